@@ -1,0 +1,134 @@
+"""Adult, COMPAS and German credit, read from their publishers' files. Column names are AIF360's."""
+
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+_UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
+_PROPUBLICA = "https://raw.githubusercontent.com/propublica/compas-analysis/master"
+
+# fmt: off
+_ADULT_COLUMNS = [
+    "age", "workclass", "fnlwgt", "education", "education-num", "marital-status", "occupation",
+    "relationship", "race", "sex", "capital-gain", "capital-loss", "hours-per-week", "native-country",
+    "income-per-year",
+]
+_ADULT_NUMBERS = ["age", "fnlwgt", "education-num", "capital-gain", "capital-loss", "hours-per-week"]
+_COMPAS_FEATURES = [
+    "sex", "age", "age_cat", "race", "juv_fel_count", "juv_misd_count", "juv_other_count", "priors_count",
+    "c_charge_degree", "c_charge_desc",
+]
+_COMPAS_NUMBERS = [
+    "age", "juv_fel_count", "juv_misd_count", "juv_other_count", "priors_count", "days_b_screening_arrest",
+    "is_recid", "two_year_recid",
+]
+_GERMAN_COLUMNS = [
+    "status", "month", "credit_history", "purpose", "credit_amount", "savings", "employment",
+    "investment_as_income_percentage", "personal_status", "other_debtors", "residence_since", "property",
+    "age", "installment_plans", "housing", "number_of_credits", "skill_level", "people_liable_for",
+    "telephone", "foreign_worker", "credit",
+]
+_GERMAN_NUMBERS = [
+    "month", "credit_amount", "investment_as_income_percentage", "residence_since", "age",
+    "number_of_credits", "people_liable_for", "credit",
+]
+# fmt: on
+_GERMAN_SEX = {"A91": "male", "A92": "female", "A93": "male", "A94": "male", "A95": "female"}
+
+
+def data_directory(data_dir: str | Path | None = None) -> Path:
+    """Return ``data_dir``, else ``$HGR_DATA_DIR``, else ``~/.cache/hgr-plugins/data``."""
+    return Path(data_dir or os.environ.get("HGR_DATA_DIR") or "~/.cache/hgr-plugins/data").expanduser()
+
+
+def load_adult(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the 48,842 rows of Adult (Becker and Kohavi) as features and a ``">50K"`` or ``"<=50K"`` label.
+
+    Reads ``adult/adult.test`` and ``adult/adult.data``, in AIF360's order, from the data directory if it has
+    an ``adult`` folder, and the bundled copy otherwise. Unknown values are NaN. The census weight ``fnlwgt``
+    is not a feature and is left out.
+    """
+    folder, suffix = data_directory(data_dir) / "adult", ""
+    if not folder.is_dir():
+        folder, suffix = Path(__file__).with_name("adult"), ".gz"
+    parts = [
+        _read(
+            folder / f"{name}{suffix}",
+            f"{_UCI}/adult/{name}",
+            numbers=_ADULT_NUMBERS,
+            allowed={"income-per-year": [">50K", "<=50K", ">50K.", "<=50K."], "sex": ["Female", "Male"]},
+            names=_ADULT_COLUMNS,
+            skipinitialspace=True,
+            na_values="?",
+            comment="|",
+        )
+        for name in ("adult.test", "adult.data")
+    ]
+    table = pd.concat(parts, ignore_index=True).drop(columns="fnlwgt")
+    label = table.pop("income-per-year").str.rstrip(".")
+    return table, label
+
+
+def load_compas(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return ProPublica's COMPAS rows as features and a label that is 1 for a new offence within two years.
+
+    Reads ``compas/compas-scores-two-years.csv``. ProPublica's own filter applies and leaves 6,172 rows: a
+    screening within 30 days of the arrest, a known outcome and score, and no ordinary traffic offence.
+    """
+    name = "compas-scores-two-years.csv"
+    table = _read(
+        data_directory(data_dir) / "compas" / name,
+        f"{_PROPUBLICA}/{name}",
+        numbers=_COMPAS_NUMBERS,
+        allowed={"two_year_recid": [0, 1], "sex": ["Female", "Male"]},
+        usecols={*_COMPAS_FEATURES, *_COMPAS_NUMBERS, "score_text"},
+    )
+    kept = table[
+        table["days_b_screening_arrest"].between(-30, 30)
+        & (table["is_recid"] != -1)
+        & (table["c_charge_degree"] != "O")
+        & table["score_text"].notna()
+    ].reset_index(drop=True)
+    return kept[_COMPAS_FEATURES].copy(), kept["two_year_recid"]
+
+
+def load_german(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the 1,000 rows of German credit (Hofmann) as features and a label: 1 is good, 2 is bad.
+
+    Reads ``german/german.data``. As in AIF360, ``sex`` replaces ``personal_status``, from which it derives.
+    """
+    table = _read(
+        data_directory(data_dir) / "german" / "german.data",
+        f"{_UCI}/statlog/german/german.data",
+        numbers=_GERMAN_NUMBERS,
+        allowed={"credit": [1, 2], "personal_status": list(_GERMAN_SEX)},
+        names=_GERMAN_COLUMNS,
+        sep=r"\s+",
+    )
+    label = table.pop("credit")
+    table["sex"] = table.pop("personal_status").map(_GERMAN_SEX)
+    return table, label
+
+
+def _read(
+    path: Path, source: str, *, numbers: Sequence[str], allowed: dict[str, Collection[Any]], **options: Any
+) -> pd.DataFrame:
+    """Read a publisher's file, and refuse one whose columns do not hold what the publisher's do."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path.name} is missing from {path.parent}. Download it from {source}")
+    try:
+        table = pd.read_csv(path, **options)
+        for column in numbers:
+            table[column] = pd.to_numeric(table[column])
+        for column, values in allowed.items():
+            wrong = table.loc[~table[column].isin(values), column]
+            if len(wrong):
+                raise ValueError(f"{column} holds {wrong.iloc[0]}, which is not one of {values}")
+        if table.empty:
+            raise ValueError("it has no rows")
+    except ValueError as error:
+        raise ValueError(f"{path} is not laid out as {source} is: {str(error).strip()}") from error
+    return table
