@@ -1,0 +1,17 @@
+"""Measures of dependence: the DTM and its modes, maximal correlation, and mutual information."""
+
+from hgr_plugins.core._correlation import MaximalCorrelationResult, maximal_correlation
+from hgr_plugins.core._counts import JointCounts
+from hgr_plugins.core._dtm import divergence_transfer_matrix, local_mutual_information
+from hgr_plugins.core._information import mutual_information
+from hgr_plugins.core._modal import ModalDecomposition
+
+__all__ = [
+    "JointCounts",
+    "MaximalCorrelationResult",
+    "ModalDecomposition",
+    "divergence_transfer_matrix",
+    "local_mutual_information",
+    "maximal_correlation",
+    "mutual_information",
+]

@@ -1,0 +1,196 @@
+"""The HGR maximal correlation of any two variables, scored on held-out rows."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+from sklearn.utils import check_random_state
+
+from hgr_plugins.core._bases import Factor, detrend, first_order_size
+from hgr_plugins.core._inputs import (
+    Floats,
+    Kinds,
+    as_columns,
+    check_lengths,
+    check_level,
+    continuous_columns,
+    joint_codes,
+)
+from hgr_plugins.core._pairs import BasisPairs, TablePairs
+
+_MIN_ROWS = 8
+_MAX_FOLDS = 5
+_MAX_WIDTH = 1000
+_WIDE = 100  # categories, past which the sparse table is the better tool
+_NEGLIGIBLE = 1e-9  # a variance, where the functions have unit variance on the training folds
+
+
+class ConfidenceInterval(NamedTuple):
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class MaximalCorrelationResult:
+    """What ``maximal_correlation`` returns. It unpacks as ``statistic, pvalue``.
+
+    Attributes
+    ----------
+    statistic : float
+        The correlation of the learned functions on held-out rows, in [0, 1].
+    pvalue : float
+        For the hypothesis that the variables are (conditionally) independent.
+    standard_error : float
+    x_scores, y_scores : ndarray of shape (n_rows,)
+        ``f(x)`` and ``g(y)`` for each row, standardised, from functions fitted to all rows.
+    """
+
+    statistic: float
+    pvalue: float
+    standard_error: float = field(repr=False)
+    x_scores: Floats = field(repr=False, compare=False)
+    y_scores: Floats = field(repr=False, compare=False)
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        """Return an interval for the correlation that the learned functions reach on new rows.
+
+        That correlation is at most the true HGR, and approaches it as the sample grows. The interval starts
+        at zero unless the test rejects independence.
+        """
+        tail = (1 - check_level(confidence_level)) / 2
+        margin = float(norm.isf(tail)) * self.standard_error
+        low = max(self.statistic - margin, 0.0) if self.pvalue < tail else 0.0
+        return ConfidenceInterval(low, min(self.statistic + margin, 1.0))
+
+    def __iter__(self) -> Any:
+        return iter((self.statistic, self.pvalue))
+
+
+def maximal_correlation(
+    x: Any,
+    y: Any,
+    *,
+    given: Any = None,
+    random_state: int | np.random.RandomState | None = 0,
+    x_type: Kinds = None,
+    y_type: Kinds = None,
+    given_type: Kinds = None,
+) -> MaximalCorrelationResult:
+    """Estimate ``sup corr(f(x), g(y))`` over all functions, and test for independence.
+
+    The functions are learned on four fifths of the rows and correlated on the rest, in turn, so independent
+    variables score near zero. The rows must be independent draws.
+
+    Parameters
+    ----------
+    x, y : array-like of shape (n_rows,) or (n_rows, n_columns)
+        Numbers, strings, booleans or categories, mixed freely, without missing values.
+    given : array-like, optional
+        Variables to condition on. ``f`` and ``g`` may then depend on them and have mean zero at each of
+        their values, so the target is the largest HGR at any one value.
+    random_state : int, RandomState or None, default=0
+        Decides the folds.
+    x_type, y_type, given_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
+        Overrides the guess that numbers with more than 20 distinct values are continuous.
+
+    Returns
+    -------
+    MaximalCorrelationResult
+    """
+    frames = {"x": as_columns(x, "x"), "y": as_columns(y, "y")}
+    if given is not None:
+        frames["given"] = as_columns(given, "given")
+    check_lengths(**frames)
+    if (n_rows := len(frames["x"])) < _MIN_ROWS:
+        raise ValueError(f"x and y have {n_rows} rows; scoring held-out rows takes at least {_MIN_ROWS}.")
+    kinds = {"x": x_type, "y": y_type, "given": given_type}
+    factors = {name: _factors(frame, kinds[name], name) for name, frame in frames.items()}
+    if constant := [name for name in "xy" if not factors[name]]:
+        warnings.warn(f"{constant[0]} is constant, so the maximal correlation is zero.", stacklevel=2)
+        return MaximalCorrelationResult(0.0, 1.0, 0.0, np.zeros(n_rows), np.zeros(n_rows))
+
+    random = check_random_state(random_state)
+    order = random.permutation(n_rows)
+    folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
+    return _cross_fit(_learner(factors, folds, random), folds)
+
+
+def _factors(frame: pd.DataFrame, kinds: Kinds, name: str) -> list[Factor]:
+    continuous = continuous_columns(frame, kinds, f"{name}_type")
+    factors = [Factor.from_column(frame.iloc[:, i], kind) for i, kind in enumerate(continuous)]
+    factors = [factor for factor in factors if factor.n_levels > 1]
+    if len(factors) > 1 and not any(continuous):
+        # With enough rows for each combination, one indicator for each captures every interaction.
+        joint = Factor.from_codes(joint_codes(*(factor.values for factor in factors)))
+        if joint.n_levels <= min(len(frame) // 20, _WIDE):
+            return [joint]
+    return factors
+
+
+def _learner(
+    factors: dict[str, list[Factor]], folds: list[np.ndarray], random: np.random.RandomState
+) -> BasisPairs | TablePairs:
+    x, y, given = factors["x"], factors["y"], factors.get("given", [])
+    if len(x) == len(y) == 1 and not given and max(first_order_size(x), first_order_size(y)) >= _WIDE:
+        return TablePairs(x[0], y[0], folds)
+    for name, own in factors.items():
+        if (width := first_order_size(own)) > _MAX_WIDTH:
+            raise ValueError(
+                f"{name} has {width} categories and continuous columns in all. The limit is {_MAX_WIDTH}, "
+                "except between two single columns with nothing given."
+            )
+    if first_order_size(given) + 2 > len(folds[-1]):
+        raise ValueError(
+            f"given has {first_order_size(given)} categories and continuous columns in all, too many for "
+            f"folds of {len(folds[-1])} rows. Merge categories, or drop columns."
+        )
+    if given:
+        x, y = detrend(x, given, random), detrend(y, given, random)
+    return BasisPairs(x, y, given, folds)
+
+
+def _cross_fit(learner: BasisPairs | TablePairs, folds: list[np.ndarray]) -> MaximalCorrelationResult:
+    """Score each fold with functions from all the others; test it with functions from the earlier ones.
+
+    Scores of the first kind use the most data but depend on each other. Under independence those of the
+    second kind are uncorrelated standard normals, so their weighted sum has a known distribution.
+    """
+    everything = range(len(folds))
+    whole = learner.fit(everything)
+    held_out, fitted = np.empty((2, 2, sum(map(len, folds))))
+    evidence = np.zeros(len(folds))
+    for fold, rows in enumerate(folds):
+        pairs = [whole, learner.fit([other for other in everything if other != fold])]
+        if 0 < fold < len(folds) - 1:
+            pairs.append(learner.fit(range(fold)))
+        f, g = learner.scores(pairs, fold)
+        fitted[:, rows], held_out[:, rows] = (f[0], g[0]), (f[1], g[1])
+        if fold:
+            evidence[fold] = _z_score(f[-1], g[-1], learner.degrees_of_freedom(fold))
+
+    weights = np.sqrt(everything)  # later folds are tested with better functions
+    pvalue = norm.sf(weights @ evidence / np.linalg.norm(weights)) if evidence.any() else 1.0
+    f, g = _standardise(held_out)
+    correlation = float(np.mean(f * g))
+    influence = f * g - correlation * (f**2 + g**2) / 2
+    freedom = sum(learner.degrees_of_freedom(fold) for fold in everything)
+    # The second term stands in for the first where few rows make that unreliable.
+    error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
+    return MaximalCorrelationResult(
+        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_standardise(fitted)
+    )
+
+
+def _standardise(scores: Floats) -> Floats:
+    variance = np.mean(scores**2, axis=1, keepdims=True)
+    return scores / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
+
+
+def _z_score(f: Floats, g: Floats, freedom: float) -> float:
+    f, g = _standardise(np.stack([f, g]))
+    # The products' own variance allows for a spread that changes with the conditioning variable. It is too
+    # small when rare categories happen not to meet, hence the floor at its value under independence.
+    return float(np.mean(f * g) * np.sqrt(freedom / max(np.var(f * g), 1)))

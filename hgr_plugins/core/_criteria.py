@@ -1,0 +1,90 @@
+"""The three criteria as statements about a table of counts, indexed ``[..., decision, class, group]``."""
+
+import numpy as np
+from scipy.stats import norm
+
+from hgr_plugins.core._dtm import modes
+from hgr_plugins.core._inputs import Codes, Floats
+
+CRITERIA = ("independence", "separation", "sufficiency")
+
+
+def check_criterion(criterion: object) -> str:
+    """Return the criterion's name, or raise and list the choices."""
+    if not isinstance(criterion, str) or criterion not in CRITERIA:
+        raise ValueError(f"criterion must be one of {CRITERIA}; got {criterion!r}.")
+    return criterion
+
+
+def count_table(codes: tuple[Codes, ...], shape: tuple[int, ...], weights: Floats) -> Floats:
+    """Add up the weight of each combination of codes."""
+    flat = np.bincount(np.ravel_multi_index(codes, shape), weights, minlength=int(np.prod(shape)))
+    return flat.reshape(shape).astype(np.float64, copy=False)
+
+
+def stratify(table: Floats, criterion: str) -> Floats:
+    """Rearrange to ``[..., stratum, outcome, group]``. The criterion is outcome ⊥ group in each stratum."""
+    if criterion == "independence":
+        return table.sum(axis=-2)[..., None, :, :]
+    return table.swapaxes(-3, -2) if criterion == "separation" else table
+
+
+def group_rates(table: Floats, criterion: str) -> tuple[Floats, Floats]:
+    """Return P(outcome | stratum, group), and the weight of each stratum and group.
+
+    Where that weight is zero, the rate is undefined and is returned as zero.
+    """
+    counts = stratify(table, criterion)
+    sizes = counts.sum(axis=-2, keepdims=True)
+    return counts / np.where(sizes > 0, sizes, 1), sizes
+
+
+def rate_gradients(table: Floats, criterion: str) -> Floats:
+    """Differentiate ``group_rates``: the result is ``[entry of the table, stratum, outcome, group]``."""
+    rates, sizes = group_rates(table, criterion)
+    units = stratify(np.eye(table.size).reshape(-1, *table.shape), criterion)
+    return (units - rates * units.sum(axis=-2, keepdims=True)) / np.where(sizes > 0, sizes, np.inf)
+
+
+def gap(table: Floats, criterion: str) -> Floats:
+    """Return the largest difference in one rate between two groups for which it is defined."""
+    rates, sizes = group_rates(table, criterion)
+    spread = np.where(sizes > 0, rates, 0).max(axis=-1) - np.where(sizes > 0, rates, 1).min(axis=-1)
+    return spread.max(axis=(-2, -1), initial=0)
+
+
+def table_hgr(table: Floats, criterion: str) -> float:
+    """Return the largest maximal correlation between outcome and group in any stratum."""
+    return max(
+        float(modes(counts, 1).correlations[0]) for counts in stratify(table, criterion) if counts.any()
+    )
+
+
+def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
+    """Return the variance of weighted rates, from their rows' total weight and total squared weight.
+
+    It uses Kish's effective sample size, and one more row of each outcome so that it is never zero.
+    """
+    effective = sizes**2 / np.where(sizes > 0, squares, 1)
+    padded = (rates * effective + 1) / (effective + 2)
+    return padded * (1 - padded) / (effective + 2)
+
+
+def gap_uncertainty(table: Floats, squares: Floats, criterion: str, level: float) -> tuple[float, ...]:
+    """Return the two ends of an interval for the gap, and the largest standard error of a difference.
+
+    ``squares`` is the same table of squared weights. Each difference gets a normal interval, widened by
+    Bonferroni's rule to hold for all at once.
+    """
+    rates, sizes = group_rates(table, criterion)
+    variance = rate_variance(rates, sizes, group_rates(squares, criterion)[1])
+    first, second = np.triu_indices(table.shape[-1], 1)
+    defined = np.broadcast_to((sizes[..., first] > 0) & (sizes[..., second] > 0), rates[..., first].shape)
+    if not defined.any():
+        return 0.0, 0.0, 0.0
+    difference = np.abs(rates[..., first] - rates[..., second])[defined]
+    error = np.sqrt(variance[..., first] + variance[..., second])[defined]
+    # With two outcomes, each difference appears twice.
+    n_comparisons = len(difference) / (2 if rates.shape[-2] == 2 else 1)
+    margin = norm.isf((1 - level) / 2 / n_comparisons) * error
+    return max((difference - margin).max(), 0.0), min((difference + margin).max(), 1.0), error.max()
