@@ -1,0 +1,12 @@
+"""HGR maximal correlation for machine learning. Importing this package loads no host."""
+
+from hgr_plugins.core import ModalDecomposition, maximal_correlation
+from hgr_plugins.fairness import DiscreteFairClassifier, FairClassifier, FairnessWarning
+
+__all__ = [
+    "DiscreteFairClassifier",
+    "FairClassifier",
+    "FairnessWarning",
+    "ModalDecomposition",
+    "maximal_correlation",
+]

@@ -1,0 +1,49 @@
+"""What the fair classifiers share as scikit-learn estimators."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hgr_plugins.core._inputs import Floats
+from hgr_plugins.fairness._features import as_table
+from hgr_plugins.fairness._sample import Sample
+
+
+class BaseFairClassifier(ClassifierMixin, BaseEstimator):
+    """Subclasses work with classes in order of first appearance; users see them sorted."""
+
+    __metadata_request__fit = {"sensitive_features": True}
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
+        return self._probabilities(self._read(X))[:, self._class_order]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class. This is deterministic, and needs no protected attribute."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _probabilities(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def _as_table(self, X: Any) -> Any:
+        return as_table(X)
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self, "classes_")
+        return validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
+
+    def _describe(self, X: Any, sample: Sample) -> None:
+        """Set the attributes that describe the training data."""
+        validate_data(self, X, skip_check_array=True)
+        self._class_order = np.argsort(sample.labels)
+        self.classes_ = sample.labels[self._class_order]
+        self.groups_ = sample.group_table
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,202 @@
+"""Fair classification of any table with any base learner."""
+
+import copy
+from typing import Any
+
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.utils import _safe_indexing, check_random_state, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from hgr_plugins.core._criteria import check_criterion
+from hgr_plugins.core._inputs import Floats, Kinds, check_count, check_non_negative
+from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._features import TableEncoder, as_table, reads_raw_tables
+from hgr_plugins.fairness._frontier import MEASURES, Frontier
+from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit, warn_if_unweighted
+from hgr_plugins.fairness._sample import DEFAULT_BINS, read_sample
+
+_DEFAULT_MAX_GAP = 0.02
+
+
+class FairClassifier(BaseFairClassifier):
+    """The most accurate deterministic rule whose gap between groups is within a bound.
+
+    The base learner estimates P(class, group | x) by cross-fitting. The rule is linear in those posteriors,
+    and is chosen on out-of-fold rows. One fit therefore holds every trade-off: see ``frontier_`` and ``at``.
+    The attribute is not needed at prediction.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, never changed.
+    criterion : {"independence", "separation", "sufficiency"}, default="independence"
+        The gap is the largest difference between two groups in, respectively, a selection rate, a selection
+        rate within a true class, or a true-class rate within a decision.
+    max_gap : float, optional
+        The bound on the gap. It is 0.02 when neither this nor ``strength`` is given.
+    strength : float, optional
+        Instead of a bound, the weight λ of the HGR penalty in the thesis's eigenproblem. That equalises mean
+        scores, not decisions, so some gap can remain however large it is.
+    random_state : int, RandomState or None, default=0
+        Decides the folds, and seeds a base learner that has no seed.
+    sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
+        Overrides the guess that an attribute of more than 20 distinct numbers is continuous.
+    n_bins : int, default=5
+        A continuous attribute is cut at its quantiles into this many groups.
+    n_folds : int, default=3
+    n_jobs : int, optional
+        How many of the base learner's fits run at once.
+    encode : bool or "auto", default="auto"
+        Whether to encode text and missing values for the base learner. ``"auto"`` does, unless the learner
+        has an encoder or a ``ColumnTransformer`` of its own.
+
+    Attributes
+    ----------
+    frontier_ : DataFrame
+        A row for each of some twenty values of ``max_gap`` (or ``strength``), measured on out-of-fold rows:
+        ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), and ``hgr``, the criterion's
+        maximal correlation. It is empty when there is only one group.
+    gap_ : float
+        The out-of-fold gap of the rule in use.
+    groups_ : DataFrame
+        The attributes' values, or ranges, that define each group.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Warns
+    -----
+    FairnessWarning
+        When no rule meets the bound, the bound is below the sampling error, or the rule is constant.
+    """
+
+    def __init__(
+        self,
+        estimator: BaseEstimator | None = None,
+        *,
+        criterion: str = "independence",
+        max_gap: float | None = None,
+        strength: float | None = None,
+        random_state: Any = 0,
+        sensitive_type: Kinds = None,
+        n_bins: int = DEFAULT_BINS,
+        n_folds: int = 3,
+        n_jobs: int | None = None,
+        encode: bool | str = "auto",
+    ) -> None:
+        self.estimator = estimator
+        self.criterion = criterion
+        self.max_gap = max_gap
+        self.strength = strength
+        self.random_state = random_state
+        self.sensitive_type = sensitive_type
+        self.n_bins = n_bins
+        self.n_folds = n_folds
+        self.n_jobs = n_jobs
+        self.encode = encode
+
+    def fit(
+        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
+    ) -> "FairClassifier":
+        """Fit the posteriors and choose the rule.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+            It may hold text, categories and missing values.
+        y : array-like of shape (n_rows,)
+        sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes), optional
+            Several attributes are crossed. Without it, the fit warns and is unconstrained.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights count in the accuracy and in the gap alike.
+
+        All arguments are matched by position, not by index.
+        """
+        criterion, setting = check_criterion(self.criterion), self._setting()
+        n_folds, encodes = check_count(self.n_folds, "n_folds", 2), self._encodes()
+        X = self._as_table(X)
+        sample = read_sample(X, y, sensitive_features, sample_weight, self.sensitive_type, self.n_bins)
+        warn_if_unweighted(self.estimator, sample.weights)
+        rows = _safe_indexing(X, sample.kept)
+        encoder = TableEncoder(rows, self.estimator) if encodes and isinstance(X, pd.DataFrame) else None
+        if encoder is not None:
+            rows = encoder.transform(rows)
+
+        random = check_random_state(self.random_state)
+        model: Model | Posteriors
+        if sample.n_groups == 1:
+            model, frontier = plain_fit(rows, sample, self.estimator, random), None
+        else:
+            model, out_of_fold = cross_fit(
+                rows,
+                sample,
+                self.estimator,
+                by_class=criterion != "independence",
+                n_folds=n_folds,
+                n_jobs=self.n_jobs,
+                random=random,
+            )
+            frontier = Frontier(out_of_fold, sample, criterion)
+        self._describe(X, sample)
+        self._encoder, self._model, self._frontier = encoder, model, frontier
+        self._choose(*setting)
+        return self
+
+    def at(self, *, max_gap: float | None = None, strength: float | None = None) -> "FairClassifier":
+        """Return the classifier that a fit with this other setting would give, without fitting again.
+
+        This one is unchanged; the two share their fitted models.
+        """
+        check_is_fitted(self, "classes_")
+        if max_gap is None and strength is None:
+            raise ValueError("at() needs max_gap or strength.")
+        other = copy.copy(self).set_params(max_gap=max_gap, strength=strength)
+        other._choose(*other._setting())
+        return other
+
+    @property
+    def frontier_(self) -> pd.DataFrame:
+        check_is_fitted(self, "classes_")
+        if self._frontier is None:
+            return pd.DataFrame(columns=[self._chosen[0], *MEASURES], dtype=float)
+        return self._frontier.table(*self._chosen)
+
+    def _choose(self, name: str, value: float) -> None:
+        self._chosen = name, value
+        self._rule, self.gap_ = (None, 0.0) if self._frontier is None else self._frontier.choose(name, value)
+
+    def _setting(self) -> tuple[str, float]:
+        if self.strength is None:
+            max_gap = check_non_negative(
+                _DEFAULT_MAX_GAP if self.max_gap is None else self.max_gap, "max_gap"
+            )
+            if max_gap > 1:
+                raise ValueError(f"max_gap is a difference of rates, so at most 1; got {self.max_gap!r}.")
+            return "max_gap", max_gap
+        if self.max_gap is not None:
+            raise ValueError(
+                f"Give max_gap or strength, not both; got {self.max_gap!r} and {self.strength!r}."
+            )
+        return "strength", check_non_negative(self.strength, "strength")
+
+    def _encodes(self) -> bool:
+        if self.encode not in ("auto", True, False):
+            raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
+        if self.estimator is None:
+            return True
+        if not isinstance(self.estimator, BaseEstimator) or is_regressor(self.estimator):
+            raise ValueError(
+                f"estimator must be an instance of a scikit-learn classifier; got {self.estimator!r}."
+            )
+        return not reads_raw_tables(self.estimator) if self.encode == "auto" else bool(self.encode)
+
+    def _as_table(self, X: Any) -> Any:
+        takes_sparse = self.estimator is not None and get_tags(self.estimator).input_tags.sparse
+        return as_table(X, keep_sparse=takes_sparse)
+
+    def _probabilities(self, X: Any) -> Floats:
+        if self._encoder is not None:
+            X = self._encoder.transform(as_table(X))
+        posteriors = self._model.probabilities(X)
+        return posteriors if self._rule is None else self._rule.probabilities(posteriors)

@@ -1,0 +1,104 @@
+"""The thesis's fair classifier for features that take few values."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hgr_plugins.core._criteria import check_criterion, count_table
+from hgr_plugins.core._dtm import clip_to_probabilities
+from hgr_plugins.core._inputs import Floats, Kinds, check_non_negative
+from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._eigen import Eigenproblem
+from hgr_plugins.fairness._sample import DEFAULT_BINS, FairnessWarning, read_sample
+
+
+class DiscreteFairClassifier(BaseFairClassifier):
+    """Features of a discrete X that carry most about the class and least about the group, in closed form.
+
+    Each distinct row of X is one symbol, and a missing value is a value like any other. The features solve
+    the thesis's eigenproblem for the criterion (4.4, 4.10, 4.15) on the empirical table, and the MAP rule
+    (2.6) classifies by them. If symbols seldom repeat, this only memorises: use ``FairClassifier``.
+
+    Parameters
+    ----------
+    criterion : {"independence", "separation", "sufficiency"}, default="independence"
+    strength : float, default=1.0
+        The weight λ ≥ 0 of the penalty. Zero gives the empirical P(y | x).
+    sensitive_type, n_bins
+        As in ``FairClassifier``.
+
+    Attributes
+    ----------
+    x_functions_ : DataFrame of shape (n_symbols, n_classes - 1)
+        The features of each symbol: centred, uncorrelated and of unit variance. One whose penalty would
+        outweigh its information is zero.
+    groups_, classes_, n_features_in_, feature_names_in_
+        As in ``FairClassifier``.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "independence",
+        strength: float = 1.0,
+        sensitive_type: Kinds = None,
+        n_bins: int = DEFAULT_BINS,
+    ) -> None:
+        self.criterion = criterion
+        self.strength = strength
+        self.sensitive_type = sensitive_type
+        self.n_bins = n_bins
+
+    def fit(
+        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
+    ) -> "DiscreteFairClassifier":
+        """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
+        criterion, strength = check_criterion(self.criterion), check_non_negative(self.strength, "strength")
+        X = self._as_table(X)
+        sample = read_sample(X, y, sensitive_features, sample_weight, self.sensitive_type, self.n_bins)
+        self._describe(X, sample)
+        X = X[sample.kept]
+        self._levels = [pd.Index(column.dropna().unique().tolist()) for _, column in X.items()]
+        symbols, self._symbols = self._spell(X).factorize()
+        if len(self._symbols) > len(X) / 2 and np.ptp(sample.weights) == 0:
+            warnings.warn(
+                f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly memorise "
+                "them. Bin the columns, or use FairClassifier.",
+                FairnessWarning,
+                stacklevel=2,
+            )
+
+        shape = (len(self._symbols), sample.n_classes * sample.n_groups)
+        counts = count_table((symbols, sample.cells), shape, sample.weights)
+        # The extra last row is the prior, which index -1 finds for a symbol unseen in fit.
+        counts = np.vstack([counts, counts.sum(axis=0)])
+        posteriors = counts / counts.sum(axis=1, keepdims=True)
+        features, rule = Eigenproblem(posteriors[symbols], sample, criterion).solve(strength)
+        self._table = clip_to_probabilities(posteriors @ rule)
+        first_rows = X.iloc[np.unique(symbols, return_index=True)[1]]
+        self.x_functions_ = pd.DataFrame(
+            posteriors[:-1] @ features, index=pd.MultiIndex.from_frame(first_rows)
+        )
+        if len(np.unique(self._table[:-1].argmax(axis=1))) == 1:
+            message = f"At strength={strength:g} the rule is constant: it gives one class to every row."
+            warnings.warn(message, FairnessWarning, stacklevel=2)
+        return self
+
+    def _spell(self, X: pd.DataFrame) -> pd.MultiIndex:
+        """Number each column's values, so that dtypes and the spelling of a missing value do not matter."""
+        return pd.MultiIndex.from_arrays(
+            [
+                np.where(column.isna(), len(levels), levels.get_indexer(column.astype(object)))
+                for levels, (_, column) in zip(self._levels, X.items(), strict=True)
+            ]
+        )
+
+    def _probabilities(self, X: pd.DataFrame) -> Floats:
+        symbols = self._symbols.get_indexer(self._spell(X))
+        if unseen := (symbols < 0).sum():
+            message = f"{unseen} row(s) of X were unseen in fit; they get the overall class frequencies."
+            warnings.warn(message, FairnessWarning, stacklevel=3)
+        return self._table[symbols]

@@ -1,0 +1,132 @@
+"""Present any table in the form that the base learner can read."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.utils import check_array, get_tags
+
+from hgr_plugins.core._inputs import Floats, as_columns, as_numbers, describe, is_ordered_quantity
+from hgr_plugins.fairness._sample import FairnessWarning
+
+MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
+_NOTABLE_SHARE_UNSEEN = 0.05
+
+
+def as_table(X: Any, *, keep_sparse: bool = False) -> Any:
+    """Return ``X`` as a frame with its own labels, or as a sparse matrix that can be indexed by row."""
+    if sparse.issparse(X):
+        X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", input_name="X")
+        return X if keep_sparse else pd.DataFrame(X.toarray())
+    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame({label: np.asarray(X[label]) for label in X.columns})
+    if isinstance(X, pd.DataFrame):
+        as_columns(X, "X", allow_missing=True)
+        return X
+    # A plain conversion of a list would turn its numbers into text as soon as one column is text.
+    dtype = object if isinstance(X, list) else None
+    array = check_array(X, dtype=dtype, ensure_all_finite=False, input_name="X")
+    return as_columns(array, "X", allow_missing=True)
+
+
+def reads_raw_tables(learner: BaseEstimator) -> bool:
+    """Tell whether a learner has a step of its own that selects or encodes columns."""
+    return any(
+        isinstance(step, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
+        or get_tags(step).input_tags.string
+        or get_tags(step).input_tags.categorical
+        for step in _steps(learner)
+    )
+
+
+def _steps(learner: BaseEstimator) -> list[BaseEstimator]:
+    return [part for part in learner.get_params().values() if isinstance(part, BaseEstimator)]
+
+
+def _reads_missing(learner: BaseEstimator) -> bool:
+    if isinstance(learner, Pipeline):
+        imputes = any(hasattr(step, "add_indicator") for step in _steps(learner))
+        return imputes or all(_reads_missing(step) for step in _steps(learner))
+    return isinstance(learner, BaseEstimator) and get_tags(learner).input_tags.allow_nan
+
+
+class TableEncoder:
+    """Encode a frame for a learner; None stands for the default one.
+
+    Histogram boosting gets categories as codes, any other learner as indicators. Missing numbers become the
+    median and an indicator unless the learner takes them as they are. An unseen category is no category.
+    """
+
+    def __init__(self, X: pd.DataFrame, learner: BaseEstimator | None) -> None:
+        self.native = learner is None or isinstance(learner, HistGradientBoostingClassifier)
+        self.is_category = np.array([not _holds_numbers(column) for _, column in X.items()])
+        self.encoder = self.imputer = None
+        if self.is_category.any():
+            if self.native:
+                self.encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
+            else:
+                self.encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+            self.encoder.set_params(max_categories=MAX_CATEGORIES).set_output(transform="default")
+            self.encoder.fit(self._categories(X))
+        if not self.is_category.all() and learner is not None and not _reads_missing(learner):
+            self.imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
+            self.imputer.set_output(transform="default").fit(self._numbers(X))
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame | Floats:
+        numbers = self._numbers(X)
+        if self.imputer is not None:
+            numbers = self.imputer.transform(numbers)
+        if self.encoder is None:
+            codes = np.empty((len(X), 0))
+        else:
+            categories = self._categories(X)
+            codes = self.encoder.transform(categories)
+            for label, column, known in zip(
+                X.columns[self.is_category], categories.T, self.encoder.categories_, strict=True
+            ):
+                if (share := 1 - pd.Index(column, dtype=object).isin(known).mean()) > _NOTABLE_SHARE_UNSEEN:
+                    message = (
+                        f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
+                    )
+                    warnings.warn(f"{message}; they count as no category.", FairnessWarning, stacklevel=4)
+        if not self.native:
+            return np.hstack([numbers, codes])
+        # Keep the columns' order and names, to which the learner's own settings may refer.
+        encoded = np.empty(X.shape)
+        encoded[:, ~self.is_category], encoded[:, self.is_category] = numbers, codes
+        frame = pd.DataFrame(encoded, columns=X.columns.astype(str))
+        return frame.astype(dict.fromkeys(frame.columns[self.is_category], "category"))
+
+    def _categories(self, X: pd.DataFrame) -> np.ndarray:
+        columns = [_as_text(column) for _, column in X.loc[:, self.is_category].items()]
+        return np.column_stack(columns)
+
+    def _numbers(self, X: pd.DataFrame) -> Floats:
+        numbers = np.empty((len(X), (~self.is_category).sum()), order="F")
+        for position, (label, column) in enumerate(X.loc[:, ~self.is_category].items()):
+            try:
+                numbers[:, position] = np.where(column.isna(), np.nan, as_numbers(column))
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"{describe('X', label)} held numbers in fit, but now: {error}") from error
+        return numbers
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    numbers = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
+    return is_ordered_quantity(column) or pd.api.types.infer_dtype(column) in numbers
+
+
+def _as_text(column: pd.Series) -> np.ndarray:
+    """Spell each category, so that strings, objects and pandas categories encode alike."""
+    codes, levels = pd.factorize(column)
+    # pandas turns whole numbers into floats when a value is missing; 1.0 is still the category 1.
+    spelt = [f"={int(one) if isinstance(one, float) and one.is_integer() else one}" for one in levels]
+    return np.array([*spelt, "missing"], dtype=object)[codes]

@@ -1,0 +1,114 @@
+"""All the rules that one set of out-of-fold posteriors offers, and what each does on those rows."""
+
+import warnings
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.stats import norm
+
+from hgr_plugins.core._criteria import gap, gap_uncertainty, rate_variance, table_hgr
+from hgr_plugins.core._inputs import Codes, Floats
+from hgr_plugins.fairness._eigen import Eigenproblem
+from hgr_plugins.fairness._multipliers import Candidates, search, unconstrained_rule
+from hgr_plugins.fairness._sample import FairnessWarning, Sample
+
+_LEVEL = 0.95
+_Z = float(norm.isf((1 - _LEVEL) / 2))
+_BOUNDS = 21
+_STRENGTHS = np.r_[0, np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel(), 1000]
+_COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
+MEASURES = ["gap", "gap_low", "gap_high", "accuracy", "accuracy_low", "accuracy_high", "hgr"]
+
+
+class Rule:
+    """A matrix from posteriors to scores, and the map from scores to probabilities that keeps their order."""
+
+    def __init__(self, matrix: Floats, posteriors: Floats) -> None:
+        self.matrix = matrix - matrix.mean(axis=1, keepdims=True) + 1 / matrix.shape[1]
+        # Clipping negative scores would tie their rows. A softplus as wide as the overshoot keeps the ranking.
+        overshoot = np.minimum(posteriors @ self.matrix, 0)
+        self.softness = max(float(np.sqrt(np.mean(overshoot**2))), 1e-12)
+
+    def probabilities(self, posteriors: Floats) -> Floats:
+        positive = np.logaddexp(0, posteriors @ self.matrix / self.softness)
+        return positive / positive.sum(axis=1, keepdims=True)
+
+
+class Frontier:
+    """Rules by setting. A setting is a name, ``"max_gap"`` or ``"strength"``, and a value."""
+
+    def __init__(self, posteriors: Floats, sample: Sample, criterion: str) -> None:
+        self.posteriors, self.sample, self.criterion = posteriors, sample, criterion
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        return search(self.posteriors, self.sample, self.criterion)
+
+    @cached_property
+    def _eigenproblem(self) -> Eigenproblem:
+        return Eigenproblem(self.posteriors, self.sample, self.criterion)
+
+    def choose(self, name: str, value: float) -> tuple[Rule, float]:
+        """Return a setting's rule and its gap, with a warning for each way in which it may disappoint."""
+        matrix = self._matrix(name, value)
+        table, squares = self._tables(self._decisions(matrix))
+        reached = float(gap(table, self.criterion))
+        problems = []
+        if name == "max_gap":
+            if reached > value + 1e-9:
+                problems.append(
+                    f"No rule was found that meets max_gap={value:g} for {self.criterion}. This one has the "
+                    f"smallest gap found, {reached:.3f}."
+                )
+            if value < (margin := _Z * gap_uncertainty(table, squares, self.criterion, _LEVEL)[2]):
+                problems.append(
+                    f"max_gap={value:g} is finer than the data can show: the sampling error of the gap is "
+                    f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger."
+                )
+        free = self.sample.table(self._decisions(unconstrained_rule(self.sample)))
+        if (varied := _share_not_commonest(table)) <= _COLLAPSED * _share_not_commonest(free):
+            problems.append(
+                f"At {name}={value:g} the rule is {'nearly ' if varied else ''}constant: it gives one class to "
+                f"{1 - varied:.1%} of the rows."
+            )
+        for problem in problems:
+            warnings.warn(problem, FairnessWarning, stacklevel=4)
+        return Rule(matrix, self.posteriors), reached
+
+    def table(self, name: str, value: float) -> pd.DataFrame:
+        """Measure the given setting and a range of others, from the tightest to the unconstrained."""
+        if name == "max_gap":
+            loosest = np.ceil(self._candidates.gaps[-1] * 1e4) / 1e4
+            values = np.unique(np.r_[value, np.linspace(0, loosest, _BOUNDS).round(4)])
+        else:
+            values = np.unique(np.r_[value, _STRENGTHS])[::-1]
+        rows = [self._measure(self._decisions(self._matrix(name, one))) for one in values]
+        return pd.DataFrame(np.column_stack([values, rows]), columns=[name, *MEASURES])
+
+    def _matrix(self, name: str, value: float) -> Floats:
+        if name == "strength":
+            return self._eigenproblem.solve(value)[1]
+        return self._candidates.rules[self._candidates.best(value)]
+
+    def _decisions(self, matrix: Floats) -> Codes:
+        return (self.posteriors @ matrix).argmax(axis=1)
+
+    def _tables(self, decisions: Codes) -> tuple[Floats, Floats]:
+        return self.sample.table(decisions), self.sample.table(decisions, self.sample.weights**2)
+
+    def _measure(self, decisions: Codes) -> list[float]:
+        table, squares = self._tables(decisions)
+        accuracy = np.trace(table).sum() / table.sum()
+        margin = _Z * np.sqrt(rate_variance(accuracy, table.sum(), squares.sum()))
+        return [
+            float(gap(table, self.criterion)),
+            *gap_uncertainty(table, squares, self.criterion, _LEVEL)[:2],
+            *np.clip([accuracy, accuracy - margin, accuracy + margin], 0, 1),
+            table_hgr(self.sample.table(decisions, fine=True), self.criterion),
+        ]
+
+
+def _share_not_commonest(table: Floats) -> float:
+    totals = table.sum(axis=(1, 2))
+    return float(np.sort(totals)[:-1].sum() / totals.sum())

@@ -1,0 +1,177 @@
+"""Pictures of a frontier and of maximal correlation functions, after scikit-learn's Display classes."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.metrics import accuracy_score
+
+from hgr_plugins.core import ModalDecomposition, maximal_correlation
+from hgr_plugins.core._inputs import Kinds, as_column, continuous_columns
+from hgr_plugins.fairness._classifier import FairClassifier
+from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval
+from hgr_plugins.fairness._sample import FairnessWarning
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MAX_TICKS = 30
+
+
+def _new_axes(n_columns: int) -> Any:
+    import matplotlib.pyplot as plt  # slow to import, and most programs never draw
+
+    return plt.subplots(1, n_columns, figsize=(4 * n_columns + 2, 4), layout="constrained")[1]
+
+
+class FrontierDisplay:
+    """Accuracy against gap. Make one with ``from_estimator``, or from a table.
+
+    Parameters
+    ----------
+    frontier : DataFrame
+        With the columns ``gap`` and ``accuracy``. ``gap_low`` and ``gap_high``, and the same for accuracy,
+        are drawn as bars where present.
+    criterion, name : str, optional
+        For the axis and the legend.
+
+    Attributes
+    ----------
+    line_, ax_, figure_
+        The matplotlib objects, after ``plot``.
+    """
+
+    def __init__(
+        self, frontier: pd.DataFrame, *, criterion: str | None = None, name: str | None = None
+    ) -> None:
+        self.frontier = frontier
+        self.criterion = criterion
+        self.name = name
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: FairClassifier,
+        X: Any = None,
+        y: Any = None,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+        name: str | None = None,
+        ax: "Axes | None" = None,
+        **style: Any,
+    ) -> "FrontierDisplay":
+        """Draw a fitted classifier's ``frontier_``, or measure the same rules on the rows given."""
+        frontier = estimator.frontier_
+        if frontier.empty:
+            raise ValueError("estimator was fitted on one group only, so it has no frontier.")
+        if given := sum(part is not None for part in (X, y, sensitive_features)):
+            if given < 3:
+                raise ValueError("Give X, y and sensitive_features together, or none of them.")
+            options = {key: getattr(estimator, key) for key in ("criterion", "sensitive_type", "n_bins")}
+            options |= {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
+            rows = []
+            for setting in frontier.iloc[:, :1].to_dict("records"):
+                # A frontier is meant to run to bounds that are too tight to use.
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", FairnessWarning)
+                    predicted = estimator.at(**setting).predict(X)
+                    gaps = (
+                        fairness_gap(y, predicted, **options),
+                        *fairness_gap_interval(y, predicted, **options),
+                    )
+                rows.append(
+                    [*setting.values(), *gaps, accuracy_score(y, predicted, sample_weight=sample_weight)]
+                )
+            frontier = pd.DataFrame(rows, columns=frontier.columns[:5])
+        return cls(frontier, criterion=estimator.criterion, name=name).plot(ax, **style)
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "FrontierDisplay":
+        """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``plot``."""
+        if missing := {"gap", "accuracy"} - set(self.frontier.columns):
+            raise ValueError(f"frontier lacks the columns {sorted(missing)}.")
+        self.ax_ = _new_axes(1) if ax is None else ax
+        self.figure_ = self.ax_.figure
+        table = self.frontier
+        style = {"marker": "o", "markersize": 4, "label": self.name} | style
+        (self.line_,) = self.ax_.plot(table["gap"], table["accuracy"], **style)
+        bars = {"color": self.line_.get_color(), "alpha": 0.3, "linewidth": 1}
+        if {"gap_low", "gap_high"} <= set(table.columns):
+            self.ax_.hlines(table["accuracy"], table["gap_low"], table["gap_high"], **bars)
+        if {"accuracy_low", "accuracy_high"} <= set(table.columns):
+            self.ax_.vlines(table["gap"], table["accuracy_low"], table["accuracy_high"], **bars)
+        self.ax_.set(xlabel=f"{self.criterion or ''} gap".strip().capitalize(), ylabel="Accuracy")
+        if style["label"]:
+            self.ax_.legend()
+        return self
+
+
+class CorrelationFunctionsDisplay:
+    """The functions f(x) and g(y) that carry the maximal correlation, side by side.
+
+    Parameters
+    ----------
+    f, g : Series
+        Each function's values, indexed by the variable. A float index gives a curve, and any other bars.
+    correlation : float, optional
+        For the title.
+
+    Attributes
+    ----------
+    axes_, figure_
+        The matplotlib objects, after ``plot``.
+    """
+
+    def __init__(self, f: pd.Series, g: pd.Series, *, correlation: float | None = None) -> None:
+        self.f = f
+        self.g = g
+        self.correlation = correlation
+
+    @classmethod
+    def from_data(
+        cls, x: Any, y: Any, *, x_type: Kinds = None, y_type: Kinds = None, axes: Any = None, **style: Any
+    ) -> "CorrelationFunctionsDisplay":
+        """Draw the functions that ``maximal_correlation`` finds for two single variables."""
+        columns = as_column(x, "x"), as_column(y, "y")
+        result = maximal_correlation(*columns, x_type=x_type, y_type=y_type)
+        functions = []
+        for column, scores, kind in zip(
+            columns, (result.x_scores, result.y_scores), (x_type, y_type), strict=True
+        ):
+            continuous = continuous_columns(column.to_frame(), kind, "type")[0]
+            values = column.astype(float) if continuous and column.dtype.kind not in "mM" else column
+            functions.append(pd.Series(scores).groupby(values, observed=True).mean())
+        return cls(*functions, correlation=result.statistic).plot(axes, **style)
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: ModalDecomposition, *, component: int = 0, axes: Any = None, **style: Any
+    ) -> "CorrelationFunctionsDisplay":
+        """Draw one mode of a fitted ``ModalDecomposition``."""
+        if component not in range(len(estimator.correlations_)):
+            raise ValueError(f"component must be below {len(estimator.correlations_)}; got {component!r}.")
+        functions = estimator.x_functions_[component], estimator.y_functions_[component]
+        return cls(*functions, correlation=estimator.correlations_[component]).plot(axes, **style)
+
+    def plot(self, axes: Any = None, **style: Any) -> "CorrelationFunctionsDisplay":
+        """Draw on a pair of axes, or on a new figure. Other keywords go to matplotlib."""
+        self.axes_ = _new_axes(2) if axes is None else axes
+        self.figure_ = self.axes_[0].figure
+        for ax, function, symbol, variable in zip(self.axes_, (self.f, self.g), "fg", "xy", strict=True):
+            if function.index.dtype.kind in "fM":
+                ax.plot(function.index, function.to_numpy(), **style)
+            else:
+                positions = np.arange(len(function))
+                ax.bar(positions, function.to_numpy(), **style)
+                step = -(-len(function) // _MAX_TICKS)
+                labels = [str(label) for label in function.index[::step]]
+                tilt = {"rotation": 60, "ha": "right"} if sum(map(len, labels)) > 40 else {}
+                ax.set_xticks(positions[::step], labels, parse_math=False, **tilt)
+            names = ", ".join(name for name in function.index.names if isinstance(name, str))
+            ax.set_xlabel(names or variable, parse_math=False)
+            ax.set_ylabel(f"{symbol}({variable})")
+        if self.correlation is not None:
+            self.axes_[0].set_title(f"Correlation {self.correlation:.3f}", loc="left")
+        return self

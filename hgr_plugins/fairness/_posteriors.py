@@ -1,0 +1,224 @@
+"""Estimate P(class, group | x) with any classifier: cross-fitted, then calibrated on the held-out rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn import config_context
+from sklearn.base import BaseEstimator, clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import has_fit_parameter
+
+from hgr_plugins.core._inputs import Codes, Floats, joint_codes
+from hgr_plugins.fairness._sample import FairnessWarning, Sample
+
+_MAX_SEED = 2**31 - 1
+_FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
+
+
+def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
+    """Return boosting with small trees and steps for small tables, and larger ones for large tables."""
+    large = n_rows >= 10_000
+    return HistGradientBoostingClassifier(
+        learning_rate=0.2 if large else 0.1,
+        max_leaf_nodes=16 if large else 6,
+        min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
+        l2_regularization=2.0,
+        early_stopping=False,
+    )
+
+
+@dataclass
+class Target:
+    """What one learner predicts: ``codes`` number the ``labels``, and only ``rows`` teach it."""
+
+    learner: BaseEstimator | None
+    codes: Codes
+    labels: np.ndarray
+    rows: np.ndarray
+
+
+class Model:
+    """One fit of a learner, with a probability for every label, seen or not."""
+
+    def __init__(
+        self, target: Target, X: Any, weights: Floats, seed: int, held_out: np.ndarray | None = None
+    ) -> None:
+        train = target.rows if held_out is None else target.rows & ~held_out
+        self.n_labels = len(target.labels)
+        self.seen = np.unique(target.codes[train])
+        self.fitted: Any = None
+        if len(self.seen) < 2:
+            return
+
+        arguments: dict[str, Any] = {}
+        if target.learner is None:
+            learner, y, weights = default_learner(len(train)), target.codes, weights / weights.mean()
+            validation = held_out is not None and target.rows & held_out & np.isin(target.codes, self.seen)
+            if np.any(validation):
+                # The held-out fold only decides the number of trees, which leaks next to nothing.
+                learner.set_params(early_stopping=True, max_iter=300, n_iter_no_change=8, tol=1e-4)
+                arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
+                if np.any(weights != 1):
+                    arguments["sample_weight_val"] = weights[validation]
+        else:
+            learner, y = clone(target.learner), target.labels[target.codes]
+        if np.any(weights != 1) and (keyword := _weight_keyword(learner)):
+            arguments[keyword] = weights[train]
+        unseeded = [key for key, value in learner.get_params().items() if value is None]
+        learner.set_params(**{key: seed for key in unseeded if key.endswith("random_state")})
+        with config_context(enable_metadata_routing=False):
+            self.fitted = learner.fit(_safe_indexing(X, train), y[train], **arguments)
+        self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
+
+    def probabilities(self, X: Any) -> Floats:
+        result = np.zeros((X.shape[0], self.n_labels))
+        if self.fitted is None:
+            result[:, self.seen] = 1
+        elif hasattr(self.fitted, "predict_proba"):
+            result[:, self.seen] = self.fitted.predict_proba(X)
+        elif hasattr(self.fitted, "decision_function"):
+            scores = self.fitted.decision_function(X)
+            result[:, self.seen] = softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)
+        else:
+            result[:, self.seen] = self.fitted.predict(X)[:, None] == self.fitted.classes_
+        return result
+
+
+def _weight_keyword(learner: BaseEstimator) -> str | None:
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if has_fit_parameter(learner, "sample_weight"):
+        return "sample_weight"
+    # A search hands its fit arguments to the estimator that it wraps.
+    return _weight_keyword(learner.estimator) if hasattr(learner, "refit") else None
+
+
+def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
+    """Warn when the rows have weights that the learner cannot take."""
+    if learner is not None and np.ptp(weights) > 0 and not _weight_keyword(learner):
+        warnings.warn(
+            f"{type(learner).__name__} takes no sample_weight, so the weights apply only to the calibration "
+            "and to the choice of the rule.",
+            FairnessWarning,
+            stacklevel=4,
+        )
+
+
+class _Ensemble:
+    """The models of all folds, with a calibration that is fitted to their held-out predictions."""
+
+    def __init__(self, models: list[Model], target: Target, held_out: Floats, weights: Floats) -> None:
+        self.models = models
+        self.seen = np.unique(target.codes[target.rows])
+        self.calibration = None
+        if len(self.seen) > 1:
+            weights = weights[target.rows]
+            self.calibration = LogisticRegression(max_iter=500).fit(
+                self._logits(held_out[target.rows]), target.codes[target.rows], weights / weights.mean()
+            )
+
+    def _logits(self, probabilities: Floats) -> Floats:
+        logarithms = np.log(probabilities[:, self.seen] + _FLOOR)
+        return logarithms - logarithms.mean(axis=1, keepdims=True)
+
+    def calibrate(self, probabilities: Floats) -> Floats:
+        result = np.zeros_like(probabilities)
+        result[:, self.seen] = (
+            1 if self.calibration is None else self.calibration.predict_proba(self._logits(probabilities))
+        )
+        return result
+
+    def probabilities(self, X: Any) -> Floats:
+        return sum(self.calibrate(model.probabilities(X)) for model in self.models) / len(self.models)
+
+
+class Posteriors:
+    """P(class | x) times P(group | x, class), as columns ordered by class and then by group."""
+
+    def __init__(self, ensembles: list[_Ensemble]) -> None:
+        self.ensembles = ensembles
+
+    def probabilities(self, X: Any) -> Floats:
+        return _joint([ensemble.probabilities(X) for ensemble in self.ensembles])
+
+
+def _joint(factors: list[Floats]) -> Floats:
+    classes, *groups = factors
+    return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
+
+
+def _class_target(learner: BaseEstimator | None, sample: Sample) -> Target:
+    """Return the task of predicting the class. A user's learner sees the user's labels."""
+    return Target(learner, sample.y, sample.labels, np.ones(len(sample.y), dtype=bool))
+
+
+def plain_fit(X: Any, sample: Sample, learner: BaseEstimator | None, random: np.random.RandomState) -> Model:
+    """Fit the class alone, on all rows, for when there is only one group."""
+    target, weights = _class_target(learner, sample), sample.weights
+    if learner is None:
+        # Boosting counts rows when it sizes a leaf. Merging repeats makes a weight of k equal to k rows.
+        rows = joint_codes(sample.y, *(column for _, column in X.items()))
+        first = np.unique(rows, return_index=True)[1]
+        X, weights = X.iloc[first], np.bincount(rows, weights)
+        target = Target(None, sample.y[first], sample.labels, target.rows[first])
+    return Model(target, X, weights, random.randint(_MAX_SEED))
+
+
+def cross_fit(
+    X: Any,
+    sample: Sample,
+    learner: BaseEstimator | None,
+    *,
+    by_class: bool,
+    n_folds: int,
+    n_jobs: int | None,
+    random: np.random.RandomState,
+) -> tuple[Posteriors, Floats]:
+    """Fit models of the class and of the group; return the posteriors and their out-of-fold values.
+
+    With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product then
+    has the right marginals, which is all that independence reads.
+    """
+    # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
+    shuffled = random.permutation(len(sample.y))
+    folds = np.empty_like(shuffled)
+    folds[shuffled[np.argsort(sample.cells[shuffled], kind="stable")]] = np.arange(len(folds)) % n_folds
+    masks = [folds == fold for fold in np.unique(folds)]
+
+    targets = [_class_target(learner, sample)]
+    strata = [sample.y == code for code in range(sample.n_classes)] if by_class else [targets[0].rows]
+    if learner is not None:
+        # Weights that name the user's classes mean nothing for the groups.
+        keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
+        learner = clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
+    targets += [Target(learner, sample.groups, np.arange(sample.n_groups), rows) for rows in strata]
+    seed = random.randint(_MAX_SEED)
+    fits = iter(
+        Parallel(n_jobs=n_jobs)(
+            delayed(_fit_fold)(target, X, sample.weights, seed, mask) for target in targets for mask in masks
+        )
+    )
+
+    ensembles, factors = [], []
+    for target in targets:
+        models, held_out = [], np.empty((len(folds), len(target.labels)))
+        for mask in masks:
+            model, held_out[mask] = next(fits)
+            models.append(model)
+        ensembles.append(_Ensemble(models, target, held_out, sample.weights))
+        factors.append(ensembles[-1].calibrate(held_out))
+    return Posteriors(ensembles), _joint(factors)
+
+
+def _fit_fold(target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray) -> tuple[Model, Floats]:
+    model = Model(target, X, weights, seed, held_out=mask)
+    return model, model.probabilities(_safe_indexing(X, mask))
