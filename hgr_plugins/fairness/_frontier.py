@@ -15,7 +15,7 @@ from hgr_plugins.fairness._sample import FairnessWarning, Sample
 
 _LEVEL = 0.95
 _Z = float(norm.isf((1 - _LEVEL) / 2))
-_BOUNDS = 21
+_BOUNDS = 20
 _STRENGTHS = np.r_[0, np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel(), 1000]
 _COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
 MEASURES = ["gap", "gap_low", "gap_high", "accuracy", "accuracy_low", "accuracy_high", "hgr"]
@@ -80,7 +80,7 @@ class Frontier:
         """Measure the given setting and a range of others, from the tightest to the unconstrained."""
         if name == "max_gap":
             loosest = np.ceil(self._candidates.gaps[-1] * 1e4) / 1e4
-            values = np.unique(np.r_[value, np.linspace(0, loosest, _BOUNDS).round(4)])
+            values = np.unique(np.r_[value, np.linspace(0, loosest, _BOUNDS + 1)[1:].round(4)])
         else:
             values = np.unique(np.r_[value, _STRENGTHS])[::-1]
         rows = [self._measure(self._decisions(self._matrix(name, one))) for one in values]

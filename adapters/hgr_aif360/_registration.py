@@ -1,0 +1,26 @@
+"""Put our classes into AIF360's own modules. It has no registry, so they become attributes."""
+
+from importlib import import_module
+from types import ModuleType
+
+NAMES = ("HGRIndependence", "HGRSeparation", "HGRSufficiency")
+SOURCES = {
+    "aif360.algorithms.inprocessing": "hgr_aif360._classic",
+    "aif360.sklearn.inprocessing": "hgr_aif360.sklearn",
+}
+
+
+def attach(host: ModuleType) -> None:
+    """Add our classes to one of the host's modules, without replacing anything that it has."""
+    source = import_module(SOURCES[host.__name__])
+    for name in NAMES:
+        if not hasattr(host, name):
+            setattr(host, name, getattr(source, name))
+            if hasattr(host, "__all__"):
+                host.__all__ = [*host.__all__, name]  # type: ignore[attr-defined]
+
+
+def register() -> None:
+    """Make our classes importable from AIF360's in-processing modules, where the start-up hook is off."""
+    for name in SOURCES:
+        attach(import_module(name))

@@ -1,0 +1,59 @@
+"""Add our algorithms to a host when the host is imported. ``HGR_PLUGINS_AUTOREGISTER=0`` turns this off.
+
+``hgr_autoregister.pth`` imports this module at every start of Python, so it imports only what Python has
+loaded already: ``typing`` and ``importlib.abc`` alone would each cost more than the whole hook.
+"""
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any
+
+# Each host module, and the module whose ``attach(host_module)`` extends it.
+_ADAPTERS = {
+    "aif360.algorithms.inprocessing": "hgr_aif360._registration",
+    "aif360.sklearn.inprocessing": "hgr_aif360._registration",
+}
+
+
+class _Finder:
+    """Finds a host as the other finders would, and attaches its adapter once it has loaded."""
+
+    def find_spec(
+        self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name not in _ADAPTERS:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    """Stands in for the host's own loader until the module has run."""
+
+    def __init__(self, loader: "Any") -> None:
+        self.loader = loader
+
+    def __getattr__(self, name: str) -> "Any":
+        return getattr(self.loader, name)
+
+    def exec_module(self, module: "Any") -> None:
+        module.__loader__ = module.__spec__.loader = self.loader
+        self.loader.exec_module(module)
+        try:
+            __import__(_ADAPTERS[module.__name__], fromlist=["attach"]).attach(module)
+        except Exception as error:  # the host must stay usable, whatever is wrong with us
+            print(f"hgr-plugins could not register in {module.__name__}: {error!r}", file=sys.stderr)
+
+
+if os.environ.get("HGR_PLUGINS_AUTOREGISTER") != "0":
+    sys.meta_path.insert(0, _Finder())

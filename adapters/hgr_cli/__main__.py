@@ -1,0 +1,3 @@
+from hgr_cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,132 @@
+"""The leaderboard's algorithms. Each is fitted on a training set and returns its function of a test set."""
+
+import io
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fairlearn.reductions import DemographicParity, EqualizedOdds
+from sklearn.base import BaseEstimator, clone
+
+from hgr_aif360 import HGRIndependence, HGRSeparation, HGRSufficiency
+from hgr_cli._quiet import quiet_host
+from hgr_cli._tasks import Task
+
+with quiet_host():
+    from aif360.algorithms.inprocessing import (
+        AdversarialDebiasing,
+        ExponentiatedGradientReduction,
+        GridSearchReduction,
+    )
+    from aif360.algorithms.preprocessing import Reweighing
+    from aif360.datasets import BinaryLabelDataset
+
+HGR = {"independence": HGRIndependence, "separation": HGRSeparation, "sufficiency": HGRSufficiency}
+_MOMENTS = {"independence": DemographicParity, "separation": EqualizedOdds}
+
+
+@dataclass
+class Terms:
+    """What all the entrants of one run are given alike."""
+
+    task: Task
+    criterion: str
+    max_gap: float
+    learner: BaseEstimator | None
+    seed: int
+
+
+class Unconstrained:
+    """The learner alone, without the attribute."""
+
+    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
+        self.attribute = terms.task.attribute
+        weights = None if np.all(train.instance_weights == 1) else train.instance_weights
+        self.model = clone(terms.learner).fit(self._table(train), train.labels.ravel(), sample_weight=weights)
+
+    def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
+        return relabelled(dataset, self.model.predict(self._table(dataset)))
+
+    def _table(self, dataset: BinaryLabelDataset) -> pd.DataFrame:
+        return pd.DataFrame(dataset.features, columns=dataset.feature_names).drop(columns=self.attribute)
+
+
+def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
+    return Unconstrained(terms, Reweighing(**terms.task.groups).fit_transform(train))
+
+
+def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
+    options = {"max_gap": terms.max_gap, "seed": terms.seed, "estimator": terms.learner}
+    return HGR[terms.criterion](**terms.task.groups, **options).fit(train)
+
+
+class ExponentiatedGradient:
+    """AIF360's reduction, held to the same bound as HGR, with its random predictions seeded."""
+
+    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
+        # It bounds each group's distance from the overall rate, which is the gap times the other's share.
+        share = train.protected_attributes.mean()
+        moment = _MOMENTS[terms.criterion](difference_bound=terms.max_gap * max(share, 1 - share))
+        self.reduction = ExponentiatedGradientReduction(terms.learner, moment).fit(train)
+        self.seed = terms.seed
+
+    def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
+        # Its labels are draws from its scores, by NumPy's global generator.
+        chances = self.reduction.predict(dataset).scores.ravel()
+        return relabelled(dataset, np.random.default_rng(self.seed).random(len(chances)) < chances)
+
+
+def grid_search(terms: Terms, train: BinaryLabelDataset) -> Any:
+    return GridSearchReduction(terms.learner, _MOMENTS[terms.criterion]()).fit(train)
+
+
+class Adversarial:
+    """AIF360's network with its default settings, without the attribute among its inputs."""
+
+    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
+        import tensorflow.compat.v1 as tf
+
+        self.attribute = terms.task.attribute
+        with tf.Graph().as_default(), quiet_host(), redirect_stdout(io.StringIO()):
+            one_thread = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+            self.network = AdversarialDebiasing(
+                **terms.task.groups, scope_name="hgr", sess=tf.Session(config=one_thread), seed=terms.seed
+            ).fit(self._blind(train))
+
+    def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
+        return relabelled(dataset, self.network.predict(self._blind(dataset)).labels)
+
+    def _blind(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
+        blind = dataset.copy()
+        blind.features = np.delete(dataset.features, dataset.feature_names.index(self.attribute), axis=1)
+        return blind
+
+
+def relabelled(dataset: BinaryLabelDataset, labels: np.ndarray) -> BinaryLabelDataset:
+    predicted = dataset.copy()
+    predicted.labels = labels.astype(float).reshape(-1, 1)
+    return predicted
+
+
+Entrant = Callable[[Terms, BinaryLabelDataset], Any]
+
+
+def entrants(criterion: str) -> tuple[dict[str, Entrant], list[str]]:
+    """Return the algorithms that can run, by name, and a line about those that cannot."""
+    found: dict[str, Entrant] = {"Unconstrained": Unconstrained, HGR[criterion].__name__: hgr}
+    found["Reweighing"], notes = reweighing, []
+    if criterion in _MOMENTS:
+        found |= {"ExponentiatedGradientReduction": ExponentiatedGradient, "GridSearchReduction": grid_search}
+    else:
+        notes.append(f"AIF360's two reductions have no constraint for {criterion}, so they are left out.")
+    if find_spec("tensorflow"):
+        found["AdversarialDebiasing"] = Adversarial
+    else:
+        notes.append(
+            "To add AdversarialDebiasing, install TensorFlow in this environment: pip install tensorflow"
+        )
+    return found, notes

@@ -1,0 +1,63 @@
+"""The command line's options. Each command's code is imported only when it runs, so ``--help`` is quick."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1; got {text!r}")
+    return int(text)
+
+
+def _gap(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"must lie between 0 and 1; got {text!r}")
+    return float(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="hgr", description="HGR maximal correlation plugins.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    board = commands.add_parser("leaderboard", help="compare HGR with AIF360's own algorithms")
+    doctor = commands.add_parser("doctor", help="show which hosts were found and what is registered in each")
+    for command in (board, doctor):
+        command.add_argument(
+            "--data-dir", type=Path, help="default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data"
+        )
+    default = "default: %(default)s"
+    board.add_argument("--dataset", choices=["adult", "compas", "german"], default="adult", help=default)
+    board.add_argument(
+        "--criterion",
+        choices=["independence", "separation", "sufficiency"],
+        default="independence",
+        help=default,
+    )
+    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {default}")
+    board.add_argument(
+        "--seeds", type=_count, default=5, metavar="N", help=f"how many splits, seeded 0 to N-1; {default}"
+    )
+    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {default}")
+    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=default)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    options = vars(_parser().parse_args(argv))
+    try:
+        if options.pop("command") == "doctor":
+            from hgr_cli._doctor import doctor
+
+            return doctor(**options)
+        from hgr_cli._leaderboard import leaderboard
+
+        leaderboard(**options)
+    except (OSError, ValueError) as error:
+        print(f"hgr: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,87 @@
+"""The benchmark tables as AIF360 data sets, prepared as its own classes prepare them, and their scores."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+
+from hgr_cli._quiet import quiet_host
+from hgr_plugins.datasets import load_adult, load_compas, load_german
+
+with quiet_host():
+    from aif360.datasets import BinaryLabelDataset
+    from aif360.metrics import ClassificationMetric
+
+
+class Task(NamedTuple):
+    """Features with the attribute coded 1 for the privileged group, and whether each label is favourable."""
+
+    features: pd.DataFrame
+    favourable: pd.Series
+    attribute: str
+    n_incomplete: int  # rows left out for a missing value, which AIF360's data sets cannot hold
+
+    @property
+    def groups(self) -> dict[str, list[dict[str, int]]]:
+        return {"unprivileged_groups": [{self.attribute: 0}], "privileged_groups": [{self.attribute: 1}]}
+
+    def split(self, seed: int, features: pd.DataFrame | None = None) -> list[BinaryLabelDataset]:
+        """Return a 70% training and 30% test set of numeric ``features``; by default one-hot and standardised.
+
+        The favourable label is always 1, because AIF360's reductions mistake other codings.
+        """
+        standardise = features is None
+        if features is None:
+            features = pd.get_dummies(self.features, prefix_sep="=")
+        parts = train_test_split(features.astype(float), test_size=0.3, random_state=seed)
+        if standardise:
+            scaler = StandardScaler().set_output(transform="pandas").fit(parts[0])
+            parts = [
+                scaler.transform(part).assign(**{self.attribute: part[self.attribute]}) for part in parts
+            ]
+        return [
+            BinaryLabelDataset(
+                df=pd.concat([part, self.favourable.iloc[part.index].rename("favourable")], axis=1),
+                label_names=["favourable"],
+                protected_attribute_names=[self.attribute],
+            )
+            for part in parts
+        ]
+
+    def score(
+        self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: str
+    ) -> dict[str, float]:
+        """Return AIF360's own measures of a prediction."""
+        metric = ClassificationMetric(test, predicted, **self.groups)
+        with np.errstate(invalid="ignore"):
+            differences = [getattr(metric, name)() for name in GAP_METRICS[criterion]]
+        return {
+            "accuracy": metric.accuracy(),
+            "balanced_accuracy": (metric.true_positive_rate() + metric.true_negative_rate()) / 2,
+            # A decision that a group never gets has no rate to compare.
+            "gap": float(np.nanmax(np.abs([0, *differences]))),
+        }
+
+
+GAP_METRICS = {
+    "independence": ["statistical_parity_difference"],
+    "separation": ["true_positive_rate_difference", "false_positive_rate_difference"],
+    "sufficiency": ["false_discovery_rate_difference", "false_omission_rate_difference"],
+}
+
+
+def load_task(dataset: str, data_dir: Path | None = None) -> Task:
+    """Read Adult (protecting sex), COMPAS (race) or German credit (age over 25)."""
+    features, labels = {"adult": load_adult, "compas": load_compas, "german": load_german}[dataset](data_dir)
+    complete = features.notna().all(axis=1)
+    X, y = (part[complete].reset_index(drop=True) for part in (features, labels))
+    if dataset == "adult":
+        X, y, attribute = X.assign(race=X["race"] == "White", sex=X["sex"] == "Male"), y == ">50K", "sex"
+    elif dataset == "compas":
+        X, y, attribute = X.assign(race=X["race"] == "Caucasian", sex=X["sex"] == "Female"), y == 0, "race"
+    else:
+        X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
+    return Task(X, y, attribute, int((~complete).sum()))
