@@ -1,0 +1,122 @@
+"""HGR against ExponentiatedGradient and OxonFair: accuracy, held-out gap and time.
+
+The data are AIF360's default tables, one-hot and standardised, without the attribute, in three 70/30 splits.
+Every fit has one thread. Peers use scikit-learn's default histogram boosting, and HGR runs both with that
+learner and with its own default. OxonFair runs if the ``benchmarks`` extra is installed.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.model_selection import train_test_split
+from threadpoolctl import threadpool_limits
+
+from hgr_cli._entrants import ExponentiatedGradient, Terms, Unconstrained, hgr, relabelled
+from hgr_cli._tasks import load_task
+
+BOUNDS = {"independence": 0.01, "separation": 0.02}
+SEEDS = range(3)
+
+
+class OxonFair:
+    """Thresholds on inferred groups, chosen on 30% of the training rows."""
+
+    def __init__(self, terms: Terms, train: Any) -> None:
+        from oxonfair import DataDict, FairPredictor, group_metrics
+
+        self.column = train.feature_names.index(terms.task.attribute)
+        X, X_val, y, y_val, d, d_val = train_test_split(
+            np.delete(train.features, self.column, axis=1),
+            train.labels.ravel().astype(int),
+            train.protected_attributes.ravel().astype(int),
+            test_size=0.3,
+            random_state=terms.seed,
+        )
+        of_class, of_group = clone(terms.learner).fit(X, y), clone(terms.learner).fit(X, d)
+        self.predictor = FairPredictor(of_class, DataDict(y_val, X_val, d_val), inferred_groups=of_group)
+        parity = terms.criterion == "independence"
+        constraint = group_metrics.demographic_parity if parity else group_metrics.equalized_odds_max
+        self.predictor.fit(group_metrics.accuracy, constraint, terms.max_gap)
+
+    def predict(self, dataset: Any) -> Any:
+        rows = {"data": np.delete(dataset.features, self.column, axis=1)}
+        return relabelled(dataset, np.asarray(self.predictor.predict(rows)))
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return function(*arguments, **keywords), time.perf_counter() - start
+
+
+def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) -> list[dict[str, Any]]:
+    warnings.simplefilter("ignore")
+    task = load_task(dataset, data_dir)
+    train, test = task.split(seed)
+    shared = Terms(task, criterion, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed)
+    methods: dict[str, Any] = {
+        "Unconstrained": (Unconstrained, shared),
+        "ExponentiatedGradient": (ExponentiatedGradient, shared),
+        "HGR, same learner": (hgr, shared),
+        "HGR, default": (hgr, Terms(task, criterion, BOUNDS[criterion], None, seed)),
+    }
+    if find_spec("oxonfair"):
+        __import__("oxonfair")  # before the clock starts
+        methods["OxonFair"] = (OxonFair, shared)
+
+    rows, predictions = {}, {}
+    with threadpool_limits(1):
+        for name, (entrant, terms) in methods.items():
+            fitted, seconds = timed(entrant, terms, train)
+            predictions[name] = fitted.predict(test)
+            rows[name] = task.score(test, predictions[name], criterion) | {"seconds": seconds}
+            if entrant is not hgr:
+                continue
+            rival = rows["ExponentiatedGradient"]
+            more = sum(timed(fitted.at, max_gap=bound)[1] for bound in np.arange(1, 10) / 50)
+            rows[name] |= {"fit": rival["seconds"] / seconds, "frontier": 10 * rival["seconds"] / (seconds + more)}
+            # The loosest bound whose held-out gap is no larger than the rival's. Accuracy plays no part.
+            for bound in np.r_[np.arange(40, 10, -1) * 0.005, np.arange(20, -1, -1) * 0.0025]:
+                matched = fitted.at(max_gap=bound).predict(test)
+                if task.score(test, matched, criterion)["gap"] <= rival["gap"]:
+                    break
+            ours, theirs = (one.labels == test.labels for one in (matched, predictions["ExponentiatedGradient"]))
+            lead = ours.astype(float) - theirs
+            rows[name] |= {"lead": lead.mean(), "margin": 1.96 * lead.std() / np.sqrt(len(lead))}
+    return [{"data": dataset, "criterion": criterion, "method": name} | row for name, row in rows.items()]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--datasets", nargs="+", default=["adult", "compas", "german"])
+    parser.add_argument("--jobs", type=int, default=2)
+    options = parser.parse_args()
+    runs = Parallel(n_jobs=options.jobs)(
+        delayed(one_split)(dataset, criterion, seed, options.data_dir)
+        for dataset in options.datasets
+        for criterion in BOUNDS
+        for seed in SEEDS
+    )
+    rows = pd.DataFrame([row for run in runs for row in run])
+    means = rows.groupby(["data", "criterion", "method"], sort=False).mean()
+    print(means[["accuracy", "gap", "seconds"]].reset_index().to_markdown(index=False, floatfmt=".4f"))
+    print(
+        "\nAgainst ExponentiatedGradient: the lead in accuracy at no larger a held-out gap, the 95% margin of "
+        "one split's paired difference, and how many times faster one fit and a ten-point frontier are.\n"
+    )
+    versus = means[["lead", "margin", "fit", "frontier"]].dropna().reset_index()
+    print(versus.to_markdown(index=False, floatfmt=".4f"))
+
+
+if __name__ == "__main__":
+    main()
