@@ -31,7 +31,7 @@ class _HGREstimator(FairClassifier):
         drop_prot_attr: bool = True,
         sensitive_type: Kinds = None,
         n_bins: int = DEFAULT_BINS,
-        n_folds: int = 3,
+        n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
     ) -> None:

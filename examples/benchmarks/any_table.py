@@ -48,7 +48,9 @@ def one_split(X: pd.DataFrame, y: pd.Series, names: list[str], criterion: str, s
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.perf_counter()
-        model = FairClassifier(criterion=criterion, max_gap=MAX_GAP).fit(X_fit, y_fit, sensitive_features=d_fit)
+        model = FairClassifier(criterion=criterion, max_gap=MAX_GAP).fit(
+            X_fit, y_fit, sensitive_features=d_fit
+        )
         seconds = time.perf_counter() - start
         said = " ".join(str(warning.message) for warning in caught)
         options = {"sensitive_features": d_new, "criterion": criterion}

@@ -62,7 +62,9 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
     warnings.simplefilter("ignore")
     task = load_task(dataset, data_dir)
     train, test = task.split(seed)
-    shared = Terms(task, criterion, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed)
+    shared = Terms(
+        task, criterion, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed
+    )
     methods: dict[str, Any] = {
         "Unconstrained": (Unconstrained, shared),
         "ExponentiatedGradient": (ExponentiatedGradient, shared),
@@ -83,13 +85,18 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
                 continue
             rival = rows["ExponentiatedGradient"]
             more = sum(timed(fitted.at, max_gap=bound)[1] for bound in np.arange(1, 10) / 50)
-            rows[name] |= {"fit": rival["seconds"] / seconds, "frontier": 10 * rival["seconds"] / (seconds + more)}
+            rows[name] |= {
+                "fit": rival["seconds"] / seconds,
+                "frontier": 10 * rival["seconds"] / (seconds + more),
+            }
             # The loosest bound whose held-out gap is no larger than the rival's. Accuracy plays no part.
             for bound in np.r_[np.arange(40, 10, -1) * 0.005, np.arange(20, -1, -1) * 0.0025]:
                 matched = fitted.at(max_gap=bound).predict(test)
                 if task.score(test, matched, criterion)["gap"] <= rival["gap"]:
                     break
-            ours, theirs = (one.labels == test.labels for one in (matched, predictions["ExponentiatedGradient"]))
+            ours, theirs = (
+                one.labels == test.labels for one in (matched, predictions["ExponentiatedGradient"])
+            )
             lead = ours.astype(float) - theirs
             rows[name] |= {"lead": lead.mean(), "margin": 1.96 * lead.std() / np.sqrt(len(lead))}
     return [{"data": dataset, "criterion": criterion, "method": name} | row for name, row in rows.items()]

@@ -45,7 +45,9 @@ class FairClassifier(BaseFairClassifier):
         Overrides the guess that an attribute of more than 20 distinct numbers is continuous.
     n_bins : int, default=5
         A continuous attribute is cut at its quantiles into this many groups.
-    n_folds : int, default=3
+    n_folds : int, optional
+        The base learner is fitted to each pair of folds. The default is 3 for two groups and 4 for more.
+        With a noisy learner, such as a single tree, 4 keeps closer to the bound.
     n_jobs : int, optional
         How many of the base learner's fits run at once.
     encode : bool or "auto", default="auto"
@@ -81,7 +83,7 @@ class FairClassifier(BaseFairClassifier):
         random_state: Any = 0,
         sensitive_type: Kinds = None,
         n_bins: int = DEFAULT_BINS,
-        n_folds: int = 3,
+        n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
     ) -> None:
@@ -114,7 +116,8 @@ class FairClassifier(BaseFairClassifier):
         All arguments are matched by position, not by index.
         """
         criterion, setting = check_criterion(self.criterion), self._setting()
-        n_folds, encodes = check_count(self.n_folds, "n_folds", 2), self._encodes()
+        n_folds = None if self.n_folds is None else check_count(self.n_folds, "n_folds", 3)
+        encodes = self._encodes()
         X = self._as_table(X)
         sample = read_sample(X, y, sensitive_features, sample_weight, self.sensitive_type, self.n_bins)
         warn_if_unweighted(self.estimator, sample.weights)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
 
 
 class _Ensemble:
-    """The models of all folds, with a calibration that is fitted to their held-out predictions."""
+    """The mean of one target's models, with a calibration that is fitted to their held-out predictions."""
 
     def __init__(self, models: list[Model], target: Target, held_out: Floats, weights: Floats) -> None:
         self.models = models
@@ -138,7 +139,7 @@ class _Ensemble:
         return result
 
     def probabilities(self, X: Any) -> Floats:
-        return sum(self.calibrate(model.probabilities(X)) for model in self.models) / len(self.models)
+        return self.calibrate(np.mean([model.probabilities(X) for model in self.models], axis=0))
 
 
 class Posteriors:
@@ -179,7 +180,7 @@ def cross_fit(
     learner: BaseEstimator | None,
     *,
     by_class: bool,
-    n_folds: int,
+    n_folds: int | None,
     n_jobs: int | None,
     random: np.random.RandomState,
 ) -> tuple[Posteriors, Floats]:
@@ -188,12 +189,7 @@ def cross_fit(
     With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product then
     has the right marginals, which is all that independence reads.
     """
-    # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
-    shuffled = random.permutation(len(sample.y))
-    folds = np.empty_like(shuffled)
-    folds[shuffled[np.argsort(sample.cells[shuffled], kind="stable")]] = np.arange(len(folds)) % n_folds
-    masks = [folds == fold for fold in np.unique(folds)]
-
+    masks = _held_out_masks(sample, n_folds, random)
     targets = [_class_target(learner, sample)]
     strata = [sample.y == code for code in range(sample.n_classes)] if by_class else [targets[0].rows]
     if learner is not None:
@@ -210,13 +206,31 @@ def cross_fit(
 
     ensembles, factors = [], []
     for target in targets:
-        models, held_out = [], np.empty((len(folds), len(target.labels)))
+        models, held_out = [], np.zeros((len(sample.y), len(target.labels)))
         for mask in masks:
-            model, held_out[mask] = next(fits)
+            model, probabilities = next(fits)
             models.append(model)
+            held_out[mask] += probabilities
+        held_out /= np.sum(masks, axis=0)[:, None]
         ensembles.append(_Ensemble(models, target, held_out, sample.weights))
         factors.append(ensembles[-1].calibrate(held_out))
     return Posteriors(ensembles), _joint(factors)
+
+
+def _held_out_masks(sample: Sample, n_folds: int | None, random: np.random.RandomState) -> list[np.ndarray]:
+    """Return, for the model of each pair of folds, the rows that it does not see.
+
+    The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
+    that moves the groups' rates. With four folds each out-of-fold score is itself a mean of three models, so
+    they move less. That is worth twice the fits where the gap is the largest of many differences.
+    """
+    n_rows = len(sample.y)
+    n_folds = min(n_folds or (3 if sample.n_groups == 2 else 4), n_rows)
+    # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
+    shuffled = random.permutation(n_rows)
+    folds = np.empty_like(shuffled)
+    folds[shuffled[np.argsort(sample.cells[shuffled], kind="stable")]] = np.arange(n_rows) % n_folds
+    return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - 2, 1))]
 
 
 def _fit_fold(target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray) -> tuple[Model, Floats]:
