@@ -14,8 +14,8 @@ from hgr_plugins.fairness._sample import DEFAULT_BINS
 __all__ = ["HGRIndependence", "HGRSeparation", "HGRSufficiency"]
 
 _REMEDY = (
-    "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name a "
-    "column or give an array as prot_attr, or pass sensitive_features to fit."
+    "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name "
+    "a column or give an array as prot_attr, or pass sensitive_features to fit."
 )
 
 
@@ -49,7 +49,7 @@ class _HGREstimator(FairClassifier):
         self.drop_prot_attr = drop_prot_attr
         super().__init__(
             estimator,
-            criterion=type(self).criterion,
+            criterion=self.criterion,
             max_gap=max_gap,
             strength=strength,
             random_state=random_state,

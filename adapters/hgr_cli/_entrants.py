@@ -60,8 +60,9 @@ def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
 
 
 def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
-    options = {"max_gap": terms.max_gap, "seed": terms.seed, "estimator": terms.learner}
-    return HGR[terms.criterion](**terms.task.groups, **options).fit(train)
+    return HGR[terms.criterion](
+        **terms.task.groups, max_gap=terms.max_gap, seed=terms.seed, estimator=terms.learner
+    ).fit(train)
 
 
 class ExponentiatedGradient:

@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -61,7 +62,7 @@ class Report:
         markers = cycle("sD^vPX")
         for index, (method, rows) in enumerate(self.rows.groupby("method", sort=False), start=1):
             colour = "C0" if str(method).startswith("HGR") else f"C{index}"
-            style = {"marker": next(markers), "color": colour, "zorder": 3}
+            style: dict[str, Any] = {"marker": next(markers), "color": colour, "zorder": 3}
             ax.scatter(rows["gap"], rows["accuracy"], s=15, alpha=0.35, linewidths=0, **style)
             ax.scatter(
                 rows["gap"].mean(), rows["accuracy"].mean(), s=70, label=method, edgecolors="k", **style

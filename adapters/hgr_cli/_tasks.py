@@ -1,7 +1,7 @@
 """The benchmark tables as AIF360 data sets, prepared as its own classes prepare them, and their scores."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,11 +25,11 @@ class Task(NamedTuple):
     n_incomplete: int  # rows left out for a missing value, which AIF360's data sets cannot hold
 
     @property
-    def groups(self) -> dict[str, list[dict[str, int]]]:
+    def groups(self) -> dict[str, Any]:
         return {"unprivileged_groups": [{self.attribute: 0}], "privileged_groups": [{self.attribute: 1}]}
 
     def split(self, seed: int, features: pd.DataFrame | None = None) -> list[BinaryLabelDataset]:
-        """Return a 70% training and 30% test set of numeric ``features``; by default one-hot and standardised.
+        """Split numeric ``features`` 70/30; by default, the table one-hot and standardised.
 
         The favourable label is always 1, because AIF360's reductions mistake other codings.
         """

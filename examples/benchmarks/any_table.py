@@ -1,7 +1,7 @@
 """Does the bound hold on new rows, untuned, beyond two groups and two classes?
 
-Each case is fitted with ``max_gap=0.03`` on three 70/30 splits of the raw table, without the attribute. A split
-is "within" if the 95% interval of its held-out gap reaches the bound.
+Each case is fitted with ``max_gap=0.03`` on three 70/30 splits of the raw table, without the attribute. A
+split is "within" if the 95% interval of its held-out gap reaches the bound.
 """
 
 import argparse

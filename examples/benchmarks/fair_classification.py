@@ -118,8 +118,8 @@ def main() -> None:
     means = rows.groupby(["data", "criterion", "method"], sort=False).mean()
     print(means[["accuracy", "gap", "seconds"]].reset_index().to_markdown(index=False, floatfmt=".4f"))
     print(
-        "\nAgainst ExponentiatedGradient: the lead in accuracy at no larger a held-out gap, the 95% margin of "
-        "one split's paired difference, and how many times faster one fit and a ten-point frontier are.\n"
+        "\nAgainst ExponentiatedGradient: the lead in accuracy at no larger a held-out gap, the 95% margin "
+        "of one split's paired difference, and how many times faster one fit and a ten-point frontier are.\n"
     )
     versus = means[["lead", "margin", "fit", "frontier"]].dropna().reset_index()
     print(versus.to_markdown(index=False, floatfmt=".4f"))

@@ -36,7 +36,7 @@ class Factor(NamedTuple):
     def costs(self, max_degree: int) -> Floats:
         """Return the complexity of each function, the constant first. Products multiply their costs."""
         if self.continuous:
-            return np.arange(min(max_degree, self.n_levels - 1) + 1) + 1.0
+            return np.arange(1, min(max_degree + 1, self.n_levels) + 1, dtype=np.float64)
         return np.r_[1.0, np.full(self.n_levels - 1, 2.0)]
 
     def functions(self, rows: np.ndarray, count: int) -> Floats:
@@ -73,7 +73,7 @@ class Basis:
         for position, factor in enumerate(self.factors):
             own = factor.costs(max_degree if position < len(factors) else _INTERACTION_DEGREE)
             # Among equal costs, the penalty puts plain functions before products.
-            penalty = np.where(terms.any(axis=1)[:, None] & (own > 1), 1.01, 1)
+            penalty = np.where(terms.any(axis=1, keepdims=True) & (own > 1), 1.01, 1)
             products = (np.outer(costs, own) * penalty).ravel()
             best = np.argsort(products, kind="stable")[: size + 1]
             terms, costs = np.column_stack([terms[best // len(own)], best % len(own)]), products[best]

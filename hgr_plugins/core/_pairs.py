@@ -6,6 +6,7 @@ that fold alone, so that the folds stay independent.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -69,7 +70,7 @@ class BasisPairs:
 
         self.regressions, self.covariances, self.ridges, self.freedom = [], [], [], []
         for fold, rows in enumerate(folds):
-            gram = sum(block @ block.T for block in self._blocks(fold))
+            gram: Any = sum(block @ block.T for block in self._blocks(fold))
             own, cross = gram[: self.width, : self.width], gram[self.width :, : self.width]
             inverse, rank = pinvh(gram[self.width :, self.width :], rtol=1e-11, return_rank=True)
             self.regressions.append(inverse @ cross)

@@ -13,7 +13,7 @@ from hgr_plugins.core._criteria import check_criterion
 from hgr_plugins.core._inputs import Floats, Kinds, check_count, check_non_negative
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._features import TableEncoder, as_table, reads_raw_tables
-from hgr_plugins.fairness._frontier import MEASURES, Frontier
+from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
 from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit, warn_if_unweighted
 from hgr_plugins.fairness._sample import DEFAULT_BINS, read_sample
 
@@ -167,6 +167,7 @@ class FairClassifier(BaseFairClassifier):
 
     def _choose(self, name: str, value: float) -> None:
         self._chosen = name, value
+        self._rule: Rule | None
         self._rule, self.gap_ = (None, 0.0) if self._frontier is None else self._frontier.choose(name, value)
 
     def _setting(self) -> tuple[str, float]:

@@ -65,8 +65,8 @@ class DiscreteFairClassifier(BaseFairClassifier):
         symbols, self._symbols = self._spell(X).factorize()
         if len(self._symbols) > len(X) / 2 and np.ptp(sample.weights) == 0:
             warnings.warn(
-                f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly memorise "
-                "them. Bin the columns, or use FairClassifier.",
+                f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
+                "memorise them. Bin the columns, or use FairClassifier.",
                 FairnessWarning,
                 stacklevel=2,
             )

@@ -26,7 +26,7 @@ class Rule:
 
     def __init__(self, matrix: Floats, posteriors: Floats) -> None:
         self.matrix = matrix - matrix.mean(axis=1, keepdims=True) + 1 / matrix.shape[1]
-        # Clipping negative scores would tie their rows. A softplus as wide as the overshoot keeps the ranking.
+        # Clipping negative scores would tie rows. A softplus as wide as the overshoot keeps the ranking.
         overshoot = np.minimum(posteriors @ self.matrix, 0)
         self.softness = max(float(np.sqrt(np.mean(overshoot**2))), 1e-12)
 
@@ -69,8 +69,8 @@ class Frontier:
         free = self.sample.table(self._decisions(unconstrained_rule(self.sample)))
         if (varied := _share_not_commonest(table)) <= _COLLAPSED * _share_not_commonest(free):
             problems.append(
-                f"At {name}={value:g} the rule is {'nearly ' if varied else ''}constant: it gives one class to "
-                f"{1 - varied:.1%} of the rows."
+                f"At {name}={value:g} the rule is {'nearly ' if varied else ''}constant: it gives one class "
+                f"to {1 - varied:.1%} of the rows."
             )
         for problem in problems:
             warnings.warn(problem, FairnessWarning, stacklevel=4)

@@ -74,8 +74,8 @@ class _Rows(NamedTuple):
         shape = tuple(int(one.max()) + 1 for one in codes)
         if np.prod(shape) * shape[-1] > _MAX_ENTRIES:
             raise ValueError(
-                f"y_pred, y_true and sensitive_features take {shape} values, but decisions × classes × groups² "
-                f"must not exceed {_MAX_ENTRIES}."
+                f"y_pred, y_true and sensitive_features take {shape} values, but decisions × classes × "
+                f"groups² must not exceed {_MAX_ENTRIES}."
             )
         table = count_table(codes, shape, self.weights)
         if not group_rates(table, check_criterion(criterion))[1].all():

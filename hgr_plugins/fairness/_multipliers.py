@@ -85,7 +85,7 @@ def _path(
         response, reach = _response(posteriors, scores, weights)
         step = _newton_step(table, response, (free - rule).T.ravel(), bound, criterion)
         # The response holds only near the present boundary, so move that by one smoothing width at most.
-        length = np.sqrt(max(step @ response @ step, 0))
+        length = np.sqrt(max(float(step @ response @ step), 0))
         rule = rule + step.reshape(sample.n_classes, -1).T * (reach / length if length > reach else 1)
         scores = posteriors @ rule
         yield rule, scores

@@ -95,9 +95,9 @@ class FrontierDisplay:
         self.ax_ = _new_axes(1) if ax is None else ax
         self.figure_ = self.ax_.figure
         table = self.frontier
-        style = {"marker": "o", "markersize": 4, "label": self.name} | style
-        (self.line_,) = self.ax_.plot(table["gap"], table["accuracy"], **style)
-        bars = {"color": self.line_.get_color(), "alpha": 0.3, "linewidth": 1}
+        style = {"marker": "o", "markersize": 4, "label": self.name, **style}
+        self.line_ = self.ax_.plot(table["gap"], table["accuracy"], **style)[0]
+        bars: dict[str, Any] = {"color": self.line_.get_color(), "alpha": 0.3, "linewidth": 1}
         if {"gap_low", "gap_high"} <= set(table.columns):
             self.ax_.hlines(table["accuracy"], table["gap_low"], table["gap_high"], **bars)
         if {"accuracy_low", "accuracy_high"} <= set(table.columns):

@@ -16,6 +16,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from hgr_plugins.core._criteria import count_table
 from hgr_plugins.core._inputs import Codes, Floats, joint_codes
 from hgr_plugins.fairness._sample import FairnessWarning, Sample
 
@@ -169,7 +170,7 @@ def plain_fit(X: Any, sample: Sample, learner: BaseEstimator | None, random: np.
         # Boosting counts rows when it sizes a leaf. Merging repeats makes a weight of k equal to k rows.
         rows = joint_codes(sample.y, *(column for _, column in X.items()))
         first = np.unique(rows, return_index=True)[1]
-        X, weights = X.iloc[first], np.bincount(rows, weights)
+        X, weights = X.iloc[first], count_table((rows,), first.shape, weights)
         target = Target(None, sample.y[first], sample.labels, target.rows[first])
     return Model(target, X, weights, random.randint(_MAX_SEED))
 

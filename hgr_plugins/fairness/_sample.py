@@ -130,8 +130,8 @@ def refuse_quantity(labels: pd.Series, name: str) -> None:
     """Raise rather than make one class of each value of a quantity."""
     if looks_like_quantity(labels):
         raise ValueError(
-            f"Unknown label type: {name} looks continuous ({labels.nunique()} distinct numbers), but must hold "
-            "classes. Bin or threshold it; if these are classes, pass them as text or as a pandas category."
+            f"Unknown label type: {name} looks continuous ({labels.nunique()} distinct numbers), but must "
+            "hold classes. Bin or threshold it; if these are classes, pass them as text or as a category."
         )
 
 
