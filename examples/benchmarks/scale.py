@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -56,10 +57,15 @@ def measure(prepare: Callable[[int], Job], n_rows: int) -> dict[str, Any]:
     return {"seconds": seconds, "peak MB": peak, "MB above imports": peak - imported}
 
 
-def hook_milliseconds() -> float:
-    command = [sys.executable, "-X", "importtime", "-c", "pass"]
-    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return int(re.findall(r"(\d+) \| +hgr_autoregister$", log, re.MULTILINE)[0]) / 1000
+def hook_milliseconds(bytecode: bool) -> float:
+    """Return the median over 21 starts, with the hook's bytecode cached or compiled anew each time."""
+    with TemporaryDirectory() as cache:
+        options = ["-E", "-X", "importtime", "-X", f"pycache_prefix={cache}", *([] if bytecode else ["-B"])]
+        logs = [
+            subprocess.run([sys.executable, *options, "-c", "pass"], capture_output=True, text=True).stderr
+            for _ in range(21)
+        ]
+    return float(np.median([int(re.findall(r"(\d+) \| +hgr_autoregister\n", log)[0]) for log in logs])) / 1000
 
 
 def main() -> None:
@@ -74,9 +80,8 @@ def main() -> None:
     for name, column in (("time ratio", "seconds"), ("memory ratio", "MB above imports")):
         table[name] = table[column] / table.groupby("case")[column].transform("first")
     print(table.to_markdown(index=False, floatfmt=".1f"))
-    print(
-        f"\nStart-up hook, median of 21 starts: {np.median([hook_milliseconds() for _ in range(21)]):.2f} ms"
-    )
+    cached, uncached = hook_milliseconds(True), hook_milliseconds(False)
+    print(f"\nStart-up hook: {cached:.2f} ms, or {uncached:.2f} ms without cached bytecode")
 
 
 if __name__ == "__main__":

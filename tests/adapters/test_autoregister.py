@@ -1,0 +1,74 @@
+"""The start-up hook, in new processes."""
+
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+from hatchling.builders.wheel import WheelBuilder
+
+ROOT = Path(__file__).parents[2]
+BOTH_APIS = """
+from aif360.algorithms.inprocessing import HGRIndependence, HGRSeparation, HGRSufficiency
+import hgr_aif360
+assert HGRSeparation is hgr_aif360.HGRSeparation
+from aif360.sklearn.inprocessing import *
+import hgr_aif360.sklearn
+print(HGRSeparation is hgr_aif360.sklearn.HGRSeparation)
+"""
+
+
+@pytest.mark.parametrize("first", ["", "import hgr_aif360", "import hgr_aif360.sklearn"])
+def test_our_classes_are_in_the_host_in_any_order_of_import(python, first):
+    assert python(first + BOTH_APIS).stdout.strip() == "True"
+
+
+def test_switch_and_explicit_registration(python):
+    code = """
+import aif360.algorithms.inprocessing as host, hgr_aif360
+print(hasattr(host, "HGRIndependence"))
+hgr_aif360.register()
+hgr_aif360.register()
+"""
+    assert python(code + BOTH_APIS, HGR_PLUGINS_AUTOREGISTER="0").stdout.split() == ["False", "True"]
+
+
+def test_nothing_heavy_is_loaded_early(python):
+    code = """
+import sys
+print("hgr_autoregister" in sys.modules, {"numpy", "hgr_plugins", "hgr_aif360"} & set(sys.modules))
+import hgr_plugins
+print({"aif360", "torch", "matplotlib"} & set(sys.modules))
+"""
+    assert python(code).stdout.split() == ["True", "set()", "set()"]
+
+
+def test_the_host_survives_a_broken_plugin(python):
+    done = python("import sys; sys.modules['hgr_plugins'] = None; import aif360.algorithms.inprocessing")
+    assert "hgr-plugins could not register" in done.stderr
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    return zipfile.ZipFile(next(WheelBuilder(str(ROOT)).build(directory=str(folder), versions=["standard"])))
+
+
+def test_the_wheel_has_the_hook_and_adult(wheel):
+    tops = {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name}
+    assert tops == {"hgr_plugins", "hgr_aif360", "hgr_cli", "hgr_autoregister.py", "hgr_autoregister.pth"}
+    assert "hgr_plugins/datasets/adult/adult.data.gz" in wheel.namelist()
+
+
+@pytest.mark.parametrize("files", [None, ["hgr_autoregister.pth"]], ids=["no host", "no hook module"])
+def test_python_starts_silently_whatever_is_missing(wheel, tmp_path, files):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    paths = sysconfig.get_paths(vars={"base": tmp_path, "platbase": tmp_path})
+    wheel.extractall(paths["purelib"], files)
+    code = "import sys; print('hgr_autoregister' in sys.modules)"
+    done = subprocess.run(
+        [Path(paths["scripts"], "python"), "-I", "-c", code], capture_output=True, text=True
+    )
+    assert (done.stdout.strip(), done.stderr) == (str(files is None), "")

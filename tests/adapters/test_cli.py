@@ -1,0 +1,79 @@
+from importlib.util import find_spec
+
+import matplotlib.image
+import numpy as np
+import pandas as pd
+import pytest
+
+from hgr_cli import main
+from hgr_cli._tasks import load_task
+
+
+def leaderboard(folder, *options):
+    return main(
+        ["leaderboard", "--seeds", "1", "--jobs", "1", "--output-dir", str(folder), *map(str, options)]
+    )
+
+
+def test_demo_needs_no_data_directory(tmp_path, capsys):
+    assert leaderboard(tmp_path, "--data-dir", tmp_path / "absent") == 0
+    rows = pd.read_csv(tmp_path / "adult-independence.csv", index_col="method")
+    assert {"Reweighing", "ExponentiatedGradientReduction", "GridSearchReduction"} < set(rows.index)
+    assert rows.gap["HGRIndependence"] < 0.04 < 0.15 < rows.gap["Unconstrained"]
+    assert rows.gap["ExponentiatedGradientReduction"] < 0.05
+    assert rows.accuracy["HGRIndependence"] > 0.84
+
+    printed = capsys.readouterr().out
+    for text in (printed, (tmp_path / "adult-independence.md").read_text(encoding="utf-8")):
+        assert all(f"{accuracy:.3f}" in text for accuracy in rows.accuracy)
+    assert ("pip install tensorflow" in printed) != ("AdversarialDebiasing" in rows.index)
+    assert ("AdversarialDebiasing" in rows.index) == bool(find_spec("tensorflow"))
+    assert matplotlib.image.imread(tmp_path / "adult-independence.png").std() > 0.05
+    frontier = pd.read_csv(tmp_path / "adult-independence-frontier.csv", index_col="max_gap")
+    assert frontier.gap[0.02] == rows.gap["HGRIndependence"]
+
+
+@pytest.mark.parametrize("criterion", ["separation", "sufficiency"])
+def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
+    options = "--dataset", "german", "--criterion", criterion, "--data-dir", data_folder("german").parent
+    runs = []
+    for jobs in (1, 2):
+        assert leaderboard(tmp_path, *options, "--jobs", jobs) == 0
+        runs.append(pd.read_csv(tmp_path / f"german-{criterion}.csv").drop(columns="fit_seconds"))
+    pd.testing.assert_frame_equal(*runs)
+    assert f"HGR{criterion.capitalize()}" in set(runs[0].method)
+    assert runs[0].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("name", ["adult", "compas", "german"])
+def test_tasks_are_the_hosts_data_sets(host_dataset, data_folder, name):
+    host, task = host_dataset(name), load_task(name, data_folder(name).parent)
+    ours = pd.get_dummies(task.features, prefix_sep="=")
+    assert sorted(ours.columns) == sorted(host.feature_names)
+    np.testing.assert_array_equal(ours[host.feature_names].astype(float), host.features)
+    np.testing.assert_array_equal(task.favourable, host.labels.ravel() == host.favorable_label)
+
+
+def test_missing_data_names_the_file_its_place_and_its_source(tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("HGR_DATA_DIR", str(tmp_path))
+    assert leaderboard(tmp_path / "out", "--dataset", "compas") == 1
+    message = capsys.readouterr().err
+    assert all(part in message for part in ("compas-scores-two-years.csv", str(tmp_path), "propublica"))
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("option", [("--seeds", 0), ("--max-gap", "nan"), ("--criterion", "parity")])
+def test_bad_options(tmp_path, capsys, option):
+    with pytest.raises(SystemExit, match="2"):
+        leaderboard(tmp_path, *option)
+    assert f"argument {option[0]}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "switch, state", [("1", "HGRIndependence, HGRSeparation"), ("0", "nothing registered")]
+)
+def test_doctor(python, switch, state):
+    printed = python("import hgr_cli; exit(hgr_cli.main(['doctor']))", HGR_PLUGINS_AUTOREGISTER=switch).stdout
+    assert f"aif360.algorithms.inprocessing: {state}" in printed
+    assert f"aif360.sklearn.inprocessing: {state}" in printed
+    assert "adult: 48,842 rows" in printed

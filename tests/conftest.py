@@ -1,0 +1,89 @@
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from threadpoolctl import threadpool_limits
+
+from hgr_plugins.datasets import data_directory
+
+matplotlib.use("Agg")
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("quick")
+
+
+class Rows(NamedTuple):
+    X: pd.DataFrame
+    y: np.ndarray
+    d: np.ndarray
+
+
+def _biased(n_rows, seed=0, share=0.5):
+    """Two groups with unequal base rates, and features that reveal the group in part."""
+    random = np.random.default_rng(seed)
+    d = (random.random(n_rows) < share).astype(int)
+    skill, proxy, noise = random.normal(size=(3, n_rows)) + np.outer([1, 2, 0], d)
+    y = (skill + 0.5 * d + 0.5 * random.logistic(size=n_rows) > 0.8).astype(int)
+    return Rows(pd.DataFrame({"skill": skill, "proxy": proxy, "noise": noise}), y, d)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """Boosting's threads wait on each other when the machine is busy, and the tables here are small."""
+    import sklearn.ensemble  # noqa: F401 (the limit reaches only the libraries that are loaded)
+
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def biased():
+    return _biased
+
+
+@pytest.fixture(scope="session")
+def small():
+    return _biased(600)
+
+
+@pytest.fixture(scope="session")
+def train():
+    return _biased(6000)
+
+
+@pytest.fixture(scope="session")
+def population():
+    """Enough new rows that their gap is a rule's true gap."""
+    return _biased(60_000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    def find(name):
+        folder = data_directory() / name
+        if not folder.is_dir():
+            pytest.skip(f"{folder} is missing; set HGR_DATA_DIR")
+        return folder
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    """Run code in a new process, away from the source tree."""
+    folder = tmp_path_factory.mktemp("elsewhere")
+
+    def run(code, *arguments, **environment):
+        command = [sys.executable, "-c", code, *map(str, arguments)]
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run

@@ -1,0 +1,39 @@
+import pandas as pd
+import pytest
+
+from hgr_plugins.datasets import load_adult, load_compas, load_german
+
+
+def test_bundled_adult(tmp_path):
+    X, y = load_adult(tmp_path)
+    assert X.shape == (48_842, 13)
+    assert y.value_counts().to_dict() == {"<=50K": 37_155, ">50K": 11_687}
+    assert len(X.dropna()) == 45_222
+
+
+def test_bundled_adult_equals_the_publishers_files(tmp_path, data_folder):
+    pd.testing.assert_frame_equal(load_adult(tmp_path)[0], load_adult(data_folder("adult").parent)[0])
+
+
+@pytest.mark.parametrize(
+    "name, load, counts",
+    [("compas", load_compas, {0: 3363, 1: 2809}), ("german", load_german, {1: 700, 2: 300})],
+)
+def test_published_counts(data_folder, name, load, counts):
+    assert load(data_folder(name).parent)[1].value_counts().to_dict() == counts
+
+
+@pytest.mark.parametrize("content", ["", "<html>Not Found</html>", "a,b\n1,2\n"])
+@pytest.mark.parametrize(
+    "load, file",
+    [
+        (load_adult, "adult/adult.test"),
+        (load_compas, "compas/compas-scores-two-years.csv"),
+        (load_german, "german/german.data"),
+    ],
+)
+def test_another_file_under_the_right_name(tmp_path, load, file, content):
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(content)
+    with pytest.raises(ValueError, match="is not laid out as"):
+        load(tmp_path)
