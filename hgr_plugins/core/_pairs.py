@@ -2,7 +2,8 @@
 
 Each has ``fit(folds)``, which returns a pair, and ``scores(pairs, fold)``, which returns f and g on the
 fold's rows with shape (len(pairs), n_rows). Scores are centred, or freed of the conditioning variable, using
-that fold alone, so that the folds stay independent.
+that fold alone, so that the folds stay independent. The first pair is the one shown to users, and is centred
+on all rows instead, so that equal values get equal scores.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,11 +44,11 @@ class TablePairs:
         return f[:, 0], g[:, 0]
 
     def scores(self, pairs: list[Pair], fold: int) -> Pair:
-        f, g = (
-            np.stack(tables)[:, codes[self.folds[fold]]]
-            for tables, codes in zip(zip(*pairs, strict=True), (self.x, self.y), strict=True)
-        )
-        return f - f.mean(axis=1, keepdims=True), g - g.mean(axis=1, keepdims=True)
+        sides = []
+        for tables, codes in zip(zip(*pairs, strict=True), (self.x, self.y), strict=True):
+            values = np.stack(tables)[:, codes[self.folds[fold]]]
+            sides.append(values - np.r_[tables[0][codes].mean(), values[1:].mean(axis=1)][:, None])
+        return sides[0], sides[1]
 
     def degrees_of_freedom(self, fold: int) -> float:
         return len(self.folds[fold]) - 1
@@ -69,14 +70,20 @@ class BasisPairs:
         self.width = len(self.x) + len(self.y)
 
         self.regressions, self.covariances, self.ridges, self.freedom = [], [], [], []
-        for fold, rows in enumerate(folds):
-            gram: Any = sum(block @ block.T for block in self._blocks(fold))
+        grams: list[Any] = [sum(part @ part.T for part in self._blocks(fold)) for fold in range(len(folds))]
+        self.overall_regression = self._regress(np.sum(grams, axis=0))[0]
+        for gram, rows in zip(grams, folds, strict=True):
             own, cross = gram[: self.width, : self.width], gram[self.width :, : self.width]
-            inverse, rank = pinvh(gram[self.width :, self.width :], rtol=1e-11, return_rank=True)
-            self.regressions.append(inverse @ cross)
-            self.covariances.append(own - cross.T @ self.regressions[-1])
+            regression, rank = self._regress(gram)
+            self.regressions.append(regression)
+            self.covariances.append(own - cross.T @ regression)
             self.ridges.append(np.diag(own) * (_CONDITIONAL_RIDGE if given else 0))
             self.freedom.append(len(rows) - rank)
+
+    def _regress(self, gram: Floats) -> tuple[Floats, int]:
+        """Regress the functions of x and y on those of the condition; also return the latter's rank."""
+        inverse, rank = pinvh(gram[self.width :, self.width :], rtol=1e-11, return_rank=True)
+        return inverse @ gram[self.width :, : self.width], rank
 
     def _blocks(self, fold: int) -> Iterator[Floats]:
         """Yield the functions of x, of y, and of the conditioning variable, a few rows at a time."""
@@ -111,7 +118,9 @@ class BasisPairs:
 
     def scores(self, pairs: list[Pair], fold: int) -> Pair:
         coefficients = np.concatenate(list(zip(*pairs, strict=True)))
-        residual = np.hstack([coefficients, -coefficients @ self.regressions[fold].T])
+        trends = coefficients @ self.regressions[fold].T
+        trends[:: len(pairs)] = coefficients[:: len(pairs)] @ self.overall_regression.T
+        residual = np.hstack([coefficients, -trends])
         values = np.hstack([residual @ block for block in self._blocks(fold)])
         return values[: len(pairs)], values[len(pairs) :]
 

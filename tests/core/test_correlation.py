@@ -42,6 +42,8 @@ def test_categories_agree_with_the_table(n_categories):
     y = np.where(random.random(len(x)) < 0.6, x, other)
     result = maximal_correlation(x, y, x_type="categorical", y_type="categorical")
     assert result.statistic == pytest.approx(0.6, abs=0.02)
+    assert pd.Series(result.x_scores).groupby(x).agg(np.ptp).max() < 1e-9
+    assert_allclose([result.x_scores.mean(), result.y_scores.var()], [0, 1], atol=1e-9)
     assert result.statistic <= ModalDecomposition().fit(x, y).correlations_[0]
 
 
