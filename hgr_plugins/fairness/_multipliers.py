@@ -22,6 +22,9 @@ from hgr_plugins.fairness._sample import Sample
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
 _SLACK = 1e-3  # violation allowed per unit of multiplier: keeps a step finite when no rule meets its bound
 _THRESHOLDS = 100
+# The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
+# noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
+_TIE, _TIE_COST = 0.02, 0.2
 _MIN_ROWS_PER_DECISION = 20
 
 
@@ -45,9 +48,12 @@ def search(posteriors: Floats, sample: Sample, criterion: str) -> Candidates:
     """Find the rules for all bounds at once, from out-of-fold posteriors."""
     weights = sample.weights / sample.weights.sum()
     probabilities = posteriors @ unconstrained_rule(sample)
+    shifts, _, _, ties = _sweep(probabilities, probabilities, sample, weights)
+    free_ties = ties[np.abs(shifts).sum(axis=1).argmin()]
     found = []
     for rule, scores in _path(posteriors, sample, weights, criterion):
-        shifts, tables, accuracies = _sweep(scores, probabilities, sample, weights)
+        shifts, tables, accuracies, ties = _sweep(scores, probabilities, sample, weights)
+        accuracies -= _TIE_COST * np.maximum(ties - free_ties, 0)
         gaps = gap(tables, criterion)
         if criterion == "sufficiency":
             # Rules that hide a group from a decision are the last resort, whatever their gap seems to be.
@@ -138,8 +144,8 @@ def _newton_step(table: Floats, response: Floats, to_free: Floats, bound: float,
 def _sweep(scores: Floats, probabilities: Floats, sample: Sample, weights: Floats) -> tuple[Floats, ...]:
     """Shift the commonest class's score through a range of thresholds, ending at the constant rule.
 
-    Returns the shifts, their tables, and their accuracies as the calibrated probabilities expect them.
-    Choosing by that expectation rather than by the count keeps the choice from chasing label noise.
+    Returns the shifts, their tables, their accuracies as the calibrated probabilities expect them, and their
+    shares of near ties. Choosing by expected rather than counted accuracy avoids chasing label noise.
     """
     n_rows, n_classes = scores.shape
     common = np.bincount(sample.y, weights).argmax()
@@ -149,7 +155,8 @@ def _sweep(scores: Floats, probabilities: Floats, sample: Sample, weights: Float
     lead = scores[rows, rival] - scores[:, common]
 
     # Thresholds lie between rows, so that rounding cannot tip a decision. The last exceeds any possible lead.
-    ordered = np.sort(lead)
+    order = np.argsort(lead)
+    ordered = lead[order]
     breaks = np.flatnonzero(np.diff(ordered) > 1e-9)
     nearest = np.searchsorted(breaks, np.linspace(0, n_rows, _THRESHOLDS, endpoint=False)[1:])
     breaks = breaks[nearest[nearest < len(breaks)]]
@@ -162,5 +169,6 @@ def _sweep(scores: Floats, probabilities: Floats, sample: Sample, weights: Float
     tables[:, common] = moved.sum(axis=1)
     gain = weights * (probabilities[:, common] - probabilities[rows, rival])
     accuracies = weights @ probabilities[rows, rival] + np.bincount(passed, gain, len(thresholds)).cumsum()
+    below = np.r_[0, np.cumsum(weights[order])][np.searchsorted(ordered, thresholds + [[-_TIE], [_TIE]])]
     shifts = np.outer(thresholds, np.eye(n_classes)[common] - 1 / n_classes)
-    return shifts, tables, accuracies
+    return shifts, tables, accuracies, below[1] - below[0]
