@@ -92,6 +92,9 @@ class Model:
             result[:, self.seen] = self.fitted.predict(X)[:, None] == self.fitted.classes_
         return result
 
+    def logarithms(self, X: Any) -> Floats:
+        return np.log(self.probabilities(X) + _FLOOR)
+
 
 def _weight_keyword(learner: BaseEstimator) -> str | None:
     if isinstance(learner, Pipeline):
@@ -116,7 +119,7 @@ def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
 
 
 class _Ensemble:
-    """The mean of one target's models, with a calibration that is fitted to their held-out predictions."""
+    """The geometric mean of one target's models, with a calibration that is fitted to their held-out predictions."""
 
     def __init__(self, models: list[Model], target: Target, held_out: Floats, weights: Floats) -> None:
         self.models = models
@@ -128,19 +131,18 @@ class _Ensemble:
                 self._logits(held_out[target.rows]), target.codes[target.rows], weights / weights.mean()
             )
 
-    def _logits(self, probabilities: Floats) -> Floats:
-        logarithms = np.log(probabilities[:, self.seen] + _FLOOR)
-        return logarithms - logarithms.mean(axis=1, keepdims=True)
+    def _logits(self, logarithms: Floats) -> Floats:
+        return logarithms[:, self.seen] - logarithms[:, self.seen].mean(axis=1, keepdims=True)
 
-    def calibrate(self, probabilities: Floats) -> Floats:
-        result = np.zeros_like(probabilities)
+    def calibrate(self, logarithms: Floats) -> Floats:
+        result = np.zeros_like(logarithms)
         result[:, self.seen] = (
-            1 if self.calibration is None else self.calibration.predict_proba(self._logits(probabilities))
+            1 if self.calibration is None else self.calibration.predict_proba(self._logits(logarithms))
         )
         return result
 
     def probabilities(self, X: Any) -> Floats:
-        return self.calibrate(np.mean([model.probabilities(X) for model in self.models], axis=0))
+        return self.calibrate(np.mean([model.logarithms(X) for model in self.models], axis=0))
 
 
 class Posteriors:
@@ -209,9 +211,9 @@ def cross_fit(
     for target in targets:
         models, held_out = [], np.zeros((len(sample.y), len(target.labels)))
         for mask in masks:
-            model, probabilities = next(fits)
+            model, logarithms = next(fits)
             models.append(model)
-            held_out[mask] += probabilities
+            held_out[mask] += logarithms
         held_out /= np.sum(masks, axis=0)[:, None]
         ensembles.append(_Ensemble(models, target, held_out, sample.weights))
         factors.append(ensembles[-1].calibrate(held_out))
@@ -236,4 +238,4 @@ def _held_out_masks(sample: Sample, n_folds: int | None, random: np.random.Rando
 
 def _fit_fold(target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray) -> tuple[Model, Floats]:
     model = Model(target, X, weights, seed, held_out=mask)
-    return model, model.probabilities(_safe_indexing(X, mask))
+    return model, model.logarithms(_safe_indexing(X, mask))
