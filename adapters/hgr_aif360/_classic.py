@@ -29,6 +29,7 @@ class _HGRTransformer(Transformer):
         strength: float | None = None,
         estimator: BaseEstimator | None = None,
         drop_prot_attr: bool = True,
+        n_jobs: int | None = None,
     ) -> None:
         """
         Parameters
@@ -36,7 +37,7 @@ class _HGRTransformer(Transformer):
         unprivileged_groups, privileged_groups : list of dict
             As everywhere in AIF360, such as ``[{"sex": 0}]``. The bound holds between every two listed
             groups. Where they overlap, each overlap is a group too; so are the rows in none of them.
-        max_gap, strength, estimator
+        max_gap, strength, estimator, n_jobs
             As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting.
         seed : int or None, default=0
         drop_prot_attr : bool, default=True
@@ -50,6 +51,7 @@ class _HGRTransformer(Transformer):
             strength=strength,
             estimator=estimator,
             drop_prot_attr=drop_prot_attr,
+            n_jobs=n_jobs,
         )
         self.unprivileged_groups = unprivileged_groups
         self.privileged_groups = privileged_groups
@@ -58,6 +60,7 @@ class _HGRTransformer(Transformer):
         self.strength = strength
         self.estimator = estimator
         self.drop_prot_attr = drop_prot_attr
+        self.n_jobs = n_jobs
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary or multiclass data set. Its ``instance_weights`` count in accuracy and gap."""
@@ -75,6 +78,7 @@ class _HGRTransformer(Transformer):
             strength=self.strength,
             random_state=self.seed,
             sensitive_type="categorical",
+            n_jobs=self.n_jobs,
         )
         self.classifier_ = classifier.fit(
             indicators.collapse(features) if indicators else features,

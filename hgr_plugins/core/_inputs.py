@@ -123,7 +123,9 @@ def refuse_continuous(frame: pd.DataFrame, name: str, remedy: str) -> None:
 
 
 def as_numbers(column: pd.Series) -> Floats:
-    """Return the values of a continuous column."""
+    """Return the values of a continuous column. Times are in microseconds, whatever unit they came in."""
+    if column.dtype.kind in "mM":
+        column = column.dt.as_unit("us")
     return np.asarray(pd.to_numeric(column.astype(object) if column.dtype == "category" else column), float)
 
 

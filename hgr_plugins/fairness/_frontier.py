@@ -64,7 +64,8 @@ class Frontier:
             if value < (margin := _Z * gap_uncertainty(table, squares, self.criterion, _LEVEL)[2]):
                 problems.append(
                     f"max_gap={value:g} is finer than the data can show: the sampling error of the gap is "
-                    f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger."
+                    f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger. The smallest "
+                    f"group has {np.bincount(self.sample.groups).min()} row(s)."
                 )
         free = self.sample.table(self._decisions(unconstrained_rule(self.sample)))
         if (varied := _share_not_commonest(table)) <= _COLLAPSED * _share_not_commonest(free):

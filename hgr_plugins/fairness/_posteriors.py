@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
@@ -75,8 +76,14 @@ class Model:
             arguments[keyword] = weights[train]
         unseeded = [key for key, value in learner.get_params().items() if value is None]
         learner.set_params(**{key: seed for key in unseeded if key.endswith("random_state")})
+        X = _safe_indexing(X, train)
+        if isinstance(learner, HistGradientBoostingClassifier) and isinstance(X, pd.DataFrame):
+            # It cannot bin a column that has no values in these rows, and it ignores a constant one.
+            X = X.fillna(
+                {name: 0 for name, column in X.select_dtypes("number").items() if not column.count()}
+            )
         with config_context(enable_metadata_routing=False):
-            self.fitted = learner.fit(_safe_indexing(X, train), y[train], **arguments)
+            self.fitted = learner.fit(X, y[train], **arguments)
         self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
 
     def probabilities(self, X: Any) -> Floats:
@@ -119,7 +126,7 @@ def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
 
 
 class _Ensemble:
-    """The geometric mean of one target's models, with a calibration that is fitted to their held-out predictions."""
+    """The geometric mean of one target's models, calibrated on their held-out predictions."""
 
     def __init__(self, models: list[Model], target: Target, held_out: Floats, weights: Floats) -> None:
         self.models = models

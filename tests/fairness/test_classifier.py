@@ -146,6 +146,15 @@ def test_probabilities_agree_with_decisions(fitted, population):
     assert roc_auc_score(y, proba[:, 1]) > 0.7
 
 
+def test_a_visible_group_is_not_decided_by_noise():
+    """On this split the best rule on paper ties all women, and its gap on new rows exceeds 0.09."""
+    X, y = load_adult()
+    X = X.dropna().assign(race=X.race == "White")
+    parts = train_test_split(X.drop(columns="sex"), y[X.index], X.sex, test_size=0.3, random_state=20)
+    model = FairClassifier(criterion="separation").fit(*parts[::2])
+    assert gap_of(model, *parts[1::2]) < 0.07
+
+
 def test_weights_count_in_the_gap(train, population):
     def weigh(rows):
         return np.where(rows.y == rows.d, 3.0, 1.0)

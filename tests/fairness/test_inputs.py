@@ -65,6 +65,18 @@ def test_text_and_missing_features(small, learner):
         assert np.isfinite(model.predict_proba(X.assign(skill="new"))).all()
 
 
+def test_columns_that_are_empty_in_some_folds_or_all(rows):
+    X = rows.X.assign(empty=np.nan, once=[1] + [np.nan] * 599)
+    expected = FairClassifier().fit(*rows).predict(rows.X)
+    assert_array_equal(FairClassifier().fit(X, rows.y, rows.d).predict(X), expected)
+
+
+def test_dates_in_another_unit(rows):
+    dates = pd.Timestamp("2020") + pd.to_timedelta(rows.X.skill, "D")
+    model = FairClassifier(max_gap=1).fit(dates.dt.as_unit("s").to_frame(), rows.y, rows.d)
+    assert model.score(dates.dt.as_unit("ns").to_frame(), rows.y) > 0.75
+
+
 def test_a_learners_own_encoder_sees_the_raw_columns(rows):
     X = rows.X.astype(str)
     learner = make_pipeline(
