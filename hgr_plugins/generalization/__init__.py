@@ -1,0 +1,7 @@
+"""Learners for domain generalisation, on any featuriser and device. They need the ``torch`` extra."""
+
+import hgr_plugins.neural  # noqa: F401 (its error names the extra)
+from hgr_plugins.generalization._offset import OffsetLearner
+from hgr_plugins.generalization._penalised import MIBoundLearner, SoftHGRLearner
+
+__all__ = ["MIBoundLearner", "OffsetLearner", "SoftHGRLearner"]

@@ -1,0 +1,124 @@
+"""What the learners share: a network, its optimiser, and the checks on each step's batches."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hgr_plugins.core._inputs import check_count, check_non_negative
+
+Batches = Sequence[tuple[Tensor, Tensor]]
+
+
+class Rows(NamedTuple):
+    """Inputs, with the class and the domain of each."""
+
+    x: Tensor
+    y: Tensor
+    d: Tensor
+
+    def take(self, index: Tensor | slice) -> "Rows":
+        return Rows(*(part[index] for part in self))
+
+    def to(self, device: torch.device | str) -> "Rows":
+        return Rows(*(part.to(device) for part in self))
+
+    @staticmethod
+    def join(pieces: Sequence["Rows"]) -> "Rows":
+        return Rows(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
+
+
+@contextmanager
+def aside() -> Iterator[None]:
+    """Draw random numbers on the CPU without moving the global generator, so that runs pair with ERM's."""
+    with torch.random.fork_rng(devices=[]):
+        yield
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
+    """Take one step and return the loss, unless it is not finite."""
+    value = loss.item()
+    if not math.isfinite(value):
+        raise FloatingPointError(
+            f"The loss is {value}, so training has stopped. Lower the learning rate or rescale the inputs."
+        )
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return value
+
+
+class Learner(nn.Module):
+    """Trains ``classifier(featurizer(x))`` by Adam. Subclasses say what to do with several domains."""
+
+    def __init__(
+        self,
+        featurizer: nn.Module,
+        classifier: nn.Module,
+        n_classes: int,
+        n_domains: int,
+        lr: float,
+        weight_decay: float,
+    ) -> None:
+        super().__init__()
+        self.n_classes = check_count(n_classes, "n_classes", 2)
+        self.n_domains = check_count(n_domains, "n_domains", 1)
+        self.network = nn.Sequential(featurizer, classifier)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(),
+            lr=check_non_negative(lr, "lr"),
+            weight_decay=check_non_negative(weight_decay, "weight_decay"),
+        )
+        if n_domains == 1:
+            warnings.warn(
+                "With one training domain the cross-domain penalty is inactive, so this trains as ERM.",
+                stacklevel=3,
+            )
+
+    def update(self, minibatches: Batches) -> dict[str, float]:
+        """Take one step on an ``(x, y)`` batch from each domain, always in the same order.
+
+        ``y`` holds class numbers from 0. Returns the step's losses, and raises ``FloatingPointError`` rather
+        than step on one that is not finite.
+        """
+        rows = self._checked(minibatches)
+        if self.n_domains == 1:
+            return {"loss": descend(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))}
+        return self._step(rows)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the logits. Call ``eval()`` first, as for any module."""
+        return self.network(x)
+
+    def _step(self, rows: Rows) -> dict[str, float]:
+        raise NotImplementedError
+
+    def _checked(self, minibatches: Batches) -> Rows:
+        if len(minibatches) != self.n_domains:
+            raise ValueError(
+                f"minibatches has {len(minibatches)} batches, but n_domains is {self.n_domains}."
+            )
+        for d, (x, y) in enumerate(minibatches):
+            if y.shape != (len(x),) or y.is_floating_point():
+                raise ValueError(
+                    f"minibatches[{d}] needs one integer class for each of its {len(x)} rows; "
+                    f"y is {y.dtype} with shape {tuple(y.shape)}."
+                )
+        rows = Rows.join(
+            [Rows(x, y.long(), torch.full_like(y.long(), d)) for d, (x, y) in enumerate(minibatches)]
+        )
+        if not len(rows.y):
+            raise ValueError("minibatches has no rows.")
+        if ((rows.y < 0) | (rows.y >= self.n_classes)).any():
+            raise ValueError(
+                f"minibatches has classes from {rows.y.min()} to {rows.y.max()}; "
+                f"they must lie between 0 and {self.n_classes - 1}."
+            )
+        if not rows.x.sum(dtype=torch.float32).isfinite():
+            raise FloatingPointError("minibatches has NaN or infinite inputs, so the loss is not finite.")
+        return rows

@@ -1,0 +1,206 @@
+"""Critic and offset: find the shortcut, let an offset explain it, and train the network on what is left."""
+
+import math
+from collections.abc import Sequence
+from copy import deepcopy
+from enum import IntEnum
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hgr_plugins.core._inputs import check_count
+from hgr_plugins.generalization._base import Batches, Learner, Rows, aside, descend
+from hgr_plugins.generalization._cleaning import Cleaning
+from hgr_plugins.generalization._critic import pick
+from hgr_plugins.generalization._sample import AUDIT_ONE_IN, Sample
+from hgr_plugins.generalization._shortcut import Shortcut
+
+_MAX_AUDIT_NUMBERS = 2**27
+_AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
+_AUDIT_BATCH = 64
+_RELEASE_ODDS = 2.0
+
+
+class _Phase(IntEnum):
+    """Checkpoints hold these numbers."""
+
+    SEARCHING = 0
+    OFFSET = 1
+    RELEASED = 2
+    NO_SHORTCUT = 3
+
+
+class OffsetLearner(Learner):
+    """Learn to predict the class without anything whose relation to it changes between the domains.
+
+    The first ``search_rows`` rows are searched for such a shortcut, and **predictions are constant until
+    then**. If there is one, the network trains on its logits plus the shortcut's own prediction, so it gains
+    nothing from the shortcut. Otherwise it trains as ERM. Predictions come from averaged weights.
+
+    Parameters
+    ----------
+    featurizer, classifier : torch.nn.Module
+        ``classifier(featurizer(x))`` gives ``n_classes`` logits. Both are trained in place.
+    input_shape : tuple of int
+        One input's shape. The critic reads (channels, height, width) as an image, and flattens any other.
+    n_classes, n_domains : int
+        With one domain this is plain ERM, with a warning.
+    lr, weight_decay : float
+        Adam's, for the network.
+    search_rows : int
+        Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
+        or if the eighth that is kept for audits would hold more than 2²⁷ numbers.
+    critic_width : int
+        The critic's hidden units.
+    average_steps : int
+        The horizon of the weights' moving average; 1 turns it off.
+    keep_offset : bool
+        Keep the offset on even when the network alone is much more accurate than the shortcut.
+    """
+
+    phase_code: Tensor
+    prior: Tensor
+
+    def __init__(
+        self,
+        featurizer: nn.Module,
+        classifier: nn.Module,
+        *,
+        input_shape: Sequence[int],
+        n_classes: int,
+        n_domains: int,
+        lr: float = 1e-3,
+        weight_decay: float = 0.0,
+        search_rows: int = 32_768,
+        critic_width: int = 16,
+        average_steps: int = 100,
+        keep_offset: bool = False,
+    ) -> None:
+        super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
+        self.input_shape = tuple(check_count(size, "Each size in input_shape", 1) for size in input_shape)
+        self.average_steps = check_count(average_steps, "average_steps", 1)
+        if keep_offset not in (True, False):
+            raise ValueError(f"keep_offset must be true or false; got {keep_offset!r}.")
+        self.keep_offset = keep_offset
+        width = check_count(critic_width, "critic_width", 2)
+        with aside():
+            self.shortcut = Shortcut(self.input_shape, n_classes, n_domains, width)
+        self.averaged = deepcopy(self.network).requires_grad_(False).eval()
+        self.audited = deepcopy(self.averaged)
+        self.cleaning = Cleaning(n_classes, n_domains)
+        self.register_buffer("prior", torch.zeros(n_classes))
+        self.register_buffer(
+            "phase_code", torch.tensor(_Phase.SEARCHING if n_domains > 1 else _Phase.NO_SHORTCUT)
+        )
+
+        most = AUDIT_ONE_IN * _MAX_AUDIT_NUMBERS // math.prod(self.input_shape)
+        self._sample = Sample(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)
+        self._audit_rows: Rows | None = None
+        self._steps = self._since_audit = 0
+        self._loss, self._best = math.log(n_classes), math.inf
+
+    @property
+    def phase(self) -> str:
+        """``"searching"``, then ``"no_shortcut"`` or ``"offset"``, which can become ``"released"``."""
+        return self._phase.name.lower()
+
+    @property
+    def _phase(self) -> _Phase:
+        return _Phase(int(self.phase_code))
+
+    def train(self, mode: bool = True) -> "OffsetLearner":
+        super().train(mode)
+        self.averaged.eval()
+        self.audited.eval()
+        return self
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Return the logits. No row's depend on another row."""
+        if self.n_domains == 1:
+            return self.network(x)
+        if self._phase is _Phase.SEARCHING:
+            return self.prior.repeat(len(x), 1)
+        if self._phase is _Phase.OFFSET:
+            return self.cleaning(self.audited(x), self.shortcut(x)) + self.prior
+        return self.averaged(x)
+
+    def _checked(self, minibatches: Batches) -> Rows:
+        rows = super()._checked(minibatches)
+        if rows.x.shape[1:] != self.input_shape:
+            raise ValueError(
+                f"minibatches has inputs of shape {tuple(rows.x.shape[1:])}, but input_shape is {self.input_shape}."
+            )
+        return rows
+
+    def _step(self, rows: Rows) -> dict[str, float]:
+        phase = self._phase
+        if phase not in (_Phase.SEARCHING, _Phase.OFFSET):
+            self._descend(rows)
+        elif self._audit_rows is None:  # also after loading a checkpoint, which holds no rows
+            self._descend(self._sample.add(rows))
+            if self._sample.complete:
+                self._search()
+        else:
+            self._descend(self._sample.without_audit(rows))
+            self._since_audit += len(rows.y)
+            if self._since_audit >= _AUDIT_INTERVAL * len(self._audit_rows.y):
+                self._audit(self._audit_rows)
+        return {"loss": self._loss, "offset": float(phase is _Phase.OFFSET)}
+
+    def _descend(self, rows: Rows) -> None:
+        if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
+            return
+        logits = self.network(rows.x)
+        if self._phase is _Phase.OFFSET:
+            with torch.no_grad():
+                offset = pick(self.shortcut(rows.x), rows.d)
+            logits = logits + offset
+        self._loss = descend(self.optimizer, F.cross_entropy(logits, rows.y))
+        self._steps += 1
+        weight = 1 / min(self.average_steps, 1 + self._steps // 10)
+        for mean, now in zip(
+            self.averaged.state_dict().values(), self.network.state_dict().values(), strict=True
+        ):
+            if mean.is_floating_point():
+                mean.lerp_(now, weight)
+            else:
+                mean.copy_(now)
+
+    def _search(self) -> None:
+        fitting, audit, records = self._sample.collect(self.prior.device)
+        if self._phase is _Phase.SEARCHING:
+            views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(self.prior.device)
+            with aside():
+                if not self.shortcut.fit(fitting, views, records):
+                    self.phase_code.fill_(_Phase.NO_SHORTCUT)
+                    return
+            self.phase_code.fill_(_Phase.OFFSET)
+            # The offset holds each domain's class shares, so the network learns none.
+            self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
+        self._audit_rows = audit
+        self._audit(audit)
+
+    def _apply_to(self, module: nn.Module, rows: Rows) -> Tensor:
+        return torch.cat([module(x.to(self.prior.device)) for x in rows.x.detach().split(_AUDIT_BATCH)])
+
+    @torch.no_grad()
+    def _audit(self, rows: Rows) -> None:
+        """Clean the averaged network on rows that it never trained on, and predict with it if it is the best."""
+        self._since_audit = 0
+        logits, offsets = self._apply_to(self.averaged, rows), self._apply_to(self.shortcut, rows)
+        y, d = rows.y.to(logits.device), rows.d.to(logits.device)
+        cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
+        logits, offset = cleaning(logits, offsets), pick(offsets, d)
+        if not self.keep_offset and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
+            self.phase_code.fill_(_Phase.RELEASED)
+            self._audit_rows = None
+        elif (loss := F.cross_entropy(logits + offset, y).item()) < self._best:
+            self._best, self.cleaning = loss, cleaning
+            self.audited.load_state_dict(self.averaged.state_dict())
+
+
+def _odds(logits: Tensor, y: Tensor) -> float:
+    """Return the odds of a right prediction."""
+    right = int((logits.argmax(1) == y).sum())
+    return (right + 1) / (len(y) - right + 1)

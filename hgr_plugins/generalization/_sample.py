@@ -1,0 +1,95 @@
+"""Gather rows from the stream of batches: most to fit the critic, and audit rows that nothing is fitted to.
+
+Batches come without row numbers, so a hash of its contents recognises an input when it comes again.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from hgr_plugins.generalization._base import Rows
+
+AUDIT_ONE_IN = 8
+_DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
+_FEW_INPUTS = 256
+_PRIME = 2**31 - 1
+
+
+class Sample:
+    """Keeps ``view(x)`` of the rows for fitting, and the audit rows whole, all on the CPU."""
+
+    def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor]) -> None:
+        self.n_rows, self.view = n_rows, view
+        self.drawn = 0
+        self.first_domain: dict[int, int] = {}
+        self.shared: set[int] = set()
+        self.withheld: set[int] = set()
+        self.fitting: list[Rows] = []
+        self.audit: list[Rows] = []
+        self.audit_keys: list[int] = []
+        self.stream: list[Rows] = []
+
+    @property
+    def complete(self) -> bool:
+        exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * len(self.first_domain)
+        return exhausted or self.drawn >= self.n_rows
+
+    def add(self, rows: Rows) -> Rows:
+        """Store what is new in a batch, and return the rows that may be trained on."""
+        new, audited = [], []
+        for key, d in zip(_keys(rows.x), rows.d.tolist(), strict=True):
+            unseen = key not in self.first_domain
+            # An input met in two domains belongs to several records, as in a table of categories.
+            # How often it comes with each class is then information, so every draw of it is kept.
+            if self.first_domain.setdefault(key, d) != d:
+                self.shared.add(key)
+            new.append(unseen or key in self.shared)
+            audited.append(key % AUDIT_ONE_IN == 0)
+            if new[-1] and audited[-1]:
+                self.withheld.add(key)
+                self.audit_keys.append(key)
+        self.drawn += len(new)
+        is_new, is_audited = (torch.tensor(flags, device=rows.y.device) for flags in (new, audited))
+        self.fitting.append(self._viewed(rows).take(is_new & ~is_audited).to("cpu"))
+        self.audit.append(rows.take(is_new & is_audited).to("cpu"))
+        if len(self.first_domain) <= _FEW_INPUTS:
+            self.stream.append(rows.to("cpu"))
+        return rows.take(~is_audited)
+
+    def collect(self, device: torch.device) -> tuple[Rows, Rows, Tensor]:
+        """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
+        if self.shared and len(self.first_domain) <= _FEW_INPUTS:
+            # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
+            rows = Rows.join(self.stream)
+            is_audited = torch.arange(len(rows.y)) % AUDIT_ONE_IN == 0
+            fitting, audit = self._viewed(rows.take(~is_audited).to(device)), rows.take(is_audited)
+            records = torch.arange(len(audit.y))
+            self.withheld = set()
+        else:
+            fitting, audit = Rows.join(self.fitting), Rows.join(self.audit)
+            records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
+        self.fitting, self.audit, self.stream = [], [], []
+        return fitting.to(device), audit, records.to(device)
+
+    def without_audit(self, rows: Rows) -> Rows:
+        return rows.take(
+            torch.tensor([key not in self.withheld for key in _keys(rows.x)], device=rows.y.device)
+        )
+
+    def _viewed(self, rows: Rows) -> Rows:
+        return rows._replace(x=self.view(rows.x.detach()))
+
+
+def _keys(x: Tensor) -> list[int]:
+    """Hash each row. Integer sums are exact, so a key depends on neither the batch nor the device."""
+    bits = x.detach().flatten(1).float().contiguous().view(torch.int32)
+    total = (bits * _weights(bits.shape[1], x.device)).sum(1)
+    # A float's low bits are often all zero, and so are the sum's. Its residue's are not.
+    return (total ^ (total % _PRIME)).tolist()
+
+
+@cache
+def _weights(size: int, device: torch.device) -> Tensor:
+    return torch.randint(_PRIME, (size,), generator=torch.Generator().manual_seed(0)).to(device)

@@ -1,0 +1,125 @@
+"""The offset: each domain's prediction of the class from the critic's leading modes alone."""
+
+from collections.abc import Sequence
+
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hgr_plugins.generalization._base import Rows
+from hgr_plugins.generalization._critic import Critic, fit_small, pick
+from hgr_plugins.generalization._view import make_view
+
+_MIN_ROWS = 32
+_SIGNIFICANT = 2.5  # standard errors
+_WEAKEST_MODE = 0.25  # of the strongest one's standard deviation
+_OFFSET_WIDTH = 32
+_MAX_LEVELS, _CLUSTERED_ROWS = 24, 4096
+_ROUNDING_LOSS = 0.05  # of the offset's information about the class
+
+
+class Shortcut(nn.Module):
+    """Maps inputs to logits of shape (rows, domains, classes). It never sees a row's class."""
+
+    means: Tensor
+    scales: Tensor
+    centre: Tensor
+    modes: Tensor
+    levels: Tensor
+    n_levels: Tensor
+
+    def __init__(self, shape: Sequence[int], n_classes: int, n_domains: int, width: int) -> None:
+        super().__init__()
+        self.view = make_view(shape)
+        self.sizes = (self.view.n_outputs, n_classes, n_domains, width)
+        self.critic = Critic(*self.sizes)
+        self.offset = nn.Sequential(
+            nn.Linear(width, _OFFSET_WIDTH),
+            nn.Tanh(),
+            nn.Linear(_OFFSET_WIDTH, n_domains * n_classes),
+            nn.Unflatten(1, (n_domains, n_classes)),
+        )
+        # Sized for the most that can be found, so that any checkpoint loads into a new instance.
+        self.register_buffer("means", torch.zeros(self.view.n_outputs))
+        self.register_buffer("scales", torch.ones(self.view.n_outputs))
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("modes", torch.zeros(width, width))
+        self.register_buffer("levels", torch.zeros(min(2 * n_classes, _MAX_LEVELS), width))
+        self.register_buffer("n_levels", torch.tensor(0))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.offset(self._rounded(self._scores(self._scaled(self.view(x)))))
+
+    def fit(self, fitting: Rows, audit: Rows, records: Tensor) -> bool:
+        """Look for a shortcut in rows that hold views, and return whether the audit rows confirm one.
+
+        Audit rows with the same number in ``records`` may be copies of one another.
+        """
+        if min(len(fitting.y), len(audit.y)) < _MIN_ROWS:
+            return False
+        scales = self.view.scales(fitting.x.std(0))
+        self.means.copy_(fitting.x.mean(0))
+        self.scales.copy_(scales.where(scales > 0, 1))
+        fitting, audit = (rows._replace(x=self._scaled(rows.x)) for rows in (fitting, audit))
+        self.critic.fit(fitting, audit)
+        additive = Critic(*self.sizes, interacts=False).to(self.means.device).fit(fitting, audit)
+        if not self._confirmed(additive, audit, records):
+            return False
+        with torch.no_grad():
+            self._find_modes(fitting.x)
+            fitting, audit = (rows._replace(x=self._scores(rows.x)) for rows in (fitting, audit))
+        fit_small(self.offset, self._offset_loss, fitting, audit)
+        if self._find_levels(fitting, audit):
+            fit_small(self.offset, self._offset_loss, fitting, audit)
+        return True
+
+    def _scaled(self, views: Tensor) -> Tensor:
+        return (views - self.means) / self.scales
+
+    def _scores(self, x: Tensor) -> Tensor:
+        return (self.critic.features(x) - self.centre) @ self.modes
+
+    def _rounded(self, scores: Tensor) -> Tensor:
+        levels = self.levels[: int(self.n_levels)]
+        return levels[(scores[:, None] - levels).square().sum(2).argmin(1)] if len(levels) else scores
+
+    def _offset_loss(self, rows: Rows) -> Tensor:
+        return F.cross_entropy(pick(self.offset(self._rounded(rows.x)), rows.d), rows.y)
+
+    @torch.no_grad()
+    def _confirmed(self, additive: Critic, audit: Rows, records: Tensor) -> bool:
+        """The interaction must raise the soft-HGR, and pass a score test against the critic without it."""
+        features = self.critic.features(audit.x)
+        interaction = pick(self.critic.interaction(features - features.mean(0)), audit.y)
+        residual = F.one_hot(audit.d, interaction.shape[1]) - additive.posterior(audit)
+        scores = residual.new_zeros(len(records)).index_add_(0, records, (interaction * residual).sum(1))
+        return bool(self.critic(audit) > additive(audit) and scores.sum() > _SIGNIFICANT * scores.norm())
+
+    def _find_modes(self, x: Tensor) -> None:
+        """Keep the interaction's leading principal components, each with unit variance."""
+        features = self.critic.features(x)
+        self.centre.copy_(features.mean(0))
+        loadings = self.critic.interaction(torch.eye(len(self.centre), device=x.device)).flatten(1)
+        variances, directions = torch.linalg.eigh(loadings.T @ features.T.cov() @ loadings)
+        kept = variances > _WEAKEST_MODE**2 * variances[-1]
+        self.modes[:, : int(kept.sum())] = loadings @ directions[:, kept] / variances[kept].sqrt()
+
+    @torch.no_grad()
+    def _find_levels(self, fitting: Rows, audit: Rows) -> bool:
+        """Round the modes to the fewest levels that keep nearly all that they say about the class, if any do.
+
+        A mode is a noisy reading of the shortcut, and its noise holds a little of the real signal. The offset
+        would take that away from the network.
+        """
+        loss = self._offset_loss(audit)
+        information = torch.special.entr(audit.y.bincount() / len(audit.y)).sum() - loss
+        points = fitting.x[:_CLUSTERED_ROWS].cpu()
+        for n_levels in range(2, min(len(self.levels), len(points.unique(dim=0))) + 1):
+            clusters = KMeans(n_levels, n_init=3, random_state=0).fit(points.numpy())
+            self.levels[:n_levels] = torch.from_numpy(clusters.cluster_centers_)
+            self.n_levels.fill_(n_levels)
+            if self._offset_loss(audit) - loss < _ROUNDING_LOSS * information:
+                return True
+        self.n_levels.zero_()
+        return False
