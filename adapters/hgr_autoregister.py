@@ -18,7 +18,41 @@ if TYPE_CHECKING:
 _ADAPTERS = {
     "aif360.algorithms.inprocessing": "hgr_aif360._registration",
     "aif360.sklearn.inprocessing": "hgr_aif360._registration",
+    "domainbed.algorithms": "hgr_domainbed._registration",
+    "domainbed.command_launchers": "hgr_domainbed._registration",
+    "domainbed.datasets": "hgr_domainbed._registration",
+    "domainbed.hparams_registry": "hgr_domainbed._registration",
 }
+
+
+def domainbed_directory() -> str:
+    """Return where DomainBed's checkout is looked for."""
+    folder = os.environ.get("DOMAINBED_DIR") or "~/.cache/hgr-plugins/DomainBed"
+    return os.path.abspath(os.path.expanduser(folder))  # noqa: PTH100, PTH111 (pathlib is slow to import)
+
+
+def _ask_later_finders(finder: object, *arguments: "Any") -> "ModuleSpec | None":
+    for later in sys.meta_path[sys.meta_path.index(finder) + 1 :]:  # type: ignore[arg-type]
+        if hasattr(later, "find_spec") and (spec := later.find_spec(*arguments)):
+            return spec
+    return None
+
+
+class CheckoutFinder:
+    """Finds DomainBed, which cannot be installed, in its checkout when it is nowhere else."""
+
+    @classmethod
+    def find_spec(
+        cls, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
+    ) -> "ModuleSpec | None":
+        if name != "domainbed":
+            return None
+        from importlib.machinery import PathFinder
+
+        spec = _ask_later_finders(cls, name, path, target)
+        if spec and spec.origin:  # and not just some folder of that name
+            return spec
+        return PathFinder.find_spec(name, [domainbed_directory()]) or spec
 
 
 class _Finder:
@@ -29,12 +63,10 @@ class _Finder:
     ) -> "ModuleSpec | None":
         if name not in _ADAPTERS:
             return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
-                if hasattr(spec.loader, "exec_module"):
-                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
-                return spec
-        return None
+        spec = _ask_later_finders(self, name, path, target)
+        if spec and hasattr(spec.loader, "exec_module"):
+            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+        return spec
 
 
 class _Loader:
@@ -56,4 +88,4 @@ class _Loader:
 
 
 if os.environ.get("HGR_PLUGINS_AUTOREGISTER") != "0":
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path[:0] = [_Finder(), CheckoutFinder]

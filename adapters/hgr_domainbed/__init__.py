@@ -1,0 +1,18 @@
+"""HGR-sufficiency for DomainBed: two algorithms, a data set and a launcher. They need its checkout."""
+
+from importlib import import_module
+from typing import Any
+
+from hgr_domainbed._registration import register
+
+__all__ = ["ColoredMNIST4", "HGRSufficiency", "MISufficiency", "register"]
+
+_HOMES = {"ColoredMNIST4": "_datasets", "HGRSufficiency": "_algorithms", "MISufficiency": "_algorithms"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load a class on first use: the hook imports this package for parts of the host that need none."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    register()
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,110 @@
+"""DomainBed algorithms that hand the host's own featuriser and classifier to our learners."""
+
+from collections.abc import Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+from domainbed import algorithms, hparams_registry, networks
+from torch import Tensor
+
+from hgr_domainbed._hparams import settings
+from hgr_plugins.generalization import MIBoundLearner, OffsetLearner, SoftHGRLearner
+from hgr_plugins.generalization._base import Batches, Learner
+
+_NOTICES = {
+    "searching": "gathering rows to search for a shortcut; predictions are constant until then",
+    "offset": "found a shortcut; the offset is on",
+    "released": "the network alone is much better than any shortcut; training goes on as ERM",
+    "no_shortcut": "found no shortcut; training goes on as ERM",
+}
+
+
+class _Adapter(algorithms.Algorithm):
+    _NAME: str
+
+    def __init__(
+        self, input_shape: Sequence[int], num_classes: int, num_domains: int, hparams: Mapping[str, Any]
+    ) -> None:
+        super().__init__(input_shape, num_classes, num_domains, hparams)
+        of_host = {
+            key for name in algorithms.ALGORITHMS for key in hparams_registry.default_hparams(name, "")
+        }
+        chosen = settings(self._NAME, hparams, of_host)
+        self.input_shape = tuple(input_shape)
+        self.featurizer = networks.Featurizer(self.input_shape, chosen)
+        self.classifier = networks.Classifier(
+            self.featurizer.n_outputs, num_classes, chosen["nonlinear_classifier"]
+        )
+        self.learner = self._make_learner(
+            chosen,
+            featurizer=self.featurizer,
+            classifier=self.classifier,
+            n_classes=num_classes,
+            n_domains=num_domains,
+            lr=chosen["lr"],
+            weight_decay=chosen["weight_decay"],
+        )
+
+    def update(self, minibatches: Batches, unlabeled: Any = None) -> dict[str, float]:
+        return self.learner.update(minibatches)
+
+    def predict(self, x: Tensor) -> Tensor:
+        return self.learner(x)
+
+    def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        raise NotImplementedError
+
+
+class HGRSufficiency(_Adapter):
+    """HGR-sufficiency by critic and offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty."""
+
+    _NAME = "HGRSufficiency"
+    _announced = ""
+
+    def update(self, minibatches: Batches, unlabeled: Any = None) -> dict[str, float]:
+        losses = super().update(minibatches)
+        if isinstance(self.learner, OffsetLearner) and self.learner.phase != self._announced:
+            self._announced = self.learner.phase
+            if self.learner.n_domains > 1:
+                print(f"{self._NAME}: {_NOTICES[self._announced]}.")
+        return losses
+
+    def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        if hparams["hgr_objective"] == "offset":
+            names = ("search_rows", "critic_width", "average_steps", "keep_offset")
+            return OffsetLearner(
+                input_shape=self.input_shape, **{name: hparams[f"hgr_{name}"] for name in names}, **common
+            )
+        if hparams["hgr_objective"] == "soft_hgr":
+            return SoftHGRLearner(
+                n_features=self.featurizer.n_outputs,
+                strength=hparams["hgr_lambda"],
+                critic_steps=hparams["hgr_critic_steps"],
+                **common,
+            )
+        raise ValueError(f"hgr_objective must be 'offset' or 'soft_hgr'; got {hparams['hgr_objective']!r}.")
+
+
+class MISufficiency(_Adapter):
+    """Sufficiency by the thesis's upper bound on the conditional mutual information."""
+
+    _NAME = "MISufficiency"
+
+    def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        return MIBoundLearner(
+            n_features=self.featurizer.n_outputs,
+            strength=hparams["mi_lambda"],
+            critic_steps=hparams["mi_critic_steps"],
+            **common,
+        )
+
+
+def attach(host: ModuleType) -> None:
+    for algorithm in (HGRSufficiency, MISufficiency):
+        if not hasattr(host, algorithm.__name__):
+            setattr(host, algorithm.__name__, algorithm)
+        if algorithm.__name__ not in host.ALGORITHMS:
+            host.ALGORITHMS.append(algorithm.__name__)
+
+
+attach(algorithms)

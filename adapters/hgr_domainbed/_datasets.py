@@ -1,0 +1,49 @@
+"""The thesis's four-domain ColoredMNIST, and a data directory for runs that name none."""
+
+from collections.abc import Mapping, Sequence
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+from domainbed import datasets
+
+from hgr_plugins.datasets import data_directory
+
+
+class ColoredMNIST4(datasets.ColoredMNIST):
+    """The host's ColoredMNIST in four domains, whose colours oppose the label 10, 20, 80 and 90% of the time."""
+
+    ENVIRONMENTS = ["+90%", "+80%", "-80%", "-90%"]
+
+    def __init__(self, root: str | None, test_envs: Sequence[int], hparams: Mapping[str, Any]) -> None:
+        datasets.MultipleEnvironmentMNIST.__init__(
+            self, root, [0.1, 0.2, 0.8, 0.9], self.color_dataset, (2, 28, 28), 2
+        )
+
+
+def attach(host: ModuleType) -> None:
+    if not hasattr(host, "ColoredMNIST4"):
+        host.ColoredMNIST4 = ColoredMNIST4  # type: ignore[attr-defined]
+    if "ColoredMNIST4" not in host.DATASETS:
+        host.DATASETS.append("ColoredMNIST4")
+    for name in host.DATASETS:
+        _supply_root(getattr(host, name))
+
+
+def _supply_root(dataset: Any) -> None:
+    """The host's scripts pass ``--data_dir`` first, and None without that flag."""
+    stock = dataset.__init__
+    if getattr(stock, "hgr_plugins", False):
+        return
+
+    @wraps(stock)
+    def init(self: Any, *arguments: Any, **keywords: Any) -> None:
+        if arguments and arguments[0] is None:
+            arguments = (str(data_directory()), *arguments[1:])
+        stock(self, *arguments, **keywords)
+
+    init.hgr_plugins = True  # type: ignore[attr-defined]
+    dataset.__init__ = init
+
+
+attach(datasets)

@@ -1,0 +1,73 @@
+"""Our algorithms' defaults and search spaces, beside the host's own."""
+
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
+from functools import wraps
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from domainbed.lib.misc import seed_hash
+
+Space = dict[str, tuple[Any, Callable[[np.random.RandomState], Any]]]
+
+# The host's own ranges for the learning rate, the batch size and the rest apply unchanged.
+SPACES: dict[str, Space] = {
+    "HGRSufficiency": {
+        "hgr_objective": ("offset", lambda r: "offset"),
+        "hgr_search_rows": (32_768, lambda r: 32_768),
+        "hgr_critic_width": (16, lambda r: int(2 ** r.uniform(4, 6))),
+        "hgr_average_steps": (100, lambda r: int(10 ** r.uniform(1.5, 2.5))),
+        "hgr_keep_offset": (False, lambda r: False),
+        "hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5)),
+        "hgr_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
+    },
+    "MISufficiency": {
+        "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),
+        "mi_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
+    },
+}
+_OURS = [name for space in SPACES.values() for name in space]
+
+
+def attach(host: ModuleType) -> None:
+    stock = host._hparams
+    if getattr(stock, "hgr_plugins", False):
+        return
+
+    @wraps(stock)
+    def extended(algorithm: str, dataset: str, random_seed: int) -> dict[str, tuple[Any, Any]]:
+        # The host would give a data set that it does not know the settings for a ResNet.
+        dataset = "ColoredMNIST" if dataset == "ColoredMNIST4" else dataset
+        pairs = stock(algorithm, dataset, random_seed)
+        if algorithm not in SPACES:
+            return pairs
+        # The host's featuriser for flat inputs needs these, and defines them for a few algorithms only.
+        pairs |= {
+            name: pair
+            for name, pair in stock("DANN", dataset, random_seed).items()
+            if name.startswith("mlp_")
+        }
+        for name, (default, draw) in SPACES[algorithm].items():
+            pairs[name] = (default, draw(np.random.RandomState(seed_hash(random_seed, name))))
+        # NumPy's scalars break the host's JSON log, and torch.load's safe mode.
+        return {
+            name: (default, drawn.item() if isinstance(drawn, np.generic) else drawn)
+            for name, (default, drawn) in pairs.items()
+        }
+
+    extended.hgr_plugins = True  # type: ignore[attr-defined]
+    host._hparams = extended  # type: ignore[attr-defined]
+
+
+def settings(algorithm: str, hparams: Mapping[str, Any], of_host: Collection[str]) -> dict[str, Any]:
+    """Return ``hparams`` over our defaults. The host accepts any name, so misspelt ones are caught here."""
+    for name in sorted(set(hparams) - set(_OURS) - set(of_host)):
+        prefixed = name.lower().startswith(("hgr", "mi_"))
+        if close := get_close_matches(name.lower(), _OURS, 1, 0 if prefixed else 0.8):
+            message = f"Unknown hyperparameter {name!r}. Did you mean {close[0]!r}?"
+            if prefixed:
+                raise ValueError(f"{message} {algorithm} takes {', '.join(SPACES[algorithm])}.")
+            warnings.warn(message, stacklevel=2)
+    return {name: default for name, (default, _) in SPACES[algorithm].items()} | dict(hparams)
