@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
@@ -13,6 +14,10 @@ from threadpoolctl import threadpool_limits
 from hgr_plugins.datasets import data_directory
 
 matplotlib.use("Agg")
+STUBS = str(Path(__file__).with_name("stubs"))
+sys.path.insert(0, STUBS)
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STUBS, os.environ.get("PYTHONPATH")]))
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # for torch, and for the processes that tests start
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
 

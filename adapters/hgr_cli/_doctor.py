@@ -3,11 +3,13 @@
 import os
 import platform
 import sys
+from collections.abc import Mapping
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
 
 from hgr_cli._quiet import quiet_host
+from hgr_domainbed import _registration as domainbed
 from hgr_plugins import datasets
 
 _AIF360_MODULES = ("aif360.algorithms.inprocessing", "aif360.sklearn.inprocessing")
@@ -18,7 +20,7 @@ def doctor(data_dir: Path | None) -> int:
     print(f"hgr-plugins {metadata.version('hgr-plugins')} on Python {platform.python_version()}")
     switched_off = os.environ.get("HGR_PLUGINS_AUTOREGISTER") == "0"
     if switched_off:
-        print("Start-up hook: off (HGR_PLUGINS_AUTOREGISTER=0); call hgr_aif360.register() instead")
+        print("Start-up hook: off (HGR_PLUGINS_AUTOREGISTER=0); call each adapter's register() instead")
     elif "hgr_autoregister" in sys.modules:
         print("Start-up hook: on")
     else:
@@ -26,6 +28,7 @@ def doctor(data_dir: Path | None) -> int:
 
     print(f"\nscikit-learn {metadata.version('scikit-learn')}: needs no registration")
     healthy = _aif360(expect_registered=not switched_off)
+    healthy &= _domainbed(expect_registered=not switched_off)
 
     print(f"\nData in {datasets.data_directory(data_dir)}")
     for name in ("adult", "compas", "german"):
@@ -33,6 +36,9 @@ def doctor(data_dir: Path | None) -> int:
             print(f"  {name}: {len(getattr(datasets, f'load_{name}')(data_dir)[0]):,} rows")
         except (OSError, ValueError) as error:
             print(f"  {name}: {error}")
+    mnist = datasets.data_directory(data_dir) / "MNIST" / "raw"
+    state = "found" if any(mnist.glob("*-ubyte")) else f"not unpacked in {mnist}; DomainBed will download it"
+    print(f"  MNIST: {state}")
     return 0 if healthy else 1
 
 
@@ -50,11 +56,39 @@ def _aif360(expect_registered: bool) -> bool:
             print(f"  {name}: cannot be imported: {error!r}")
             healthy = False
             continue
-        ours = [
-            key for key, value in vars(module).items() if getattr(value, "__module__", "").startswith("hgr_")
-        ]
+        ours = _ours(vars(module))
         print(f"  {name}: {', '.join(ours) or 'nothing registered'}")
         healthy &= bool(ours) or not expect_registered
     found = "found" if find_spec("tensorflow") else "not found; pip install tensorflow"
     print(f"  TensorFlow, for AdversarialDebiasing: {found}")
     return healthy
+
+
+def _domainbed(expect_registered: bool) -> bool:
+    """DomainBed is optional, so only a checkout that has all it needs can count as unhealthy."""
+    checkout = domainbed.find_checkout()
+    missing = [name for name in ("torch", "torchvision", "timm", "wilds") if not find_spec(name)]
+    print(f"DomainBed in {checkout}" if checkout else domainbed.no_checkout())
+    if missing:
+        print(f"  {domainbed.no_extra(', '.join(missing))}")
+    if missing or not checkout:
+        return True
+    healthy = True
+    for name in domainbed.SOURCES:
+        try:
+            module = import_module(name)
+        except Exception as error:
+            print(f"  {name}: cannot be imported: {error!r}")
+            healthy = False
+            continue
+        ours = _ours(getattr(module, "REGISTRY", vars(module)))
+        if hasattr(getattr(module, "_hparams", None), "hgr_plugins"):
+            ours = ["defaults and search spaces"]
+        print(f"  {name}: {', '.join(ours) or 'nothing registered'}")
+        healthy &= bool(ours) or not expect_registered
+    print(f"  CUDA devices: {import_module('torch').cuda.device_count()}")
+    return healthy
+
+
+def _ours(names: Mapping[str, object]) -> list[str]:
+    return [key for key, value in names.items() if getattr(value, "__module__", "").startswith("hgr_")]

@@ -11,7 +11,7 @@ from hgr_plugins.datasets import data_directory
 
 
 class ColoredMNIST4(datasets.ColoredMNIST):
-    """The host's ColoredMNIST in four domains, whose colours oppose the label 10, 20, 80 and 90% of the time."""
+    """ColoredMNIST in four domains, whose colours oppose the label 10, 20, 80 and 90% of the time."""
 
     ENVIRONMENTS = ["+90%", "+80%", "-80%", "-90%"]
 

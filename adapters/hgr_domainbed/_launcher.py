@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from hgr_domainbed._registration import NO_EXTRA
+from hgr_domainbed._registration import no_extra
 
 _ARRAY_SIZE = 1000  # Slurm refuses larger arrays unless it is configured otherwise
 
@@ -20,7 +20,7 @@ def submitit_launcher(commands: Sequence[str]) -> None:
     try:
         import submitit
     except ImportError as error:
-        raise ImportError(NO_EXTRA.format(package="submitit for this launcher")) from error
+        raise ImportError(no_extra("submitit")) from error
 
     cluster = _setting("CLUSTER", "slurm")
     if cluster not in ("slurm", "local"):

@@ -3,6 +3,7 @@
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
 from hgr_autoregister import CheckoutFinder, domainbed_directory
@@ -13,11 +14,6 @@ SOURCES = {
     "domainbed.datasets": "hgr_domainbed._datasets",
     "domainbed.hparams_registry": "hgr_domainbed._hparams",
 }
-NO_CHECKOUT = (
-    "DomainBed was not found. Run: git clone https://github.com/facebookresearch/DomainBed {folder} "
-    "(or set DOMAINBED_DIR to the folder of a checkout, the one that holds domainbed/)."
-)
-NO_EXTRA = "DomainBed needs {package}. In the clone of hgr-plugins, run: pip install '.[domainbed]'"
 
 
 def attach(host: ModuleType) -> None:
@@ -30,12 +26,29 @@ def attach(host: ModuleType) -> None:
 
 def register() -> None:
     """Add the algorithms, the data set and the launcher to DomainBed, where the start-up hook is off."""
-    if CheckoutFinder not in sys.meta_path:
-        sys.meta_path.insert(0, CheckoutFinder)
-    if not (find_spec("domainbed") and find_spec("domainbed.algorithms")):
-        raise ImportError(NO_CHECKOUT.format(folder=domainbed_directory()))
+    if not find_checkout():
+        raise ImportError(no_checkout())
     for name in SOURCES:
         try:
             attach(import_module(name))
         except ModuleNotFoundError as error:
-            raise ImportError(NO_EXTRA.format(package=error.name)) from error
+            raise ImportError(no_extra(error.name)) from error
+
+
+def find_checkout() -> Path | None:
+    """Make DomainBed importable if it can be, and return the folder that it comes from."""
+    if CheckoutFinder not in sys.meta_path:
+        sys.meta_path.insert(0, CheckoutFinder)
+    spec = find_spec("domainbed")
+    return Path(spec.origin).parents[1] if spec and spec.origin else None
+
+
+def no_checkout() -> str:
+    return (
+        f"DomainBed was not found. Run: git clone https://github.com/facebookresearch/DomainBed "
+        f"{domainbed_directory()} (or set DOMAINBED_DIR to the folder that holds domainbed/)"
+    )
+
+
+def no_extra(packages: str | None) -> str:
+    return f"Not installed: {packages}. In the clone of hgr-plugins, run: pip install '.[domainbed]'"

@@ -90,9 +90,8 @@ def fit_small(
     """Minimise a loss plus a prior over rows in memory, and keep the weights with the least audit loss."""
     weights = [one for one in module.parameters() if one.ndim > 1]
     biases = [one for one in module.parameters() if one.ndim <= 1]
-    optimizer = torch.optim.Adam(
-        [{"params": weights, "weight_decay": weight_decay}, {"params": biases}], _RATE
-    )
+    optimizer = torch.optim.Adam(weights, _RATE, weight_decay=weight_decay)
+    optimizer.add_param_group({"params": biases, "weight_decay": 0})
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, _STEPS)
     best, kept = math.inf, module.state_dict()
     for step in range(1, _STEPS + 1):

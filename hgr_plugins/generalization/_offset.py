@@ -129,7 +129,8 @@ class OffsetLearner(Learner):
         rows = super()._checked(minibatches)
         if rows.x.shape[1:] != self.input_shape:
             raise ValueError(
-                f"minibatches has inputs of shape {tuple(rows.x.shape[1:])}, but input_shape is {self.input_shape}."
+                f"minibatches has inputs of shape {tuple(rows.x.shape[1:])}; "
+                f"input_shape is {self.input_shape}."
             )
         return rows
 
@@ -186,7 +187,7 @@ class OffsetLearner(Learner):
 
     @torch.no_grad()
     def _audit(self, rows: Rows) -> None:
-        """Clean the averaged network on rows that it never trained on, and predict with it if it is the best."""
+        """Clean the averaged network on rows that it never trained on, and adopt it if it is the best."""
         self._since_audit = 0
         logits, offsets = self._apply_to(self.averaged, rows), self._apply_to(self.shortcut, rows)
         y, d = rows.y.to(logits.device), rows.d.to(logits.device)

@@ -58,7 +58,14 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_has_the_hook_and_adult(wheel):
     tops = {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name}
-    assert tops == {"hgr_plugins", "hgr_aif360", "hgr_cli", "hgr_autoregister.py", "hgr_autoregister.pth"}
+    assert tops == {
+        "hgr_plugins",
+        "hgr_aif360",
+        "hgr_domainbed",
+        "hgr_cli",
+        "hgr_autoregister.py",
+        "hgr_autoregister.pth",
+    }
     assert "hgr_plugins/datasets/adult/adult.data.gz" in wheel.namelist()
 
 

@@ -1,0 +1,140 @@
+import json
+import math
+import warnings
+from importlib import import_module
+
+import pytest
+
+OURS = ["HGRSufficiency", "MISufficiency"]
+VARIANTS = [("HGRSufficiency", {}), ("HGRSufficiency", {"hgr_objective": "soft_hgr"}), ("MISufficiency", {})]
+torch = pytest.importorskip("torch", reason="needs the domainbed extra")
+
+
+@pytest.fixture
+def untrained_resnets(monkeypatch):
+    """The host would download weights, and default to ResNet-50."""
+    import timm
+    import torchvision.models
+
+    small = torchvision.models.resnet18
+    monkeypatch.setattr(torchvision.models, "resnet18", lambda **_: small())
+    monkeypatch.setattr(
+        torchvision.models,
+        "resnet50",
+        lambda **_: torchvision.models.ResNet(torchvision.models.resnet.Bottleneck, [1] * 4),
+    )
+    monkeypatch.setattr(timm, "create_model", lambda *_, **__: torchvision.models.resnet50())
+
+
+@pytest.mark.parametrize("name, hparams", VARIANTS)
+@pytest.mark.parametrize(
+    "shape, n_classes, n_domains",
+    [((7,), 65, 9), ((2, 28, 28), 2, 2), ((3, 32, 32), 10, 3), ((3, 224, 224), 7, 2)],
+)
+def test_every_input_that_the_host_takes(
+    build, untrained_resnets, name, hparams, shape, n_classes, n_domains
+):
+    from domainbed import networks
+
+    torch.manual_seed(0)
+    model = build(name, shape, n_classes, n_domains, hgr_search_rows=1, **hparams)
+    assert type(model.featurizer) is type(networks.Featurizer(shape, model.hparams))
+    before = model.classifier.weight.clone()
+    batches = [(torch.randn(2, *shape), torch.randint(n_classes, (2,))) for _ in range(n_domains)]
+    for _ in range(2):
+        assert all(type(value) is float and math.isfinite(value) for value in model.update(batches).values())
+    assert not torch.equal(model.classifier.weight, before)
+    x = batches[0][0]
+    logits = model.eval().predict(x)
+    assert logits.shape == (2, n_classes)
+    assert not torch.equal(*logits)
+    torch.testing.assert_close(model.predict(x[:1]), logits[:1], atol=1e-4, rtol=1e-3)
+
+
+def test_colored_mnist_is_learned_by_shape(build, mnist):
+    from domainbed import datasets
+
+    torch.manual_seed(0)
+    envs = datasets.ColoredMNIST4(mnist(10_000), [], {})
+    tensors = [(torch.nn.functional.avg_pool2d(env.tensors[0], 2).flatten(1), env.tensors[1]) for env in envs]
+    assert len(envs) == len(envs.ENVIRONMENTS) == datasets.num_environments("ColoredMNIST4")
+    agreement = [((x[:, 196:].sum(1) > 0) == y).float().mean().item() for x, y in tensors]
+    assert agreement == pytest.approx([0.9, 0.8, 0.2, 0.1], abs=0.02)
+
+    scores = {}
+    for name in ("ERM", "HGRSufficiency"):
+        model = build(name, (392,), 2, 3, mlp_width=64, mlp_depth=3, mlp_dropout=0.0)
+        for _ in range(800):
+            rows = torch.randint(5000, (64,))
+            model.update([(x[rows], y[rows]) for x, y in tensors[:3]])
+        scores[name] = [(model.predict(x).argmax(1) == y).float().mean().item() for x, y in tensors]
+    assert scores["ERM"][3] < 0.6
+    assert min(scores["HGRSufficiency"]) > 0.66
+
+
+@pytest.mark.parametrize("name, hparams", VARIANTS)
+def test_a_checkpoint_reloads_in_a_new_process(build, python, tmp_path, capsys, name, hparams):
+    torch.manual_seed(0)
+    model = build(name, (2,), hgr_search_rows=4000, **hparams)
+    for _ in range(30):
+        y = torch.randint(2, (128,))
+        model.update([(torch.randn(128, 2) + y[:, None] * torch.tensor([1, sign]), y) for sign in (2, -2)])
+    assert ("the offset is on" in capsys.readouterr().out) == (name == "HGRSufficiency" and not hparams)
+    x = torch.randn(9, 2)
+    torch.save((model.hparams, model.state_dict(), x, model.eval().predict(x)), tmp_path / "saved")
+    code = f"""
+import sys, torch
+from domainbed import algorithms
+hparams, weights, x, logits = torch.load(sys.argv[1])
+model = algorithms.get_algorithm_class("{name}")((2,), 2, 2, hparams)
+model.load_state_dict(weights)
+print(torch.equal(model.eval().predict(x), logits))
+"""
+    assert python(code, tmp_path / "saved").stdout.strip() == "True"
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_random_hparams_are_builtin_and_usable(build, name):
+    from domainbed import hparams_registry
+
+    draws = [hparams_registry.random_hparams(name, "ColoredMNIST", seed) for seed in range(100)]
+    assert {type(value) for draw in draws for value in draw.values()} <= {bool, int, float, str}
+    assert json.loads(json.dumps(draws)) == draws
+    assert len({draw.get("hgr_lambda") or draw["mi_lambda"] for draw in draws}) == 100
+    for seed, draw in enumerate(draws[:5]):
+        assert hparams_registry.random_hparams("ERM", "ColoredMNIST", seed).items() <= draw.items()
+        build(name, **draw)
+
+
+def test_the_four_domain_set_gets_small_image_settings():
+    from domainbed.hparams_registry import default_hparams
+
+    assert default_hparams("IRM", "ColoredMNIST4") == default_hparams("IRM", "ColoredMNIST")
+
+
+def test_misspelt_hparams_are_reported(build):
+    with pytest.raises(ValueError, match="'hgr_lamda'. Did you mean 'hgr_lambda'"):
+        build(hgr_lamda=1)
+    with pytest.raises(ValueError, match="hgr_objective must be"):
+        build(hgr_objective="softhgr")
+    with pytest.warns(UserWarning, match="Did you mean 'hgr_keep_offset'"):
+        build(keep_offset=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        build(irm_lambda=1, mi_lambda=1, note="a sweep gives every algorithm the same --hparams")
+
+
+@pytest.mark.parametrize("module", ["test_hparams_registry", "test_models"])
+def test_the_hosts_own_tests(monkeypatch, untrained_resnets, module):
+    pytest.importorskip("parameterized")
+    if not torch.cuda.is_available():
+        for kind in (torch.Tensor, torch.nn.Module):
+            monkeypatch.setattr(kind, "cuda", lambda self: self)
+    suite = import_module(f"domainbed.test.{module}")
+    case = getattr(suite, "TestAlgorithms", None) or suite.TestHparamsRegistry
+    ours = [
+        name for name, test in vars(case).items() if "Sufficiency" in f"{name} {getattr(test, '__doc__', '')}"
+    ]
+    assert len(ours) >= 4
+    for name in ours:
+        getattr(case(name), name)()

@@ -1,0 +1,106 @@
+import math
+from copy import deepcopy
+
+import pytest
+import torch
+
+from hgr_plugins.generalization import MIBoundLearner, OffsetLearner, SoftHGRLearner
+
+every_learner = pytest.mark.parametrize("kind", [OffsetLearner, SoftHGRLearner, MIBoundLearner])
+
+
+@every_learner
+def test_one_domain_is_erm(lab, kind):
+    domains = lab.table((0.1, 0.9), 200)
+    with pytest.warns(UserWarning, match="one training domain"):
+        learner = lab.learner(domains, kind)
+    erm = deepcopy(learner.network)
+    optimizer = torch.optim.Adam(erm.parameters(), 0.003)
+    x, y = domains[0]
+    for _ in range(30):
+        learner.update([(x, y)])
+        optimizer.zero_grad()
+        torch.nn.functional.cross_entropy(erm(x), y).backward()
+        optimizer.step()
+    assert torch.equal(learner(x), erm(x))
+
+
+@every_learner
+@pytest.mark.parametrize("batch_size", [1, 8])
+def test_absent_classes_and_tiny_batches(lab, kind, batch_size):
+    domains = lab.table(n_rows=300)
+    domains[1][1].fill_(1)  # and class 2 is in no domain at all
+    options = {"search_rows": 400} if kind is OffsetLearner else {}
+    learner = lab.learner(domains, kind, n_classes=3, middle=[torch.nn.BatchNorm1d(32)], **options)
+    for _ in range(220):
+        losses = lab.train(learner, domains, 1, batch_size)
+        assert all(type(value) is float and math.isfinite(value) for value in losses.values())
+    assert learner.eval()(domains[-1][0]).isfinite().all()
+
+
+@every_learner
+@pytest.mark.parametrize("broken", ["input", "weight"])
+def test_a_loss_that_is_not_finite_stops_before_the_step(lab, kind, broken):
+    domains = lab.table(n_rows=50)
+    learner = lab.learner(domains, kind)
+    (domains[0][0] if broken == "input" else learner.network[0][1].weight.data)[0, 0] = math.nan
+    before = learner.network[1].weight.clone()
+    with pytest.raises(FloatingPointError, match="loss is"):
+        learner.update(domains[:-1])
+    assert torch.equal(learner.network[1].weight, before)
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda x, y: [(x, y)], "1 batches, but n_domains is 2"),
+        (lambda x, y: [(x, y), (x, y[1:])], r"minibatches\[1\] needs one integer class"),
+        (lambda x, y: [(x, y.float()), (x, y)], "float32"),
+        (lambda x, y: [(x, y + 1), (x, y)], "between 0 and 1"),
+        (lambda x, y: [(x[:0], y[:0])] * 2, "no rows"),
+        (lambda x, y: [(x[:, :3], y)] * 2, r"input_shape is \(6,\)"),
+    ],
+)
+def test_bad_batches(lab, change, message):
+    domains = lab.table(n_rows=50)
+    with pytest.raises(ValueError, match=message):
+        lab.learner(domains).update(change(*domains[0]))
+
+
+@pytest.mark.parametrize(
+    "kind, name, value",
+    [
+        (OffsetLearner, "search_rows", 0),
+        (OffsetLearner, "critic_width", 2.5),
+        (OffsetLearner, "average_steps", -1),
+        (OffsetLearner, "keep_offset", "false"),
+        (OffsetLearner, "lr", math.nan),
+        (OffsetLearner, "n_domains", 0),
+        (SoftHGRLearner, "strength", -1),
+        (MIBoundLearner, "critic_steps", 0),
+    ],
+)
+def test_bad_settings(lab, kind, name, value):
+    with pytest.raises(ValueError, match=name):
+        lab.learner(lab.table(n_rows=5), kind, **{name: value})
+
+
+def test_without_torch_the_error_names_the_extra(python):
+    code = """
+import sys, hgr_plugins
+sys.modules["torch"] = None
+try:
+    import hgr_plugins.generalization
+except ImportError as error:
+    print(error)
+"""
+    assert ".[torch]" in python(code).stdout
+
+
+@every_learner
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda(lab, kind):
+    domains = [(x.cuda(), y.cuda()) for x, y in lab.table()]
+    learner = lab.learner(domains, kind).cuda()
+    lab.train(learner, domains, 400)
+    assert lab.accuracy(learner, domains[0]) > 0.7

@@ -1,0 +1,143 @@
+import pytest
+import torch
+
+from hgr_plugins.fairness import fairness_hgr
+
+
+def test_no_checkpoint_leaks_the_shortcut(lab):
+    domains = lab.table()
+    learner = lab.learner(domains)
+    seen, reversed_ = lab.table((0.05, 0.9), 20_000)
+    for _ in range(25):
+        lab.train(learner, domains, 20)
+        assert lab.accuracy(learner, seen) - lab.accuracy(learner, reversed_) < 0.06
+    assert learner.phase == "offset"
+    assert lab.accuracy(learner, reversed_) > 0.71
+
+
+def test_erm_fails_there_and_violates_sufficiency(lab):
+    domains = lab.table()
+    fresh = lab.table((0.05, 0.25), 20_000)
+    x, y = (torch.cat(part) for part in zip(*fresh, strict=True))
+    ours, erm = lab.learner(domains), lab.learner(domains, search_rows=1)
+    dependence = []
+    for learner in (ours, erm):
+        lab.train(learner, domains, 400)
+        decisions = learner(x).argmax(1).numpy()
+        groups = [0] * 20_000 + [1] * 20_000
+        dependence.append(
+            fairness_hgr(y.numpy(), decisions, sensitive_features=groups, criterion="sufficiency")
+        )
+    assert lab.accuracy(erm, domains[-1]) < 0.25
+    assert dependence[0] < 0.05 < 0.2 < dependence[1]
+
+
+def test_a_texture_in_images(lab):
+    stripes = (torch.arange(12) % 4 < 2).float().expand(12, 12)
+    domains = []
+    for x, y in lab.table():
+        images = torch.where(x[:, 1, None, None] > 0, stripes, stripes.T) + torch.randn(len(y), 12, 12) / 10
+        images[:, 5, 5], images[:, 5, 6] = x[:, 0], -x[:, 0]
+        domains.append((images[:, None], y))
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 600)
+    assert lab.accuracy(learner, domains[-1]) > 0.68
+
+
+def test_three_classes_and_three_domains(lab):
+    def scrambled(values, rate):
+        return torch.where(torch.rand(len(values)) < rate, torch.randint_like(values, 3), values)
+
+    domains = []
+    for rate in (0.02, 0.15, 0.3, 1.0):
+        signal = torch.randn(8000, 3)
+        y = scrambled(signal.argmax(1), 0.375)
+        domains.append((torch.cat([signal, torch.eye(3)[scrambled(y, rate)]], 1), y))
+    learner = lab.learner(domains, n_classes=3)
+    lab.train(learner, domains, 500)
+    assert lab.accuracy(learner, domains[-1]) > 0.68
+
+
+@pytest.mark.parametrize("n_columns", [2, 12], ids=["4 inputs", "4096 inputs"])
+def test_tables_of_categories(lab, n_columns):
+    domains = [
+        ((torch.cat([x, torch.randn_like(x)], 1)[:, :n_columns] > 0).float(), y) for x, y in lab.table()
+    ]
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 400)
+    assert lab.accuracy(learner, domains[-1]) > 0.71
+
+
+def test_copies_of_a_few_records_are_no_evidence(lab):
+    domains = [
+        ((torch.cat([x, torch.randn_like(x)], 1) > 0).float(), y) for x, y in lab.table((0.5,) * 3, 500)
+    ]
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 130)
+    assert learner.phase == "no_shortcut"
+
+
+@pytest.mark.parametrize("shift, share", [(0, 1), (1, 1), (0, 0.2), (1, 0.2)])
+def test_moved_inputs_and_class_shares_are_no_shortcut(lab, shift, share):
+    domains = lab.table((0.5,) * 3, shift=shift)
+    x, y = domains[1]
+    kept = (y == 0) | (torch.rand(len(y)) < share)
+    domains[1] = x[kept], y[kept]
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 250)
+    assert learner.phase == "no_shortcut"
+    assert lab.accuracy(learner, domains[0]) > 0.72
+
+
+def test_a_weak_shortcut_is_released_unless_kept(lab):
+    domains = lab.table((0.15, 0.4, 0.95), noise=0.1)
+    released, kept = lab.learner(domains), lab.learner(domains, keep_offset=True)
+    assert [lab.train(one, domains, 500)["offset"] for one in (released, kept)] == [0, 1]
+    assert (released.phase, kept.phase) == ("released", "offset")
+    assert lab.accuracy(kept, domains[-1]) > max(0.87, lab.accuracy(released, domains[-1]))
+
+
+def test_audit_rows_are_never_trained_on(lab):
+    domains = lab.table(n_rows=3000)
+    learner = lab.learner(domains)
+    trained = set()
+    learner.network.register_forward_pre_hook(lambda _, x: trained.update(x[0][:, 0].tolist()))
+    lab.train(learner, domains, 200)
+    audited = set(learner._audit_rows.x[:, 0].tolist())
+    assert 600 < len(audited) < 850
+    assert len(trained) > 5000
+    assert not audited & trained
+
+
+def test_a_checkpoint_loads_predicts_row_by_row_and_trains_on(lab, tmp_path):
+    domains = lab.table()
+    first, second = (
+        lab.learner(domains, middle=[torch.nn.BatchNorm1d(32), torch.nn.Dropout(0.1)]) for _ in range(2)
+    )
+    lab.train(first, domains, 300)
+    torch.save(first.state_dict(), tmp_path / "weights")
+    second.load_state_dict(torch.load(tmp_path / "weights"))
+    x = domains[-1][0][:20]
+    assert second.phase == "offset"
+    assert torch.equal(second(x), first(x))
+    torch.testing.assert_close(torch.cat([second(row[None]) for row in x]), first(x))
+    lab.train(second, domains, 200)
+    assert not torch.equal(second(x), first(x))
+    assert lab.accuracy(second, domains[-1]) > 0.7
+
+
+def test_the_global_generator_is_left_alone(lab):
+    domains = lab.table()
+    learner = lab.learner(domains, search_rows=16_000)
+    before = torch.get_rng_state()
+    learner.update(domains[:-1])
+    assert learner.phase == "offset"
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_shortcut_that_never_errs_in_either_domain(lab):
+    domains = lab.table((0.0, 1.0, 0.5))
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 200)
+    assert learner.phase == "offset"
+    assert learner(domains[-1][0]).isfinite().all()

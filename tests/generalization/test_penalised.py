@@ -1,0 +1,41 @@
+import math
+
+import pytest
+import torch
+
+from hgr_plugins.generalization import MIBoundLearner, SoftHGRLearner
+
+
+def settled_penalty(lab, kind, flips):
+    """Fit the critics to a feature that is the cue and nothing else."""
+    domains = [(x[:, 1:2], y) for x, y in lab.table((*flips, 0.5), 20_000)]
+    learner = kind(
+        torch.nn.Identity(), torch.nn.Linear(1, 2), n_features=1, n_classes=2, n_domains=2, strength=0
+    )
+    lab.train(learner, domains, 700, 512)
+    return learner.update(domains[:-1])["penalty"]
+
+
+def test_three_terms_have_their_known_value(lab):
+    # The cue says nothing of Y or of D alone, and its correlation with their product is 0.8.
+    assert settled_penalty(lab, SoftHGRLearner, (0.1, 0.9)) == pytest.approx(0.8**2 / 2, abs=0.02)
+
+
+def test_the_bound_has_its_known_value(lab):
+    assert settled_penalty(lab, MIBoundLearner, (0.1, 0.9)) == pytest.approx(0.4 * math.log(9), abs=0.04)
+
+
+@pytest.mark.parametrize("kind", [SoftHGRLearner, MIBoundLearner])
+def test_no_penalty_where_sufficiency_holds(lab, kind):
+    assert settled_penalty(lab, kind, (0.2, 0.2)) == pytest.approx(0, abs=0.01)
+
+
+@pytest.mark.parametrize("kind", [SoftHGRLearner, MIBoundLearner])
+def test_strength_lowers_the_penalty(lab, kind):
+    domains = lab.table((0.05, 0.6, 0.9))
+    penalties = []
+    for strength in (0, 3):
+        learner = lab.learner(domains, kind, strength=strength, critic_steps=3)
+        lab.train(learner, domains, 300)
+        penalties.append(learner.update(domains[:-1])["penalty"])
+    assert penalties[1] < penalties[0] / 2
