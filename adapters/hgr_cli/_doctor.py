@@ -9,7 +9,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hgr_cli._quiet import quiet_host
-from hgr_domainbed import _registration as domainbed
 from hgr_plugins import datasets
 
 _AIF360_MODULES = ("aif360.algorithms.inprocessing", "aif360.sklearn.inprocessing")
@@ -66,6 +65,9 @@ def _aif360(expect_registered: bool) -> bool:
 
 def _domainbed(expect_registered: bool) -> bool:
     """DomainBed is optional, so only a checkout that has all it needs can count as unhealthy."""
+    # Imported late because it loads the start-up hook, whose state is reported first.
+    from hgr_domainbed import _registration as domainbed
+
     checkout = domainbed.find_checkout()
     missing = [name for name in ("torch", "torchvision", "timm", "wilds") if not find_spec(name)]
     print(f"DomainBed in {checkout}" if checkout else domainbed.no_checkout())

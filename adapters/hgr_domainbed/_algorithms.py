@@ -8,6 +8,7 @@ from domainbed import algorithms, hparams_registry, networks
 from torch import Tensor
 
 from hgr_domainbed._hparams import settings
+from hgr_plugins.core._inputs import check_non_negative
 from hgr_plugins.generalization import MIBoundLearner, OffsetLearner, SoftHGRLearner
 from hgr_plugins.generalization._base import Batches, Learner
 
@@ -78,7 +79,7 @@ class HGRSufficiency(_Adapter):
         if hparams["hgr_objective"] == "soft_hgr":
             return SoftHGRLearner(
                 n_features=self.featurizer.n_outputs,
-                strength=hparams["hgr_lambda"],
+                strength=check_non_negative(hparams["hgr_lambda"], "hgr_lambda"),
                 critic_steps=hparams["hgr_critic_steps"],
                 **common,
             )
@@ -93,7 +94,7 @@ class MISufficiency(_Adapter):
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         return MIBoundLearner(
             n_features=self.featurizer.n_outputs,
-            strength=hparams["mi_lambda"],
+            strength=check_non_negative(hparams["mi_lambda"], "mi_lambda"),
             critic_steps=hparams["mi_critic_steps"],
             **common,
         )

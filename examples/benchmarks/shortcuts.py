@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", default=["ERM", "HGRSufficiency"])
     parser.add_argument("--hparams", type=json.loads, default={})
     parser.add_argument("--draws", type=int, default=1, help="hyperparameter draws; the first is the default")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11])
     parser.add_argument("--steps", type=int, default=1500)
     options = parser.parse_args()
     networks.Featurizer = small_featurizer

@@ -93,6 +93,7 @@ class OffsetLearner(Learner):
         self.register_buffer(
             "phase_code", torch.tensor(_Phase.SEARCHING if n_domains > 1 else _Phase.NO_SHORTCUT)
         )
+        self.to(next(self.network.parameters()).device)
 
         most = AUDIT_ONE_IN * _MAX_AUDIT_NUMBERS // math.prod(self.input_shape)
         self._sample = Sample(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)

@@ -33,6 +33,7 @@ class _Penalised(Learner):
         self.critic_steps = check_count(critic_steps, "critic_steps", 1)
         with aside():
             self.critics = self._make_critics(check_count(n_features, "n_features", 1))
+        self.critics.to(next(self.network.parameters()))
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), _CRITIC_RATE)
 
     def _step(self, rows: Rows) -> dict[str, float]:

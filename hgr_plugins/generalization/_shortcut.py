@@ -63,7 +63,7 @@ class Shortcut(nn.Module):
         self.scales.copy_(scales.where(scales > 0, 1))
         fitting, audit = (rows._replace(x=self._scaled(rows.x)) for rows in (fitting, audit))
         self.critic.fit(fitting, audit)
-        additive = Critic(*self.sizes, interacts=False).to(self.means.device).fit(fitting, audit)
+        additive = Critic(*self.sizes, interacts=False).to(self.means).fit(fitting, audit)
         if not self._confirmed(additive, audit, records):
             return False
         with torch.no_grad():
@@ -100,7 +100,7 @@ class Shortcut(nn.Module):
         """Keep the interaction's leading principal components, each with unit variance."""
         features = self.critic.features(x)
         self.centre.copy_(features.mean(0))
-        loadings = self.critic.interaction(torch.eye(len(self.centre), device=x.device)).flatten(1)
+        loadings = self.critic.interaction(torch.eye(len(self.centre)).to(x)).flatten(1)
         variances, directions = torch.linalg.eigh(loadings.T @ features.T.cov() @ loadings)
         kept = variances > _WEAKEST_MODE**2 * variances[-1]
         self.modes[:, : int(kept.sum())] = loadings @ directions[:, kept] / variances[kept].sqrt()

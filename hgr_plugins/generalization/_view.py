@@ -46,7 +46,7 @@ class ImageView(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.float().contiguous(memory_format=torch.channels_last)
+        x = x.to(next(self.parameters()).dtype, memory_format=torch.channels_last)
         if max(x.shape[2:]) > _MAX_SIDE:
             x = F.adaptive_avg_pool2d(x, (min(x.shape[2], _MAX_SIDE), min(x.shape[3], _MAX_SIDE)))
         parts = [F.adaptive_avg_pool2d(x, _GRID).flatten(1)]

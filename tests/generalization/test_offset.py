@@ -141,3 +141,20 @@ def test_a_shortcut_that_never_errs_in_either_domain(lab):
     lab.train(learner, domains, 200)
     assert learner.phase == "offset"
     assert learner(domains[-1][0]).isfinite().all()
+
+
+def test_memory_does_not_grow_with_the_data(lab):
+    learner = lab.learner(lab.table(), search_rows=8000)
+    sizes = set()
+    for _ in range(30):
+        learner.update(lab.table((0.1, 0.9), 4000))
+        sizes.add((len(learner._sample.first_domain), len(learner._audit_rows.y)))
+    assert len(sizes) == 1
+
+
+def test_double_precision_images(lab):
+    domains = [(x.double().view(-1, 6, 1, 1), y) for x, y in lab.table((0.1, 0.9, 0.5), 2000)]
+    learner = lab.learner(domains, search_rows=4000).double()
+    lab.train(learner, domains, 100)
+    assert learner.phase == "offset"
+    assert lab.accuracy(learner, domains[-1]) > 0.68
