@@ -1,4 +1,4 @@
-"""``FairClassifier`` on AIF360's data sets."""
+"""``FairClassifier`` and the fair networks on AIF360's data sets."""
 
 import copy
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from aif360.algorithms import Transformer
-from aif360.datasets import StructuredDataset
-from sklearn.base import BaseEstimator
+from aif360.datasets import RegressionDataset, StructuredDataset
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 
+from hgr_aif360._groups import Groups, read_groups
 from hgr_aif360._indicators import Indicators
+from hgr_aif360._networks import is_fair_network
 from hgr_plugins import FairClassifier
-
-Groups = list[dict[str, Any]]
 
 
 class _HGRTransformer(Transformer):
@@ -21,8 +21,8 @@ class _HGRTransformer(Transformer):
 
     def __init__(
         self,
-        unprivileged_groups: Groups,
-        privileged_groups: Groups,
+        unprivileged_groups: Groups | None,
+        privileged_groups: Groups | None,
         *,
         max_gap: float | None = None,
         seed: int | None = 0,
@@ -37,8 +37,11 @@ class _HGRTransformer(Transformer):
         unprivileged_groups, privileged_groups : list of dict
             As everywhere in AIF360, such as ``[{"sex": 0}]``. The bound holds between every two listed
             groups. Where they overlap, each overlap is a group too; so are the rows in none of them.
+            With None for both, the protected attributes are taken as they are, continuous ones too.
         max_gap, strength, estimator, n_jobs
-            As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting.
+            As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting. An ``estimator``
+            that is a ``NeuralFairClassifier`` or ``NeuralFairRegressor`` is trained with its own penalty, for
+            this algorithm's criterion; the regressor is the default for a ``RegressionDataset``.
         seed : int or None, default=0
         drop_prot_attr : bool, default=True
             Whether to keep the attributes that the groups name out of the features.
@@ -63,26 +66,21 @@ class _HGRTransformer(Transformer):
         self.n_jobs = n_jobs
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
-        """Train on a binary or multiclass data set. Its ``instance_weights`` count in accuracy and gap."""
-        features = _features(dataset)
-        groups = _listed_groups(dataset, self.unprivileged_groups, self.privileged_groups)
+        """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
+        features, regression = _features(dataset), isinstance(dataset, RegressionDataset)
+        groups, named = read_groups(dataset, self.unprivileged_groups, self.privileged_groups)
         if self.drop_prot_attr:
-            named = {name for group in [*self.unprivileged_groups, *self.privileged_groups] for name in group}
-            features = features.drop(columns=list(named), errors="ignore")
-        indicators = Indicators(features) if self.estimator is None else None
+            features = features.drop(columns=named, errors="ignore")
+        indicators = Indicators(features) if self.estimator is None and not regression else None
         labels = dataset.labels.ravel()
-        classifier = FairClassifier(
-            self.estimator,
-            criterion=self._criterion,
-            max_gap=self.max_gap,
-            strength=self.strength,
-            random_state=self.seed,
-            sensitive_type="categorical",
-            n_jobs=self.n_jobs,
-        )
-        self.classifier_ = classifier.fit(
+        if not regression and np.isscalar(dataset.favorable_label):
+            labels = labels == dataset.favorable_label
+        model = self._model(regression)
+        if self.privileged_groups is not None:
+            model.set_params(sensitive_type="categorical")
+        self.classifier_ = model.fit(
             indicators.collapse(features) if indicators else features,
-            labels == dataset.favorable_label if np.isscalar(dataset.favorable_label) else labels,
+            labels,
             sensitive_features=groups,
             sample_weight=dataset.instance_weights,
         )
@@ -95,7 +93,7 @@ class _HGRTransformer(Transformer):
         return self
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
-        """Return a copy with predicted ``labels``, and P(favourable) as its ``scores``."""
+        """Return a copy with predicted ``labels``, and as ``scores`` P(favourable) or the predicted value."""
         classifier, features = self._fitted(), _features(dataset)
         missing = [name for name in self._used if name not in features.columns]
         extra = [name for name in features.columns if name not in self._known]
@@ -104,7 +102,14 @@ class _HGRTransformer(Transformer):
                 f"dataset has other features than in fit: {missing} are missing and {extra} are new. "
                 "training_set.align_datasets(dataset) aligns one-hot columns."
             )
+        if isinstance(dataset, RegressionDataset) != is_regressor(classifier):
+            raise TypeError("dataset must be a RegressionDataset if, and only if, the one given to fit was.")
         features = features[self._used]
+        predicted = dataset.copy(deepcopy=True)
+        if is_regressor(classifier):
+            predicted.labels = classifier.predict(features).reshape(-1, 1)
+            predicted.scores = predicted.labels.copy()
+            return predicted
         proba = classifier.predict_proba(
             self._indicators.collapse(features) if self._indicators else features
         )
@@ -114,7 +119,6 @@ class _HGRTransformer(Transformer):
             labels = np.where(labels, dataset.favorable_label, dataset.unfavorable_label)
         else:
             favourable = np.isin(classifier.classes_, dataset.favorable_label)
-        predicted = dataset.copy(deepcopy=True)
         predicted.labels = labels.astype(np.float64).reshape(-1, 1)
         predicted.scores = proba[:, favourable].sum(axis=1, keepdims=True)
         return predicted
@@ -122,7 +126,7 @@ class _HGRTransformer(Transformer):
     def at(self, *, max_gap: float | None = None, strength: float | None = None) -> "_HGRTransformer":
         """Return the fitted algorithm at another bound or strength, without fitting again."""
         other = copy.copy(self)
-        other.classifier_ = self._fitted().at(max_gap=max_gap, strength=strength)
+        other.classifier_ = self._with_frontier().at(max_gap=max_gap, strength=strength)
         other.max_gap, other.strength = max_gap, strength
         other._params = self._params | {"max_gap": max_gap, "strength": strength}
         return other
@@ -130,9 +134,36 @@ class _HGRTransformer(Transformer):
     @property
     def frontier_(self) -> pd.DataFrame:
         """Accuracy against gap on out-of-fold rows, as in ``FairClassifier``."""
-        return self._fitted().frontier_
+        return self._with_frontier().frontier_
 
-    def _fitted(self) -> FairClassifier:
+    def _model(self, regression: bool) -> Any:
+        settings: dict[str, Any] = {"criterion": self._criterion, "random_state": self.seed}
+        network = self.estimator
+        if regression and network is None:
+            from hgr_plugins.neural import NeuralFairRegressor  # needs the torch extra
+
+            network = NeuralFairRegressor()
+        if not regression and not is_fair_network(network):
+            return FairClassifier(
+                self.estimator, max_gap=self.max_gap, strength=self.strength, n_jobs=self.n_jobs, **settings
+            )
+        if not is_fair_network(network) or is_regressor(network) != regression:
+            wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
+            raise ValueError(f"estimator must be a {wanted} for this data set; got {network!r}.")
+        if self.max_gap is not None:
+            raise ValueError("max_gap cannot be met by a network's penalty. Give strength instead.")
+        if self.strength is not None:
+            settings["strength"] = self.strength
+        return clone(network).set_params(**settings)
+
+    def _with_frontier(self) -> FairClassifier:
+        if is_fair_network(self._fitted()):
+            raise AttributeError(
+                "A network holds one strength, so it has no frontier_ or at(). Fit it again."
+            )
+        return self.classifier_
+
+    def _fitted(self) -> Any:
         if not hasattr(self, "classifier_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(dataset) first.")
         return self.classifier_
@@ -157,9 +188,10 @@ class HGRSufficiency(_HGRTransformer):
 
 
 def _features(dataset: StructuredDataset) -> pd.DataFrame:
-    if not isinstance(dataset, StructuredDataset) or not hasattr(dataset, "favorable_label"):
+    labelled = isinstance(dataset, StructuredDataset) and hasattr(dataset, "favorable_label")
+    if not labelled and not isinstance(dataset, RegressionDataset):
         raise TypeError(
-            f"dataset must be an AIF360 BinaryLabelDataset or MulticlassLabelDataset; got "
+            f"dataset must be an AIF360 BinaryLabelDataset, MulticlassLabelDataset or RegressionDataset; got "
             f"{type(dataset).__name__}. For pandas tables, use hgr_aif360.sklearn."
         )
     names, width = list(map(str, dataset.feature_names)), dataset.features.shape[1]
@@ -167,38 +199,3 @@ def _features(dataset: StructuredDataset) -> pd.DataFrame:
         # Users replace the matrix and leave the names, which the host's own network never reads.
         names = [f"column {position}" for position in range(width)]
     return pd.DataFrame(dataset.features, columns=names)
-
-
-def _listed_groups(dataset: StructuredDataset, unprivileged: Groups, privileged: Groups) -> pd.DataFrame:
-    """Return a column for each listed group, which says whether each row is in it."""
-    attributes = pd.DataFrame(dataset.protected_attributes, columns=dataset.protected_attribute_names)
-    sides = []
-    for argument, groups in (("unprivileged_groups", unprivileged), ("privileged_groups", privileged)):
-        if (
-            not isinstance(groups, list | tuple)
-            or not groups
-            or not all(g and isinstance(g, dict) for g in groups)
-        ):
-            raise ValueError(f"{argument} must be a list of dicts, such as [{{'sex': 0}}]; got {groups!r}.")
-        sides.append(pd.DataFrame({str(group): _members(attributes, group, argument) for group in groups}))
-    if shared := (sides[0].any(axis=1) & sides[1].any(axis=1)).sum():
-        raise ValueError(
-            f"unprivileged_groups and privileged_groups must not overlap, but share {shared} rows."
-        )
-    return pd.concat(sides, axis=1)
-
-
-def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> pd.Series:
-    for name in group:
-        if name not in attributes.columns:
-            raise ValueError(
-                f"{argument} names {name!r}, but the protected attributes are {list(attributes)}."
-            )
-        if missing := attributes[name].isna().sum():
-            raise ValueError(f"The protected attribute {name!r} has {missing} missing value(s).")
-    members = (attributes[list(group)] == list(group.values())).all(axis=1)
-    # Data with a single group is defined: the classifier warns, and fits unconstrained.
-    if not members.any() and len(present := attributes[list(group)].drop_duplicates()) > 1:
-        examples = present.head(6).to_dict("records")
-        raise ValueError(f"{argument} lists {group}, which matches no row. The data set has {examples}.")
-    return members

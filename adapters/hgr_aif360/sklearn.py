@@ -2,16 +2,22 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from hgr_aif360._networks import is_fair_network
 from hgr_plugins import FairClassifier
 from hgr_plugins.core._inputs import MAX_GUESSED_CATEGORIES, Kinds, as_column, check_lengths
+from hgr_plugins.fairness._features import as_table
 from hgr_plugins.fairness._sample import DEFAULT_BINS
 
-__all__ = ["HGRIndependence", "HGRSeparation", "HGRSufficiency"]
+__all__ = ["HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
 
 _REMEDY = (
     "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name "
@@ -64,17 +70,16 @@ class _HGREstimator(FairClassifier):
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, sensitive_features: Any = None
     ) -> "_HGREstimator":
         """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
+        if is_fair_network(self.estimator):
+            raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
         if sensitive_features is None:
             sensitive_features = _attributes(super()._as_table(X), self.prot_attr)
-        names = pd.DataFrame(sensitive_features).columns if hasattr(sensitive_features, "iloc") else []
-        self._dropped = [name for name in names if self.drop_prot_attr and isinstance(name, str)]
+        self._dropped = _names(sensitive_features) if self.drop_prot_attr else []
         super().fit(X, y, sensitive_features, sample_weight)
         return self
 
     def _as_table(self, X: Any) -> Any:
-        if isinstance(X, pd.DataFrame):
-            X = X.drop(columns=self._dropped, errors="ignore")
-        return super()._as_table(X)
+        return super()._as_table(_without(X, self._dropped))
 
 
 class HGRIndependence(_HGREstimator):
@@ -93,6 +98,59 @@ class HGRSufficiency(_HGREstimator):
     """The most accurate classifier whose predictive values differ between groups by at most ``max_gap``."""
 
     criterion = "sufficiency"
+
+
+class HGRNetwork(MetaEstimatorMixin, BaseEstimator):
+    """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
+
+    ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
+    """
+
+    def __init__(self, estimator: Any, prot_attr: Any = None, *, drop_prot_attr: bool = True) -> None:
+        self.estimator = estimator
+        self.prot_attr = prot_attr
+        self.drop_prot_attr = drop_prot_attr
+
+    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> "HGRNetwork":
+        if not is_fair_network(self.estimator):
+            raise ValueError(
+                f"estimator must be a NeuralFairClassifier or a NeuralFairRegressor; got {self.estimator!r}."
+            )
+        attributes = _attributes(as_table(X), self.prot_attr)
+        dropped = _names(attributes) if self.drop_prot_attr else []
+        self.estimator_ = clone(self.estimator).fit(_without(X, dropped), y, attributes, sample_weight)
+        self._dropped = dropped
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.estimator_.classes_
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._call("predict", X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._call("predict_proba", X)
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        return self._call("score", X, y, sample_weight)
+
+    def _call(self, method: str, X: Any, *more: Any) -> Any:
+        check_is_fitted(self, "estimator_")
+        return getattr(self.estimator_, method)(_without(X, self._dropped), *more)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
+
+
+def _names(attributes: Any) -> list[str]:
+    names = pd.DataFrame(attributes).columns if hasattr(attributes, "iloc") else []
+    return [name for name in names if isinstance(name, str)]
+
+
+def _without(X: Any, names: list[str]) -> Any:
+    return X.drop(columns=names, errors="ignore") if isinstance(X, pd.DataFrame) else X
 
 
 def _attributes(X: Any, prot_attr: Any) -> pd.DataFrame:

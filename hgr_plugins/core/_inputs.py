@@ -129,11 +129,13 @@ def as_numbers(column: pd.Series) -> Floats:
     return np.asarray(pd.to_numeric(column.astype(object) if column.dtype == "category" else column), float)
 
 
-def continuous_columns(frame: pd.DataFrame, kinds: Kinds, keyword: str) -> list[bool]:
+def continuous_columns(
+    frame: pd.DataFrame, kinds: Kinds, keyword: str, most_categories: int = MAX_GUESSED_CATEGORIES
+) -> list[bool]:
     """Tell for each column whether it is continuous, by the user's word or else by a guess.
 
     ``kinds`` is one kind for all columns, a list with one for each, or a mapping from some column names.
-    The guess is that quantities with more than ``MAX_GUESSED_CATEGORIES`` distinct values are continuous.
+    The guess is that quantities with more than ``most_categories`` distinct values are continuous.
     """
     stated: list[Any]
     if isinstance(kinds, Mapping):
@@ -148,7 +150,7 @@ def continuous_columns(frame: pd.DataFrame, kinds: Kinds, keyword: str) -> list[
     continuous = []
     for (label, column), kind in zip(frame.items(), stated, strict=True):
         if kind is None:
-            continuous.append(is_ordered_quantity(column) and column.nunique() > MAX_GUESSED_CATEGORIES)
+            continuous.append(is_ordered_quantity(column) and column.nunique() > most_categories)
             continue
         if kind not in KINDS:
             raise ValueError(f"{keyword} must be one of {KINDS}; got {kind!r}.")

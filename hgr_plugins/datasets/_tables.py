@@ -1,7 +1,9 @@
-"""Adult, COMPAS and German credit, read from their publishers' files. Column names are AIF360's."""
+"""The benchmark tables, read from their publishers' files. Columns have AIF360's names, if any."""
 
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,7 @@ _GERMAN_NUMBERS = [
     "number_of_credits", "people_liable_for", "credit",
 ]
 # fmt: on
+_COMMUNITIES_WIDTH = 128
 _GERMAN_SEX = {"A91": "male", "A92": "female", "A93": "male", "A94": "male", "A95": "female"}
 
 
@@ -113,13 +116,42 @@ def load_german(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Se
     return table, label
 
 
+def load_communities(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the 1,994 rows of Communities and Crime (Redmond) as 122 features and the violent crime rate.
+
+    Reads ``communities/communities.data``, and its column names from ``communities.names``. The five columns
+    that identify a row are left out. Unknown values are NaN. The usual attribute is ``racepctblack``.
+    """
+    folder, source = data_directory(data_dir) / "communities", f"{_UCI}/communities/communities"
+    with _publisher_file(folder / "communities.names", f"{source}.names") as path:
+        names = re.findall(r"^@attribute (\S+)", path.read_text(encoding="latin-1"), re.MULTILINE)
+        if len(names) != _COMMUNITIES_WIDTH:
+            raise ValueError(f"it names {len(names)} columns, not {_COMMUNITIES_WIDTH}")
+    with _publisher_file(folder / "communities.data", f"{source}.data") as path:
+        table = (
+            pd.read_csv(path, header=None, na_values="?").set_axis(names, axis=1).iloc[:, 5:].astype(float)
+        )
+        if table[names[-1]].isna().any():
+            raise ValueError(f"{names[-1]} has missing values")
+    return table.iloc[:, :-1].copy(), table[names[-1]]
+
+
+@contextmanager
+def _publisher_file(path: Path, source: str) -> Iterator[Path]:
+    """Say where a file comes from, if it is missing or if reading it fails."""
+    if not path.is_file():
+        raise FileNotFoundError(f"{path.name} is missing from {path.parent}. Download it from {source}")
+    try:
+        yield path
+    except ValueError as error:
+        raise ValueError(f"{path} is not laid out as {source} is: {str(error).strip()}") from error
+
+
 def _read(
     path: Path, source: str, *, numbers: Sequence[str], allowed: dict[str, Collection[Any]], **options: Any
 ) -> pd.DataFrame:
     """Read a publisher's file, and refuse one whose columns do not hold what the publisher's do."""
-    if not path.is_file():
-        raise FileNotFoundError(f"{path.name} is missing from {path.parent}. Download it from {source}")
-    try:
+    with _publisher_file(path, source):
         table = pd.read_csv(path, **options)
         for column in numbers:
             table[column] = pd.to_numeric(table[column])
@@ -129,6 +161,4 @@ def _read(
                 raise ValueError(f"{column} holds {wrong.iloc[0]}, which is not one of {values}")
         if table.empty:
             raise ValueError("it has no rows")
-    except ValueError as error:
-        raise ValueError(f"{path} is not laid out as {source} is: {str(error).strip()}") from error
     return table

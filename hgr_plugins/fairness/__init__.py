@@ -1,5 +1,6 @@
 """Fair classifiers, their metrics and their plots."""
 
+from hgr_plugins.fairness._audit import audit_representation
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._metrics import (
@@ -11,16 +12,32 @@ from hgr_plugins.fairness._metrics import (
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
 from hgr_plugins.fairness._sample import FairnessWarning
+from hgr_plugins.fairness._selective import (
+    SelectiveClassifier,
+    confidence,
+    coverage_curves,
+    margins,
+    selective_areas,
+)
+from hgr_plugins.fairness._selective_plots import CoverageDisplay, MarginDisplay
 
 __all__ = [
     "CorrelationFunctionsDisplay",
+    "CoverageDisplay",
     "DiscreteFairClassifier",
     "FairClassifier",
     "FairnessWarning",
     "FrontierDisplay",
+    "MarginDisplay",
+    "SelectiveClassifier",
+    "audit_representation",
+    "confidence",
+    "coverage_curves",
     "discrimination",
     "equal_opportunity_difference",
     "fairness_gap",
     "fairness_gap_interval",
     "fairness_hgr",
+    "margins",
+    "selective_areas",
 ]

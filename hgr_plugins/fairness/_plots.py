@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MAX_TICKS = 30
 
 
-def _new_axes(n_columns: int) -> Any:
+def new_axes(n_columns: int) -> Any:
     import matplotlib.pyplot as plt  # slow to import, and most programs never draw
 
     return plt.subplots(1, n_columns, figsize=(4 * n_columns + 2, 4), layout="constrained")[1]
@@ -33,7 +33,7 @@ class FrontierDisplay:
     ----------
     frontier : DataFrame
         With the columns ``gap`` and ``accuracy``. ``gap_low`` and ``gap_high``, and the same for accuracy,
-        are drawn as bars where present.
+        are drawn as bars where present. A regressor's sweep has ``hgr`` and ``mse`` instead.
     criterion, name : str, optional
         For the axis and the legend.
 
@@ -90,19 +90,24 @@ class FrontierDisplay:
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "FrontierDisplay":
         """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``plot``."""
-        if missing := {"gap", "accuracy"} - set(self.frontier.columns):
+        across, up = ("hgr", "mse") if "mse" in self.frontier else ("gap", "accuracy")
+        if missing := {across, up} - set(self.frontier.columns):
             raise ValueError(f"frontier lacks the columns {sorted(missing)}.")
-        self.ax_ = _new_axes(1) if ax is None else ax
+        self.ax_ = new_axes(1) if ax is None else ax
         self.figure_ = self.ax_.figure
         table = self.frontier
         style = {"marker": "o", "markersize": 4, "label": self.name, **style}
-        self.line_ = self.ax_.plot(table["gap"], table["accuracy"], **style)[0]
+        self.line_ = self.ax_.plot(table[across], table[up], **style)[0]
         bars: dict[str, Any] = {"color": self.line_.get_color(), "alpha": 0.3, "linewidth": 1}
         if {"gap_low", "gap_high"} <= set(table.columns):
             self.ax_.hlines(table["accuracy"], table["gap_low"], table["gap_high"], **bars)
         if {"accuracy_low", "accuracy_high"} <= set(table.columns):
             self.ax_.vlines(table["gap"], table["accuracy_low"], table["accuracy_high"], **bars)
-        self.ax_.set(xlabel=f"{self.criterion or ''} gap".strip().capitalize(), ylabel="Accuracy")
+        measure, loss = ("gap", "Accuracy") if across == "gap" else ("HGR", "Mean squared error")
+        label = (
+            f"{self.criterion.capitalize()} {measure}" if self.criterion else measure.replace("gap", "Gap")
+        )
+        self.ax_.set(xlabel=label, ylabel=loss)
         if style["label"]:
             self.ax_.legend()
         return self
@@ -157,7 +162,7 @@ class CorrelationFunctionsDisplay:
 
     def plot(self, axes: Any = None, **style: Any) -> "CorrelationFunctionsDisplay":
         """Draw on a pair of axes, or on a new figure. Other keywords go to matplotlib."""
-        self.axes_ = _new_axes(2) if axes is None else axes
+        self.axes_ = new_axes(2) if axes is None else axes
         self.figure_ = self.axes_[0].figure
         for ax, function, symbol, variable in zip(self.axes_, (self.f, self.g), "fg", "xy", strict=True):
             if function.index.dtype.kind in "fM":

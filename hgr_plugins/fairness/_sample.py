@@ -83,26 +83,14 @@ def read_sample(
     """Check the arguments of a classifier's ``fit``. Warn when they give it nothing to constrain."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    labels = as_column(y, "y")
-    if np.ndim(np.asarray(y)) == 2:
-        column_or_1d(np.asarray(y), warn=True)
+    labels = read_target(y)
     attributes = None if sensitive_features is None else as_columns(sensitive_features, "sensitive_features")
     check_lengths(X=range(X.shape[0]), y=labels, sensitive_features=attributes)
     weights = check_weights(sample_weight, len(labels))
     kept = weights > 0
     weights, labels = weights[kept], labels[kept]
 
-    codes, distinct = pd.factorize(labels)
-    classes = np.asarray(distinct.tolist())
-    refuse_quantity(labels, "y")
-    if len({isinstance(label, str) for label in distinct}) > 1:
-        raise ValueError(f"y mixes text and numbers: {distinct.tolist()[:10]}.")
-    check_classification_targets(classes[codes])
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has only one class, {distinct.tolist()[0]!r}, among the rows of positive weight."
-        )
-
+    codes, classes = number_classes(labels)
     stated = pd.DataFrame({"group": np.zeros(len(codes), int)}) if attributes is None else attributes[kept]
     kinds = None if attributes is None else sensitive_type
     groups, group_table = read_groups(stated, kinds, n_bins, weights)
@@ -119,6 +107,29 @@ def read_sample(
         cause = "was not passed to fit" if attributes is None else "has only one group"
         warnings.warn(f"sensitive_features {cause}, so the fit is unconstrained.", FairnessWarning, 3)
     return Sample(kept, weights, codes, classes, groups, group_table, fine_groups)
+
+
+def read_target(y: Any) -> pd.Series:
+    """Return y as one column, with scikit-learn's warning if it came as a table."""
+    labels = as_column(y, "y")
+    if np.ndim(np.asarray(y)) == 2:
+        column_or_1d(np.asarray(y), warn=True)
+    return labels
+
+
+def number_classes(labels: pd.Series) -> tuple[Codes, np.ndarray]:
+    """Return each row's class number and each number's label, in order of first appearance."""
+    codes, distinct = pd.factorize(labels)
+    classes = np.asarray(distinct.tolist())
+    refuse_quantity(labels, "y")
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise ValueError(f"y mixes text and numbers: {distinct.tolist()[:10]}.")
+    check_classification_targets(classes[codes])
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {distinct.tolist()[0]!r}, among the rows of positive weight."
+        )
+    return codes, classes
 
 
 def looks_like_quantity(labels: pd.Series) -> bool:

@@ -1,6 +1,5 @@
 """What the learners share: a network, its optimiser, and the checks on each step's batches."""
 
-import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins.core._inputs import check_count, check_non_negative
+from hgr_plugins.neural._training import descend
 
 Batches = Sequence[tuple[Tensor, Tensor]]
 
@@ -38,19 +38,6 @@ def aside() -> Iterator[None]:
     """Draw random numbers on the CPU without moving the global generator, so that runs pair with ERM's."""
     with torch.random.fork_rng(devices=[]):
         yield
-
-
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
-    """Take one step and return the loss, unless it is not finite."""
-    value = loss.item()
-    if not math.isfinite(value):
-        raise FloatingPointError(
-            f"The loss is {value}, so training has stopped. Lower the learning rate or rescale the inputs."
-        )
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()
-    return value
 
 
 class Learner(nn.Module):

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.generalization._base import Rows, descend
+from hgr_plugins.generalization._base import Rows
 from hgr_plugins.neural._soft_hgr import conditional_soft_hgr
+from hgr_plugins.neural._training import descend
 
 _STEPS, _CHECK_EVERY, _BATCH, _RATE = 600, 50, 256, 0.01
 _WEIGHT_DECAY = 0.003

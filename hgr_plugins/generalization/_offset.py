@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins.core._inputs import check_count
-from hgr_plugins.generalization._base import Batches, Learner, Rows, aside, descend
+from hgr_plugins.generalization._base import Batches, Learner, Rows, aside
 from hgr_plugins.generalization._cleaning import Cleaning
 from hgr_plugins.generalization._critic import pick
 from hgr_plugins.generalization._sample import AUDIT_ONE_IN, Sample
 from hgr_plugins.generalization._shortcut import Shortcut
+from hgr_plugins.neural._training import descend
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time

@@ -1,10 +1,24 @@
 """The soft-HGR objective (2.17). Its maximum over f and g is half the sum of the squared correlations."""
 
+import torch
 from torch import Tensor
+
+from hgr_plugins.neural._variables import as_features
 
 
 def soft_hgr(f: Tensor, g: Tensor) -> Tensor:
-    """Return E[fᵀg] − ½ tr(cov f cov g) for two (rows, modes) tensors, which are centred here."""
+    """Return E[fᵀg] − ½ tr(cov f cov g) for the features of two views, each of shape (rows, modes).
+
+    Maximise it to learn the views' most correlated features. It centres them, and needs no whitening.
+    """
+    first, second = as_features(f, "f"), as_features(g, "g")
+    if first.shape != second.shape:
+        raise ValueError(f"f and g must have the same shape; got {tuple(f.shape)} and {tuple(g.shape)}.")
+    with torch.autocast(first.device.type, enabled=False):
+        return unchecked_soft_hgr(first, second.to(first)).to(f.dtype)
+
+
+def unchecked_soft_hgr(f: Tensor, g: Tensor) -> Tensor:
     f, g = f - f.mean(0), g - g.mean(0)
     return (f * g).sum(1).mean() - ((f.T @ f) * (g.T @ g)).sum() / (2 * len(f) ** 2)
 

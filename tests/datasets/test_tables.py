@@ -1,7 +1,9 @@
+import shutil
+
 import pandas as pd
 import pytest
 
-from hgr_plugins.datasets import load_adult, load_compas, load_german
+from hgr_plugins.datasets import load_adult, load_communities, load_compas, load_german
 
 
 def test_bundled_adult(tmp_path):
@@ -37,3 +39,13 @@ def test_another_file_under_the_right_name(tmp_path, load, file, content):
     (tmp_path / file).write_text(content)
     with pytest.raises(ValueError, match="is not laid out as"):
         load(tmp_path)
+
+
+def test_communities(data_folder, tmp_path):
+    source = data_folder("communities")
+    X, y = load_communities()
+    assert X.shape == (1994, 122) and (X["racepctblack"][0], y[0]) == (0.02, 0.2)
+    folder = shutil.copytree(source, tmp_path / "communities", copy_function=shutil.copyfile)
+    (folder / "communities.data").write_bytes((source / "communities.data").read_bytes()[:-200])
+    with pytest.raises(ValueError, match="communities.data is not laid out"):
+        load_communities(tmp_path)

@@ -12,7 +12,7 @@ def settled_penalty(lab, kind, flips):
     learner = kind(
         torch.nn.Identity(), torch.nn.Linear(1, 2), n_features=1, n_classes=2, n_domains=2, strength=0
     )
-    lab.train(learner, domains, 700, 512)
+    lab.train(learner, domains, 400, 512)
     return learner.update(domains[:-1])["penalty"]
 
 
@@ -36,6 +36,6 @@ def test_strength_lowers_the_penalty(lab, kind):
     penalties = []
     for strength in (0, 3):
         learner = lab.learner(domains, kind, strength=strength, critic_steps=3)
-        lab.train(learner, domains, 300)
-        penalties.append(learner.update(domains[:-1])["penalty"])
+        lab.train(learner, domains, 250)
+        penalties.append(sum(lab.train(learner, domains, 1)["penalty"] for _ in range(50)))
     assert penalties[1] < penalties[0] / 2

@@ -1,0 +1,48 @@
+"""AIF360's lists of privileged and unprivileged groups, as columns."""
+
+from typing import Any
+
+import pandas as pd
+from aif360.datasets import StructuredDataset
+
+Groups = list[dict[str, Any]]
+
+
+def read_groups(
+    dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return a column for each listed group, which marks its rows, and the attributes named."""
+    attributes = pd.DataFrame(dataset.protected_attributes, columns=dataset.protected_attribute_names)
+    if unprivileged is None and privileged is None:
+        return attributes, list(attributes)
+    sides, named = [], []
+    for argument, groups in (("unprivileged_groups", unprivileged), ("privileged_groups", privileged)):
+        if (
+            not isinstance(groups, list | tuple)
+            or not groups
+            or not all(g and isinstance(g, dict) for g in groups)
+        ):
+            raise ValueError(f"{argument} must be a list of dicts, such as [{{'sex': 0}}]; got {groups!r}.")
+        sides.append(pd.DataFrame({str(group): _members(attributes, group, argument) for group in groups}))
+        named += [name for group in groups for name in group]
+    if shared := (sides[0].any(axis=1) & sides[1].any(axis=1)).sum():
+        raise ValueError(
+            f"unprivileged_groups and privileged_groups must not overlap, but share {shared} rows."
+        )
+    return pd.concat(sides, axis=1), named
+
+
+def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> pd.Series:
+    for name in group:
+        if name not in attributes.columns:
+            raise ValueError(
+                f"{argument} names {name!r}, but the protected attributes are {list(attributes)}."
+            )
+        if missing := attributes[name].isna().sum():
+            raise ValueError(f"The protected attribute {name!r} has {missing} missing value(s).")
+    members = (attributes[list(group)] == list(group.values())).all(axis=1)
+    # Data with a single group is defined: the classifier warns, and fits unconstrained.
+    if not members.any() and len(present := attributes[list(group)].drop_duplicates()) > 1:
+        examples = present.head(6).to_dict("records")
+        raise ValueError(f"{argument} lists {group}, which matches no row. The data set has {examples}.")
+    return members

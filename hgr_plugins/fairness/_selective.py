@@ -1,0 +1,205 @@
+"""Selective classification: deciding only where the classifier is confident, and what that does to groups."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.model_selection import cross_val_predict
+from sklearn.utils.validation import check_is_fitted
+
+from hgr_plugins.core._inputs import (
+    Codes,
+    Floats,
+    Kinds,
+    as_column,
+    as_columns,
+    check_lengths,
+    check_non_negative,
+)
+from hgr_plugins.fairness._sample import DEFAULT_BINS, read_groups, refuse_quantity
+
+_EPSILON = np.finfo(float).eps
+_POINTS = 100
+
+
+def _probabilities(proba: ArrayLike) -> Floats:
+    frame = as_columns(proba, "proba")
+    if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        raise ValueError("proba must hold probabilities, not labels.")
+    values = frame.to_numpy(float)
+    if values.shape[1] == 1:
+        values = np.hstack([1 - values, values])
+    if (values < 0).any() or not np.allclose(values.sum(axis=1), 1, atol=1e-2):
+        raise ValueError(
+            "proba must hold probabilities that sum to 1 in each row. Apply a softmax to logits."
+        )
+    return values
+
+
+def confidence(proba: ArrayLike) -> Floats:
+    """Return the thesis's κ (5.3): half the log-odds of each row's likeliest class.
+
+    ``proba`` comes from ``predict_proba``, or is the second of two classes' probability. Certainty gives 18.
+    """
+    ordered = np.sort(_probabilities(proba), axis=1)
+    return np.log(ordered[:, -1] / np.maximum(ordered[:, :-1].sum(axis=1), _EPSILON)) / 2
+
+
+def _thresholds(kappa: Floats, coverage: ArrayLike) -> Floats:
+    """Return the highest thresholds that keep at least these shares of the rows."""
+    kept = np.ceil(np.multiply(coverage, len(kappa)) - 1e-9).astype(int)
+    return np.sort(kappa)[-np.maximum(kept, 1)]
+
+
+def _check_coverage(value: float, name: str) -> float:
+    if not 0 < check_non_negative(value, name) <= 1:
+        raise ValueError(f"{name} is a share of the rows, so above 0 and at most 1; got {value!r}.")
+    return value
+
+
+class _Decisions(NamedTuple):
+    kappa: Floats
+    predicted: Codes
+    correct: np.ndarray
+    labels: list[Any]
+
+    @classmethod
+    def read(cls, y_true: Any, proba: ArrayLike, labels: ArrayLike | None) -> "_Decisions":
+        true, values = as_column(y_true, "y_true"), _probabilities(proba)
+        check_lengths(y_true=true, proba=values)
+        refuse_quantity(true, "y_true")
+        names = sorted(true.unique().tolist()) if labels is None else as_column(labels, "labels").tolist()
+        codes = pd.Index(names, dtype=object).get_indexer(true.astype(object))
+        if len(names) != values.shape[1] or (codes < 0).any():
+            raise ValueError(
+                f"proba has {values.shape[1]} classes, and y_true has {true.unique().tolist()}. "
+                "Name the columns of proba with labels=estimator.classes_."
+            )
+        predicted = values.argmax(axis=1)
+        return cls(confidence(values), predicted, predicted == codes, names)
+
+
+def margins(y_true: Any, proba: ArrayLike, *, labels: ArrayLike | None = None) -> Floats:
+    """Return each row's confidence, negated where the prediction is wrong (B.1).
+
+    ``labels`` names the columns of ``proba``; by default they are the sorted values of ``y_true``.
+    """
+    rows = _Decisions.read(y_true, proba, labels)
+    return np.where(rows.correct, rows.kappa, -rows.kappa)
+
+
+def group_names(sensitive_features: Any, kinds: Kinds) -> np.ndarray:
+    """Return each row's group as text."""
+    frame = as_columns(sensitive_features, "sensitive_features")
+    groups, table = read_groups(frame, kinds, DEFAULT_BINS, np.ones(len(frame)))
+    return table.astype(str).agg(", ".join, axis=1).to_numpy()[groups]
+
+
+def coverage_curves(
+    y_true: Any,
+    proba: ArrayLike,
+    *,
+    sensitive_features: Any,
+    labels: ArrayLike | None = None,
+    pos_label: Any = None,
+    min_coverage: float = 0.01,
+    sensitive_type: Kinds = None,
+) -> pd.DataFrame:
+    """Return a row for each group at each of 100 coverages, with one threshold for all groups.
+
+    ``coverage`` is the share of all rows asked for, and rows tied at the ``threshold`` are kept. The group
+    has ``decided`` rows with ``correct`` right, and ``positives`` predicted as ``pos_label`` (by default the
+    last label). ``accuracy`` and ``precision`` are missing where their count is zero.
+    """
+    rows, groups = _Decisions.read(y_true, proba, labels), group_names(sensitive_features, sensitive_type)
+    check_lengths(y_true=rows.kappa, sensitive_features=groups)
+    if pos_label is not None and pos_label not in rows.labels:
+        raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {rows.labels}.")
+    positive = rows.predicted == rows.labels.index(rows.labels[-1] if pos_label is None else pos_label)
+    coverage = np.unique(np.linspace(_check_coverage(min_coverage, "min_coverage"), 1, _POINTS))
+    thresholds = _thresholds(rows.kappa, coverage)
+    tables = []
+    for group in pd.unique(groups):
+        decided, correct, positives, true_positives = (
+            pd.Series(np.searchsorted(np.sort(-rows.kappa[(groups == group) & mask]), -thresholds, "right"))
+            for mask in (True, rows.correct, positive, positive & rows.correct)
+        )
+        columns = {"group": group, "coverage": coverage, "threshold": thresholds}
+        counts = {"decided": decided, "correct": correct, "positives": positives}
+        rates = {"accuracy": correct / decided, "precision": true_positives / positives}
+        tables.append(pd.DataFrame(columns | counts | rates))
+    return pd.concat(tables, ignore_index=True)
+
+
+class SelectiveAreas(NamedTuple):
+    """The two areas of the thesis's Table 5.2, as means over coverage."""
+
+    accuracy: float
+    precision_gap: float
+    compared: float  # the share of coverages at which two groups have a precision
+
+
+def selective_areas(curves: pd.DataFrame) -> SelectiveAreas:
+    """Return the area under the overall accuracy curve, and between the highest and lowest precision curves.
+
+    A coverage at which fewer than two groups have a precision adds nothing to the second, so read it beside
+    ``compared``: a classifier that never selects one group has no gap.
+    """
+    by_coverage = curves.groupby("coverage")
+    precision = by_coverage["precision"]
+    return SelectiveAreas(
+        float((by_coverage["correct"].sum() / by_coverage["decided"].sum()).mean()),
+        float((precision.max() - precision.min()).fillna(0).mean()),
+        float((precision.count() > 1).mean()),
+    )
+
+
+class SelectiveClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier that abstains on its least confident rows.
+
+    Parameters
+    ----------
+    estimator : classifier with ``predict_proba``
+        It is cloned. Wrap one that is already fitted in ``sklearn.frozen.FrozenEstimator``.
+    coverage : float, default=0.8
+        The share of rows to decide. Ties at the threshold raise it.
+    cv : int or splitter, default=3
+        The threshold is set on out-of-fold probabilities.
+
+    Attributes
+    ----------
+    estimator_, classes_
+    threshold_ : float
+        The least ``confidence`` at which it decides.
+    """
+
+    def __init__(self, estimator: Any, *, coverage: float = 0.8, cv: Any = 3) -> None:
+        self.estimator = estimator
+        self.coverage = coverage
+        self.cv = cv
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> "SelectiveClassifier":
+        """Fit. Other keywords, such as ``sensitive_features``, go to the estimator."""
+        coverage = _check_coverage(self.coverage, "coverage")
+        proba = cross_val_predict(self.estimator, X, y, cv=self.cv, method="predict_proba", params=fit_params)
+        self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
+        self.threshold_ = -np.inf if coverage == 1 else float(_thresholds(confidence(proba), coverage))
+        self.classes_ = self.estimator_.classes_
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the estimator's probabilities."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return every row's likeliest class, confident or not, as scikit-learn's tools expect."""
+        return self.decide(X).data
+
+    def decide(self, X: Any) -> np.ma.MaskedArray:
+        """Return the predictions, masked where the classifier abstains."""
+        proba = self.predict_proba(X)
+        return np.ma.masked_array(self.classes_[proba.argmax(axis=1)], confidence(proba) < self.threshold_)

@@ -1,0 +1,90 @@
+"""Pictures of selective classification, by group."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hgr_plugins.core._inputs import Kinds, check_lengths
+from hgr_plugins.fairness._plots import new_axes
+from hgr_plugins.fairness._selective import coverage_curves, group_names, margins
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def _legend(ax: "Axes", handles: list[Any], names: list[str]) -> None:
+    for text in ax.legend(handles, names).get_texts():
+        text.set_parse_math(False)
+
+
+class CoverageDisplay:
+    """Each group's accuracy and precision against coverage, from the table of ``coverage_curves``.
+
+    After ``plot`` it has ``axes_`` and ``figure_``.
+    """
+
+    def __init__(self, curves: pd.DataFrame) -> None:
+        self.curves = curves
+
+    @classmethod
+    def from_predictions(
+        cls, y_true: Any, proba: ArrayLike, *, sensitive_features: Any, axes: Any = None, **options: Any
+    ) -> "CoverageDisplay":
+        """Draw from probabilities. Other keywords go to ``coverage_curves``."""
+        return cls(coverage_curves(y_true, proba, sensitive_features=sensitive_features, **options)).plot(
+            axes
+        )
+
+    def plot(self, axes: Any = None, **style: Any) -> "CoverageDisplay":
+        """Draw on a pair of axes, or on a new figure. Other keywords go to matplotlib's ``plot``."""
+        self.axes_ = new_axes(2) if axes is None else axes
+        self.figure_ = self.axes_[0].figure
+        groups = dict(list(self.curves.groupby("group")))
+        for ax, measure in zip(self.axes_, ("accuracy", "precision"), strict=True):
+            lines = [ax.plot(curve["coverage"], curve[measure], **style)[0] for curve in groups.values()]
+            ax.set(xlabel="Coverage", ylabel=measure.capitalize())
+            _legend(ax, lines, list(groups))
+        return self
+
+
+class MarginDisplay:
+    """Each group's distribution of margins, from a Series of them indexed by group.
+
+    After ``plot`` it has ``ax_`` and ``figure_``.
+    """
+
+    def __init__(self, margins: pd.Series) -> None:
+        self.margins = margins
+
+    @classmethod
+    def from_predictions(
+        cls,
+        y_true: Any,
+        proba: ArrayLike,
+        *,
+        sensitive_features: Any,
+        labels: ArrayLike | None = None,
+        sensitive_type: Kinds = None,
+        ax: "Axes | None" = None,
+    ) -> "MarginDisplay":
+        """Draw from probabilities. The arguments are those of ``coverage_curves``."""
+        values, groups = (
+            margins(y_true, proba, labels=labels),
+            group_names(sensitive_features, sensitive_type),
+        )
+        check_lengths(y_true=values, sensitive_features=groups)
+        return cls(pd.Series(values, groups)).plot(ax)
+
+    def plot(self, ax: "Axes | None" = None, *, bins: int = 40, **style: Any) -> "MarginDisplay":
+        """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``stairs``."""
+        self.ax_ = new_axes(1) if ax is None else ax
+        self.figure_ = self.ax_.figure
+        edges = np.histogram_bin_edges(self.margins, bins)
+        groups = dict(list(self.margins.groupby(level=0)))
+        steps = [self.ax_.stairs(*np.histogram(one, edges, density=True), **style) for one in groups.values()]
+        self.ax_.axvline(0, color="grey", linewidth=0.5)
+        self.ax_.set(xlabel="Margin (negative where wrong)", ylabel="Density")
+        _legend(self.ax_, steps, list(groups))
+        return self

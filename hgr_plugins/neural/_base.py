@@ -1,0 +1,113 @@
+"""What the neural estimators share: reading their data, and training a module with a penalty."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+
+from hgr_plugins.core._inputs import check_count
+from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
+from hgr_plugins.neural._penalties import METHODS, Penalty
+from hgr_plugins.neural._training import train
+
+PenaltyLike = str | Callable[..., Tensor]
+
+_MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
+
+
+def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int) -> nn.Sequential:
+    if not isinstance(hidden_layer_sizes, list | tuple):
+        raise ValueError(f"hidden_layer_sizes must be a tuple such as (80,); got {hidden_layer_sizes!r}.")
+    layers: list[nn.Module] = []
+    for size in hidden_layer_sizes:
+        layers += [nn.Linear(n_inputs, check_count(size, "hidden_layer_sizes", 1)), nn.ReLU()]
+        n_inputs = size
+    return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
+
+
+def make_penalty(
+    penalty: PenaltyLike, criterion: str, rows: Rows, y_type: str, seed: int
+) -> Callable[..., Tensor]:
+    if callable(penalty):
+        return copy.deepcopy(penalty)
+    if not isinstance(penalty, str) or penalty not in METHODS:
+        raise ValueError(f"penalty must be a callable or one of {tuple(METHODS)}; got {penalty!r}.")
+    return Penalty(penalty, criterion, d_type=rows.d_type, y_type=y_type, random_state=seed)
+
+
+class BaseNetwork(BaseEstimator):
+    """Subclasses build a module and its objective, inside ``seeded``, and call ``_train`` and ``_keep``."""
+
+    random_state: Any
+    device: str | torch.device | None
+    epochs: int | None
+    batch_size: int
+    lr: float
+    weight_decay: float | None
+    verbose: bool
+
+    def _own_module(self) -> bool:
+        return getattr(self, "module", None) is not None
+
+    def _seed(self) -> int:
+        random = np.random.RandomState() if self.random_state is None else self.random_state
+        return int(check_random_state(random).randint(2**31 - 1))
+
+    def _device(self, default: torch.device | str = "cpu") -> torch.device:
+        try:
+            return torch.empty(0, device=default if self.device is None else self.device).device
+        except (RuntimeError, AssertionError, TypeError) as error:
+            raise ValueError(f"device={self.device!r} cannot be used here: {error}") from error
+
+    def _train(
+        self, module: nn.Module, objective: Callable[..., Any], weights: Tensor, strength: float
+    ) -> pd.DataFrame:
+        decay = self.weight_decay
+        if decay is None:
+            decay = _MODULE_DECAY if self._own_module() else min(_MAX_DECAY, _DECAY_ROWS / len(weights))
+        settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "lr", "verbose")}
+        return train(module, objective, weights, strength=strength, weight_decay=decay, **settings)
+
+    def _keep(self, X: Any, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame) -> None:
+        """Set the fitted attributes, once nothing more can fail."""
+        for name in ("n_features_in_", "feature_names_in_"):
+            if hasattr(self, name):
+                delattr(self, name)
+        if not isinstance(X, torch.utils.data.Dataset):
+            validate_data(self, X, skip_check_array=True)
+        if not self._own_module() and next(module.parameters()).is_cpu:
+            module.double()  # in single precision, a row's result changes with the size of its batch
+        self._encoder, self.module_, self.history_ = encoder, module, history
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self, "module_")
+        X = as_inputs(X, self._own_module())
+        if isinstance(X, Tensor) and X.ndim == 2 and self._encoder.scaler is not None:
+            X = as_inputs(X, own_module=False)
+        if not isinstance(X, torch.utils.data.Dataset):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+    @torch.no_grad()
+    def _apply(self, inputs: Any) -> Tensor:
+        """Return the fitted module's output for encoded rows, on the CPU."""
+        like = next(self.module_.parameters())
+        batches = torch.arange(len(inputs)).split(self.batch_size if self._own_module() else 8192)
+        output = torch.cat([self.module_(take(inputs, rows, like)).cpu() for rows in batches])
+        if not output.isfinite().all():
+            raise FloatingPointError(
+                "The network's output is not finite: X is too large, or training diverged."
+            )
+        return output.reshape(len(output), -1).double()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags

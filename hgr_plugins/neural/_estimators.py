@@ -1,0 +1,279 @@
+"""Fair networks as scikit-learn estimators."""
+
+import copy
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import ClassifierMixin, RegressorMixin
+from torch import Tensor, nn
+
+from hgr_plugins.core._criteria import check_criterion
+from hgr_plugins.core._inputs import Floats, Kinds, check_non_negative
+from hgr_plugins.fairness._sample import FairnessWarning
+from hgr_plugins.fairness._sweep import sweep_strengths
+from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty, perceptron
+from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
+from hgr_plugins.neural._features import with_features
+from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
+from hgr_plugins.neural._targets import Classes, Quantity
+from hgr_plugins.neural._training import GroupDRO, check_finite, seeded
+from hgr_plugins.neural._variables import row_codes
+
+_DRO_STEP = 0.01
+_Self = TypeVar("_Self", bound="_FairNetwork")
+
+
+class _FairNetwork(BaseNetwork):
+    __metadata_request__fit = {"sensitive_features": True}
+    _trains_with_penalty = True  # lets the adapters recognise these without importing torch
+
+    def __init__(
+        self,
+        module: nn.Module | None = None,
+        *,
+        criterion: str = "independence",
+        strength: float = 1.0,
+        random_state: Any = 0,
+        penalty: PenaltyLike = "hgr",
+        penalize: str = "output",
+        sensitive_type: Kinds = None,
+        hidden_layer_sizes: Sequence[int] = (80,),
+        epochs: int | None = None,
+        batch_size: int = 256,
+        lr: float = 0.003,
+        weight_decay: float | None = None,
+        device: str | torch.device | None = None,
+        verbose: bool = False,
+    ) -> None:
+        """
+        Parameters
+        ----------
+        module : torch.nn.Module, optional
+            Maps a batch to a logit for each class of ``classes_``, or to one value. It is copied, never
+            changed. By default, a ReLU network of ``hidden_layer_sizes`` on the standardised table.
+        criterion : {"independence", "separation", "sufficiency"}, default="independence"
+        strength : float, default=1.0
+            The penalty's weight against the cross-entropy, or the squared error over the variance of y.
+        random_state : int, RandomState or None, default=0
+        penalty : str or callable, default="hgr"
+            A method of :class:`Penalty`, your own ``penalty(u, d, y)``, or ``"group_dro"``.
+        penalize : {"output", "features"}, default="output"
+            The predictions, or the input of the module's last linear layer.
+        sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
+            Overrides the guess that an attribute of more than 20 distinct numbers is continuous.
+        epochs : int, optional
+            By default 20, or as many as make 500 steps. With 0, a trained ``module`` is taken as it is.
+        batch_size, lr, weight_decay
+            For AdamW. The rate falls to zero along a cosine. The default decay is 4,000 over the number of
+            rows, at most 3, since small tables overfit; for your own module it is 0.01.
+        device : str or torch.device, optional
+            By default, where ``module`` is.
+        verbose : bool, default=False
+            Whether to show a progress bar.
+        """
+        self.module = module
+        self.criterion = criterion
+        self.strength = strength
+        self.random_state = random_state
+        self.penalty = penalty
+        self.penalize = penalize
+        self.sensitive_type = sensitive_type
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.lr = lr
+        self.weight_decay = weight_decay
+        self.device = device
+        self.verbose = verbose
+
+    def fit(
+        self: _Self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
+    ) -> _Self:
+        """Train a new network. Rows are matched by position, and drawn in proportion to their weights."""
+        strength = check_non_negative(self.strength, "strength")
+        if self.module is not None and not (
+            isinstance(self.module, nn.Module) and list(self.module.parameters())
+        ):
+            raise ValueError(f"module must be a torch.nn.Module with parameters; got {self.module!r}.")
+        X = as_inputs(X, self._own_module())
+        rows = self._rows(X, y, sensitive_features, sample_weight)
+        target = self._make_target(rows)
+        rows.warn_if_unconstrained()
+        encoder = InputEncoder(rows.X, rows.weights, self._own_module())
+        inputs, seed = encoder(rows.X), self._seed()
+        device = self._device("cpu" if self.module is None else next(self.module.parameters()).device)
+        with seeded(seed, device):
+            if self.module is None:
+                module: nn.Module = perceptron(inputs.shape[1], self.hidden_layer_sizes, target.width)
+            else:
+                module = copy.deepcopy(self.module)
+            objective, weights = self._objective(module.to(device), inputs, rows, target, strength, seed)
+            history = self._train(module, objective, weights, strength)
+        self._keep(X, encoder, module, history)
+        self._target = target
+        if rows.d is not None and strength and len(np.unique(self._decide(self._apply(inputs)))) == 1:
+            message = "The network predicts the same for every training row. Lower strength, or train longer."
+            warnings.warn(message, FairnessWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's prediction. This is deterministic, and needs no protected attribute."""
+        return self._decide(self._output(X))
+
+    def adapt(
+        self: _Self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any,
+        *,
+        training_data: tuple[Any, Any] | None = None,
+        steps: int = 20,
+        lr: float = 0.03,
+    ) -> _Self:
+        """Return a copy made fairer from a few rows that have the attribute. This one is unchanged.
+
+        It uses this estimator's criterion, penalty and strength. Given ``training_data``, a pair ``(X, y)``
+        without the attribute, it infers the attribute there and trains on. That works far better on a wide
+        table. Otherwise it takes ``steps`` steps of length at most ``lr`` on the few rows, as in the thesis.
+        """
+        strength = check_non_negative(self.strength, "strength")
+        few = self._rows(self._read(X), y, sensitive_features, None)
+        if few.d is None:
+            raise ValueError(
+                "sensitive_features must take more than one value among the rows given to adapt."
+            )
+        other, seed, inputs = copy.deepcopy(self), self._seed(), self._encoder(few.X)
+        module = other.module_
+        if training_data is None:
+            objective = self._objective(module, inputs, few, self._target, strength, seed)[0]
+
+            def total() -> Tensor:
+                loss, penalty = objective(torch.arange(len(inputs)))
+                return loss + strength * penalty
+
+            clipped_steps(module, total, steps, lr)
+            return other
+        if not isinstance(training_data, tuple | list) or len(training_data) != 2:
+            raise ValueError("training_data must be a pair (X, y).")
+        rows = self._rows(self._read(training_data[0]), training_data[1], None, None)
+        many = self._encoder(rows.X)
+        rows.d = infer_attribute(inputs, few.d, few.d_type, many)
+        rows.d_type = ["continuous"] * rows.d[0].numel()
+        with seeded(seed, next(module.parameters()).device):
+            objective, weights = self._objective(module, many, rows, self._target, strength, seed)
+            other.history_ = self._train(module, objective, weights, strength)
+        return other
+
+    def sweep(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any,
+        *,
+        strengths: Sequence[float] = (0, 0.1, 0.3, 1, 3, 10),
+        cv: Any = 3,
+        n_jobs: int | None = None,
+    ) -> pd.DataFrame:
+        """Cross-validate a clone at each strength, and return the frontier for ``FrontierDisplay``.
+
+        A classifier's has ``accuracy``, ``gap`` with its 95% interval, and ``hgr``; a regressor's has ``mse``
+        and ``hgr``. All are measured on out-of-fold rows.
+        """
+        return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed())
+
+    def _rows(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> Rows:
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        return Rows.read(X, y, sensitive_features, sample_weight, self.sensitive_type)
+
+    def _objective(
+        self,
+        module: nn.Module,
+        inputs: Any,
+        rows: Rows,
+        target: Classes | Quantity,
+        strength: float,
+        seed: int,
+    ) -> tuple[Callable[[Tensor], tuple[Tensor, Tensor]], Tensor]:
+        """Return a batch's loss and penalty as a function of its rows, and the weights to draw them by."""
+        y, d, weights = target.encode(rows.y), rows.d, torch.tensor(rows.weights)
+        criterion, forward = check_criterion(self.criterion), with_features(module, self.penalize)
+        penalty = dro = None
+        if self.penalty != "group_dro":
+            penalty = make_penalty(self.penalty, criterion, rows, target.kind, seed)
+        elif d is not None and strength:
+            if "continuous" in rows.d_type:
+                raise ValueError("sensitive_features is continuous, but 'group_dro' needs groups. Bin it.")
+            cells = torch.stack([d, y] if target.kind == "categorical" else [d], 1)
+            dro = GroupDRO(row_codes(cells), weights, _DRO_STEP * strength)
+        like = next(module.parameters())
+
+        def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
+            output, features = forward(take(inputs, batch, like))
+            output = target.shaped(check_finite(output, "The network's output").reshape(len(batch), -1))
+            losses = target.losses(output, y[batch])
+            if penalty is None or d is None or not strength:
+                return dro(losses, batch) if dro else losses.mean(), output.new_zeros(())
+            u = target.scores(output) if features is None else features
+            return losses.mean(), penalty(u, d[batch], y[batch])
+
+        return objective, dro.balanced_weights if dro else weights
+
+    def _output(self, X: Any) -> Tensor:
+        X = self._read(X)
+        return self._apply(self._encoder(X))
+
+    def _make_target(self, rows: Rows) -> Any:
+        raise NotImplementedError
+
+    def _decide(self, output: Tensor) -> np.ndarray:
+        raise NotImplementedError
+
+
+class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
+    """A network trained on cross-entropy plus ``strength`` × a penalty on dependence.
+
+    Attributes
+    ----------
+    module_ : torch.nn.Module
+        The trained network.
+    history_ : DataFrame
+        Each epoch's mean ``loss`` and ``penalty``.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self._target.labels)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return a probability for each of ``classes_``."""
+        return self._probabilities(self._output(X))
+
+    def _probabilities(self, output: Tensor) -> Floats:
+        return self._target.shaped(output).softmax(1).numpy()[:, np.argsort(self._target.labels)]
+
+    def _make_target(self, rows: Rows) -> Classes:
+        return Classes.of(rows.y, sort=self._own_module())
+
+    def _decide(self, output: Tensor) -> np.ndarray:
+        return self.classes_[self._probabilities(output).argmax(axis=1)]
+
+
+class NeuralFairRegressor(RegressorMixin, _FairNetwork):
+    """A network trained on squared error, over the variance of y, plus ``strength`` × a penalty.
+
+    Its attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
+    """
+
+    def _make_target(self, rows: Rows) -> Quantity:
+        return Quantity.of(rows.y, rows.weights, rescale=not self._own_module())
+
+    def _decide(self, output: Tensor) -> Floats:
+        return self._target.shaped(output)[:, 0].numpy() * self._target.unit + self._target.centre

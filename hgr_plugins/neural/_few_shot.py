@@ -1,0 +1,46 @@
+"""Two ways to use an attribute that only a few rows have."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+from sklearn.linear_model import Ridge
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor, nn
+
+from hgr_plugins.core._inputs import check_count, check_non_negative
+from hgr_plugins.neural._training import descend
+from hgr_plugins.neural._variables import row_codes
+
+_RIDGE = 0.1  # for each standardised column
+
+
+def clipped_steps(module: nn.Module, loss: Callable[[], Tensor], steps: int, lr: float) -> None:
+    """Take gradient steps of length at most ``lr``, since a penalty on a few rows can be very steep."""
+    optimizer = torch.optim.SGD(module.parameters(), check_non_negative(lr, "lr"))
+
+    def clip(*_: Any) -> None:
+        nn.utils.clip_grad_norm_(module.parameters(), 1)
+
+    optimizer.register_step_pre_hook(clip)
+    with torch.enable_grad():
+        for _ in range(check_count(steps, "steps", 1)):
+            descend(optimizer, loss())
+    module.zero_grad()
+
+
+def infer_attribute(few: Any, d: Tensor, d_type: list[str], many: Any) -> Tensor:
+    """Return continuous scores that stand in for the attribute on many rows, by ridge regression on a few."""
+    if not all(isinstance(part, Tensor) and part.ndim == 2 for part in (few, many)):
+        raise ValueError(
+            "training_data needs X to be a table, since the attribute is inferred from its columns."
+        )
+    targets = [
+        rankdata(column) if kind == "continuous" else nn.functional.one_hot(row_codes(column[:, None]))[:, 1:]
+        for column, kind in zip(d.reshape(len(d), -1).T, d_type, strict=True)
+    ]
+    scaler = StandardScaler().fit(many.cpu().numpy())
+    known, unknown = (scaler.transform(part.cpu().numpy()) for part in (few, many))
+    return torch.tensor(Ridge(_RIDGE * few.shape[1]).fit(known, np.column_stack(targets)).predict(unknown))

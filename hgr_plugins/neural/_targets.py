@@ -1,0 +1,88 @@
+"""The two kinds of target, each with its loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hgr_plugins.core._inputs import Floats, as_numbers
+from hgr_plugins.fairness._sample import number_classes
+
+
+@dataclass
+class Classes:
+    """A categorical target. ``labels`` names the module's outputs."""
+
+    labels: np.ndarray
+    kind = "categorical"
+
+    @classmethod
+    def of(cls, y: pd.Series, sort: bool) -> "Classes":
+        """Without ``sort`` the order is that of first appearance, so that spelling cannot change a fit."""
+        labels = number_classes(y)[1]
+        return cls(np.sort(labels) if sort else labels)
+
+    @property
+    def width(self) -> int:
+        return len(self.labels)
+
+    def encode(self, y: pd.Series) -> Tensor:
+        codes = pd.Index(self.labels.tolist(), dtype=object).get_indexer(y.astype(object))
+        if (codes < 0).any():
+            raise ValueError(f"y holds {y[codes < 0].iloc[0]!r}, which is not among {self.labels.tolist()}.")
+        return torch.tensor(codes)
+
+    def shaped(self, output: Tensor) -> Tensor:
+        """Return a logit for each class. A single one is taken as the log-odds of the second of two."""
+        if self.width == 2 and output.shape[1] == 1:
+            return F.pad(output, (1, 0))
+        if output.shape[1] != self.width:
+            raise ValueError(
+                f"module returns {output.shape[1]} values a row, but y has {self.width} classes."
+            )
+        return output
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(output, y.to(output.device), reduction="none")
+
+    def scores(self, output: Tensor) -> Tensor:
+        """Return what the penalty reads."""
+        return output.softmax(1)[:, 1:] if self.width == 2 else output.softmax(1)
+
+
+@dataclass
+class Quantity:
+    """A continuous target. The module predicts ``(y − centre) / unit``, whose variance is ``variance``."""
+
+    centre: float
+    unit: float
+    variance: float
+    kind = "continuous"
+    width = 1
+
+    @classmethod
+    def of(cls, y: pd.Series, weights: Floats, rescale: bool) -> "Quantity":
+        values = cls(0, 1, 1).encode(y).numpy()
+        mean = float(np.average(values, weights=weights))
+        variance = float(np.average((values - mean) ** 2, weights=weights)) if np.ptp(values) else 1.0
+        return cls(mean, variance**0.5, 1) if rescale else cls(0, 1, variance)
+
+    def encode(self, y: pd.Series) -> Tensor:
+        try:
+            return torch.tensor((as_numbers(y) - self.centre) / self.unit)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"y must hold numbers: {error}") from error
+
+    def shaped(self, output: Tensor) -> Tensor:
+        if output.shape[1] != 1:
+            raise ValueError(f"module returns {output.shape[1]} values a row, but y has one.")
+        return output
+
+    def losses(self, output: Tensor, y: Tensor) -> Tensor:
+        return (output[:, 0] - y.to(output)).square() / self.variance
+
+    def scores(self, output: Tensor) -> Tensor:
+        return output

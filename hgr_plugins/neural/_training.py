@@ -1,0 +1,117 @@
+"""The one training loop, and group DRO."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+import torch
+from sklearn.exceptions import ConvergenceWarning
+from torch import Tensor, nn
+from tqdm.auto import trange
+
+from hgr_plugins.core._inputs import check_count, check_non_negative
+
+_MIN_EPOCHS, _MIN_STEPS = 20, 500
+# The share of training over which the penalty comes in. A penalty cannot tell a prediction from its negative,
+# so at full strength from the start it can trap a network that begins with the wrong sign.
+_RAMP = 0.25
+_ADVICE = "Lower the learning rate or rescale the inputs."
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Draw from a seed, on the CPU and on ``device``, and then put the global generators back."""
+    on_gpu = device is not None and device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] if on_gpu else []):
+        torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def check_finite(values: Tensor, name: str) -> Tensor:
+    if not values.isfinite().all():
+        raise FloatingPointError(f"{name} is not finite: training has diverged and stopped. {_ADVICE}")
+    return values
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
+    """Take one step and return the loss, unless it is not finite."""
+    value = check_finite(loss, "The loss").item()
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return value
+
+
+def _epoch_rows(weights: Tensor) -> Tensor:
+    """Shuffle the rows, each repeated in proportion to its weight by systematic sampling."""
+    n_rows = len(weights)
+    points = (torch.arange(n_rows, dtype=weights.dtype) + torch.rand(()).clamp(1e-3, 0.999)) / n_rows
+    rows = torch.searchsorted(weights.cumsum(0) / weights.sum(), points)
+    return rows.clamp(max=n_rows - 1)[torch.randperm(n_rows)]
+
+
+def train(
+    module: nn.Module,
+    objective: Callable[[Tensor], tuple[Tensor, Tensor]],
+    weights: Tensor,
+    *,
+    strength: float,
+    epochs: int | None,
+    batch_size: int,
+    lr: float,
+    weight_decay: float,
+    verbose: bool,
+) -> pd.DataFrame:
+    """Minimise loss + strength × penalty by AdamW with a cosine schedule. Return each epoch's means.
+
+    ``objective`` maps the numbers of a batch's rows to its loss and its penalty. Batches are of near-equal
+    size, because a short last one would give a noisy penalty.
+    """
+    n_batches = math.ceil(len(weights) / check_count(batch_size, "batch_size", 1))
+    default = max(_MIN_EPOCHS, math.ceil(_MIN_STEPS / n_batches))
+    epochs = default if epochs is None else check_count(epochs, "epochs", 0)
+    optimizer = torch.optim.AdamW(
+        module.parameters(),
+        check_non_negative(lr, "lr"),
+        weight_decay=check_non_negative(weight_decay, "weight_decay"),
+    )
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * n_batches)
+    steps: list[tuple[int, float, float]] = []
+    module.train()
+    with torch.enable_grad(), trange(epochs, disable=not verbose, unit="epoch") as bar:
+        for epoch in bar:
+            for rows in _epoch_rows(weights).tensor_split(n_batches):
+                loss, penalty = objective(rows)
+                ramp = min(1, len(steps) / (_RAMP * epochs * n_batches)) ** 2
+                descend(optimizer, loss + ramp * strength * penalty)
+                schedule.step()
+                steps.append((epoch, loss.item(), penalty.item()))
+            bar.set_postfix(loss=steps[-1][1], penalty=steps[-1][2], refresh=False)
+    module.eval().zero_grad()
+    history = pd.DataFrame(steps, columns=["epoch", "loss", "penalty"]).groupby("epoch").mean()
+    # The losses are scaled so that a constant prediction scores about 1.
+    if steps and (last := history["loss"].iloc[-1]) > 2 * max(steps[0][1], 1):
+        message = f"Training diverged: the loss rose from {steps[0][1]:.3g} to {last:.3g}. {_ADVICE}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+    return history
+
+
+class GroupDRO:
+    """The worst group's loss, tracked by exponentiated gradient ascent (Sagawa et al., 2020)."""
+
+    def __init__(self, groups: Tensor, weights: Tensor, step: float) -> None:
+        self.groups, self.step = groups, step
+        totals = torch.bincount(groups, weights)
+        self.balanced_weights = weights / totals[groups]  # so that every batch sees the rare groups
+        self.log_shares = torch.zeros(len(totals))
+
+    def __call__(self, losses: Tensor, rows: Tensor) -> Tensor:
+        members = nn.functional.one_hot(self.groups[rows], len(self.log_shares)).to(losses)
+        means = losses @ members / members.sum(0).clamp(min=1)
+        self.log_shares = self.log_shares.to(losses) + self.step * means.detach()
+        return means @ self.log_shares.softmax(0)
