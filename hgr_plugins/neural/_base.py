@@ -52,6 +52,7 @@ class BaseNetwork(BaseEstimator):
     lr: float
     weight_decay: float | None
     verbose: bool
+    _ramp = 0.0
 
     def _own_module(self) -> bool:
         return getattr(self, "module", None) is not None
@@ -73,7 +74,9 @@ class BaseNetwork(BaseEstimator):
         if decay is None:
             decay = _MODULE_DECAY if self._own_module() else min(_MAX_DECAY, _DECAY_ROWS / len(weights))
         settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "lr", "verbose")}
-        return train(module, objective, weights, strength=strength, weight_decay=decay, **settings)
+        return train(
+            module, objective, weights, strength=strength, ramp=self._ramp, weight_decay=decay, **settings
+        )
 
     def _keep(self, X: Any, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame) -> None:
         """Set the fitted attributes, once nothing more can fail."""

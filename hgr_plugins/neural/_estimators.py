@@ -31,6 +31,9 @@ _Self = TypeVar("_Self", bound="_FairNetwork")
 class _FairNetwork(BaseNetwork):
     __metadata_request__fit = {"sensitive_features": True}
     _trains_with_penalty = True  # lets the adapters recognise these without importing torch
+    # A penalty cannot tell a prediction from its negative, so at full strength from the start it can trap a
+    # network that begins with the wrong sign.
+    _ramp = 0.25
 
     def __init__(
         self,

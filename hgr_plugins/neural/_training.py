@@ -14,9 +14,6 @@ from tqdm.auto import trange
 from hgr_plugins.core._inputs import check_count, check_non_negative
 
 _MIN_EPOCHS, _MIN_STEPS = 20, 500
-# The share of training over which the penalty comes in. A penalty cannot tell a prediction from its negative,
-# so at full strength from the start it can trap a network that begins with the wrong sign.
-_RAMP = 0.25
 _ADVICE = "Lower the learning rate or rescale the inputs."
 
 
@@ -61,6 +58,7 @@ def train(
     weights: Tensor,
     *,
     strength: float,
+    ramp: float,
     epochs: int | None,
     batch_size: int,
     lr: float,
@@ -70,7 +68,7 @@ def train(
     """Minimise loss + strength × penalty by AdamW with a cosine schedule. Return each epoch's means.
 
     ``objective`` maps the numbers of a batch's rows to its loss and its penalty. Batches are of near-equal
-    size, because a short last one would give a noisy penalty.
+    size, because a short last one would give a noisy penalty. That comes in over the first ``ramp`` of steps.
     """
     n_batches = math.ceil(len(weights) / check_count(batch_size, "batch_size", 1))
     default = max(_MIN_EPOCHS, math.ceil(_MIN_STEPS / n_batches))
@@ -87,8 +85,8 @@ def train(
         for epoch in bar:
             for rows in _epoch_rows(weights).tensor_split(n_batches):
                 loss, penalty = objective(rows)
-                ramp = min(1, len(steps) / (_RAMP * epochs * n_batches)) ** 2
-                descend(optimizer, loss + ramp * strength * penalty)
+                share = min(1, len(steps) / (ramp * epochs * n_batches)) ** 2 if ramp else 1
+                descend(optimizer, loss + share * strength * penalty)
                 schedule.step()
                 steps.append((epoch, loss.item(), penalty.item()))
             bar.set_postfix(loss=steps[-1][1], penalty=steps[-1][2], refresh=False)

@@ -56,3 +56,10 @@ def test_the_scikit_learn_api(train):
     assert is_regressor(hgr_aif360.sklearn.HGRNetwork(neural.NeuralFairRegressor()))
     with pytest.raises(ValueError, match="HGRNetwork"):
         hgr_aif360.sklearn.HGRIndependence(estimator=network).fit(X, y)
+
+
+def test_without_groups_the_attributes_are_taken_as_they_are(small):
+    table = small.X.assign(y=small.y, d=small.d)
+    data = BinaryLabelDataset(df=table, label_names=["y"], protected_attribute_names=["d"])
+    listed, whole = (model.fit(data) for model in (HGRIndependence(**GROUPS), HGRIndependence(None, None)))
+    assert_array_equal(whole.predict(data).scores, listed.predict(data).scores)
