@@ -30,7 +30,8 @@ class Cleaning(nn.Module):
         # Scaled by the whole variance, since a shortcut that never errs has none within a class.
         ridge = _RIDGE * (len(y) * regressors.var(0).sum()).clamp(min=1)
         gram.diagonal().add_(ridge)
-        self.slope = torch.linalg.solve(gram, within.T @ logits.to(within.dtype))
+        # Laid out as a reloaded buffer is, so that a checkpoint rounds as its model did.
+        self.slope = torch.linalg.solve(gram, within.T @ logits.to(within.dtype)).contiguous()
         self.centre = regressors.mean(0)
         return self
 

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from hgr_plugins.fairness import fairness_hgr
+from hgr_plugins.generalization import MIBoundLearner
 
 
 def test_no_checkpoint_leaks_the_shortcut(lab):
@@ -84,9 +85,14 @@ def test_moved_inputs_and_class_shares_are_no_shortcut(lab, shift, share):
     kept = (y == 0) | (torch.rand(len(y)) < share)
     domains[1] = x[kept], y[kept]
     learner = lab.learner(domains)
-    lab.train(learner, domains, 250)
+    erm = lab.learner(domains, MIBoundLearner, strength=0)
+    erm.network.load_state_dict(learner.network.state_dict())
+    for one in (learner, erm):
+        torch.manual_seed(1)
+        lab.train(one, domains, 250)
     assert learner.phase == "no_shortcut"
-    assert lab.accuracy(learner, domains[0]) > 0.72
+    # Unequal shares move ERM's threshold too, so it is the yardstick.
+    assert lab.accuracy(learner, domains[0]) > lab.accuracy(erm, domains[0]) - 0.02
 
 
 def test_a_weak_shortcut_is_released_unless_kept(lab):
