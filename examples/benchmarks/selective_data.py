@@ -72,7 +72,9 @@ def civil_comments(data_dir: str | None, bert: str, device: str) -> tuple[Split,
     table = pd.read_csv(
         data_directory(data_dir) / "civilcomments" / "all_data.csv",
         usecols=["comment_text", "split", "toxicity", "christian"],
-        converters={"comment_text": str},
+        dtype={"comment_text": str},
+        keep_default_na=False,  # "NA" and "" are comments
+        na_values={"christian": [""]},
     )
     tokenizer, model = AutoTokenizer.from_pretrained(bert), AutoModel.from_pretrained(bert).to(device).eval()
     features = np.empty((len(table), model.config.hidden_size), np.float32)

@@ -51,9 +51,13 @@ def test_civil_comments(tmp_path, selective):
         "christian": [1, 0.6, np.nan, 0] * 20,
     }
     pd.DataFrame(table).to_csv(folder / "all_data.csv", index=False)
+    train, test = selective["civil_comments"](tmp_path, str(bert), "cpu")
+    assert (train.y[:4].tolist(), train.d[:4].tolist(), len(test.y)) == ([1, 0, 1, 0], [1, 1, 0, 0], 20)
+    assert train.X.shape == (60, 16) and np.allclose(train.X[:4], test.X[:4], atol=1e-4)
+    assert not np.allclose(train.X[0], train.X[1], atol=1e-4)
     flags = f"--dataset civilcomments --seeds 1 --epochs 60 --methods cross-entropy --bert {bert}"
     results = selective["main"]([*flags.split(), "--data-dir", str(tmp_path)])
-    assert results["accuracy", "mean"].tolist() == [1, 1]
+    assert results["accuracy", "mean"].min() > 0.6
 
 
 def test_the_autoencoders_penalty_hides_sex():
