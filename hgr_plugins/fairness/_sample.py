@@ -104,9 +104,16 @@ def read_sample(
             f"classes² × groups must not exceed {MAX_TABLE_ENTRIES}. Merge rare classes or groups."
         )
     if len(group_table) == 1:
-        cause = "was not passed to fit" if attributes is None else "has only one group"
-        warnings.warn(f"sensitive_features {cause}, so the fit is unconstrained.", FairnessWarning, 3)
+        warn_unconstrained(given=attributes is not None, stacklevel=3)
     return Sample(kept, weights, codes, classes, groups, group_table, fine_groups)
+
+
+def warn_unconstrained(*, given: bool, stacklevel: int) -> None:
+    """Warn that a fit has no groups to compare. ``stacklevel`` counts from the caller."""
+    cause = "has only one group" if given else "was not passed to fit"
+    warnings.warn(
+        f"sensitive_features {cause}, so the fit is unconstrained.", FairnessWarning, stacklevel + 1
+    )
 
 
 def read_target(y: Any) -> pd.Series:

@@ -1,6 +1,5 @@
 """The arguments of an estimator's ``fit``, as tensors."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +22,7 @@ from hgr_plugins.core._inputs import (
     joint_codes,
 )
 from hgr_plugins.fairness._features import TableEncoder, as_table
-from hgr_plugins.fairness._sample import FairnessWarning, read_groups, read_target
+from hgr_plugins.fairness._sample import read_groups, read_target, warn_unconstrained
 from hgr_plugins.neural._variables import as_matrix, most_categories
 
 
@@ -97,8 +96,7 @@ class Rows:
 
     def warn_if_unconstrained(self) -> None:
         if self.d is None:
-            cause = "has only one group" if self.d_type else "was not passed to fit"
-            warnings.warn(f"sensitive_features {cause}, so the fit is unconstrained.", FairnessWarning, 4)
+            warn_unconstrained(given=bool(self.d_type), stacklevel=4)
 
 
 def _attributes(frame: pd.DataFrame, kinds: Kinds, weights: Floats) -> tuple[Tensor | None, list[str]]:
