@@ -141,8 +141,8 @@ class _FairNetwork(BaseNetwork):
         """Return a copy made fairer from a few rows that have the attribute. This one is unchanged.
 
         It uses this estimator's criterion, penalty and strength. Given ``training_data``, a pair ``(X, y)``
-        without the attribute, it infers the attribute there and trains on. That works far better on a wide
-        table. Otherwise it takes ``steps`` steps of length at most ``lr`` on the few rows, as in the thesis.
+        without the attribute, it infers the attribute there and trains on. Otherwise it takes ``steps`` steps
+        of length at most ``lr`` on the few rows, as in the thesis.
         """
         strength = check_non_negative(self.strength, "strength")
         few = self._rows(self._read(X), y, sensitive_features, None)
