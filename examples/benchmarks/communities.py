@@ -13,7 +13,7 @@ from hgr_plugins.datasets import load_communities
 from hgr_plugins.neural import NeuralFairRegressor
 
 NETWORK: dict[str, Any] = {"hidden_layer_sizes": (50,), "batch_size": 200, "epochs": 40, "lr": 0.001}
-STRENGTHS = {"independence": (0.3, 1, 2, 4, 10), "separation": (0.3, 1, 3, 10)}
+STRENGTHS = {"independence": (0.3, 0.7, 1.3, 2, 3, 5, 10), "separation": (0.3, 1, 3, 6, 12)}
 LEVELS = (0.020, 0.022, 0.025, 0.028, 0.032)
 PENALTIES = ("hgr", "chi2")
 

@@ -18,6 +18,7 @@ _PRIOR_ROWS = 4
 _MIN_RIDGE = 1e-5  # for each feature; below it a single-precision Gram matrix may not factorise
 _NARROW, _MAX_DIRECTIONS = 8, 32
 _MAX_FUNCTIONS = 10_000
+_INTERACTION = 0.1  # damps products with a continuous condition, which in a small batch mostly fit noise
 
 
 @cache
@@ -60,9 +61,9 @@ def _with_constant(basis: Tensor) -> Tensor:
     return torch.nn.functional.pad(basis, (1, 0), value=1)
 
 
-def fixed_basis(variable: Variable) -> Tensor:
+def fixed_basis(variable: Variable, amplitude: float = 1) -> Tensor:
     """Return centred functions of an attribute or a target. They depend on its ranks alone."""
-    basis = None if variable.numbers is None else smooth_basis(_normal_scores(variable.numbers))
+    basis = None if variable.numbers is None else amplitude * smooth_basis(_normal_scores(variable.numbers))
     if variable.indicators is not None:
         groups = variable.indicators * variable.indicators.mean(0).rsqrt()
         basis = groups if basis is None else products(groups, _with_constant(basis))
@@ -88,7 +89,7 @@ def _whiten(basis: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _regress(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
+def regress(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
     n_rows, width = features.shape
     if width > n_rows:  # the dual form, so that the cost is never cubic in the width
         return features.T @ torch.cholesky_solve(targets, _factor(features.T, ridge, n_rows))
@@ -97,7 +98,7 @@ def _regress(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
 
 def _explained(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
     """Return half the variance of whitened targets that the features explain: the soft-HGR maximum."""
-    weights = _regress(features, targets, ridge)
+    weights = regress(features, targets, ridge)
     fitted = features @ weights
     return (fitted * (targets - fitted / 2)).sum() / len(targets) - ridge / 2 * weights.square().sum()
 
@@ -107,8 +108,8 @@ def contrasts(d: Variable, given: Variable | None) -> Tensor:
     basis = fixed_basis(d)
     if given is not None:
         condition = _with_constant(fixed_basis(given))
-        basis = products(basis, condition)
-        basis = basis - condition @ _regress(condition, basis, _ridge(condition, 0))
+        basis = products(basis, _with_constant(fixed_basis(given, _INTERACTION)))
+        basis = basis - condition @ regress(condition, basis, _ridge(condition, 0))
     return _whiten(basis)
 
 
