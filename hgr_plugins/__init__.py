@@ -2,11 +2,13 @@
 
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
 from hgr_plugins.fairness import DiscreteFairClassifier, FairClassifier, FairnessWarning
+from hgr_plugins.transfer import MCWClassifier
 
 __all__ = [
     "DiscreteFairClassifier",
     "FairClassifier",
     "FairnessWarning",
+    "MCWClassifier",
     "ModalDecomposition",
     "maximal_correlation",
 ]

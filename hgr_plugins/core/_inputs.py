@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
+from sklearn.utils import column_or_1d
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.intp]
@@ -46,6 +47,27 @@ def as_column(values: Any, name: str) -> pd.Series:
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be a single column; got shape {frame.shape}.")
     return frame.iloc[:, 0]
+
+
+def read_target(y: Any) -> pd.Series:
+    """Return y as one column, with scikit-learn's warning if it came as a table."""
+    labels = as_column(y, "y")
+    if np.ndim(np.asarray(y)) == 2:
+        column_or_1d(np.asarray(y), warn=True)
+    return labels
+
+
+def read_classes(labels: pd.Series) -> np.ndarray:
+    """Return class labels as a plain array, whatever dtype of pandas held them."""
+    codes, distinct = pd.factorize(labels)
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise ValueError(f"y mixes text and numbers: {distinct.tolist()[:10]}.")
+    classes = np.asarray(distinct.tolist())
+    if is_fractional(pd.Series(classes)) or classes.dtype == object:
+        raise ValueError(
+            f"Unknown label type: y must hold classes, not continuous values; got {classes[:5]}."
+        )
+    return classes[codes]
 
 
 def describe(name: str, label: Any) -> str:

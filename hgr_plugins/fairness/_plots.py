@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
+from hgr_plugins.core._axes import new_axes
 from hgr_plugins.core._inputs import Kinds, as_column, continuous_columns
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval
@@ -18,12 +19,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_TICKS = 30
-
-
-def new_axes(n_columns: int) -> Any:
-    import matplotlib.pyplot as plt  # slow to import, and most programs never draw
-
-    return plt.subplots(1, n_columns, figsize=(4 * n_columns + 2, 4), layout="constrained")[1]
 
 
 class FrontierDisplay:

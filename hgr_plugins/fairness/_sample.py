@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
 from hgr_plugins.core._criteria import count_table
 from hgr_plugins.core._inputs import (
@@ -15,7 +13,6 @@ from hgr_plugins.core._inputs import (
     Codes,
     Floats,
     Kinds,
-    as_column,
     as_columns,
     as_numbers,
     check_count,
@@ -27,6 +24,8 @@ from hgr_plugins.core._inputs import (
     is_ordered_quantity,
     joint_codes,
     quantile_bins,
+    read_classes,
+    read_target,
 )
 
 MAX_GROUPS = 100
@@ -116,22 +115,11 @@ def warn_unconstrained(*, given: bool, stacklevel: int) -> None:
     )
 
 
-def read_target(y: Any) -> pd.Series:
-    """Return y as one column, with scikit-learn's warning if it came as a table."""
-    labels = as_column(y, "y")
-    if np.ndim(np.asarray(y)) == 2:
-        column_or_1d(np.asarray(y), warn=True)
-    return labels
-
-
 def number_classes(labels: pd.Series) -> tuple[Codes, np.ndarray]:
     """Return each row's class number and each number's label, in order of first appearance."""
     codes, distinct = pd.factorize(labels)
-    classes = np.asarray(distinct.tolist())
     refuse_quantity(labels, "y")
-    if len({isinstance(label, str) for label in distinct}) > 1:
-        raise ValueError(f"y mixes text and numbers: {distinct.tolist()[:10]}.")
-    check_classification_targets(classes[codes])
+    classes = read_classes(pd.Series(distinct))
     if len(classes) < 2:
         raise ValueError(
             f"y has only one class, {distinct.tolist()[0]!r}, among the rows of positive weight."

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hgr_plugins.core._axes import new_axes
 from hgr_plugins.core._inputs import Kinds, check_lengths
-from hgr_plugins.fairness._plots import new_axes
 from hgr_plugins.fairness._selective import coverage_curves, group_names, margins
 
 if TYPE_CHECKING:

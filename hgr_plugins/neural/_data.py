@@ -20,9 +20,10 @@ from hgr_plugins.core._inputs import (
     check_weights,
     continuous_columns,
     joint_codes,
+    read_target,
 )
 from hgr_plugins.fairness._features import TableEncoder, as_table
-from hgr_plugins.fairness._sample import read_groups, read_target, warn_unconstrained
+from hgr_plugins.fairness._sample import read_groups, warn_unconstrained
 from hgr_plugins.neural._variables import as_matrix, most_categories
 
 

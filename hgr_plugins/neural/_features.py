@@ -1,9 +1,10 @@
 """Read the features of a module that returns only its output."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 
 from torch import Tensor, nn
+
+from hgr_plugins.core._layers import last_linear
 
 
 def with_features(module: nn.Module, penalize: str) -> Callable[[Tensor], tuple[Tensor, Tensor | None]]:
@@ -12,18 +13,14 @@ def with_features(module: nn.Module, penalize: str) -> Callable[[Tensor], tuple[
         return lambda x: (module(x), None)
     if penalize != "features":
         raise ValueError(f"penalize must be 'output' or 'features'; got {penalize!r}.")
-    linear = [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
 
     def forward(x: Tensor) -> tuple[Tensor, Tensor]:
-        seen: list[Tensor] = []
-        with ExitStack() as hooks:
-            for layer in linear:
-                hooks.enter_context(layer.register_forward_pre_hook(lambda _, given: seen.append(given[0])))
+        with last_linear(module) as seen:
             output = module(x)
-        if not seen or (output.requires_grad and not seen[-1].requires_grad):
+        if not seen or (output.requires_grad and not seen[0].requires_grad):
             raise ValueError(
                 "penalize='features' needs a module with trainable layers before a last nn.Linear."
             )
-        return output, seen[-1]
+        return output, seen[0]
 
     return forward

@@ -1,0 +1,191 @@
+"""MCW as a scikit-learn classifier."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import unique_labels
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hgr_plugins.core._inputs import Floats, check_count, check_lengths, read_classes, read_target
+from hgr_plugins.transfer._rule import Rule, calibrated_rule
+from hgr_plugins.transfer._sources import (
+    Named,
+    as_array,
+    check_parts,
+    is_by_source,
+    named,
+    run_sources,
+    split_columns,
+)
+from hgr_plugins.transfer._statistics import Store, Summary, take_roots
+from hgr_plugins.transfer._weighting import ThesisRule, Weighting, weigh
+
+_CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "penultimate")}
+
+
+class MCWClassifier(ClassifierMixin, BaseEstimator):
+    """Combine frozen source models from a few labelled rows, by maximal correlation weighting.
+
+    Parameters
+    ----------
+    sources : model, list or dict of models, optional
+        Torch modules or any callables that turn a batch of X into features. X is then an array, a list, a
+        ``Dataset`` or a ``DataLoader``. Without sources X holds the features: side by side, or as a list or
+        dict of one matrix for each source.
+    source_sizes : list or dict of int, optional
+        How many of the features that lie side by side belong to each source. The default is one source.
+    max_sources, max_features : int, optional
+        Keep only the best sources, and the most correlated of their features.
+    method : {"whitened", "thesis"}, default="whitened"
+        The second is the rule as the thesis writes it. It is less accurate, and not calibrated.
+    features : {"auto", "output", "penultimate"}, default="auto"
+        What to take from a torch module. "penultimate" is the input of its last linear layer. "auto" is that
+        for a classifier of torchvision or timm, and the output of any other module.
+    batch_size : int, default=64
+        Rows that a source gets at once. A ``DataLoader`` keeps its own.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    correlations_ : ndarray
+        Each feature's maximal correlation with the label, source after source.
+    support_ : ndarray of bool
+        The features that are kept.
+    ranking_ : DataFrame
+        The sources, best first. ``score`` is the mean squared correlation beyond chance, ``correlation_sum``
+        the thesis's measure, ``weight`` the source's share in the default method, and ``kept`` how many of
+        its ``features`` are used.
+    """
+
+    def __init__(
+        self,
+        sources: Any = None,
+        *,
+        source_sizes: Any = None,
+        max_sources: int | None = None,
+        max_features: int | None = None,
+        method: str = "whitened",
+        features: str = "auto",
+        batch_size: int = 64,
+    ) -> None:
+        self.sources = sources
+        self.source_sizes = source_sizes
+        self.max_sources = max_sources
+        self.max_features = max_features
+        self.method = method
+        self.features = features
+        self.batch_size = batch_size
+
+    def fit(self, X: Any, y: Any = None) -> "MCWClassifier":
+        """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs."""
+        parts, labels = self._labelled(X, y, reset=True)
+        if len(classes := unique_labels(labels)) < 2:
+            raise ValueError(f"y has only one class, {classes.tolist()[0]!r}.")
+        return self._learn(parts, labels, classes, None)
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> "MCWClassifier":
+        """Add rows, to the same effect as one fit on all of them. New classes may appear at any time.
+
+        Any of ``classes`` that has no row yet gets a probability of zero.
+        """
+        store = getattr(self, "_store", None)
+        parts, labels = self._labelled(X, y, reset=store is None)
+        known = [] if store is None else [self.classes_]
+        if classes is not None:
+            known.append(read_classes(read_target(as_array(classes))))
+        return self._learn(parts, labels, unique_labels(labels, *known), store)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability. Sources that are not kept are not run."""
+        check_is_fitted(self, "ranking_")
+        unused = [name for name, columns in self._blocks.items() if not self.support_[columns].any()]
+        parts = self._read(X, reset=False, in_order=True, unused=unused)[0]
+        x = np.zeros((len(next(iter(parts.values()))), len(self.support_)))
+        for name, part in parts.items():
+            x[:, self._blocks[name]] = part
+        return self._rule.probabilities(take_roots(x, self._store.rooted))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Named, np.ndarray]:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+        for name in ("max_sources", "max_features"):
+            if getattr(self, name) is not None:
+                check_count(getattr(self, name), name, 1)
+        parts, loaded = self._read(X, reset, in_order=y is not None, unused=[])
+        if y is None and loaded is None:
+            raise ValueError("MCWClassifier requires y to be passed, but the target y is None.")
+        labels = read_classes(read_target(as_array(loaded if y is None else y)))
+        check_lengths(X=next(iter(parts.values())), y=labels)
+        return parts, labels
+
+    def _read(self, X: Any, reset: bool, in_order: bool, unused: list[Any]) -> tuple[Named, Any]:
+        """Return the features by source, and the labels that came with X."""
+        labels = None
+        if self.sources is not None:
+            sources = {name: source for name, source in named(self.sources).items() if name not in unused}
+            batch_size = check_count(self.batch_size, "batch_size", 1)
+            parts, labels = run_sources(sources, X, batch_size, self.features, in_order)
+        elif is_by_source(X):
+            parts = check_parts(named(X))
+        else:
+            floats = [np.float64, np.float32]
+            x = validate_data(self, as_array(X), reset=reset, dtype=floats, ensure_all_finite=False)
+            parts = check_parts(split_columns(x, self.source_sizes if reset else self._sizes()))
+        sizes = {name: part.shape[1] for name, part in parts.items()}
+        if not reset:
+            expected = {k: size for k, size in self._sizes().items() if k in sizes or k not in unused}
+            if sizes != expected:
+                raise ValueError(f"The features by source number {sizes}, but were {expected} in fit.")
+            parts = {name: parts[name] for name in expected}
+        elif self.source_sizes is not None and list(named(self.source_sizes).values()) != [*sizes.values()]:
+            raise ValueError(f"source_sizes is {self.source_sizes}, but the sources give {sizes} features.")
+        return parts, labels
+
+    def _sizes(self) -> Named:
+        return {name: columns.stop - columns.start for name, columns in self._blocks.items()}
+
+    def _learn(
+        self, parts: Named, y: np.ndarray, classes: np.ndarray, store: Store | None
+    ) -> "MCWClassifier":
+        ends = np.cumsum([0, *(part.shape[1] for part in parts.values())])
+        blocks = [slice(start, stop) for start, stop in pairwise(ends.tolist())]
+        known = classes[:0] if store is None else self.classes_
+        store = (store or Store.empty(ends[-1])).renumbered(np.searchsorted(classes, known), len(classes))
+        thesis = self.method == "thesis"
+        store = store.extended(
+            np.hstack([*parts.values()]), np.searchsorted(classes, y), [] if thesis else blocks
+        )
+
+        def weighed(summary: Summary) -> Weighting:
+            return weigh(summary, blocks, self.max_sources, self.max_features)
+
+        summary = store.summary()
+        weighting = weighed(summary)
+        self._rule: Rule | ThesisRule = (
+            ThesisRule.of(summary, weighting.support)
+            if thesis
+            else calibrated_rule(store, summary, weighting.scale, lambda rest: weighed(rest).scale)
+        )
+        self._store: Store = store
+        self._blocks: Named = dict(zip(parts, blocks, strict=True))
+        self.classes_: np.ndarray = classes
+        self.correlations_, self.support_ = weighting.correlations, weighting.support
+        table = {
+            "score": weighting.scores,
+            "correlation_sum": np.add.reduceat(self.correlations_, ends[:-1]),
+            "weight": weighting.weights,
+            "features": np.diff(ends),
+            "kept": np.add.reduceat(self.support_, ends[:-1], dtype=int),
+        }
+        ranking = pd.DataFrame(table, pd.Index(list(parts), name="source", tupleize_cols=False))
+        self.ranking_ = ranking.sort_values("score", ascending=False, kind="stable")
+        return self

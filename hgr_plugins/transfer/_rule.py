@@ -1,0 +1,73 @@
+"""The default prediction rule: class means, whitened within classes, and calibrated by cross-validation."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from hgr_plugins.core._dtm import inverse_root
+from hgr_plugins.core._inputs import Floats
+from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, places
+
+_PRIOR_SHARPNESS = 2.0  # all there is to go by with one row a class
+_EVIDENCE = 2.0  # nats by which the rule of distances must beat that of angles
+
+
+class Rule(NamedTuple):
+    centre: Floats
+    weights: Floats
+    bias: Floats
+    log_prior: Floats
+    sharpness: float = 1.0
+
+    def scores(self, x: Floats) -> Floats:
+        return (x - self.centre) @ self.weights + self.bias
+
+    def probabilities(self, x: Floats) -> Floats:
+        return softmax(self.sharpness * self.scores(x) + self.log_prior, axis=1)
+
+
+def _candidates(summary: Summary, scale: Floats) -> tuple[Rule, Rule]:
+    """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
+
+    With few rows a mean's length is mostly noise, and the angle does better. It cannot tell apart classes
+    whose means lie in a line, which the distance can.
+    """
+    seen = summary.counts > 0
+    centre = summary.means[seen].mean(0)
+    means = ((summary.means - centre) * scale).T * seen
+    directions = summary.solve(scale, float(summary.variances()[1] @ scale**2) or 1.0, means)
+    squares = (directions * means).sum(0).clip(min=0)
+    unit = squares[seen].mean() or 1.0
+    weights = directions * scale[:, None]
+    log_prior = np.log(summary.counts, out=np.full(len(seen), -np.inf), where=seen)
+    return (
+        Rule(centre, weights * inverse_root(squares * unit), np.zeros(len(seen)), log_prior),
+        Rule(centre, weights / unit, -squares / (2 * unit), log_prior),
+    )
+
+
+def calibrated_rule(
+    store: Store, summary: Summary, scale: Floats, rescale: Callable[[Summary], Floats]
+) -> Rule:
+    """Choose the rule and its sharpness on held-out rows. ``rescale`` weighs the features of a fold anew."""
+    counts = summary.counts[store.y]
+    folds = np.where(counts > 1, places(store.y) // -(-counts // FOLDS), -1)
+    scores, labels = [np.empty((2, 0, len(summary.counts)))], [store.y[:0]]
+    for fold in range(folds.max() + 1):
+        rest, x = store.summary(folds != fold), store.features(folds == fold)
+        scores.append(np.stack([rule.scores(x) for rule in _candidates(rest, rescale(rest))]))
+        labels.append(store.y[folds == fold])
+    held_out, y = np.concatenate(scores, axis=1), np.concatenate(labels)
+    rules = _candidates(summary, scale)
+
+    def cost(log_sharpness: float, which: int) -> float:
+        logits = np.exp(log_sharpness) * held_out[which] + rules[which].log_prior
+        prior = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2
+        return prior - log_softmax(logits, axis=1)[np.arange(len(y)), y].sum() + _EVIDENCE * which
+
+    fits = [minimize_scalar(cost, bounds=(-8, 8), args=(which,)) for which in range(2)]
+    best = int(fits[1].fun < fits[0].fun)
+    return rules[best]._replace(sharpness=float(np.exp(fits[best].x)))

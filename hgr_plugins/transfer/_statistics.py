@@ -1,0 +1,133 @@
+"""All that MCW keeps of its rows: class means and within-class scatter, which merge exactly."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from hgr_plugins.core._inputs import Codes, Floats
+
+_CHUNK = 4096
+_KEPT_ROWS = 1000
+_MAX_SIDE = 10_000
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Rows by class. With few rows ``spread`` holds their residuals R; with many it is ``square``, RᵀR."""
+
+    counts: Codes
+    means: Floats
+    spread: Floats
+    square: bool = False
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: Codes, n_classes: int) -> "Summary":
+        counts, means = np.bincount(y, minlength=n_classes), np.zeros((n_classes, x.shape[1]))
+        for label in np.flatnonzero(counts):
+            means[label] = x[y == label].mean(0, dtype=float)
+        return cls(counts, means, x - means.astype(x.dtype)[y])
+
+    def __add__(self, other: "Summary") -> "Summary":
+        """Add some rows that are not yet ``square``, by the update of Chan, Golub and LeVeque (1979)."""
+        counts = self.counts + other.counts
+        share, shift = (other.counts / counts.clip(min=1))[:, None], other.means - self.means
+        between = (np.sqrt(self.counts[:, None] * share) * shift)[self.counts * other.counts > 0]
+        means, residuals = (
+            self.means + share * shift,
+            np.vstack([other.spread, between], dtype=other.spread.dtype),
+        )
+        if not self.square and len(self.spread) + len(residuals) <= means.shape[1]:
+            return Summary(counts, means, np.vstack([self.spread, residuals]))
+        scatter = self.spread if self.square else self.spread.T @ self.spread
+        return Summary(counts, means, scatter + residuals.T @ residuals, square=True)
+
+    def variances(self) -> tuple[Floats, Floats]:
+        """Return each feature's variance between classes, and in all. Rounding error counts as none."""
+        mass = self.counts / self.counts.sum()
+        mean = mass @ self.means
+        between = mass @ (self.means - mean) ** 2
+        within = self.spread.diagonal() if self.square else (self.spread**2).sum(0)
+        total = between + within / self.counts.sum()
+        varies = total > (1e-12 * mean) ** 2
+        return between * varies, total * varies
+
+    def gram(self, scale: Floats, columns: slice = slice(None)) -> Floats:
+        """Return RᵀR or RRᵀ of the scaled features. The two have the same eigenvalues, zeros aside."""
+        if self.square:
+            return self.spread[columns, columns] * scale[columns] * scale[columns, None]
+        residuals = self.spread[:, columns] * scale[columns]
+        return residuals @ residuals.T
+
+    def solve(self, scale: Floats, ridge: float, right: Floats) -> Floats:
+        """Return ``(RᵀR + ridge I)⁻¹ right`` of the scaled features."""
+        gram = self.gram(scale)
+        gram[np.diag_indices_from(gram)] += ridge
+        factor = linalg.cho_factor(gram.T, overwrite_a=True)
+        if self.square:
+            return linalg.cho_solve(factor, right)
+        residuals = self.spread * scale
+        return (right - residuals.T @ linalg.cho_solve(factor, residuals @ right)) / ridge
+
+
+def places(y: Codes) -> Codes:
+    """Number each row within its class."""
+    return pd.Series(y).groupby(y).cumcount().to_numpy()
+
+
+def take_roots(x: np.ndarray, rooted: np.ndarray) -> np.ndarray:
+    """Return the features with the signed square root of some columns."""
+    return np.where(rooted, np.copysign(np.sqrt(np.abs(x)), x), x) if rooted.any() else x
+
+
+@dataclass(frozen=True)
+class Store:
+    """The rows seen so far. Some are kept whole, for cross-validation; the rest are folded into a summary.
+
+    ``rooted`` marks the columns of the sources that were never negative before the first folding.
+    """
+
+    x: np.ndarray
+    y: Codes
+    folded: Summary
+    rooted: np.ndarray
+
+    @classmethod
+    def empty(cls, n_features: int) -> "Store":
+        x, y = np.empty((0, n_features), np.float32), np.empty(0, np.intp)
+        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool))
+
+    def renumbered(self, codes: Codes, n_classes: int) -> "Store":
+        """Make room for more classes. ``codes`` holds the new number of each class so far."""
+        counts, means = np.zeros(n_classes, np.intp), np.zeros((n_classes, self.x.shape[1]))
+        counts[codes], means[codes] = self.folded.counts, self.folded.means
+        return replace(self, y=codes[self.y], folded=replace(self.folded, counts=counts, means=means))
+
+    def extended(self, x: np.ndarray, y: Codes, rootable: list[slice]) -> "Store":
+        x, y = np.vstack([self.x, x]), np.concatenate([self.y, y])
+        folded, rooted, n_classes = self.folded, self.rooted.copy(), len(self.folded.counts)
+        if min(x.shape) > _MAX_SIDE:
+            raise ValueError(
+                f"X gives {len(x):,} rows of {x.shape[1]:,} features, and only one of the two may pass "
+                f"{_MAX_SIDE:,}. Pool the features, or rank the sources on fewer rows and drop some."
+            )
+        if not folded.counts.any():
+            for columns in rootable:
+                rooted[columns] = x[:, columns].min() >= 0
+            if len(x) <= max(x.shape[1], _KEPT_ROWS):
+                return Store(x, y, folded, rooted)
+        kept = places(y) < max(FOLDS, _KEPT_ROWS // n_classes)
+        rest = np.flatnonzero(~kept)
+        for start in range(0, len(rest), _CHUNK):
+            rows = rest[start : start + _CHUNK]
+            folded += Summary.of(take_roots(x[rows], rooted), y[rows], n_classes)
+        return Store(x[kept], y[kept], folded, rooted)
+
+    def features(self, rows: np.ndarray | slice) -> Floats:
+        return take_roots(self.x[rows].astype(float), self.rooted)
+
+    def summary(self, rows: np.ndarray | slice = slice(None)) -> Summary:
+        """Summarise the folded rows with some of the kept ones."""
+        return self.folded + Summary.of(self.features(rows), self.y[rows], len(self.folded.counts))

@@ -1,0 +1,117 @@
+"""MCW on features, against known answers."""
+
+import pickle
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import f_classif
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from hgr_plugins import MCWClassifier
+from hgr_plugins.transfer import SourceRankingDisplay
+
+
+def joined(parts):
+    return np.hstack(list(parts.values()))
+
+
+@parametrize_with_checks([MCWClassifier(), MCWClassifier(method="thesis")])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("shots", [4, 500])
+def test_correlations_agree_with_the_analysis_of_variance(task, shots):
+    X, y = task(shots)
+    ratio = f_classif(joined(X), y)[0] * 2 / (len(y) - 3)
+    assert_allclose(MCWClassifier().fit(X, y).correlations_, np.sqrt(ratio / (1 + ratio)))
+
+
+def test_the_thesis_rule_is_its_sum_over_features(task):
+    X, y = task(6)
+    x = joined(X) ** 2
+    f = (x - x.mean(0)) / x.std(0)
+    g = np.array([f[y == label].mean(0) for label in range(3)])
+    g /= g.std(0)
+    sigma = (f * g[y]).mean(0)
+    model = MCWClassifier(method="thesis").fit(x, y)
+    assert_allclose(model.correlations_, sigma)
+    assert_array_equal(model.predict(x), (1 + (f * sigma) @ g.T).argmax(1))
+
+
+def test_it_beats_logistic_regression_among_poor_sources(task):
+    X_test, y_test = task(300, seed=99)
+    gains = [
+        MCWClassifier().fit(X, y).score(X_test, y_test)
+        - LogisticRegression().fit(joined(X), y).score(joined(X_test), y_test)
+        for X, y in (task(5, seed) for seed in range(10))
+    ]
+    assert np.mean(gains) > 0.03
+
+
+def test_probabilities_are_as_good_as_those_of_the_true_model():
+    random = np.random.default_rng(0)
+    y = random.choice(3, 12_000, p=[0.6, 0.3, 0.1])
+    # The means lie in a line, and the noise is correlated.
+    x = np.outer(y, [1.5, 0, 0, 0]) + random.normal(size=(len(y), 4)) @ (np.eye(4) + 0.5)
+    ours, truth = (
+        log_loss(y[2000:], model.fit(x[:2000], y[:2000]).predict_proba(x[2000:]))
+        for model in (MCWClassifier(), LinearDiscriminantAnalysis())
+    )
+    assert ours == pytest.approx(truth, abs=0.01)
+
+
+def test_confidence_matches_accuracy_with_few_shots(task):
+    X_test, y_test = task(300, seed=99)
+    excess = []
+    for X, y in (task(8, seed) for seed in range(10)):
+        p = MCWClassifier().fit(X["weak"], y).predict_proba(X_test["weak"])
+        excess.append(p.max(1).mean() - np.mean(p.argmax(1) == y_test))
+    assert abs(np.mean(excess)) < 0.08
+
+
+def test_ranking_and_selection(task):
+    X, y = task(20)
+    model = MCWClassifier(max_sources=2, max_features=5).fit(X, y)
+    assert model.ranking_.index.tolist() == ["good", "weak", "noise"]
+    assert model.ranking_["score"]["noise"] == pytest.approx(0, abs=0.015)
+    assert set(np.flatnonzero(model.support_)) == set(np.argsort(-model.correlations_)[:5])
+    assert model.ranking_["kept"].tolist() == [5, 0, 0]
+    assert_allclose(model.predict_proba(X | {"noise": X["noise"] * 9}), model.predict_proba(X))
+    display = SourceRankingDisplay.from_estimator(model, ax=Figure().subplots())
+    assert [bar.get_width() for bar in display.bars_] == model.ranking_["score"].tolist()
+    assert [label.get_text() for label in display.ax_.get_yticklabels()] == ["good", "weak", "noise"]
+
+
+@pytest.mark.parametrize("method", ["whitened", "thesis"])
+@pytest.mark.parametrize("shots", [5, 900])
+def test_partial_fits_equal_one_fit(task, shots, method):
+    X, y = task(shots)
+    order = np.argsort(-y, kind="stable")  # so that the classes arrive one by one, and the last one first
+    x, y = np.abs(joined(X))[order], y[order]
+    model = MCWClassifier(source_sizes=[12, 12, 40], method=method)
+    expected = model.fit(x, y).predict_proba(x)
+    model = MCWClassifier(**model.get_params())
+    for rows in np.array_split(np.arange(len(y)), 7):
+        model = pickle.loads(pickle.dumps(model.partial_fit(x[rows], y[rows])))
+    assert_allclose(model.predict_proba(x), expected, atol=1e-5)
+
+
+def test_a_class_without_rows_has_no_probability(task):
+    X, y = task(5)
+    p = MCWClassifier().partial_fit(X, y, classes=[-1, 0, 1, 2]).predict_proba(X)
+    assert not p[:, 0].any()
+    assert_allclose(p[:, 1:], MCWClassifier().fit(X, y).predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["whitened", "thesis"])
+def test_a_prediction_does_not_depend_on_other_rows(task, method):
+    X, y = task(5)
+    model, x = MCWClassifier(method=method).fit(np.abs(joined(X)), y), joined(task(4, seed=1)[0])
+    x[0] = np.abs(x[0])
+    assert_allclose(np.vstack([model.predict_proba(row[None]) for row in x]), model.predict_proba(x))
