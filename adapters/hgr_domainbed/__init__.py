@@ -5,9 +5,14 @@ from typing import Any
 
 from hgr_domainbed._registration import register
 
-__all__ = ["ColoredMNIST4", "HGRSufficiency", "MISufficiency", "register"]
+__all__ = ["ColoredMNIST4", "HGRSufficiency", "MISufficiency", "load_featurizer", "register"]
 
-_HOMES = {"ColoredMNIST4": "_datasets", "HGRSufficiency": "_algorithms", "MISufficiency": "_algorithms"}
+_HOMES = {
+    "ColoredMNIST4": "_datasets",
+    "HGRSufficiency": "_algorithms",
+    "MISufficiency": "_algorithms",
+    "load_featurizer": "_sources",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,10 @@
+"""HGR outlier detection for pytorch-ood: a detector and a loss. This needs the ``ood`` extra."""
+
+try:
+    import pytorch_ood  # noqa: F401
+except ImportError as error:
+    raise ImportError("hgr_pytorch_ood needs pytorch-ood. In the clone, run: pip install '.[ood]'") from error
+
+from hgr_pytorch_ood._components import HGRDetector, HGRLoss
+
+__all__ = ["HGRDetector", "HGRLoss"]

@@ -1,0 +1,50 @@
+"""Clusters of any number of rows, and the distance to them."""
+
+from typing import NamedTuple
+
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor
+
+_MIN_ROWS = 5  # to a cluster, on average
+_SHRINKAGE = 0.4  # of the mean variance, added to every variance
+
+
+def find_centres(features: Tensor, n_clusters: int, seed: int) -> Tensor:
+    """Return at most ``n_clusters`` centres: fewer where the rows are few, or repeat."""
+    count = min(n_clusters, max(1, len(features) // _MIN_ROWS), len(features.unique(dim=0)))
+    means = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(features.cpu().numpy())
+    return torch.tensor(means.cluster_centers_).to(features)
+
+
+def nearest(features: Tensor, centres: Tensor) -> Tensor:
+    middle = centres.mean(0)  # distances by matrix products lose their digits far from the origin
+    return torch.cdist(features.detach() - middle, centres - middle).argmin(1)
+
+
+class ClusterDistance(NamedTuple):
+    """The Mahalanobis distance to the nearest cluster, under one shrunk covariance for all clusters.
+
+    The whitening is the identity less a term of low rank, so that features may far outnumber rows.
+    """
+
+    centres: Tensor
+    axes: Tensor
+    damping: Tensor
+
+    @classmethod
+    def fit(cls, features: Tensor, n_clusters: int, seed: int) -> "ClusterDistance":
+        centres = find_centres(features, n_clusters, seed)
+        _, spread, axes = torch.linalg.svd(
+            features - centres[nearest(features, centres)], full_matrices=False
+        )
+        floor = _SHRINKAGE * float(spread.square().sum()) / features.shape[1] or 1
+        whitening = cls(centres, axes, 1 - (floor / (floor + spread.square())).sqrt())
+        return whitening._replace(centres=whitening.whiten(centres))
+
+    def whiten(self, features: Tensor) -> Tensor:
+        return features - (features @ self.axes.T * self.damping) @ self.axes
+
+    def __call__(self, features: Tensor) -> Tensor:
+        whitened = self.whiten(features)
+        return (whitened - self.centres[nearest(whitened, self.centres)]).norm(dim=1)

@@ -1,0 +1,258 @@
+"""Algorithm 4 as a scikit-learn outlier detector."""
+
+import copy
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import OutlierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from hgr_plugins.core._inputs import Floats, check_lengths, check_non_negative, read_classes, read_target
+from hgr_plugins.core._layers import last_linear
+from hgr_plugins.neural._base import BaseNetwork, perceptron
+from hgr_plugins.neural._data import InputEncoder, as_inputs, take
+from hgr_plugins.neural._training import seeded
+from hgr_plugins.outliers._clusters import find_centres, nearest
+from hgr_plugins.outliers._loss import ClusterLoss
+from hgr_plugins.outliers._scores import SCORES, Scorer, Seen
+
+_CLUSTERED_ROWS = 10_000
+_PSEUDO_CLASSES = 10
+
+
+class HGROutlierDetector(OutlierMixin, BaseNetwork):
+    """Train a classifier whose features keep the inliers' clusters apart, and score how unusual a row is.
+
+    Parameters
+    ----------
+    module : torch.nn.Module, optional
+        Your classifier, which returns logits from a last ``nn.Linear``. A copy of it is trained, and X may
+        then be images or a ``Dataset``. The default is a perceptron on a table or on frozen features.
+    score_type : {"combined", "softmax", "energy", "cluster"}, default="combined"
+        "softmax" is the thesis's score, and "cluster" the distance to the nearest cluster of features.
+        "combined" joins energy and cluster, and also flags rows of a table that lie far from all others.
+    false_alarm_rate : float, default=0.05
+        The share of new inliers that ``predict`` flags. This and ``score_type`` can be changed after a fit.
+    validation_fraction : float, optional
+        The share of X that is held out from training to set the threshold. The default is a tenth, or 100
+        rows if that is more, and at most a quarter.
+    n_clusters, strength, outlier_term, exposure
+        As in :class:`ClusterLoss`.
+    hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device, verbose, random_state
+        As in ``NeuralFairClassifier``. ``epochs=0`` scores a trained module as it is.
+
+    Attributes
+    ----------
+    module_ : torch.nn.Module
+        The trained classifier.
+    classes_ : ndarray
+        The labels of its outputs. Without ``y`` they are numbers from zero.
+    offset_ : float
+        The threshold on ``score_samples``.
+    history_ : DataFrame
+        The cross-entropy (``loss``) and the other terms (``penalty``) in each epoch.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module | None = None,
+        *,
+        score_type: str = "combined",
+        false_alarm_rate: float = 0.05,
+        validation_fraction: float | None = None,
+        n_clusters: int = 50,
+        strength: float = 1.0,
+        outlier_term: str = "exposure",
+        exposure: float = 0.5,
+        hidden_layer_sizes: Sequence[int] = (128,),
+        epochs: int | None = None,
+        batch_size: int = 128,
+        lr: float = 1e-3,
+        weight_decay: float | None = None,
+        device: str | torch.device | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.module = module
+        self.score_type = score_type
+        self.false_alarm_rate = false_alarm_rate
+        self.validation_fraction = validation_fraction
+        self.n_clusters = n_clusters
+        self.strength = strength
+        self.outlier_term = outlier_term
+        self.exposure = exposure
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.lr = lr
+        self.weight_decay = weight_decay
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, outliers: Any = None) -> "HGROutlierDetector":
+        """Fit on inliers ``X``, with their classes ``y`` and some known ``outliers`` if there are any.
+
+        Without ``y``, the default network learns clusters of X, and your module keeps to its own predictions.
+        """
+        self._check_scoring()
+        own, seed = self._own_module(), self._seed()
+        if own and not (isinstance(self.module, nn.Module) and list(self.module.parameters())):
+            raise TypeError(f"module must be a torch.nn.Module with parameters; got {self.module!r:.60}.")
+        X = as_inputs(X, own)
+        labels = None if y is None else read_classes(read_target(y.cpu() if isinstance(y, Tensor) else y))
+        check_lengths(X=X, y=labels)
+        codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own)
+        rows, held_out = self._split(codes, seed)
+        encoder = InputEncoder(X, np.bincount(rows, minlength=len(X)).astype(float), own)
+        inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
+        targets, sample = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
+        device = self._device(next(self.module.parameters()).device if self.module is not None else "cpu")
+        with seeded(seed, device):
+            if self.module is not None:
+                module = copy.deepcopy(self.module).to(device).eval()
+                width = self._see(module, inputs, rows[:1]).logits.shape[1]
+                if len(classes) < 2:
+                    targets = self._see(module, inputs).logits.argmax(1)
+                elif len(classes) != width:
+                    raise ValueError(
+                        f"module returns {width} values a row, but y has {len(classes)} classes."
+                    )
+            else:
+                if len(classes) < 2:
+                    targets = nearest(inputs, find_centres(inputs[sample], _PSEUDO_CLASSES, seed))
+                width = max(int(targets.max()) + 1, 2)
+                module = perceptron(inputs.shape[1], self.hidden_layer_sizes, width).to(device)
+            history = self._learn(module, inputs, targets, rows, known, seed)
+        classes = np.arange(width) if len(classes) < 2 else classes
+        if not own:  # trained in order of appearance, so that the labels' spelling cannot change the fit
+            head, order = [*module.children()][-1], np.argsort(classes)
+            head.load_state_dict({name: values[order] for name, values in head.state_dict().items()})
+        self._keep(X, encoder, module, history)
+        unseen = self._see(module, inputs, held_out)
+        self._scorer = Scorer(self._see(module, inputs, sample), unseen, self.n_clusters, seed)
+        self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
+        return self
+
+    def score_samples(self, X: Any) -> Floats:
+        """Return each row's score. Lower is more outlying."""
+        self._check_scoring()
+        seen = self._seen(X)
+        return -self._scorer(seen)[self.score_type].to_numpy()
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return ``score_samples`` less ``offset_``, which is negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return −1 for outliers and 1 for inliers."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    def class_probabilities(self, X: Any) -> Floats:
+        """Return the classifier's probability of each of ``classes_``."""
+        return self._seen(X).logits.softmax(1).numpy()
+
+    def classify(self, X: Any) -> np.ndarray:
+        """Return the classifier's label for each row."""
+        best = self.class_probabilities(X).argmax(1)
+        return self.classes_[best]
+
+    @property
+    def offset_(self) -> float:
+        if not hasattr(self, "_held_out"):
+            raise NotFittedError("offset_ is set by fit.")
+        self._check_scoring()
+        # A new inlier falls below the k-th lowest of m held-out scores with probability k / (m + 1).
+        scores = np.sort(-self._held_out[self.score_type].to_numpy())
+        rank = int(self.false_alarm_rate * (len(scores) + 1))
+        if not rank:
+            message = f"With {len(scores)} held-out rows, false_alarm_rate is at least 1/{len(scores) + 1}."
+            warnings.warn(f"{message} Give more rows, or raise validation_fraction.", stacklevel=2)
+        return float(scores[max(rank - 1, 0)])
+
+    def _check_scoring(self) -> None:
+        if self.score_type not in SCORES:
+            raise ValueError(f"score_type must be one of {SCORES}; got {self.score_type!r}.")
+        _check_share(self.false_alarm_rate, "false_alarm_rate")
+
+    def _split(self, codes: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
+        """Return the training rows and the held-out ones, shuffled. Each class has a training row."""
+        order = np.random.default_rng(seed).permutation(len(codes))
+        spare = order[pd.Series(codes[order]).duplicated().to_numpy()]
+        if not len(spare):
+            raise ValueError(f"X has {len(codes)} sample(s), and none to spare for the threshold.")
+        size = min(len(codes) // 4, max(100, len(codes) // 10))
+        if self.validation_fraction is not None:
+            size = round(len(codes) * _check_share(self.validation_fraction, "validation_fraction"))
+        held_out = spare[: max(size, 1)]
+        return torch.tensor(order[~np.isin(order, held_out)]), torch.tensor(held_out)
+
+    def _learn(
+        self, module: nn.Module, inputs: Any, targets: Tensor, rows: Tensor, known: Any, seed: int
+    ) -> pd.DataFrame:
+        terms = {name: getattr(self, name) for name in ("n_clusters", "strength", "outlier_term", "exposure")}
+        loss = ClusterLoss(**terms, recluster_rows=min(len(rows), 4096), random_state=seed)
+        like = next(module.parameters())
+
+        def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
+            x, n = take(inputs, rows[batch], like), len(batch)
+            if known is not None:
+                x = torch.cat([x, take(known, torch.randint(len(known), (n,)), like)])
+            features, logits = _forward(module, x)
+            inlier = torch.arange(len(x), device=x.device) < n
+            fit = F.cross_entropy(logits[:n], targets[rows[batch]].to(x.device))
+            return fit, loss._regulariser(logits, features, inlier)
+
+        return self._train(module, objective, torch.ones(len(rows), dtype=torch.float64), 1)
+
+    def _seen(self, X: Any) -> Seen:
+        check_is_fitted(self, "_scorer")
+        return self._see(self.module_, self._encoder(self._read(X)))
+
+    @torch.no_grad()
+    def _see(self, module: nn.Module, inputs: Any, rows: Tensor | None = None) -> Seen:
+        rows, like = torch.arange(len(inputs)) if rows is None else rows, next(module.parameters())
+        batches = (take(inputs, batch, like) for batch in rows.split(self.batch_size))
+        outputs = [[part.cpu().double() for part in _forward(module, x)] for x in batches]
+        features, logits = (torch.cat(parts) for parts in zip(*outputs, strict=True))
+        if not logits.isfinite().all():
+            raise FloatingPointError("The network's output is not finite: X is too large, or has NaN.")
+        table = isinstance(inputs, Tensor) and inputs.ndim == 2 and inputs.is_floating_point()
+        return Seen(inputs[rows].cpu().double() if table else None, features, logits)
+
+
+def _check_share(value: Any, name: str) -> float:
+    if not 0 < check_non_negative(value, name) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1; got {value!r}.")
+    return value
+
+
+def _forward(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the features and the logits. A single logit is the log-odds of the second of two classes."""
+    with last_linear(module) as last:
+        logits = module(x)
+    if not last or last[0].ndim != 2 or not isinstance(logits, Tensor):
+        raise ValueError("module must return logits from a last nn.Linear, whose input is (rows, features).")
+    logits = logits.reshape(len(x), -1)
+    return last[0], torch.cat([-logits, logits], 1) / 2 if logits.shape[1] == 1 else logits
+
+
+def _encode_outliers(outliers: Any, X: Any, encoder: InputEncoder, own_module: bool) -> Any:
+    try:
+        if isinstance(outliers, Tensor) and isinstance(X, pd.DataFrame):
+            outliers = outliers.numpy(force=True)
+        given = as_inputs(outliers, own_module)
+        if hasattr(given, "shape") and hasattr(X, "shape") and given.shape[1:] != X.shape[1:]:
+            raise ValueError(f"its shape is {tuple(given.shape)}, and that of X is {tuple(X.shape)}.")
+        if isinstance(X, pd.DataFrame) and isinstance(outliers, pd.DataFrame):
+            given = given if given.columns.equals(X.columns) else given[X.columns]
+        return encoder(given)
+    except (KeyError, ValueError) as error:
+        raise ValueError(f"outliers must be rows like those of X: {error}") from error
