@@ -1,6 +1,7 @@
 """HGR in-processing algorithms for AIF360's classic API. ``hgr_aif360.sklearn`` has those for its other."""
 
 from hgr_aif360._classic import HGRIndependence, HGRSeparation, HGRSufficiency
+from hgr_aif360._inferred import InferredGroups
 from hgr_aif360._registration import register
 
-__all__ = ["HGRIndependence", "HGRSeparation", "HGRSufficiency", "register"]
+__all__ = ["HGRIndependence", "HGRSeparation", "HGRSufficiency", "InferredGroups", "register"]

@@ -1,14 +1,15 @@
-"""HGR-sufficiency for DomainBed: two algorithms, a data set and a launcher. They need its checkout."""
+"""HGR-sufficiency and EIIL for DomainBed, with a data set and a launcher. They need its checkout."""
 
 from importlib import import_module
 from typing import Any
 
 from hgr_domainbed._registration import register
 
-__all__ = ["ColoredMNIST4", "HGRSufficiency", "MISufficiency", "load_featurizer", "register"]
+__all__ = ["ColoredMNIST4", "EIIL", "HGRSufficiency", "MISufficiency", "load_featurizer", "register"]
 
 _HOMES = {
     "ColoredMNIST4": "_datasets",
+    "EIIL": "_algorithms",
     "HGRSufficiency": "_algorithms",
     "MISufficiency": "_algorithms",
     "load_featurizer": "_sources",

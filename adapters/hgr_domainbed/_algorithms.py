@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hgr_domainbed._hparams import settings
 from hgr_plugins.core._inputs import check_non_negative
-from hgr_plugins.generalization import MIBoundLearner, OffsetLearner, SoftHGRLearner
+from hgr_plugins.generalization import EIILLearner, MIBoundLearner, OffsetLearner, SoftHGRLearner
 from hgr_plugins.generalization._base import Batches, Learner
 
 _NOTICES = {
@@ -100,8 +100,22 @@ class MISufficiency(_Adapter):
         )
 
 
+class EIIL(_Adapter):
+    """Invariant learning across environments that a reference model infers. The domain labels are ignored."""
+
+    _NAME = "EIIL"
+
+    def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        return EIILLearner(
+            learner=hparams["eiil_learner"],
+            strength=check_non_negative(hparams["eiil_lambda"], "eiil_lambda"),
+            reference_steps=hparams["eiil_reference_steps"],
+            **common,
+        )
+
+
 def attach(host: ModuleType) -> None:
-    for algorithm in (HGRSufficiency, MISufficiency):
+    for algorithm in (HGRSufficiency, MISufficiency, EIIL):
         if not hasattr(host, algorithm.__name__):
             setattr(host, algorithm.__name__, algorithm)
         if algorithm.__name__ not in host.ALGORITHMS:

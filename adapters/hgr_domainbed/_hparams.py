@@ -27,6 +27,11 @@ SPACES: dict[str, Space] = {
         "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),
         "mi_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
     },
+    "EIIL": {
+        "eiil_learner": ("irm", lambda r: "irm"),
+        "eiil_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1)),
+        "eiil_reference_steps": (100, lambda r: int(10 ** r.uniform(1.5, 2.7))),
+    },
 }
 _OURS = [name for space in SPACES.values() for name in space]
 
@@ -64,7 +69,7 @@ def attach(host: ModuleType) -> None:
 def settings(algorithm: str, hparams: Mapping[str, Any], of_host: Collection[str]) -> dict[str, Any]:
     """Return ``hparams`` over our defaults. The host accepts any name, so misspelt ones are caught here."""
     for name in sorted(set(hparams) - set(_OURS) - set(of_host)):
-        prefixed = name.lower().startswith(("hgr", "mi_"))
+        prefixed = name.lower().startswith(("hgr", "mi_", "eiil"))
         if close := get_close_matches(name.lower(), _OURS, 1, 0 if prefixed else 0.8):
             message = f"Unknown hyperparameter {name!r}. Did you mean {close[0]!r}?"
             if prefixed:

@@ -31,7 +31,7 @@ def adult(data_dir: str | None) -> tuple[Split, Split]:
     return Split(X[train], y[train], d[train]), Split(X[test], y[test], d[test])
 
 
-class Faces(Dataset):
+class Photos(Dataset):
     def __init__(self, files: list[Path]) -> None:
         from torchvision.models import ResNet50_Weights
 
@@ -52,7 +52,7 @@ def celeba(data_dir: str | None) -> tuple[Split, Split]:
     parts = pd.read_csv(folder / "list_eval_partition.txt", sep=r"\s+", header=None, index_col=0)[1]
     train, test = (
         Split(
-            Faces([folder / "img_align_celeba" / name for name in rows.index]),
+            Photos([folder / "img_align_celeba" / name for name in rows.index]),
             (rows["Blond_Hair"] == 1).to_numpy(),
             (rows["Male"] == 1).to_numpy(),
         )

@@ -120,11 +120,16 @@ def check_non_negative(value: Any, name: str) -> float:
     return float(value)
 
 
+def check_share(value: Any, name: str) -> float:
+    """Return a setting strictly between 0 and 1."""
+    if not 0 < check_non_negative(value, name) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1; got {value!r}.")
+    return value
+
+
 def check_level(confidence_level: float) -> float:
     """Return a confidence level strictly between 0 and 1."""
-    if not 0 < confidence_level < 1:
-        raise ValueError(f"confidence_level must lie between 0 and 1; got {confidence_level!r}.")
-    return confidence_level
+    return check_share(confidence_level, "confidence_level")
 
 
 def is_ordered_quantity(column: pd.Series) -> bool:

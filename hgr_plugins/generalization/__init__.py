@@ -1,7 +1,17 @@
 """Learners for domain generalisation, on any featuriser and device. They need the ``torch`` extra."""
 
 import hgr_plugins.neural  # noqa: F401 (its error names the extra)
+from hgr_plugins.generalization._eiil import EIILLearner
+from hgr_plugins.generalization._environments import infer_environments
 from hgr_plugins.generalization._offset import OffsetLearner
 from hgr_plugins.generalization._penalised import MIBoundLearner, SoftHGRLearner
+from hgr_plugins.generalization._pipeline import EIILClassifier
 
-__all__ = ["MIBoundLearner", "OffsetLearner", "SoftHGRLearner"]
+__all__ = [
+    "EIILClassifier",
+    "EIILLearner",
+    "MIBoundLearner",
+    "OffsetLearner",
+    "SoftHGRLearner",
+    "infer_environments",
+]

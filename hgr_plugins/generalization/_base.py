@@ -43,6 +43,8 @@ def aside() -> Iterator[None]:
 class Learner(nn.Module):
     """Trains ``classifier(featurizer(x))`` by Adam. Subclasses say what to do with several domains."""
 
+    _needs_domains = True
+
     def __init__(
         self,
         featurizer: nn.Module,
@@ -61,7 +63,7 @@ class Learner(nn.Module):
             lr=check_non_negative(lr, "lr"),
             weight_decay=check_non_negative(weight_decay, "weight_decay"),
         )
-        if n_domains == 1:
+        if n_domains == 1 and self._needs_domains:
             warnings.warn(
                 "With one training domain the cross-domain penalty is inactive, so this trains as ERM.",
                 stacklevel=3,
@@ -74,7 +76,7 @@ class Learner(nn.Module):
         than step on one that is not finite.
         """
         rows = self._checked(minibatches)
-        if self.n_domains == 1:
+        if self.n_domains == 1 and self._needs_domains:
             return {"loss": descend(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))}
         return self._step(rows)
 

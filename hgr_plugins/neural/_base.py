@@ -42,9 +42,21 @@ def make_penalty(
     return Penalty(penalty, criterion, d_type=rows.d_type, y_type=y_type, random_state=seed)
 
 
+@torch.no_grad()
+def outputs(module: nn.Module, inputs: Any, batch_size: int, rows: Tensor | None = None) -> Tensor:
+    """Return a module's output for encoded rows, on the CPU."""
+    like, rows = next(module.parameters()), torch.arange(len(inputs)) if rows is None else rows
+    output = torch.cat([module(take(inputs, batch, like)).cpu() for batch in rows.split(batch_size)])
+    if not output.isfinite().all():
+        raise FloatingPointError("The network's output is not finite: X is too large, or training diverged.")
+    return output.reshape(len(output), -1).double()
+
+
 class BaseNetwork(BaseEstimator):
     """Subclasses build a module and its objective, inside ``seeded``, and call ``_train`` and ``_keep``."""
 
+    module: nn.Module | None
+    hidden_layer_sizes: Sequence[int]
     random_state: Any
     device: str | torch.device | None
     epochs: int | None
@@ -67,13 +79,27 @@ class BaseNetwork(BaseEstimator):
         except (RuntimeError, AssertionError, TypeError) as error:
             raise ValueError(f"device={self.device!r} cannot be used here: {error}") from error
 
+    def _module_device(self) -> torch.device:
+        """Check ``module``, and return the device to train on."""
+        if self.module is None:
+            return self._device()
+        if not (isinstance(self.module, nn.Module) and list(self.module.parameters())):
+            raise ValueError(f"module must be a torch.nn.Module with parameters; got {self.module!r}.")
+        return self._device(next(self.module.parameters()).device)
+
+    def _new_module(self, inputs: Any, width: int) -> nn.Module:
+        """Return a copy of ``module``, or else a perceptron with ``width`` outputs."""
+        if self.module is None:
+            return perceptron(inputs.shape[1], self.hidden_layer_sizes, width).to(self._module_device())
+        return copy.deepcopy(self.module).to(self._module_device())
+
     def _train(
-        self, module: nn.Module, objective: Callable[..., Any], weights: Tensor, strength: float
+        self, module: nn.Module, objective: Callable[..., Any], weights: Tensor, strength: float, **more: Any
     ) -> pd.DataFrame:
         decay = self.weight_decay
         if decay is None:
             decay = _MODULE_DECAY if self._own_module() else min(_MAX_DECAY, _DECAY_ROWS / len(weights))
-        settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "lr", "verbose")}
+        settings = {name: getattr(self, name) for name in ("epochs", "batch_size", "lr", "verbose")} | more
         return train(
             module, objective, weights, strength=strength, ramp=self._ramp, weight_decay=decay, **settings
         )
@@ -98,17 +124,8 @@ class BaseNetwork(BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
 
-    @torch.no_grad()
     def _apply(self, inputs: Any) -> Tensor:
-        """Return the fitted module's output for encoded rows, on the CPU."""
-        like = next(self.module_.parameters())
-        batches = torch.arange(len(inputs)).split(self.batch_size if self._own_module() else 8192)
-        output = torch.cat([self.module_(take(inputs, rows, like)).cpu() for rows in batches])
-        if not output.isfinite().all():
-            raise FloatingPointError(
-                "The network's output is not finite: X is too large, or training diverged."
-            )
-        return output.reshape(len(output), -1).double()
+        return outputs(self.module_, inputs, self.batch_size if self._own_module() else 8192)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

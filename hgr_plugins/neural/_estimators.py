@@ -16,15 +16,14 @@ from hgr_plugins.core._criteria import check_criterion
 from hgr_plugins.core._inputs import Floats, Kinds, check_non_negative
 from hgr_plugins.fairness._sample import FairnessWarning
 from hgr_plugins.fairness._sweep import sweep_strengths
-from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty, perceptron
+from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty
 from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
 from hgr_plugins.neural._targets import Classes, Quantity
-from hgr_plugins.neural._training import GroupDRO, check_finite, seeded
+from hgr_plugins.neural._training import GroupDRO, balanced, check_finite, seeded
 from hgr_plugins.neural._variables import row_codes
 
-_DRO_STEP = 0.01
 _Self = TypeVar("_Self", bound="_FairNetwork")
 
 
@@ -99,23 +98,16 @@ class _FairNetwork(BaseNetwork):
     ) -> _Self:
         """Train a new network. Rows are matched by position, and drawn in proportion to their weights."""
         strength = check_non_negative(self.strength, "strength")
-        if self.module is not None and not (
-            isinstance(self.module, nn.Module) and list(self.module.parameters())
-        ):
-            raise ValueError(f"module must be a torch.nn.Module with parameters; got {self.module!r}.")
+        device = self._module_device()
         X = as_inputs(X, self._own_module())
         rows = self._rows(X, y, sensitive_features, sample_weight)
         target = self._make_target(rows)
         rows.warn_if_unconstrained()
         encoder = InputEncoder(rows.X, rows.weights, self._own_module())
         inputs, seed = encoder(rows.X), self._seed()
-        device = self._device("cpu" if self.module is None else next(self.module.parameters()).device)
         with seeded(seed, device):
-            if self.module is None:
-                module: nn.Module = perceptron(inputs.shape[1], self.hidden_layer_sizes, target.width)
-            else:
-                module = copy.deepcopy(self.module)
-            objective, weights = self._objective(module.to(device), inputs, rows, target, strength, seed)
+            module = self._new_module(inputs, target.width)
+            objective, weights = self._objective(module, inputs, rows, target, strength, seed)
             history = self._train(module, objective, weights, strength)
         self._keep(X, encoder, module, history)
         self._target = target
@@ -212,8 +204,8 @@ class _FairNetwork(BaseNetwork):
         elif d is not None and strength:
             if "continuous" in rows.d_type:
                 raise ValueError("sensitive_features is continuous, but 'group_dro' needs groups. Bin it.")
-            cells = torch.stack([d, y] if target.kind == "categorical" else [d], 1)
-            dro = GroupDRO(row_codes(cells), weights, _DRO_STEP * strength)
+            cells = row_codes(torch.stack([d, y] if target.kind == "categorical" else [d], 1))
+            dro, weights = GroupDRO(int(cells.max()) + 1, strength), balanced(weights, cells)
         like = next(module.parameters())
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
@@ -221,11 +213,11 @@ class _FairNetwork(BaseNetwork):
             output = target.shaped(check_finite(output, "The network's output").reshape(len(batch), -1))
             losses = target.losses(output, y[batch])
             if penalty is None or d is None or not strength:
-                return dro(losses, batch) if dro else losses.mean(), output.new_zeros(())
+                return dro(losses, cells[batch]) if dro else losses.mean(), output.new_zeros(())
             u = target.scores(output) if features is None else features
             return losses.mean(), penalty(u, d[batch], y[batch])
 
-        return objective, dro.balanced_weights if dro else weights
+        return objective, weights
 
     def _output(self, X: Any) -> Tensor:
         X = self._read(X)
@@ -257,16 +249,14 @@ class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``."""
-        return self._probabilities(self._output(X))
-
-    def _probabilities(self, output: Tensor) -> Floats:
-        return self._target.shaped(output).softmax(1).numpy()[:, np.argsort(self._target.labels)]
+        output = self._output(X)
+        return self._target.probabilities(output)
 
     def _make_target(self, rows: Rows) -> Classes:
         return Classes.of(rows.y, sort=self._own_module())
 
     def _decide(self, output: Tensor) -> np.ndarray:
-        return self.classes_[self._probabilities(output).argmax(axis=1)]
+        return self.classes_[self._target.probabilities(output).argmax(axis=1)]
 
 
 class NeuralFairRegressor(RegressorMixin, _FairNetwork):

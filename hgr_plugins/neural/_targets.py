@@ -45,6 +45,10 @@ class Classes:
             )
         return output
 
+    def probabilities(self, output: Tensor) -> Floats:
+        """Return them in the labels' sorted order."""
+        return self.shaped(output).softmax(1).numpy()[:, np.argsort(self.labels)]
+
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(output, y.to(output.device), reduction="none")
 

@@ -14,6 +14,7 @@ from tqdm.auto import trange
 from hgr_plugins.core._inputs import check_count, check_non_negative
 
 _MIN_EPOCHS, _MIN_STEPS = 20, 500
+_DRO_STEP = 0.01
 _ADVICE = "Lower the learning rate or rescale the inputs."
 
 
@@ -64,11 +65,13 @@ def train(
     lr: float,
     weight_decay: float,
     verbose: bool,
+    validate: Callable[[], dict[str, float]] | None = None,
 ) -> pd.DataFrame:
     """Minimise loss + strength × penalty by AdamW with a cosine schedule. Return each epoch's means.
 
     ``objective`` maps the numbers of a batch's rows to its loss and its penalty. Batches are of near-equal
     size, because a short last one would give a noisy penalty. That comes in over the first ``ramp`` of steps.
+    ``validate`` runs in evaluation mode after each epoch, and what it returns joins the history.
     """
     n_batches = math.ceil(len(weights) / check_count(batch_size, "batch_size", 1))
     default = max(_MIN_EPOCHS, math.ceil(_MIN_STEPS / n_batches))
@@ -80,9 +83,10 @@ def train(
     )
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * n_batches)
     steps: list[tuple[int, float, float]] = []
-    module.train()
+    checks = []
     with torch.enable_grad(), trange(epochs, disable=not verbose, unit="epoch") as bar:
         for epoch in bar:
+            module.train()
             for rows in _epoch_rows(weights).tensor_split(n_batches):
                 loss, penalty = objective(rows)
                 share = min(1, len(steps) / (ramp * epochs * n_batches)) ** 2 if ramp else 1
@@ -90,26 +94,36 @@ def train(
                 schedule.step()
                 steps.append((epoch, loss.item(), penalty.item()))
             bar.set_postfix(loss=steps[-1][1], penalty=steps[-1][2], refresh=False)
+            if validate:
+                module.eval()
+                checks.append(validate())
     module.eval().zero_grad()
     history = pd.DataFrame(steps, columns=["epoch", "loss", "penalty"]).groupby("epoch").mean()
     # The losses are scaled so that a constant prediction scores about 1.
     if steps and (last := history["loss"].iloc[-1]) > 2 * max(steps[0][1], 1):
         message = f"Training diverged: the loss rose from {steps[0][1]:.3g} to {last:.3g}. {_ADVICE}"
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    return history
+    return history.join(pd.DataFrame(checks)) if checks else history
+
+
+def balanced(weights: Tensor, groups: Tensor) -> Tensor:
+    """Give every group the same total weight, so that every batch sees the rare ones."""
+    return weights / torch.bincount(groups, weights)[groups]
+
+
+def group_means(values: Tensor, groups: Tensor, n_groups: int) -> Tensor:
+    """Return each group's mean, and zero for a group without rows."""
+    members = nn.functional.one_hot(groups, n_groups).to(values)
+    return values @ members / members.sum(0).clamp(min=1)
 
 
 class GroupDRO:
     """The worst group's loss, tracked by exponentiated gradient ascent (Sagawa et al., 2020)."""
 
-    def __init__(self, groups: Tensor, weights: Tensor, step: float) -> None:
-        self.groups, self.step = groups, step
-        totals = torch.bincount(groups, weights)
-        self.balanced_weights = weights / totals[groups]  # so that every batch sees the rare groups
-        self.log_shares = torch.zeros(len(totals))
+    def __init__(self, n_groups: int, strength: float) -> None:
+        self.step, self.log_shares = _DRO_STEP * strength, torch.zeros(n_groups)
 
-    def __call__(self, losses: Tensor, rows: Tensor) -> Tensor:
-        members = nn.functional.one_hot(self.groups[rows], len(self.log_shares)).to(losses)
-        means = losses @ members / members.sum(0).clamp(min=1)
+    def __call__(self, losses: Tensor, groups: Tensor) -> Tensor:
+        means = group_means(losses, groups, len(self.log_shares))
         self.log_shares = self.log_shares.to(losses) + self.step * means.detach()
         return means @ self.log_shares.softmax(0)

@@ -1,6 +1,5 @@
 """Algorithm 4 as a scikit-learn outlier detector."""
 
-import copy
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import Floats, check_lengths, check_non_negative, read_classes, read_target
+from hgr_plugins.core._inputs import Floats, check_lengths, check_share, read_classes, read_target
 from hgr_plugins.core._layers import last_linear
-from hgr_plugins.neural._base import BaseNetwork, perceptron
+from hgr_plugins.neural._base import BaseNetwork
 from hgr_plugins.neural._data import InputEncoder, as_inputs, take
 from hgr_plugins.neural._training import seeded
 from hgr_plugins.outliers._clusters import find_centres, nearest
@@ -35,9 +34,9 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     module : torch.nn.Module, optional
         Your classifier, which returns logits from a last ``nn.Linear``. A copy of it is trained, and X may
         then be images or a ``Dataset``. The default is a perceptron on a table or on frozen features.
-    score_type : {"combined", "softmax", "energy", "cluster"}, default="combined"
+    score_type : {"auto", "softmax", "energy", "cluster"}, default="auto"
         "softmax" is the thesis's score, and "cluster" the distance to the nearest cluster of features.
-        "combined" joins energy and cluster, and also flags rows of a table that lie far from all others.
+        "auto" weighs energy and cluster by what ``fit`` was given, and flags distant rows of a table.
     false_alarm_rate : float, default=0.05
         The share of new inliers that ``predict`` flags. This and ``score_type`` can be changed after a fit.
     validation_fraction : float, optional
@@ -64,7 +63,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         self,
         module: nn.Module | None = None,
         *,
-        score_type: str = "combined",
+        score_type: str = "auto",
         false_alarm_rate: float = 0.05,
         validation_fraction: float | None = None,
         n_clusters: int = 50,
@@ -103,21 +102,20 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         Without ``y``, the default network learns clusters of X, and your module keeps to its own predictions.
         """
         self._check_scoring()
-        own, seed = self._own_module(), self._seed()
-        if own and not (isinstance(self.module, nn.Module) and list(self.module.parameters())):
-            raise TypeError(f"module must be a torch.nn.Module with parameters; got {self.module!r:.60}.")
+        own, seed, device = self._own_module(), self._seed(), self._module_device()
         X = as_inputs(X, own)
         labels = None if y is None else read_classes(read_target(y.cpu() if isinstance(y, Tensor) else y))
         check_lengths(X=X, y=labels)
         codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own)
         rows, held_out = self._split(codes, seed)
         encoder = InputEncoder(X, np.bincount(rows, minlength=len(X)).astype(float), own)
+        if encoder.scaler is not None:
+            _keep_origin(encoder, X)
         inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
         targets, sample = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
-        device = self._device(next(self.module.parameters()).device if self.module is not None else "cpu")
         with seeded(seed, device):
-            if self.module is not None:
-                module = copy.deepcopy(self.module).to(device).eval()
+            if own:
+                module = self._new_module(inputs, len(classes)).eval()
                 width = self._see(module, inputs, rows[:1]).logits.shape[1]
                 if len(classes) < 2:
                     targets = self._see(module, inputs).logits.argmax(1)
@@ -129,15 +127,18 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
                 if len(classes) < 2:
                     targets = nearest(inputs, find_centres(inputs[sample], _PSEUDO_CLASSES, seed))
                 width = max(int(targets.max()) + 1, 2)
-                module = perceptron(inputs.shape[1], self.hidden_layer_sizes, width).to(device)
+                module = self._new_module(inputs, width)
             history = self._learn(module, inputs, targets, rows, known, seed)
+        given = {"labelled": own or len(classes) > 1, "exposed": known is not None}
         classes = np.arange(width) if len(classes) < 2 else classes
-        if not own:  # trained in order of appearance, so that the labels' spelling cannot change the fit
+        if not own:
+            # It was trained in order of appearance, so that the labels' spelling cannot change the fit. The
+            # logits' mean is not trained at all, and would be noise in the energy.
             head, order = [*module.children()][-1], np.argsort(classes)
-            head.load_state_dict({name: values[order] for name, values in head.state_dict().items()})
+            head.load_state_dict({name: v[order] - v.mean(0) for name, v in head.state_dict().items()})
         self._keep(X, encoder, module, history)
         unseen = self._see(module, inputs, held_out)
-        self._scorer = Scorer(self._see(module, inputs, sample), unseen, self.n_clusters, seed)
+        self._scorer = Scorer(self._see(module, inputs, sample), unseen, self.n_clusters, seed, **given)
         self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
         return self
 
@@ -180,7 +181,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     def _check_scoring(self) -> None:
         if self.score_type not in SCORES:
             raise ValueError(f"score_type must be one of {SCORES}; got {self.score_type!r}.")
-        _check_share(self.false_alarm_rate, "false_alarm_rate")
+        check_share(self.false_alarm_rate, "false_alarm_rate")
 
     def _split(self, codes: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
         """Return the training rows and the held-out ones, shuffled. Each class has a training row."""
@@ -190,7 +191,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             raise ValueError(f"X has {len(codes)} sample(s), and none to spare for the threshold.")
         size = min(len(codes) // 4, max(100, len(codes) // 10))
         if self.validation_fraction is not None:
-            size = round(len(codes) * _check_share(self.validation_fraction, "validation_fraction"))
+            size = round(len(codes) * check_share(self.validation_fraction, "validation_fraction"))
         held_out = spare[: max(size, 1)]
         return torch.tensor(order[~np.isin(order, held_out)]), torch.tensor(held_out)
 
@@ -228,10 +229,11 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         return Seen(inputs[rows].cpu().double() if table else None, features, logits)
 
 
-def _check_share(value: Any, name: str) -> float:
-    if not 0 < check_non_negative(value, name) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1; got {value!r}.")
-    return value
+def _keep_origin(encoder: Any, X: pd.DataFrame) -> None:
+    """Do not centre columns that look like activations, so that rows which excite few get small logits."""
+    scaler = encoder.scaler
+    never_negative = np.asarray(encoder.table.transform(X)).min(0) >= 0
+    scaler.mean_[never_negative & (scaler.mean_ < 2 * scaler.scale_)] = 0
 
 
 def _forward(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:

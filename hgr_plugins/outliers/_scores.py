@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 from torch.nn import functional as F
 
 from hgr_plugins.outliers._clusters import ClusterDistance
 
-SCORES = ("combined", "softmax", "energy", "cluster")
-
-_FAR = 2.5  # standard deviations that the distance in the inputs is let off
+SCORES = ("auto", "softmax", "energy", "cluster")
 
 
 class Seen(NamedTuple):
@@ -22,22 +21,35 @@ class Seen(NamedTuple):
 
 
 class Scorer:
-    """Finds clusters among the training rows, and each score's usual range among the held-out ones."""
+    """Finds clusters among the training rows, and each score's usual range among the held-out ones.
 
-    def __init__(self, train: Seen, held_out: Seen, n_clusters: int, seed: int) -> None:
+    The "auto" score is a weighted mean of the standardised energy and cluster scores. Energy is the better
+    one after training on known outliers, and the worse one without real classes.
+
+    A ReLU network grows more confident far from its data, so the distance to the nearest cluster of inputs
+    takes over once it is larger by a margin. That distance is the best score of all in few dimensions, and a
+    poor one in many.
+    """
+
+    def __init__(
+        self, train: Seen, held_out: Seen, n_clusters: int, seed: int, *, labelled: bool, exposed: bool
+    ) -> None:
+        self.energy_share = 1 if exposed else 2 / 3 if labelled else 0
         self.of_features = ClusterDistance.fit(F.normalize(train.features), n_clusters, seed)
-        self.of_inputs = None if train.inputs is None else ClusterDistance.fit(train.inputs, n_clusters, seed)
+        self.of_inputs = None
+        if train.inputs is not None:
+            self.of_inputs = ClusterDistance.fit(train.inputs, n_clusters, seed)
+            self.margin = np.interp(np.log2(train.inputs.shape[1]), [5, 9], [-1, 2.5]) + 1.5 * exposed
         usual = self._parts(held_out)
         self.mean, self.spread = usual.mean(), usual.std(ddof=0).clip(lower=1e-9)
 
     def __call__(self, seen: Seen) -> pd.DataFrame:
         parts = self._parts(seen)
         standard = (parts - self.mean) / self.spread
-        combined = (standard["energy"] + standard["cluster"]) / 2
+        auto = self.energy_share * standard["energy"] + (1 - self.energy_share) * standard["cluster"]
         if "inputs" in parts:
-            # A ReLU network grows more confident with the distance from its data.
-            combined = combined.clip(lower=standard["inputs"] - _FAR)
-        return parts.assign(combined=combined)
+            auto = auto.clip(lower=standard["inputs"] - self.margin)
+        return parts.assign(auto=auto)
 
     def _parts(self, seen: Seen) -> pd.DataFrame:
         parts = {

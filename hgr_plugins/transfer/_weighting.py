@@ -8,8 +8,8 @@ from hgr_plugins.core._dtm import clip_to_probabilities, inverse_root, modal_sco
 from hgr_plugins.core._inputs import Floats
 from hgr_plugins.transfer._statistics import Summary
 
-_FLOOR = 0.3  # of a source's typical variance, added to each of its features'
-_POWER = 1.5
+_PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prior for each of its features
+_POWER = 5
 _LEAST_WEIGHT = 0.01
 
 
@@ -33,7 +33,7 @@ def weigh(
     """
     between, total = summary.variances()
     squares = between * inverse_root(total) ** 2
-    scale = np.concatenate([_standardiser(total[columns]) for columns in blocks])
+    scale = np.concatenate([_standardiser(total[columns], summary.counts.sum()) for columns in blocks])
     scores, errors = np.transpose([_beyond_chance(summary, squares, scale, columns) for columns in blocks])
     alive = np.array([total[columns].any() for columns in blocks])
     weights = np.full(len(blocks), _LEAST_WEIGHT)
@@ -50,12 +50,12 @@ def weigh(
     return Weighting(np.sqrt(squares.clip(max=1)), support, scale, scores, weights / weights.sum())
 
 
-def _standardiser(variances: Floats) -> Floats:
+def _standardiser(variances: Floats, n_rows: int) -> Floats:
     """Scale one source's features to a mean variance of one, without inflating those that barely vary."""
     varies = variances > 0
     if not varies.any():
         return np.zeros(len(variances))
-    scale = inverse_root(variances + _FLOOR * np.mean(variances[varies])) * varies
+    scale = inverse_root(variances + _PRIOR_ROWS / n_rows * np.median(variances[varies])) * varies
     return scale / np.sqrt(np.mean((variances * scale**2)[varies]))
 
 

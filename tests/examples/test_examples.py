@@ -1,4 +1,4 @@
-"""The scripts whose data is not at hand, on a few made-up files, and the autoencoder."""
+"""The scripts whose data is not at hand, on a few made-up files, and the worked examples."""
 
 import runpy
 from pathlib import Path
@@ -14,9 +14,14 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture
-def selective(monkeypatch):
+def benchmark_script(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES / "benchmarks")
-    return runpy.run_path(str(EXAMPLES / "benchmarks" / "selective.py"))
+    return lambda name: runpy.run_path(str(EXAMPLES / "benchmarks" / f"{name}.py"))
+
+
+@pytest.fixture
+def selective(benchmark_script):
+    return benchmark_script("selective")
 
 
 def test_celeba(tmp_path, selective):
@@ -64,3 +69,48 @@ def test_the_autoencoders_penalty_hides_sex():
     main = runpy.run_path(str(EXAMPLES / "fair_vae.py"))["main"]
     before, after = (main(["--steps", "150", "--strength", strength]) for strength in ("0", "100"))
     assert after["attacker_auc"] < before["attacker_auc"] - 0.08
+
+
+def test_info_min_removes_the_light():
+    main = runpy.run_path(str(EXAMPLES / "info_min.py"))["main"]
+    before, after = main(["--strength", "0"]), main([])
+    assert after["light_r2"] < before["light_r2"] - 0.1
+    assert after["accuracy"] > before["accuracy"] - 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The reference model")
+def test_waterbirds(tmp_path, benchmark_script):
+    folder, script = tmp_path / "waterbirds", benchmark_script("backgrounds")
+    (folder / "001.Albatross").mkdir(parents=True)
+    names = [f"001.Albatross/{number}.jpg" for number in range(6)]
+    for number, name in enumerate(names):
+        Image.new("RGB", (90, 60), (40 * number, 0, 0)).save(folder / name)
+    table = {"img_filename": names, "y": [0, 1] * 3, "split": [0, 0, 0, 1, 2, 2], "place": [0, 1, 1, 0, 1, 1]}
+    pd.DataFrame(table).to_csv(folder / "metadata.csv", index_label="img_id")
+    train, test = script["waterbirds"](tmp_path)
+    assert (train.y.tolist(), train.d.tolist(), test.X[1].shape) == ([0, 1, 0], [0, 1, 1], (3, 224, 224))
+    flags = "--dataset waterbirds --untrained --seeds 1 --epochs 1 --data-dir"
+    results = script["main"]([*flags.split(), str(tmp_path)])
+    assert len(results) == 3 and (results["worst", "mean"] <= results["mean", "mean"]).all()
+
+
+def test_stanford_dogs(tmp_path, benchmark_script):
+    for breed in range(10):
+        folder = tmp_path / "dogs" / "Images" / f"n0{breed}-breed"
+        folder.mkdir(parents=True)
+        for number in range(3):
+            Image.new("L", (50, 40), 20 * breed).save(folder / f"{number}.jpg")
+    (source,), train, test = benchmark_script("image_data")["dogs"](tmp_path)
+    assert (train.x.shape, test.y.tolist()) == ((10, 144, 144, 3), [0, 1, 2, 3, 4])
+    assert (source.x[:, 0, 0, 0] == 100 + 20 * source.y).all()
+
+
+def test_lsun(tmp_path, benchmark_script, monkeypatch):
+    lmdb = pytest.importorskip("lmdb", reason="needs the benchmarks extra")
+    monkeypatch.chdir(tmp_path)  # torchvision keeps the keys in the working folder
+    (tmp_path / "lsun").mkdir()
+    Image.new("RGB", (300, 256), "white").save(tmp_path / "room.webp")
+    with lmdb.open(str(tmp_path / "lsun" / "bedroom_val_lmdb")) as store, store.begin(write=True) as rows:
+        rows.put(b"key", (tmp_path / "room.webp").read_bytes())
+    images = benchmark_script("image_data")["lsun"](tmp_path)
+    assert images.shape == (1, 32, 32, 3) and images.min() > 250

@@ -49,7 +49,7 @@ def test_known_outliers_help_and_the_classifier_stays_usable(blobs):
 
 def test_the_false_alarm_rate_holds_on_new_rows(blobs):
     detector, new = quick(validation_fraction=0.9, epochs=40).fit(*blobs(3000)), blobs(5000, 1)[0]
-    for score_type in ("combined", "softmax", "energy", "cluster"):
+    for score_type in ("auto", "softmax", "energy", "cluster"):
         for rate in (0.02, 0.2):
             flags = detector.set_params(score_type=score_type, false_alarm_rate=rate).predict(new)
             assert np.mean(flags == -1) == pytest.approx(rate, abs=3.5 * (rate / 1750) ** 0.5)

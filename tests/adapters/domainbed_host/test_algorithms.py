@@ -5,8 +5,13 @@ from importlib import import_module
 
 import pytest
 
-OURS = ["HGRSufficiency", "MISufficiency"]
-VARIANTS = [("HGRSufficiency", {}), ("HGRSufficiency", {"hgr_objective": "soft_hgr"}), ("MISufficiency", {})]
+OURS = ["HGRSufficiency", "MISufficiency", "EIIL"]
+VARIANTS = [
+    ("HGRSufficiency", {}),
+    ("HGRSufficiency", {"hgr_objective": "soft_hgr"}),
+    ("MISufficiency", {}),
+    ("EIIL", {"eiil_reference_steps": 1}),
+]
 torch = pytest.importorskip("torch", reason="needs the domainbed extra")
 
 
@@ -62,14 +67,26 @@ def test_colored_mnist_is_learned_by_shape(build, mnist):
     assert agreement == pytest.approx([0.9, 0.8, 0.2, 0.1], abs=0.02)
 
     scores = {}
-    for name in ("ERM", "HGRSufficiency"):
-        model = build(name, (392,), 2, 3, mlp_width=64, mlp_depth=3, mlp_dropout=0.0)
+    for name, count in (("ERM", 3), ("HGRSufficiency", 3), ("EIIL", 2)):
+        model = build(name, (392,), 2, count, mlp_width=64, mlp_depth=3, mlp_dropout=0.0)
         for _ in range(800):
             rows = torch.randint(5000, (64,))
-            model.update([(x[rows], y[rows]) for x, y in tensors[:3]])
+            model.update([(x[rows], y[rows]) for x, y in tensors[:count]])
         scores[name] = [(model.predict(x).argmax(1) == y).float().mean().item() for x, y in tensors]
     assert scores["ERM"][3] < 0.6
     assert min(scores["HGRSufficiency"]) > 0.66
+    assert min(scores["EIIL"]) > 0.6
+
+
+def test_eiil_ignores_the_domains(build):
+    x, y, logits = torch.randn(64, 5), torch.arange(64) % 2, []
+    for count in (1, 4):
+        torch.manual_seed(0)
+        model = build("EIIL", n_domains=count, eiil_reference_steps=2)
+        for _ in range(5):
+            model.update(list(zip(x.chunk(count), y.chunk(count), strict=True)))
+        logits.append(model.predict(x))
+    assert torch.equal(*logits)
 
 
 @pytest.mark.parametrize("name, hparams", VARIANTS)
@@ -100,7 +117,9 @@ def test_random_hparams_are_builtin_and_usable(build, name):
     draws = [hparams_registry.random_hparams(name, "ColoredMNIST", seed) for seed in range(100)]
     assert {type(value) for draw in draws for value in draw.values()} <= {bool, int, float, str}
     assert json.loads(json.dumps(draws)) == draws
-    assert len({draw.get("hgr_lambda") or draw["mi_lambda"] for draw in draws}) == 100
+    assert (
+        len({draw.get("hgr_lambda") or draw.get("mi_lambda") or draw["eiil_lambda"] for draw in draws}) == 100
+    )
     for seed, draw in enumerate(draws[:5]):
         assert hparams_registry.random_hparams("ERM", "ColoredMNIST", seed).items() <= draw.items()
         build(name, **draw)

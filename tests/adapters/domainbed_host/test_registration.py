@@ -66,6 +66,6 @@ def test_a_users_own_copy_comes_first(python, tmp_path):
 
 def test_doctor(python, tmp_path):
     code = "import hgr_cli; exit(hgr_cli.main(['doctor']))"
-    assert "domainbed.algorithms: HGRSufficiency, MISufficiency" in python(code).stdout
+    assert "domainbed.algorithms: HGRSufficiency, MISufficiency, EIIL" in python(code).stdout
     lost = python("import sys; sys.modules['timm'] = None;" + code, DOMAINBED_DIR=str(tmp_path)).stdout
     assert all(part in lost for part in ("git clone", str(tmp_path), "Not installed: timm", ".[domainbed]"))

@@ -10,8 +10,22 @@ def test_a_checkpoint_of_the_random_search_is_a_source(script, build, mnist, tmp
     import torch
     from domainbed import datasets
 
-    data = mnist(240)
-    flags = "--algorithm ERM --test_envs 1 2 3 4 5 --steps 2 --hparams_seed 1 --hparams".split()
+    data = mnist(120)
+    flags = [
+        "--algorithm",
+        "ERM",
+        "--test_envs",
+        "1",
+        "2",
+        "3",
+        "4",
+        "5",
+        "--steps",
+        "2",
+        "--hparams_seed",
+        "1",
+        "--hparams",
+    ]
     script("train", [*flags, '{"batch_size": 8}', "--data_dir", data, "--output_dir", tmp_path])
     source = hgr_domainbed.load_featurizer(tmp_path / "model.pkl")
     whole = build("ERM", (1, 28, 28), 10, 1).eval()

@@ -1,0 +1,69 @@
+"""Inferred groups as a protected attribute of AIF360's data sets."""
+
+from typing import Any
+
+import numpy as np
+from aif360.algorithms import Transformer
+from aif360.datasets import StructuredDataset
+from sklearn.exceptions import NotFittedError
+
+from hgr_aif360._classic import _features
+from hgr_plugins.fairness._inferred import GroupPredictor
+
+
+class InferredGroups(Transformer):
+    """Learn on one split where a reference model errs, and mark those rows of another from their features.
+
+    Parameters
+    ----------
+    reference : scikit-learn classifier, optional
+        It is cross-fitted to the labels. The default is logistic regression.
+    estimator : scikit-learn classifier, optional
+        It predicts the inferred environment. The default is gradient boosting.
+    name : str, default="inferred_group"
+        The new protected attribute, which is 0 where errors are likelier than average, and else 1.
+    seed : int or None, default=0
+
+    Attributes
+    ----------
+    unprivileged_groups, privileged_groups : list of dict
+        The two values, as AIF360's metrics and algorithms take them.
+    """
+
+    def __init__(
+        self,
+        reference: Any = None,
+        estimator: Any = None,
+        *,
+        name: str = "inferred_group",
+        seed: int | None = 0,
+    ) -> None:
+        super().__init__(reference=reference, estimator=estimator, name=name, seed=seed)
+        self.reference, self.estimator, self.name, self.seed = reference, estimator, name, seed
+        self.unprivileged_groups, self.privileged_groups = [{name: 0}], [{name: 1}]
+
+    def fit(self, dataset: StructuredDataset) -> "InferredGroups":
+        """Learn the groups from the features, the labels and the ``instance_weights``."""
+        features, labels = _features(dataset), dataset.labels.ravel()
+        self._predictor = GroupPredictor(
+            features, labels, dataset.instance_weights, self.reference, self.estimator, self.seed
+        )
+        self._names = list(features)
+        return self
+
+    def transform(self, dataset: StructuredDataset) -> StructuredDataset:
+        """Return a copy with one more protected attribute. Its features and labels stay as they are."""
+        if not hasattr(self, "_predictor"):
+            raise NotFittedError("This InferredGroups is not fitted yet. Call fit(dataset) first.")
+        features = _features(dataset)
+        if differing := sorted(set(features) ^ set(self._names)):
+            raise ValueError(f"dataset has other features than in fit: {differing} are in only one of them.")
+        if self.name in [*dataset.protected_attribute_names, *features]:
+            raise ValueError(f"dataset already has a column {self.name!r}. Give another name.")
+        marked = dataset.copy(deepcopy=True)
+        served = ~self._predictor(features[self._names])
+        marked.protected_attributes = np.column_stack([dataset.protected_attributes, served])
+        marked.protected_attribute_names = [*dataset.protected_attribute_names, self.name]
+        marked.privileged_protected_attributes = [*marked.privileged_protected_attributes, np.ones(1)]
+        marked.unprivileged_protected_attributes = [*marked.unprivileged_protected_attributes, np.zeros(1)]
+        return marked

@@ -1,0 +1,213 @@
+"""EIIL from end to end, as a scikit-learn classifier."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import ClassifierMixin, clone
+from torch import Tensor, nn
+
+from hgr_plugins.core._environments import as_logits, exact_environments
+from hgr_plugins.core._inputs import (
+    Floats,
+    as_columns,
+    check_count,
+    check_lengths,
+    check_share,
+    joint_codes,
+    read_target,
+    refuse_continuous,
+)
+from hgr_plugins.fairness._sample import MAX_GROUPS
+from hgr_plugins.generalization._invariance import InvariantObjective
+from hgr_plugins.neural._base import BaseNetwork, outputs
+from hgr_plugins.neural._data import InputEncoder, as_inputs, take
+from hgr_plugins.neural._targets import Classes
+from hgr_plugins.neural._training import balanced, check_finite, group_means, seeded
+
+_REFERENCE_STEPS = 100
+_MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
+
+
+class EIILClassifier(ClassifierMixin, BaseNetwork):
+    """Train a reference model, infer two environments from it, and learn a network that does well in both.
+
+    Parameters
+    ----------
+    module : torch.nn.Module, optional
+        As in ``NeuralFairClassifier``. It is copied, never changed.
+    learner : {"irm", "group_dro", "hgr"}, default="irm"
+        IRMv1; group DRO over each class of each environment; or the HGR between the prediction and the
+        environment, given the class. All three weigh their groups equally.
+    strength : float, optional
+        The penalty's weight, or the speed at which group DRO shifts its own: 10 for IRM, and else 1.
+    reference : scikit-learn classifier, optional
+        It should rely on the shortcut. The default is the same network, trained briefly by ERM.
+    reference_epochs : int, optional
+        For that default: one, or as many as make 100 steps.
+    validation_fraction : float or None, default=0.1
+        The share of each environment held out to keep the epoch of the best worst-environment accuracy. With
+        None, or under 20 such rows in an environment, all rows train and the last epoch is kept.
+    hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device, verbose, random_state
+        As in ``NeuralFairClassifier``.
+
+    Attributes
+    ----------
+    environments_ : ndarray
+        The environment of each training row.
+    module_, classes_, history_
+        As in ``NeuralFairClassifier``. The history's ``worst_accuracy`` is that on the held-out rows.
+    """
+
+    _ramp = 0.25
+
+    def __init__(
+        self,
+        module: nn.Module | None = None,
+        *,
+        learner: str = "irm",
+        strength: float | None = None,
+        reference: Any = None,
+        reference_epochs: int | None = None,
+        validation_fraction: float | None = 0.1,
+        hidden_layer_sizes: Sequence[int] = (80,),
+        epochs: int | None = None,
+        batch_size: int = 256,
+        lr: float = 0.001,
+        weight_decay: float | None = None,
+        device: str | torch.device | None = None,
+        verbose: bool = False,
+        random_state: Any = 0,
+    ) -> None:
+        self.module = module
+        self.learner = learner
+        self.strength = strength
+        self.reference = reference
+        self.reference_epochs = reference_epochs
+        self.validation_fraction = validation_fraction
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.lr = lr
+        self.weight_decay = weight_decay
+        self.device = device
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, environments: Any = None) -> "EIILClassifier":
+        """Train a new network. Known ``environments`` take the place of the inferred ones."""
+        if y is None:
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        own, seed, device = self._own_module(), self._seed(), self._module_device()
+        X, labels = as_inputs(X, own), read_target(y.cpu() if isinstance(y, Tensor) else y)
+        known = None if environments is None else _read_environments(environments)
+        check_lengths(X=X, y=labels, environments=known)
+        target, encoder = Classes.of(labels, sort=own), InputEncoder(X, np.ones(len(X)), own)
+        count = 2 if known is None else int(known.max()) + 1
+        objective = InvariantObjective(self.learner, self.strength, count, target.width)
+        if self.validation_fraction is not None:
+            check_share(self.validation_fraction, "validation_fraction")
+        inputs, codes = encoder(X), target.encode(labels)
+        if known is None:
+            known = exact_environments(self._reference_logits(X, inputs, codes, target, seed), codes.numpy())
+        with seeded(seed, device):
+            module = self._new_module(inputs, target.width)
+            history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
+        self._keep(X, encoder, module, history)
+        self._target, self.classes_, self.environments_ = target, np.sort(target.labels), known
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return a probability for each of ``classes_``."""
+        X = self._read(X)
+        return self._target.probabilities(self._apply(self._encoder(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's class."""
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def _reference_logits(self, X: Any, inputs: Any, y: Tensor, target: Classes, seed: int) -> Floats:
+        if self.reference is not None:
+            if not hasattr(self.reference, "predict_proba"):
+                raise TypeError(
+                    f"reference must be a classifier with predict_proba; got {self.reference!r:.60}."
+                )
+            reference = clone(self.reference).fit(X, target.labels[y])
+            return as_logits(
+                reference.predict_proba(X)[:, np.searchsorted(reference.classes_, target.labels)]
+            )
+        epochs = math.ceil(
+            _REFERENCE_STEPS / math.ceil(len(y) / check_count(self.batch_size, "batch_size", 1))
+        )
+        if self.reference_epochs is not None:
+            epochs = check_count(self.reference_epochs, "reference_epochs", 0)
+        with seeded(seed, self._module_device()):
+            module = self._new_module(inputs, target.width)
+
+            def objective(rows: Tensor) -> tuple[Tensor, Tensor]:
+                return target.losses(_logits(module, inputs, rows, target), y[rows]).mean(), torch.zeros(())
+
+            self._train(module, objective, torch.ones(len(y), dtype=torch.float64), 0, epochs=epochs)
+        return target.shaped(outputs(module, inputs, self.batch_size)).numpy()
+
+    def _learn(
+        self,
+        module: nn.Module,
+        inputs: Any,
+        y: Tensor,
+        environments: Tensor,
+        target: Classes,
+        objective: InvariantObjective,
+    ) -> pd.DataFrame:
+        rows, held_out = self._split(environments)
+        best: dict[str, Any] = {"accuracy": -1}
+
+        def step(batch: Tensor) -> tuple[Tensor, Tensor]:
+            logits = _logits(module, inputs, rows[batch], target)
+            return objective(logits, *(part[rows[batch]].to(logits.device) for part in (y, environments)))
+
+        def validate() -> dict[str, float]:
+            right = target.shaped(outputs(module, inputs, self.batch_size, held_out)).argmax(1) == y[held_out]
+            present, groups = environments[held_out].unique(return_inverse=True)
+            accuracy = group_means(right.double(), groups, len(present)).min().item()
+            if accuracy >= best["accuracy"]:
+                best.update(accuracy=accuracy, state=copy.deepcopy(module.state_dict()))
+            return {"worst_accuracy": accuracy}
+
+        weights = balanced(
+            torch.ones(len(rows), dtype=torch.float64), objective.groups(y, environments)[rows]
+        )
+        history = self._train(
+            module, step, weights, objective.strength, validate=validate if len(held_out) else None
+        )
+        if "state" in best:
+            module.load_state_dict(best["state"])
+        return history
+
+    def _split(self, environments: Tensor) -> tuple[Tensor, Tensor]:
+        order = torch.randperm(len(environments))
+        groups = [order[environments[order] == value] for value in environments.unique()]
+        parts = [group[: int(len(group) * (self.validation_fraction or 0))] for group in groups]
+        held_out = torch.cat(parts) if min(map(len, parts)) >= _MIN_HELD_OUT else order[:0]
+        return order[~torch.isin(order, held_out)], held_out
+
+
+def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: Classes) -> Tensor:
+    output = module(take(inputs, rows, next(module.parameters())))
+    return target.shaped(check_finite(output, "The network's output").reshape(len(rows), -1))
+
+
+def _read_environments(environments: Any) -> np.ndarray:
+    frame = as_columns(
+        environments.cpu() if isinstance(environments, Tensor) else environments, "environments"
+    )
+    refuse_continuous(frame, "environments", "Bin it first.")
+    codes = joint_codes(*(column for _, column in frame.items()))
+    if codes.max() >= MAX_GROUPS:
+        raise ValueError(f"environments has {codes.max() + 1} values, and the limit is {MAX_GROUPS}.")
+    return codes
