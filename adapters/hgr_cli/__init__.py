@@ -1,5 +1,17 @@
-"""The ``hgr`` command."""
+"""The ``hgr`` command, and its leaderboard from Python."""
+
+from importlib import import_module
+from typing import Any
 
 from hgr_cli._main import main
 
-__all__ = ["main"]
+__all__ = ["Algorithm", "leaderboard", "main"]
+
+_HOMES = {"Algorithm": "_roster", "leaderboard": "_leaderboard"}
+
+
+def __getattr__(name: str) -> Any:
+    """Load AIF360 on first use, so that ``hgr --help`` is quick."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class Terms:
 
     task: Task
     criterion: str
-    max_gap: float
+    strength: float  # each entrant's own setting, which for some is the bound on the gap
     learner: BaseEstimator | None
     seed: int
 
@@ -46,22 +45,25 @@ class Unconstrained:
     def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
         self.attribute = terms.task.attribute
         weights = None if np.all(train.instance_weights == 1) else train.instance_weights
-        self.model = clone(terms.learner).fit(self._table(train), train.labels.ravel(), sample_weight=weights)
+        self.model = clone(terms.learner).fit(
+            blind(train, self.attribute), train.labels.ravel(), sample_weight=weights
+        )
 
     def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        return relabelled(dataset, self.model.predict(self._table(dataset)))
-
-    def _table(self, dataset: BinaryLabelDataset) -> pd.DataFrame:
-        return pd.DataFrame(dataset.features, columns=dataset.feature_names).drop(columns=self.attribute)
+        return relabelled(dataset, self.model.predict(blind(dataset, self.attribute)))
 
 
 def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
-    return Unconstrained(terms, Reweighing(**terms.task.groups).fit_transform(train))
+    """It has no strength of its own, so its factors are raised to a power."""
+    weighed = Reweighing(**terms.task.groups).fit_transform(train)
+    factors = weighed.instance_weights / np.where(train.instance_weights > 0, train.instance_weights, 1)
+    weighed.instance_weights = train.instance_weights * factors**terms.strength
+    return Unconstrained(terms, weighed)
 
 
 def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
     return HGR[terms.criterion](
-        **terms.task.groups, max_gap=terms.max_gap, seed=terms.seed, estimator=terms.learner
+        **terms.task.groups, max_gap=terms.strength, seed=terms.seed, estimator=terms.learner
     ).fit(train)
 
 
@@ -71,7 +73,7 @@ class ExponentiatedGradient:
     def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
         # It bounds each group's distance from the overall rate, which is the gap times the other's share.
         share = train.protected_attributes.mean()
-        moment = _MOMENTS[terms.criterion](difference_bound=terms.max_gap * max(share, 1 - share))
+        moment = _MOMENTS[terms.criterion](difference_bound=terms.strength * max(share, 1 - share))
         self.reduction = ExponentiatedGradientReduction(terms.learner, moment).fit(train)
         self.seed = terms.seed
 
@@ -82,11 +84,13 @@ class ExponentiatedGradient:
 
 
 def grid_search(terms: Terms, train: BinaryLabelDataset) -> Any:
-    return GridSearchReduction(terms.learner, _MOMENTS[terms.criterion]()).fit(train)
+    return GridSearchReduction(
+        terms.learner, _MOMENTS[terms.criterion](), constraint_weight=terms.strength
+    ).fit(train)
 
 
 class Adversarial:
-    """AIF360's network with its default settings, without the attribute among its inputs."""
+    """AIF360's network, without the attribute among its inputs."""
 
     def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
         import tensorflow.compat.v1 as tf
@@ -95,16 +99,24 @@ class Adversarial:
         with tf.Graph().as_default(), quiet_host(), redirect_stdout(io.StringIO()):
             one_thread = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
             self.network = AdversarialDebiasing(
-                **terms.task.groups, scope_name="hgr", sess=tf.Session(config=one_thread), seed=terms.seed
+                **terms.task.groups,
+                scope_name="hgr",
+                sess=tf.Session(config=one_thread),
+                seed=terms.seed,
+                adversary_loss_weight=terms.strength,
             ).fit(self._blind(train))
 
     def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
         return relabelled(dataset, self.network.predict(self._blind(dataset)).labels)
 
     def _blind(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        blind = dataset.copy()
-        blind.features = np.delete(dataset.features, dataset.feature_names.index(self.attribute), axis=1)
-        return blind
+        without = dataset.copy()
+        without.features = blind(dataset, self.attribute).to_numpy()
+        return without
+
+
+def blind(dataset: BinaryLabelDataset, attribute: str) -> pd.DataFrame:
+    return pd.DataFrame(dataset.features, columns=dataset.feature_names).drop(columns=attribute)
 
 
 def relabelled(dataset: BinaryLabelDataset, labels: np.ndarray) -> BinaryLabelDataset:
@@ -114,20 +126,3 @@ def relabelled(dataset: BinaryLabelDataset, labels: np.ndarray) -> BinaryLabelDa
 
 
 Entrant = Callable[[Terms, BinaryLabelDataset], Any]
-
-
-def entrants(criterion: str) -> tuple[dict[str, Entrant], list[str]]:
-    """Return the algorithms that can run, by name, and a line about those that cannot."""
-    found: dict[str, Entrant] = {"Unconstrained": Unconstrained, HGR[criterion].__name__: hgr}
-    found["Reweighing"], notes = reweighing, []
-    if criterion in _MOMENTS:
-        found |= {"ExponentiatedGradientReduction": ExponentiatedGradient, "GridSearchReduction": grid_search}
-    else:
-        notes.append(f"AIF360's two reductions have no constraint for {criterion}, so they are left out.")
-    if find_spec("tensorflow"):
-        found["AdversarialDebiasing"] = Adversarial
-    else:
-        notes.append(
-            "To add AdversarialDebiasing, install TensorFlow in this environment: pip install tensorflow"
-        )
-    return found, notes

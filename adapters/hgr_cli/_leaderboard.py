@@ -1,97 +1,128 @@
 """Run every entrant on the same splits, and report AIF360's scores."""
 
 import os
-import time
-import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
-from hgr_cli._entrants import Adversarial, Entrant, Terms, entrants, hgr
+from hgr_cli._entrants import hgr
 from hgr_cli._report import Report
-from hgr_cli._tasks import GAP_METRICS, Task, load_task
-from hgr_plugins import FairnessWarning
-from hgr_plugins.fairness._features import TableEncoder
-from hgr_plugins.fairness._posteriors import default_learner
-
-_FRONTIER_BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 1)
-
-
-class Run(NamedTuple):
-    """One entrant's result on one split. Only HGR has a frontier."""
-
-    row: dict[str, Any]
-    frontier: list[dict[str, float]]
-    notes: list[str]
+from hgr_cli._roster import Algorithm, Entry, roster
+from hgr_cli._runs import Job, run_all
+from hgr_cli._sweep_report import SweepReport
+from hgr_cli._tasks import GAP_METRICS, Task, load_task, task_of
+from hgr_plugins.core._criteria import check_criterion
+from hgr_plugins.core._inputs import check_count, check_non_negative
 
 
 def leaderboard(
-    dataset: str,
-    data_dir: Path | None,
+    dataset: Any = "adult",
+    data_dir: str | Path | None = None,
+    criterion: str | Sequence[str] = "independence",
+    max_gap: float = 0.02,
+    seeds: int = 5,
+    jobs: int = 2,
+    output_dir: str | Path = "hgr-results",
+    *,
+    sweep: bool = False,
+    scheduler: str | None = None,
+    only: Sequence[str] | None = None,
+    algorithms: Mapping[str, Algorithm] | None = None,
+    attribute: str | None = None,
+    name: str = "custom",
+) -> pd.DataFrame:
+    """Print and write the tables of ``hgr leaderboard``, and return a row for each fit and criterion.
+
+    Parameters
+    ----------
+    dataset : {"adult", "compas", "german"} or BinaryLabelDataset
+    data_dir, criterion, max_gap, seeds, jobs, output_dir, sweep, scheduler, only
+        As the command's options.
+    algorithms : dict of Algorithm, optional
+        Your own, by name.
+    attribute, name : str, optional
+        For your own data set: which protected attribute to use if it has several, and the name of its files.
+    """
+    name = dataset if isinstance(dataset, str) else name
+    if not name or Path(name).name != name:
+        raise ValueError(f"name must be usable as a file's name; got {name!r}.")
+    task = load_task(dataset, data_dir) if isinstance(dataset, str) else task_of(dataset, attribute)
+    criteria = [criterion] if isinstance(criterion, str) else list(dict.fromkeys(criterion))
+    max_gap, own = check_non_negative(max_gap, "max_gap"), dict(algorithms or {})
+    rosters = {one: roster(check_criterion(one), max_gap, sweep, own) for one in criteria}
+    work = _plan(
+        {one: found for one, (found, _) in rosters.items()}, check_count(seeds, "seeds", 1), sweep, only
+    )
+    folder = Path(output_dir)
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(f"--output-dir {folder} is not writable.")
+
+    runs = run_all(task, work, folder / ".finished", check_count(jobs, "jobs", 1), scheduler)
+    rows = pd.DataFrame([row for run in runs for row in run["rows"]])
+    for one, (_, notes) in rosters.items():
+        own_runs = [run for job, run in zip(work, runs, strict=True) if one in job.criteria]
+        report = _report(name, task, one, None if sweep else max_gap, rows, own_runs, notes)
+        print(report.text())
+        print("\nWrote", *report.write(folder / f"{name}-{one}{'-sweep' * sweep}"), sep="\n  ", end="\n\n")
+    if (rows["status"] == "ok").all():
+        for run in runs:
+            run["file"].unlink(missing_ok=True)
+        with suppress(OSError):  # it may hold another leaderboard's fits
+            (folder / ".finished").rmdir()
+    return rows
+
+
+def _plan(
+    rosters: dict[str, dict[str, Entry]], seeds: int, sweep: bool, only: Sequence[str] | None
+) -> dict[Job, Entry]:
+    names = list(dict.fromkeys(name for found in rosters.values() for name in found))
+    if unknown := set(only or ()) - set(names):
+        raise ValueError(f"only names {sorted(unknown)}, but the algorithms that can run are {names}.")
+    work = {}
+    for seed in range(seeds):
+        for criterion, found in rosters.items():
+            for name, entry in found.items():
+                if only is None or name in only or name == "Unconstrained" or entry.entrant is hgr:
+                    criteria = tuple(rosters) if entry.any_criterion else (criterion,)
+                    strengths = tuple(map(float, entry.swept if sweep else [entry.default]))
+                    fits = [strengths] if entry.entrant is hgr else [(one,) for one in strengths]
+                    work |= {Job(name, criteria, fit, seed): entry for fit in fits}
+    return work
+
+
+def _report(
+    name: str,
+    task: Task,
     criterion: str,
-    max_gap: float,
-    seeds: int,
-    jobs: int,
-    output_dir: Path,
-) -> None:
-    """Print the table, and write it with a picture of the frontier."""
-    task = load_task(dataset, data_dir)
-    output_dir.mkdir(parents=True, exist_ok=True)
-    if not os.access(output_dir, os.W_OK):
-        raise PermissionError(f"--output-dir {output_dir} is not writable.")
-    algorithms, notes = entrants(criterion)
+    max_gap: float | None,
+    rows: pd.DataFrame,
+    runs: list[dict[str, Any]],
+    notes: list[str],
+) -> Report:
+    rows = rows[rows["criterion"] == criterion].drop(columns="criterion")
     if task.n_incomplete:
-        notes.insert(0, f"As in AIF360, {task.n_incomplete:,} rows with a missing value are left out.")
-
-    calls = [
-        delayed(_run)(name, entrant, task, criterion, max_gap, seed)
-        for seed in range(seeds)
-        for name, entrant in algorithms.items()
-    ]
-    pending = Parallel(n_jobs=jobs, return_as="generator")(calls)
-    runs = list(tqdm(pending, total=len(calls), desc="Fitting", unit="fit", leave=False))
-    notes += [f"Warning on split 0: {note}" for run in runs[: len(algorithms)] for note in run.notes]
-
-    report = Report(
-        title=f"{dataset}: {criterion} by {task.attribute}, max_gap={max_gap:g}",
+        notes = [f"As in AIF360, {task.n_incomplete:,} rows with a missing value are left out.", *notes]
+    if max_gap is not None:
+        notes += [
+            f"Warning on split 0: {n}" for run in runs if not run["rows"][0]["seed"] for n in run["notes"]
+        ]
+    failures = rows[rows["status"] != "ok"].groupby(["method", "status"]).size()
+    notes += [f"{count} fit(s) of {method} {status}" for (method, status), count in failures.items()]
+    frontier = pd.DataFrame([point for run in runs for point in run["frontier"]])
+    return (SweepReport if max_gap is None else Report)(
+        title=f"{name}: {criterion} by {task.attribute}"
+        + ("" if max_gap is None else f", max_gap={max_gap:g}"),
         method=(
-            f"Test scores by AIF360, mean ± s.d. of {seeds} split(s) of {len(task.features):,} rows. "
+            f"Test scores by AIF360 over {rows['seed'].nunique()} split(s) of {len(task.features):,} rows. "
             f"Gap: {'the larger of ' * (criterion != 'independence')}"
-            f"{' and '.join(f'|{name}|' for name in GAP_METRICS[criterion])}."
+            f"{' and '.join(f'|{metric}|' for metric in GAP_METRICS[criterion])}."
         ),
         criterion=criterion,
-        rows=pd.DataFrame([run.row for run in runs]),
-        frontier=pd.DataFrame([point for run in runs for point in run.frontier]),
+        rows=rows.drop(columns=[] if max_gap is None else ["strength"]),
+        frontier=frontier.drop(columns="criterion", errors="ignore"),
         notes=notes,
     )
-    print(report.text())
-    print("\nWrote", *report.write(output_dir / f"{dataset}-{criterion}"), sep="\n  ")
-
-
-def _run(name: str, entrant: Entrant, task: Task, criterion: str, max_gap: float, seed: int) -> Run:
-    # The network needs one-hot columns. Boosting reads the same categories as codes, several times faster.
-    encoded = TableEncoder(task.features, None).transform(task.features)
-    assert isinstance(encoded, pd.DataFrame)
-    train, test = task.split(seed, None if entrant is Adversarial else encoded)
-    learner = default_learner(len(train.labels)).set_params(
-        categorical_features=list(encoded.select_dtypes("category")), random_state=seed
-    )
-
-    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", FairnessWarning)
-        start = time.perf_counter()
-        fitted = entrant(Terms(task, criterion, max_gap, learner, seed), train)
-        seconds = time.perf_counter() - start
-        notes = [str(warning.message) for warning in caught if warning.category is FairnessWarning]
-        scores = task.score(test, fitted.predict(test), criterion)
-        frontier = [
-            {"seed": seed, "max_gap": bound}
-            | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
-            for bound in (np.unique([max_gap, *_FRONTIER_BOUNDS]) if entrant is hgr else [])
-        ]
-    return Run({"method": name, "seed": seed} | scores | {"fit_seconds": seconds}, frontier, notes)

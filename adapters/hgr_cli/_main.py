@@ -28,12 +28,19 @@ def _parser() -> argparse.ArgumentParser:
             "--data-dir", type=Path, help="default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data"
         )
     default = "default: %(default)s"
-    board.add_argument("--dataset", choices=["adult", "compas", "german"], default="adult", help=default)
+    board.add_argument(
+        "--dataset",
+        choices=["adult", "compas", "german"],
+        default=["adult"],
+        nargs="+",
+        help="default: adult",
+    )
     board.add_argument(
         "--criterion",
         choices=["independence", "separation", "sufficiency"],
-        default="independence",
-        help=default,
+        default=["independence"],
+        nargs="+",
+        help="default: independence",
     )
     board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {default}")
     board.add_argument(
@@ -41,6 +48,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {default}")
     board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=default)
+    board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
+    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
+    board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
     return parser
 
 
@@ -54,7 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return doctor(**options)
         from hgr_cli._leaderboard import leaderboard
 
-        leaderboard(**options)
+        for dataset in options.pop("dataset"):
+            leaderboard(dataset, **options)
     except (OSError, ValueError) as error:
         print(f"hgr: error: {error}", file=sys.stderr)
         return 1

@@ -16,6 +16,9 @@ with quiet_host():
     from aif360.metrics import ClassificationMetric
 
 
+_LABEL = "the label is favourable"
+
+
 class Task(NamedTuple):
     """Features with the attribute coded 1 for the privileged group, and whether each label is favourable."""
 
@@ -23,6 +26,11 @@ class Task(NamedTuple):
     favourable: pd.Series
     attribute: str
     n_incomplete: int  # rows left out for a missing value, which AIF360's data sets cannot hold
+    weights: np.ndarray | None = None
+
+    def fingerprint(self) -> list[Any]:
+        rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
+        return [rows, list(self.features), self.attribute, self.weights]
 
     @property
     def groups(self) -> dict[str, Any]:
@@ -42,14 +50,18 @@ class Task(NamedTuple):
             parts = [
                 scaler.transform(part).assign(**{self.attribute: part[self.attribute]}) for part in parts
             ]
-        return [
+        datasets = [
             BinaryLabelDataset(
-                df=pd.concat([part, self.favourable.iloc[part.index].rename("favourable")], axis=1),
-                label_names=["favourable"],
+                df=pd.concat([part, self.favourable.iloc[part.index].rename(_LABEL)], axis=1),
+                label_names=[_LABEL],
                 protected_attribute_names=[self.attribute],
             )
             for part in parts
         ]
+        if self.weights is not None:
+            for dataset, part in zip(datasets, parts, strict=True):
+                dataset.instance_weights = self.weights[part.index]
+        return datasets
 
     def score(
         self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: str
@@ -73,9 +85,12 @@ GAP_METRICS = {
 }
 
 
-def load_task(dataset: str, data_dir: Path | None = None) -> Task:
+def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
     """Read Adult (protecting sex), COMPAS (race) or German credit (age over 25)."""
-    features, labels = {"adult": load_adult, "compas": load_compas, "german": load_german}[dataset](data_dir)
+    readers = {"adult": load_adult, "compas": load_compas, "german": load_german}
+    if dataset not in readers:
+        raise ValueError(f"dataset must be one of {list(readers)} or a BinaryLabelDataset; got {dataset!r}.")
+    features, labels = readers[dataset](data_dir)
     complete = features.notna().all(axis=1)
     X, y = (part[complete].reset_index(drop=True) for part in (features, labels))
     if dataset == "adult":
@@ -85,3 +100,22 @@ def load_task(dataset: str, data_dir: Path | None = None) -> Task:
     else:
         X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
     return Task(X, y, attribute, int((~complete).sum()))
+
+
+def task_of(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
+    """Read a user's data set. Its privileged values of ``attribute`` stand against all the others."""
+    if not isinstance(dataset, BinaryLabelDataset):
+        raise ValueError(f"dataset must be a name or a BinaryLabelDataset; got a {type(dataset).__name__}.")
+    names = list(dataset.protected_attribute_names)
+    attribute = names[0] if attribute is None and len(names) == 1 else attribute
+    if attribute is None or attribute not in names:
+        raise ValueError(f"attribute must be one of the protected attributes {names}; got {attribute!r}.")
+    column = names.index(attribute)
+    privileged = np.isin(
+        dataset.protected_attributes[:, column], dataset.privileged_protected_attributes[column]
+    )
+    if privileged.all() or not privileged.any():
+        raise ValueError(f"attribute {attribute!r} needs both privileged and unprivileged rows.")
+    features = pd.DataFrame(dataset.features, columns=dataset.feature_names).assign(**{attribute: privileged})
+    favourable = pd.Series(dataset.labels.ravel() == dataset.favorable_label)
+    return Task(features, favourable, attribute, 0, dataset.instance_weights)

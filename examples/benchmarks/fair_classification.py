@@ -16,41 +16,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from hgr_cli._entrants import ExponentiatedGradient, Terms, Unconstrained, hgr, relabelled
+from hgr_cli._entrants import ExponentiatedGradient, Terms, Unconstrained, hgr
+from hgr_cli._peers import OxonFair
 from hgr_cli._tasks import load_task
 
 BOUNDS = {"independence": 0.01, "separation": 0.02}
 SEEDS = range(3)
-
-
-class OxonFair:
-    """Thresholds on inferred groups, chosen on 30% of the training rows."""
-
-    def __init__(self, terms: Terms, train: Any) -> None:
-        from oxonfair import DataDict, FairPredictor, group_metrics
-
-        self.column = train.feature_names.index(terms.task.attribute)
-        X, X_val, y, y_val, d, d_val = train_test_split(
-            np.delete(train.features, self.column, axis=1),
-            train.labels.ravel().astype(int),
-            train.protected_attributes.ravel().astype(int),
-            test_size=0.3,
-            random_state=terms.seed,
-        )
-        of_class, of_group = clone(terms.learner).fit(X, y), clone(terms.learner).fit(X, d)
-        self.predictor = FairPredictor(of_class, DataDict(y_val, X_val, d_val), inferred_groups=of_group)
-        parity = terms.criterion == "independence"
-        constraint = group_metrics.demographic_parity if parity else group_metrics.equalized_odds_max
-        self.predictor.fit(group_metrics.accuracy, constraint, terms.max_gap)
-
-    def predict(self, dataset: Any) -> Any:
-        rows = {"data": np.delete(dataset.features, self.column, axis=1)}
-        return relabelled(dataset, np.asarray(self.predictor.predict(rows)))
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:

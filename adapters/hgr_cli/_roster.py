@@ -1,0 +1,85 @@
+"""Who takes part in a leaderboard, and at which strengths."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, NamedTuple
+
+from hgr_cli import _entrants, _peers
+from hgr_cli._entrants import HGR, Entrant, Terms
+
+BOUNDS = (0.005, 0.03, 0.08)
+_INSTALL = "To add {}, install {} in this environment: pip install {}"
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """One of your own AIF360 algorithms, for ``leaderboard``.
+
+    Parameters
+    ----------
+    make : callable
+        ``make(strength, seed, unprivileged_groups=..., privileged_groups=...)`` returns an object with
+        ``fit(dataset)`` and ``predict(dataset)``. Its data is one-hot and standardised, attribute included.
+    strengths : sequence of float
+        A sweep tries them all, and a plain run the first.
+    """
+
+    make: Callable[..., Any]
+    strengths: Sequence[float] = (1.0,)
+
+    def __call__(self, terms: Terms, train: Any) -> Any:
+        model = self.make(terms.strength, terms.seed, **terms.task.groups)
+        model.fit(train)
+        return model
+
+
+class Entry(NamedTuple):
+    entrant: Entrant
+    default: float
+    swept: Sequence[float]
+    one_hot: bool = False
+    any_criterion: bool = False  # so that one fit serves them all
+
+
+def roster(
+    criterion: str, max_gap: float, sweep: bool, own: dict[str, Algorithm]
+) -> tuple[dict[str, Entry], list[str]]:
+    """Return the algorithms that can run, by name, and a line about those that cannot."""
+    notes = []
+    found = {
+        "Unconstrained": Entry(_entrants.Unconstrained, 0, [0], any_criterion=True),
+        HGR[criterion].__name__: Entry(_entrants.hgr, max_gap, BOUNDS),
+        "Reweighing": Entry(_entrants.reweighing, 1, (1, 2, 3), any_criterion=True),
+    }
+    if criterion == "sufficiency":
+        notes.append(f"The algorithms that have no constraint for {criterion} are left out.")
+    else:
+        found["ExponentiatedGradientReduction"] = Entry(_entrants.ExponentiatedGradient, max_gap, BOUNDS)
+        found["GridSearchReduction"] = Entry(_entrants.grid_search, 0.5, (0.1, 0.5, 0.9))
+    if find_spec("tensorflow"):
+        found["AdversarialDebiasing"] = Entry(
+            _entrants.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True
+        )
+    else:
+        notes.append(_INSTALL.format("AdversarialDebiasing", "TensorFlow", "tensorflow"))
+    if sweep:
+        found["PrejudiceRemover"] = Entry(
+            _peers.PrejudiceRemover, 1, (5, 25, 100), one_hot=True, any_criterion=True
+        )
+    if sweep and criterion != "sufficiency":
+        others = {
+            "OxonFair": Entry(_peers.OxonFair, max_gap, BOUNDS),
+            "fairret": Entry(_peers.Fairret, 0.3, (0.03, 0.1, 0.5), one_hot=True),
+        }
+        found |= {name: entry for name, entry in others.items() if find_spec(name.lower())}
+        notes += [_INSTALL.format(name, "it", name.lower()) for name in others if name not in found]
+    for name, algorithm in own.items():
+        if not isinstance(name, str) or name in found:
+            raise ValueError(f"algorithms needs names that are text and not yet taken; got {name!r}.")
+        if not isinstance(algorithm, Algorithm) or not len(algorithm.strengths):
+            raise ValueError(f"algorithms[{name!r}] must be an Algorithm with a strength; got {algorithm!r}.")
+        found[name] = Entry(
+            algorithm, algorithm.strengths[0], algorithm.strengths, one_hot=True, any_criterion=True
+        )
+    return found, notes

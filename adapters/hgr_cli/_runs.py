@@ -1,0 +1,118 @@
+"""Run fits in parallel, and keep each finished one so that an interrupted leaderboard resumes."""
+
+import json
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module, metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from hgr_cli._entrants import Terms, hgr
+from hgr_cli._files import write_whole
+from hgr_cli._roster import Entry
+from hgr_cli._tasks import Task
+from hgr_plugins import FairnessWarning
+from hgr_plugins.fairness._features import TableEncoder
+from hgr_plugins.fairness._posteriors import default_learner
+
+_FRONTIER_BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 1)
+_SLOW_IMPORTS = {"OxonFair": "oxonfair", "fairret": "torch._dynamo"}
+
+
+class Job(NamedTuple):
+    """One fit. HGR needs only one for all its ``strengths``, and some peers only one for all ``criteria``."""
+
+    method: str
+    criteria: tuple[str, ...]
+    strengths: tuple[float, ...]
+    seed: int
+
+
+def run_all(
+    task: Task, work: dict[Job, Entry], journal: Path, jobs: int, scheduler: str | None
+) -> list[dict[str, Any]]:
+    """Return each job's ``rows``, ``frontier`` and ``notes``. Finished ones are read from ``journal``."""
+    context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
+    files = {job: journal / f"{joblib.hash([context, repr(job)])}.json" for job in work}
+    results = {job: json.loads(file.read_bytes()) for job, file in files.items() if file.exists()}
+    calls = [joblib.delayed(_attempt)(job, entry, task) for job, entry in work.items() if job not in results]
+    with _backend(scheduler):
+        pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)
+        progress = tqdm(pending(calls), "Fitting", len(work), leave=False, unit="fit", initial=len(results))
+        for job, result in progress:
+            results[job] = result
+            if result["rows"][0]["status"] == "ok":
+                journal.mkdir(exist_ok=True)
+                write_whole(files[job], json.dumps(result).encode())
+    return [results[job] | {"file": files[job]} for job in work]
+
+
+@contextmanager
+def _backend(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise ValueError("scheduler needs Dask. In the clone, run: pip install '.[dask]'") from error
+    with Client(scheduler), joblib.parallel_config("dask"):
+        yield
+
+
+def _attempt(job: Job, entry: Entry, task: Task) -> tuple[Job, dict[str, Any]]:
+    try:
+        return job, _run(job, entry, task)
+    except Exception as error:  # a peer's failure is one of the results
+        reason = f"failed: {type(error).__name__}: {' '.join(str(error).split()):.200}"
+        unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
+        rows = [row | unknown | {"status": reason} for row in _blank_rows(job)]
+        return job, {"rows": rows, "frontier": [], "notes": []}
+
+
+def _blank_rows(job: Job) -> list[dict[str, Any]]:
+    return [
+        {"criterion": criterion, "method": job.method, "strength": strength, "seed": job.seed}
+        for criterion in job.criteria
+        for strength in job.strengths
+    ]
+
+
+def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
+    # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
+    encoded = TableEncoder(task.features, None).transform(task.features)
+    assert isinstance(encoded, pd.DataFrame)
+    train, test = task.split(job.seed, None if entry.one_hot else encoded)
+    learner = default_learner(len(train.labels)).set_params(
+        categorical_features=list(encoded.select_dtypes("category")), random_state=job.seed
+    )
+    criterion, strength = job.criteria[0], job.strengths[0]
+    if job.method in _SLOW_IMPORTS:
+        import_module(_SLOW_IMPORTS[job.method])  # before the clock starts
+
+    with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", FairnessWarning)
+        start = time.perf_counter()
+        fitted = entry.entrant(Terms(task, criterion, strength, learner, job.seed), train)
+        models = {strength: fitted} | {bound: fitted.at(max_gap=bound) for bound in job.strengths[1:]}
+        cost = {"fit_seconds": (time.perf_counter() - start) / len(models), "status": "ok"}
+        notes = [str(warning.message) for warning in caught if warning.category is FairnessWarning]
+        predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
+        rows = [
+            row | task.score(test, predicted[row["strength"]], row["criterion"]) | cost
+            for row in _blank_rows(job)
+        ]
+        frontier = [
+            {"criterion": criterion, "seed": job.seed, "max_gap": bound}
+            | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
+            for bound in (np.unique([strength, *_FRONTIER_BOUNDS]) if entry.entrant is hgr else [])
+        ]
+    return {"rows": rows, "frontier": frontier, "notes": notes if entry.entrant is hgr else []}
