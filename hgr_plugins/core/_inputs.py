@@ -16,6 +16,7 @@ Kinds = str | Sequence[str] | Mapping[Any, str] | None
 
 KINDS = ("categorical", "continuous")
 MAX_GUESSED_CATEGORIES = 20
+_MAX_CLASSES = 25_000
 
 
 def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.DataFrame:
@@ -66,6 +67,10 @@ def read_classes(labels: pd.Series) -> np.ndarray:
     if is_fractional(pd.Series(classes)) or classes.dtype == object:
         raise ValueError(
             f"Unknown label type: y must hold classes, not continuous values; got {classes[:5]}."
+        )
+    if len(classes) > _MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes)} classes, and the limit is {_MAX_CLASSES}. Is it an identifier?"
         )
     return classes[codes]
 

@@ -33,6 +33,7 @@ from hgr_plugins.fairness._sample import (
     FairnessWarning,
     looks_like_quantity,
     read_groups,
+    refuse_identifiers,
     refuse_quantity,
 )
 
@@ -149,6 +150,7 @@ def fairness_hgr(
     continuous = continuous_columns(rows.attributes, sensitive_type, "sensitive_type")
     if not (any(continuous) or looks_like_quantity(rows.y_true) or looks_like_quantity(rows.y_pred)):
         return table_hgr(rows.tables(criterion, sensitive_type)[0], criterion)
+    refuse_identifiers(rows.attributes, sensitive_type)
     if np.ptp(rows.weights) > 0:
         raise ValueError("sample_weight needs discrete y_true, y_pred and sensitive_features.")
     outcome, given = {

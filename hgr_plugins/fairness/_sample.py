@@ -159,9 +159,8 @@ def read_groups(
 def _discretise(attributes: pd.DataFrame, kinds: Kinds, n_bins: int, weights: Floats) -> list[pd.Series]:
     columns = []
     continuous = continuous_columns(attributes, kinds, "sensitive_type")
+    refuse_identifiers(attributes, kinds)
     for (label, column), is_continuous in zip(attributes.items(), continuous, strict=True):
-        if kinds is None or (isinstance(kinds, dict) and label not in kinds):
-            refuse_identifier(column, describe("sensitive_features", label))
         if is_continuous:
             values = as_numbers(column)
             bins = joint_codes(quantile_bins(values, n_bins, weights))
@@ -170,6 +169,13 @@ def _discretise(attributes: pd.DataFrame, kinds: Kinds, n_bins: int, weights: Fl
             column = pd.Series(ranges[bins], name=label)
         columns.append(column.reset_index(drop=True))
     return columns
+
+
+def refuse_identifiers(attributes: pd.DataFrame, kinds: Kinds) -> None:
+    """Raise if an attribute whose kind the user has not stated looks like an identifier."""
+    for label, column in attributes.items():
+        if kinds is None or (isinstance(kinds, dict) and label not in kinds):
+            refuse_identifier(column, describe("sensitive_features", label))
 
 
 def refuse_identifier(column: pd.Series, name: str) -> None:

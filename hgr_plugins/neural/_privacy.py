@@ -14,7 +14,7 @@ from hgr_plugins.fairness._audit import audit_representation
 from hgr_plugins.fairness._sample import looks_like_quantity
 from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty, perceptron
 from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
-from hgr_plugins.neural._targets import Classes, Quantity
+from hgr_plugins.neural._targets import Classes, Quantity, refuse_lone_classes
 from hgr_plugins.neural._training import check_finite, seeded
 
 
@@ -72,6 +72,7 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
             return None
         if self.y_type == "continuous" or (self.y_type is None and looks_like_quantity(rows.y)):
             return Quantity.of(rows.y, rows.weights, rescale=True)
+        refuse_lone_classes(rows.y)
         return Classes(rows.y.astype(object).unique())
 
     def _release(self, rows: Rows, seed: int) -> Any:

@@ -11,6 +11,13 @@ from torch.nn import functional as F
 from hgr_plugins.core._inputs import Floats, as_numbers
 from hgr_plugins.fairness._sample import number_classes
 
+_MAX_LONE_CLASSES = 1000
+
+
+def refuse_lone_classes(y: pd.Series) -> None:
+    if len(y) > _MAX_LONE_CLASSES and y.is_unique:
+        raise ValueError("y has a different class in every row, so it looks like an identifier.")
+
 
 @dataclass
 class Classes:
@@ -23,6 +30,7 @@ class Classes:
     def of(cls, y: pd.Series, sort: bool) -> "Classes":
         """Without ``sort`` the order is that of first appearance, so that spelling cannot change a fit."""
         labels = number_classes(y)[1]
+        refuse_lone_classes(y)
         return cls(np.sort(labels) if sort else labels)
 
     @property

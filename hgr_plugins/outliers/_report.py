@@ -6,6 +6,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from hgr_plugins.core._inputs import as_columns, check_lengths, check_level, refuse_continuous
+from hgr_plugins.fairness._sample import MAX_GROUPS
 
 
 def false_alarm_report(
@@ -24,6 +25,10 @@ def false_alarm_report(
     groups = as_columns(sensitive_features, "sensitive_features")
     refuse_continuous(groups, "sensitive_features", "Bin it first.")
     check_lengths(X=X, sensitive_features=groups)
+    if (count := len(groups.drop_duplicates())) > MAX_GROUPS:
+        raise ValueError(
+            f"sensitive_features defines {count} groups, and the limit is {MAX_GROUPS}. Is it an identifier?"
+        )
     flagged = pd.Series(detector.predict(X) == -1)
     report = flagged.groupby([column for _, column in groups.items()], observed=True).agg(
         rows="size", alarms="sum", rate="mean"
