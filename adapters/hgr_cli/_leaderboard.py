@@ -63,9 +63,12 @@ def leaderboard(
 
     runs = run_all(task, work, folder / ".finished", check_count(jobs, "jobs", 1), scheduler)
     rows = pd.DataFrame([row for run in runs for row in run["rows"]])
-    for one, (_, notes) in rosters.items():
+    for one, (found, notes) in rosters.items():
         own_runs = [run for job, run in zip(work, runs, strict=True) if one in job.criteria]
-        report = _report(name, task, one, None if sweep else max_gap, rows, own_runs, notes)
+        ordered = rows[rows["criterion"] == one].sort_values(
+            "method", key=pd.Index(list(found)).get_indexer, kind="stable"
+        )
+        report = _report(name, task, one, None if sweep else max_gap, ordered, own_runs, notes)
         print(report.text())
         print("\nWrote", *report.write(folder / f"{name}-{one}{'-sweep' * sweep}"), sep="\n  ", end="\n\n")
     if (rows["status"] == "ok").all():
@@ -103,7 +106,7 @@ def _report(
     runs: list[dict[str, Any]],
     notes: list[str],
 ) -> Report:
-    rows = rows[rows["criterion"] == criterion].drop(columns="criterion")
+    rows = rows.drop(columns="criterion")
     if task.n_incomplete:
         notes = [f"As in AIF360, {task.n_incomplete:,} rows with a missing value are left out.", *notes]
     if max_gap is not None:

@@ -70,7 +70,7 @@ def roster(
     if sweep and criterion != "sufficiency":
         others = {
             "OxonFair": Entry(_peers.OxonFair, max_gap, BOUNDS),
-            "fairret": Entry(_peers.Fairret, 0.3, (0.03, 0.1, 0.5), one_hot=True),
+            "fairret": Entry(_peers.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
         }
         found |= {name: entry for name, entry in others.items() if find_spec(name.lower())}
         notes += [_INSTALL.format(name, "it", name.lower()) for name in others if name not in found]

@@ -62,6 +62,7 @@ def test_the_wheel_has_the_hook_and_adult(wheel):
         "hgr_plugins",
         "hgr_aif360",
         "hgr_domainbed",
+        "hgr_pytorch_ood",
         "hgr_cli",
         "hgr_autoregister.py",
         "hgr_autoregister.pth",
