@@ -1,26 +1,55 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# TensorFlow slows every import of AIF360, so the notebooks have an environment of their own.
+NOTEBOOK_VENV ?= .venv-notebooks
+NOTEBOOKS ?= $(wildcard examples/notebooks/*.ipynb)
+EXECUTE := $(NOTEBOOK_VENV)/bin/jupyter nbconvert --to notebook --execute \
+	--ExecutePreprocessor.record_timing=False --CoalesceStreamsPreprocessor.enabled=True
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile
+COMMA := ,
 
-.PHONY: demo test lint
+# Make the target's folder an environment, and install the checkout there with the given extras.
+define install
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --editable '.$(1)'
+	touch $@ $(@D)/.installed
+endef
+
+.PHONY: demo test test-all lint docs notebooks first-notebook
 
 demo: $(VENV)/.installed
 	$(BIN)/hgr leaderboard $(ARGS)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile $(ARGS)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-all: $(VENV)/.installed-dev
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
+docs: $(VENV)/.installed-dev
+	$(BIN)/mkdocs build --strict --quiet
+
+notebooks: $(NOTEBOOK_VENV)/.installed-torch
+	$(EXECUTE) --inplace $(NOTEBOOKS)
+
+first-notebook: $(NOTEBOOK_VENV)/.installed-tensorflow
+	HGR_NOTEBOOK_EPOCHS=1 $(EXECUTE) --stdout $(firstword $(sort $(NOTEBOOKS))) > /dev/null
+
 $(VENV)/.installed: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
-	touch $@
+	$(call install,)
 
 $(VENV)/.installed-dev: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@ $(VENV)/.installed
+	$(call install,[dev])
+
+$(NOTEBOOK_VENV)/.installed-tensorflow: pyproject.toml
+	$(call install,[notebooks])
+
+$(NOTEBOOK_VENV)/.installed-torch: pyproject.toml
+	$(call install,[notebooks$(COMMA)torch])

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from matplotlib.figure import Figure
 from selective_data import Split, adult, celeba, civil_comments
 from sklearn.isotonic import IsotonicRegression
 from torch import nn
 
-from hgr_plugins.fairness import coverage_curves, selective_areas
+from hgr_plugins.fairness import CoverageDisplay, MarginDisplay, coverage_curves, selective_areas
 from hgr_plugins.neural import NeuralFairClassifier
 
 # The thesis's strength is 0.7, on the hidden layer.
@@ -51,6 +52,19 @@ def network(options: argparse.Namespace, train: Split) -> dict[str, Any]:
     return {}
 
 
+def draw(scores: dict[str, np.ndarray], test: Split, path: str) -> None:
+    """The thesis's Figures 5-6 to 5-8 and B-1, with a column for each way of training."""
+    figure = Figure(figsize=(2.6 * len(scores), 6.5), layout="constrained")
+    columns = figure.subplots(3, len(scores), sharey="row", squeeze=False).T
+    for axes, (name, proba) in zip(columns, scores.items(), strict=True):
+        CoverageDisplay.from_predictions(
+            test.y, proba, sensitive_features=test.d, axes=axes[:2], min_coverage=MIN_COVERAGE
+        )
+        MarginDisplay.from_predictions(test.y, proba, sensitive_features=test.d, ax=axes[2])
+        axes[0].set_title(name)
+    figure.savefig(path, dpi=75)
+
+
 def main(arguments: list[str] | None = None) -> pd.DataFrame:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", choices=["adult", "celeba", "civilcomments"], default="adult")
@@ -61,12 +75,13 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--bert", default="google-bert/bert-base-uncased", help="a model's name or folder")
     parser.add_argument("--untrained", action="store_true", help="do not download ResNet-50's weights")
+    parser.add_argument("--plot", metavar="FILE", help="draw the first seed's precisions and margins")
     options = parser.parse_args(arguments)
     if options.dataset == "civilcomments":
         train, test = civil_comments(options.data_dir, options.bert, options.device)
     else:
         train, test = (adult if options.dataset == "adult" else celeba)(options.data_dir)
-    rows = []
+    rows, first = [], {}
     for seed in range(options.seeds):
         torch.manual_seed(seed)
         shared = network(options, train) | ({"epochs": options.epochs} if options.epochs else {})
@@ -77,12 +92,15 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
             scores = {name: model.predict_proba(test.X)}
             if name == "cross-entropy":
                 scores["calibrated by group"] = calibrate_by_group(model, train, test)
+            first = first if seed else first | {name: scores[name]}
             for label, proba in scores.items():
                 curves = coverage_curves(test.y, proba, sensitive_features=test.d, min_coverage=MIN_COVERAGE)
                 rows.append({"method": label} | selective_areas(curves)._asdict())
                 print(rows[-1], file=sys.stderr)
     table = pd.DataFrame(rows).groupby("method", sort=False).agg(["mean", "sem"])
     print(table.to_markdown(floatfmt=".3f"))
+    if options.plot:
+        draw(first, test, options.plot)
     return table
 
 

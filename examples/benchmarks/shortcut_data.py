@@ -80,8 +80,8 @@ def table(n_rows: int = 20_000, flips: Sequence[float] = FLIPS, shift: float = 0
     return domains
 
 
-def rotated() -> Domains:
-    angles = (0, 15, 45, 60, 75, 30)
+def rotated(test_angle: int = 30) -> Domains:
+    angles = [*(angle for angle in range(0, 90, 15) if angle != test_angle), test_angle]
     return [(rotate(images, angle), y) for (images, y), angle in zip(digits(6), angles, strict=True)]
 
 
@@ -124,6 +124,7 @@ CASES: dict[str, Callable[[], Domains]] = {
     "shares": partial(marked, colour, NO_CUE, shares=(1, 0.25, 0.5)),
     "moved-inputs": partial(table, flips=NO_CUE, shift=1),
     "rotated": rotated,
+    **{f"rotated-{angle}": partial(rotated, angle) for angle in (0, 15, 45, 60, 75)},
     "few-rows": partial(table, 1000),
     "steady-cue": partial(table, flips=(0.15, 0.15, 0.9)),
     "weak-cue": partial(marked, colour, (0.2, 0.35, 0.9), noise=0.1),

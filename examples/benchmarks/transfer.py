@@ -144,7 +144,12 @@ def lenet_tables(tasks: image_data.Tasks, options: argparse.Namespace) -> list[p
     # For the ranking, each source's own task is a target for the other sources too.
     pools = [through(networks[:i] + networks[i + 1 :], task) for i, task in enumerate(tasks.sources)]
     ranks = pd.DataFrame([row for one in (pool, *pools) for row in ranking(one)]).groupby("at most shots")
-    return [pd.DataFrame(table), pd.DataFrame({"all target rows": whole}), ranks.mean()]
+    sums = pd.DataFrame(  # the thesis's Figure 3-3
+        MCWClassifier().fit(*train).ranking_["correlation_sum"].sort_index()
+        for train, _ in draws(pool, test, 5, options.draws)
+    )
+    sums = sums.agg(["mean", "sem"]).add_prefix("correlation sum at 5 shots, ", axis=0)
+    return [pd.DataFrame(table), pd.DataFrame({"all target rows": whole}), ranks.mean(), sums]
 
 
 def pacs_table(options: argparse.Namespace) -> pd.DataFrame:

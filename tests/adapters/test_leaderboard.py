@@ -104,7 +104,9 @@ def test_a_dask_cluster_gives_the_same_rows(run):
     pd.testing.assert_frame_equal(*(rows.drop(columns="fit_seconds") for rows in (remote, run())))
 
 
-@pytest.mark.parametrize("peer", ["PrejudiceRemover", "OxonFair", "fairret"])
+@pytest.mark.parametrize(
+    "peer", [pytest.param("PrejudiceRemover", marks=pytest.mark.slow), "OxonFair", "fairret"]
+)
 def test_a_peers_strength_lowers_its_gap(run, peer):
     if peer != "PrejudiceRemover":
         pytest.importorskip(peer.lower(), reason="needs the benchmarks extra")

@@ -65,12 +65,14 @@ def test_civil_comments(tmp_path, selective):
     assert results["accuracy", "mean"].min() > 0.6
 
 
+@pytest.mark.slow
 def test_the_autoencoders_penalty_hides_sex():
     main = runpy.run_path(str(EXAMPLES / "fair_vae.py"))["main"]
     before, after = (main(["--steps", "150", "--strength", strength]) for strength in ("0", "100"))
     assert after["attacker_auc"] < before["attacker_auc"] - 0.08
 
 
+@pytest.mark.slow
 def test_info_min_removes_the_light():
     main = runpy.run_path(str(EXAMPLES / "info_min.py"))["main"]
     before, after = main(["--strength", "0"]), main([])

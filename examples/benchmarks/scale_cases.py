@@ -1,0 +1,107 @@
+"""A job for each estimator, at any number of rows. Preparing one is not timed."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from hgr_plugins import DiscreteFairClassifier, FairClassifier, ModalDecomposition, maximal_correlation
+from hgr_plugins.datasets import load_adult
+from hgr_plugins.fairness import SelectiveClassifier
+
+Job = Callable[[], Any]
+
+
+def pairs(n_rows: int) -> Job:
+    x, noise = np.random.default_rng(0).normal(size=(2, n_rows))
+    return partial(maximal_correlation, x, x**2 + noise)
+
+
+def categories(n_rows: int) -> Job:
+    random = np.random.default_rng(0)
+    x = random.integers(100_000, size=n_rows)
+    y = (x + random.integers(300, size=n_rows)) % 1000
+    return partial(ModalDecomposition(5).fit, x, y)
+
+
+def adult(model: Any, n_rows: int, columns: list[str] | None = None) -> Job:
+    """Resample Adult. Copies of a row delay early stopping, so this is slower than Adult itself."""
+    X, y = load_adult()
+    rows = np.random.default_rng(0).integers(len(X), size=n_rows)
+    X, y = X.iloc[rows], y.iloc[rows]
+    inputs = X[columns] if columns else X.drop(columns="sex")
+    return partial(model.fit, inputs, y, sensitive_features=X["sex"])
+
+
+def numbers(n_rows: int, width: int = 32) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    X = np.random.default_rng(0).normal(size=(n_rows, width + 1))
+    return X[:, 1:], X[:, :3].sum(1) > 0, X[:, 1] > 0
+
+
+def fitted(name: str, n_arguments: int, n_rows: int, width: int = 32, **settings: Any) -> Job:
+    """Torch is imported here, so that the other cases do not count its memory."""
+    module, _, estimator = f"hgr_plugins.{name}".rpartition(".")
+    if settings:
+        import_module("torch._dynamo")  # which the first optimiser would import
+    return partial(
+        getattr(import_module(module), estimator)(**settings).fit, *numbers(n_rows, width)[:n_arguments]
+    )
+
+
+def network(name: str, n_arguments: int) -> tuple[Callable[[int], Job], int]:
+    return partial(fitted, name, n_arguments, epochs=3), 30_000
+
+
+def streamed(name: str, n_rows: int) -> Job:
+    import torch
+    import torch._dynamo
+
+    X, y, _ = numbers(n_rows)
+    batches = list(zip(torch.tensor(X).float().split(64), torch.tensor(y).split(64), strict=True))
+    needs: dict[str, Any] = {"OffsetLearner": {"input_shape": (32,)}, "EIILLearner": {}}
+    learner = getattr(import_module("hgr_plugins.generalization"), name)(
+        torch.nn.Linear(32, 32),
+        torch.nn.Linear(32, 2),
+        n_classes=2,
+        n_domains=2,
+        **needs.get(name, {"n_features": 32}),
+    )
+    return lambda: [learner.update(batches[i : i + 2]) for i in range(0, len(batches) - 1, 2)]
+
+
+def inferred_groups(n_rows: int) -> Job:
+    import pandas as pd
+    from aif360.datasets import BinaryLabelDataset
+
+    from hgr_aif360 import InferredGroups
+
+    X, y, _ = numbers(n_rows)
+    data = BinaryLabelDataset(df=pd.DataFrame(X).assign(y=y), label_names=["y"], protected_attribute_names=[])
+    return partial(InferredGroups().fit, data)
+
+
+# Each case, and its usual number of rows.
+CASES: dict[str, tuple[Callable[[int], Job], int]] = {
+    "maximal_correlation": (pairs, 100_000),
+    "ModalDecomposition": (categories, 1_000_000),
+    "FairClassifier": (partial(adult, FairClassifier()), 48_842),
+    "DiscreteFairClassifier": (partial(adult, DiscreteFairClassifier(), columns=["age", "race"]), 48_842),
+    "SelectiveClassifier": (
+        partial(adult, SelectiveClassifier(DiscreteFairClassifier(strength=0)), columns=["education"]),
+        48_842,
+    ),
+    "InferredGroups": (inferred_groups, 30_000),
+    "MCWClassifier": (partial(fitted, "MCWClassifier", 2, width=512), 5000),
+    "NeuralFairClassifier": network("neural.NeuralFairClassifier", 3),
+    "NeuralFairRegressor": network("neural.NeuralFairRegressor", 3),
+    "PrivacyFunnel": network("neural.PrivacyFunnel", 3),
+    "InformationBottleneck": network("neural.InformationBottleneck", 2),
+    "EIILClassifier": network("generalization.EIILClassifier", 2),
+    "HGROutlierDetector": network("outliers.HGROutlierDetector", 2),
+    **{
+        name: (partial(streamed, name), 38_400)
+        for name in ("OffsetLearner", "SoftHGRLearner", "MIBoundLearner", "EIILLearner")
+    },
+}
