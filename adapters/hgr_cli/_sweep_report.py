@@ -55,6 +55,6 @@ class SweepReport(Report):
 
     def _draw(self, ax: Any) -> None:
         for (method, rows), marker in zip(self.rows.groupby("method", sort=False), cycle("*osD^vPX<>")):
-            points = rows.groupby("strength")[["gap", "accuracy"]].mean().sort_values("gap")
+            points = rows.groupby("strength")[["gap", "accuracy"]].mean()
             ax.plot(points["gap"], points["accuracy"], marker=marker, label=method, alpha=0.8)
         ax.set(xlabel=f"{self.criterion.capitalize()} gap on test rows", ylabel="Accuracy")
