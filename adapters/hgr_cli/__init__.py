@@ -1,9 +1,13 @@
 """The ``hgr`` command, and its leaderboard from Python."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hgr_cli._main import main
+
+if TYPE_CHECKING:
+    from hgr_cli._leaderboard import leaderboard
+    from hgr_cli._roster import Algorithm
 
 __all__ = ["Algorithm", "leaderboard", "main"]
 

@@ -85,7 +85,7 @@ def _plan(
     names = list(dict.fromkeys(name for found in rosters.values() for name in found))
     if unknown := set(only or ()) - set(names):
         raise ValueError(f"only names {sorted(unknown)}, but the algorithms that can run are {names}.")
-    work = {}
+    work: dict[Job, Entry] = {}
     for seed in range(seeds):
         for criterion, found in rosters.items():
             for name, entry in found.items():

@@ -73,7 +73,7 @@ class Fairret:
 
         from hgr_plugins.neural import NeuralFairClassifier
 
-        def penalty(u: torch.Tensor, d: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        def penalty(u: torch.Tensor, d: torch.Tensor, y: torch.Tensor) -> Any:
             groups = torch.stack([d, 1 - d], 1).to(u)
             if terms.criterion == "independence":
                 return loss.NormLoss(statistic.PositiveRate())(u, groups, pred_as_logit=False)

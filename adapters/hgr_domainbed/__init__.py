@@ -1,9 +1,14 @@
 """HGR-sufficiency and EIIL for DomainBed, with a data set and a launcher. They need its checkout."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hgr_domainbed._registration import register
+
+if TYPE_CHECKING:
+    from hgr_domainbed._algorithms import EIIL, HGRSufficiency, MISufficiency
+    from hgr_domainbed._datasets import ColoredMNIST4
+    from hgr_domainbed._sources import load_featurizer
 
 __all__ = ["ColoredMNIST4", "EIIL", "HGRSufficiency", "MISufficiency", "load_featurizer", "register"]
 

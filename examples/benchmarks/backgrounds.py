@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     options = parser.parse_args(arguments)
     train, test = (planted if options.dataset == "planted" else waterbirds)(options.data_dir)
-    methods = {
+    methods: dict[str, Any] = {
         "ERM": ({"strength": 0, "validation_fraction": None}, np.zeros(len(train.y))),
         "EIIL, group DRO": ({"learner": "group_dro"}, None),
         "group DRO, true groups": ({"learner": "group_dro"}, train.d != train.y),

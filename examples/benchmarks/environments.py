@@ -52,7 +52,7 @@ def fit(name: str, train: Coloured, seed: int) -> EIILClassifier:
     if name.startswith("IRM"):  # as published, the penalty starts after some plain training
         module = fit("ERM", train, seed).module_
     known = {"ERM": torch.zeros_like(train.y), "IRM, true environments": torch.arange(len(train.y)) % 2}
-    model = EIILClassifier(module, random_state=seed, **{"epochs": 5} | METHODS[name])
+    model = EIILClassifier(module, random_state=seed, epochs=5).set_params(**METHODS[name])
     return model.fit(train.x, train.y, known.get(name))
 
 

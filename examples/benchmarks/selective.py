@@ -81,7 +81,8 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
         train, test = civil_comments(options.data_dir, options.bert, options.device)
     else:
         train, test = (adult if options.dataset == "adult" else celeba)(options.data_dir)
-    rows, first = [], {}
+    rows = []
+    first: dict[str, np.ndarray] = {}
     for seed in range(options.seeds):
         torch.manual_seed(seed)
         shared = network(options, train) | ({"epochs": options.epochs} if options.epochs else {})
