@@ -64,7 +64,10 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         from distributed import Client
     except ImportError as error:
         raise ValueError("scheduler needs Dask. In the clone, run: pip install '.[dask]'") from error
-    with Client(scheduler), joblib.parallel_config("dask"):
+    with Client(scheduler), joblib.parallel_config("dask") as config:
+        # If the cluster has a single thread, joblib would run everything here instead.
+        threads = config["backend"].effective_n_jobs
+        config["backend"].effective_n_jobs = lambda n_jobs: max(threads(n_jobs), 2)
         yield
 
 

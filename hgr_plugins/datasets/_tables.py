@@ -155,6 +155,8 @@ def _read(
         table = pd.read_csv(path, **options)
         for column in numbers:
             table[column] = pd.to_numeric(table[column])
+            if table[column].abs().eq(float("inf")).any():
+                raise ValueError(f"{column} holds an infinite value")
         for column, values in allowed.items():
             wrong = table.loc[~table[column].isin(values), column]
             if len(wrong):

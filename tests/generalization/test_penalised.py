@@ -32,6 +32,7 @@ def test_no_penalty_where_sufficiency_holds(lab, kind):
 
 # The three-term min-max swings, so it is held to less.
 @pytest.mark.parametrize("kind, share", [(SoftHGRLearner, 0.9), (MIBoundLearner, 0.5)])
+@pytest.mark.slow
 def test_strength_lowers_the_penalty(lab, kind, share):
     domains = lab.table((0.05, 0.6, 0.9))
     penalties = []

@@ -144,6 +144,7 @@ def test_misspelt_hparams_are_reported(build):
 
 
 @pytest.mark.parametrize("module", ["test_hparams_registry", "test_models"])
+@pytest.mark.slow
 def test_the_hosts_own_tests(monkeypatch, untrained_resnets, module):
     pytest.importorskip("parameterized")
     if not torch.cuda.is_available():
