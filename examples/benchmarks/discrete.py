@@ -17,6 +17,7 @@ from aif360.algorithms.preprocessing import OptimPreproc
 from aif360.algorithms.preprocessing.optim_preproc_helpers import distortion_functions
 from aif360.algorithms.preprocessing.optim_preproc_helpers.opt_tools import OptTools
 from aif360.datasets import BinaryLabelDataset
+from cvxpy import SolverError
 from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -121,7 +122,7 @@ def adversarial(weight: float, train: Table) -> Scorer:
 METHODS: dict[tuple[str, float], Callable[[Table], Scorer]] = {
     ("Logistic regression", 0): partial(plain, LogisticRegression),
     ("Random forest", 0): partial(plain, partial(RandomForestClassifier, random_state=0)),
-    **{("OptimPreproc", bound): partial(optimised, bound) for bound in (0.05, 0.1)},
+    **{("OptimPreproc", bound): partial(optimised, bound) for bound in (0.01, 0.02, 0.03, 0.04, 0.05)},
     ("AdversarialDebiasing", 0.1): partial(adversarial, 0.1),
     **{
         (f"HGR, {criterion}", strength): partial(hgr, criterion, strength)
@@ -134,7 +135,10 @@ METHODS: dict[tuple[str, float], Callable[[Table], Scorer]] = {
 def measure(method: Callable[[Table], Scorer], table: Table, seed: int) -> dict[str, float]:
     X, X_test, y, y_test, d, d_test = train_test_split(*table[:3], test_size=0.2, random_state=seed)
     start = time.perf_counter()
-    scorer = method(table._replace(X=X, y=y, d=d))
+    try:
+        scorer = method(table._replace(X=X, y=y, d=d))
+    except (RuntimeError, SolverError):  # OptimPreproc, under too tight a bound
+        return {}
     seconds, scores = time.perf_counter() - start, scorer(X_test, d_test)
     # Each row counts once for each decision, by its probability.
     decisions = np.tile(y_test, 2), np.repeat([1, 0], len(scores))
@@ -176,7 +180,8 @@ def main() -> None:
         for (method, setting), fit in METHODS.items()
         for seed in range(options.seeds)
     )
-    results = runs.groupby(["data", "method", "setting"], sort=False).mean().reset_index()
+    by_setting = runs.groupby(["data", "method", "setting"], sort=False)
+    results = by_setting.agg(lambda splits: splits.mean(skipna=False)).reset_index()
     print(results.to_markdown(index=False, floatfmt=".3f"))
     if options.plot:
         draw(results, options.plot)
