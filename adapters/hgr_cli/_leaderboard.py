@@ -115,7 +115,6 @@ def _report(
         ]
     failures = rows[rows["status"] != "ok"].groupby(["method", "status"]).size()
     notes += [f"{count} fit(s) of {method} {status}" for (method, status), count in failures.items()]
-    frontier = pd.DataFrame([point for run in runs for point in run["frontier"]])
     return (SweepReport if max_gap is None else Report)(
         title=f"{name}: {criterion} by {task.attribute}"
         + ("" if max_gap is None else f", max_gap={max_gap:g}"),
@@ -126,6 +125,6 @@ def _report(
         ),
         criterion=criterion,
         rows=rows.drop(columns=[] if max_gap is None else ["strength"]),
-        frontier=frontier.drop(columns="criterion", errors="ignore"),
+        frontier=pd.DataFrame([point for run in runs for point in run["frontier"]]),
         notes=notes,
     )

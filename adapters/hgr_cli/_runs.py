@@ -114,7 +114,7 @@ def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
             for row in _blank_rows(job)
         ]
         frontier = [
-            {"criterion": criterion, "seed": job.seed, "max_gap": bound}
+            {"seed": job.seed, "max_gap": bound}
             | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
             for bound in (np.unique([strength, *_FRONTIER_BOUNDS]) if entry.entrant is hgr else [])
         ]

@@ -38,7 +38,7 @@ def lenet(images: np.ndarray, y: np.ndarray, seed: int, epochs: int = 55) -> nn.
 class Backbone(nn.Module):
     """``resnet18`` or ``dinov2``, with pretrained weights, on the output of :func:`as_tensor`."""
 
-    def __init__(self, name: str, size: int, pretrained: bool = True) -> None:
+    def __init__(self, name: str, size: int) -> None:
         super().__init__()
         self.name, self.size = name, size
         if name == "dinov2":
@@ -48,7 +48,7 @@ class Backbone(nn.Module):
         else:
             import timm
 
-            self.network = timm.create_model("resnet18.a1_in1k", pretrained=pretrained, num_classes=0)
+            self.network = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
 
     def forward(self, x: Tensor) -> Tensor:
         mean, spread = x.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
@@ -57,8 +57,8 @@ class Backbone(nn.Module):
 
 
 @cached
-def backbone_features(name: str, size: int, images: np.ndarray, pretrained: bool = True) -> np.ndarray:
+def backbone_features(name: str, size: int, images: np.ndarray) -> np.ndarray:
     torch.manual_seed(0)
-    network = Backbone(name, size, pretrained).eval()
+    network = Backbone(name, size).eval()
     with torch.no_grad():
         return torch.cat([network(batch) for batch in as_tensor(images).split(32)]).numpy()

@@ -22,9 +22,10 @@ def peak_megabytes() -> float:
 
 
 def measure(case: str, n_rows: int) -> dict[str, Any]:
-    CASES[case][0](128)
+    prepare = CASES[case][0]
+    prepare(128)  # so that the case's own imports are not counted
     imported = peak_megabytes()
-    job = CASES[case][0](n_rows)
+    job = prepare(n_rows)
     with threadpool_limits(1):
         start = time.perf_counter()
         job()

@@ -26,6 +26,7 @@ from hgr_plugins.core._inputs import (
     quantile_bins,
     read_classes,
     read_target,
+    refuse_continuous,
 )
 
 MAX_GROUPS = 100
@@ -172,18 +173,31 @@ def _discretise(attributes: pd.DataFrame, kinds: Kinds, n_bins: int, weights: Fl
 
 
 def refuse_identifiers(attributes: pd.DataFrame, kinds: Kinds) -> None:
-    """Raise if an attribute whose kind the user has not stated looks like an identifier."""
+    """Raise if a column of text or whole numbers, of no stated kind, has a different value in every row."""
     for label, column in attributes.items():
-        if kinds is None or (isinstance(kinds, dict) and label not in kinds):
-            refuse_identifier(column, describe("sensitive_features", label))
+        guessed = kinds is None or (isinstance(kinds, dict) and label not in kinds)
+        if (
+            not guessed
+            or len(column) <= MAX_GUESSED_CATEGORIES
+            or is_fractional(column)
+            or not column.is_unique
+        ):
+            continue
+        remedy = (
+            " If it is a quantity, pass sensitive_type='continuous'." if is_ordered_quantity(column) else ""
+        )
+        raise ValueError(
+            f"{describe('sensitive_features', label)} has a different value in every row, so it looks like a "
+            f"plain index or an identifier, not a protected attribute.{remedy}"
+        )
 
 
-def refuse_identifier(column: pd.Series, name: str) -> None:
-    """Raise if a column of text or whole numbers has a different value in every row."""
-    if len(column) <= MAX_GUESSED_CATEGORIES or is_fractional(column) or not column.is_unique:
-        return
-    remedy = " If it is a quantity, pass sensitive_type='continuous'." if is_ordered_quantity(column) else ""
-    raise ValueError(
-        f"{name} has a different value in every row, so it looks like a plain index or an identifier, not a "
-        f"protected attribute.{remedy}"
-    )
+def discrete_groups(frame: pd.DataFrame, name: str) -> Codes:
+    """Number the distinct rows of columns that are taken as they are, never binned."""
+    refuse_continuous(frame, name, "Bin it first.")
+    codes = joint_codes(*(column for _, column in frame.items()))
+    if codes.max() >= MAX_GROUPS:
+        raise ValueError(
+            f"{name} has {codes.max() + 1} values, and the limit is {MAX_GROUPS}. Is it an identifier?"
+        )
+    return codes

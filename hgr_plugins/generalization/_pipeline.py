@@ -18,16 +18,14 @@ from hgr_plugins.core._inputs import (
     check_count,
     check_lengths,
     check_share,
-    joint_codes,
     read_target,
-    refuse_continuous,
 )
-from hgr_plugins.fairness._sample import MAX_GROUPS
+from hgr_plugins.fairness._sample import discrete_groups
 from hgr_plugins.generalization._invariance import InvariantObjective
 from hgr_plugins.neural._base import BaseNetwork, outputs
 from hgr_plugins.neural._data import InputEncoder, as_inputs, take
-from hgr_plugins.neural._targets import Classes
-from hgr_plugins.neural._training import balanced, check_finite, group_means, seeded
+from hgr_plugins.neural._targets import Classes, checked_output
+from hgr_plugins.neural._training import balanced, group_means, seeded
 
 _REFERENCE_STEPS = 100
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
@@ -198,16 +196,11 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
 
 
 def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: Classes) -> Tensor:
-    output = module(take(inputs, rows, next(module.parameters())))
-    return target.shaped(check_finite(output, "The network's output").reshape(len(rows), -1))
+    return checked_output(target, module(take(inputs, rows, next(module.parameters()))), len(rows))
 
 
 def _read_environments(environments: Any) -> np.ndarray:
     frame = as_columns(
         environments.cpu() if isinstance(environments, Tensor) else environments, "environments"
     )
-    refuse_continuous(frame, "environments", "Bin it first.")
-    codes = joint_codes(*(column for _, column in frame.items()))
-    if codes.max() >= MAX_GROUPS:
-        raise ValueError(f"environments has {codes.max() + 1} values, and the limit is {MAX_GROUPS}.")
-    return codes
+    return discrete_groups(frame, "environments")

@@ -20,8 +20,8 @@ from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty
 from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
-from hgr_plugins.neural._targets import Classes, Quantity
-from hgr_plugins.neural._training import GroupDRO, balanced, check_finite, seeded
+from hgr_plugins.neural._targets import Classes, Quantity, checked_output
+from hgr_plugins.neural._training import GroupDRO, balanced, seeded
 from hgr_plugins.neural._variables import row_codes
 
 _Self = TypeVar("_Self", bound="_FairNetwork")
@@ -210,7 +210,7 @@ class _FairNetwork(BaseNetwork):
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
             output, features = forward(take(inputs, batch, like))
-            output = target.shaped(check_finite(output, "The network's output").reshape(len(batch), -1))
+            output = checked_output(target, output, len(batch))
             losses = target.losses(output, y[batch])
             if penalty is None or d is None or not strength:
                 return dro(losses, cells[batch]) if dro else losses.mean(), output.new_zeros(())

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from hgr_plugins.core._inputs import Floats, as_numbers
 from hgr_plugins.fairness._sample import number_classes
+from hgr_plugins.neural._training import check_finite
 
 _MAX_LONE_CLASSES = 1000
 
@@ -98,3 +99,8 @@ class Quantity:
 
     def scores(self, output: Tensor) -> Tensor:
         return output
+
+
+def checked_output(target: Classes | Quantity, output: Tensor, n_rows: int) -> Tensor:
+    """Return a training batch's output in the shape that the target's loss reads."""
+    return target.shaped(check_finite(output, "The network's output").reshape(n_rows, -1))

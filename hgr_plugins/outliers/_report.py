@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
-from hgr_plugins.core._inputs import as_columns, check_lengths, check_level, refuse_continuous
-from hgr_plugins.fairness._sample import MAX_GROUPS
+from hgr_plugins.core._inputs import as_columns, check_lengths, check_level
+from hgr_plugins.fairness._sample import discrete_groups
 
 
 def false_alarm_report(
@@ -23,12 +23,8 @@ def false_alarm_report(
         Several are crossed.
     """
     groups = as_columns(sensitive_features, "sensitive_features")
-    refuse_continuous(groups, "sensitive_features", "Bin it first.")
+    discrete_groups(groups, "sensitive_features")  # refuses quantities, and too many groups
     check_lengths(X=X, sensitive_features=groups)
-    if (count := len(groups.drop_duplicates())) > MAX_GROUPS:
-        raise ValueError(
-            f"sensitive_features defines {count} groups, and the limit is {MAX_GROUPS}. Is it an identifier?"
-        )
     flagged = pd.Series(detector.predict(X) == -1)
     report = flagged.groupby([column for _, column in groups.items()], observed=True).agg(
         rows="size", alarms="sum", rate="mean"
