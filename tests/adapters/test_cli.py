@@ -36,7 +36,6 @@ def test_demo_needs_no_data_directory(tmp_path, capsys):
 @pytest.mark.parametrize("criterion", ["separation", "sufficiency"])
 def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     options = "--dataset", "german", "--criterion", criterion, "--data-dir", data_folder("german").parent
-    options += "--only", "Reweighing", *["GridSearchReduction"] * (criterion == "separation")
     runs = []
     for jobs in (1, 2):
         assert leaderboard(tmp_path, *options, "--jobs", jobs) == 0

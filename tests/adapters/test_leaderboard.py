@@ -1,6 +1,7 @@
 """The leaderboard from Python, with a user's own data and algorithms."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,14 @@ def test_own_data_and_algorithm(run, tmp_path):
     assert rows.gap[rows.method == "HGRIndependence"].min() < 0.15
     assert len(pd.read_csv(tmp_path / "loans-independence-sweep.csv")) == len(rows) == 6
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_result_files_begin_with_the_columns_of_stored_ones(run, tmp_path):
+    run()
+    for end in (".csv", "-frontier.csv"):
+        stored = pd.read_csv(Path(__file__).parents[1] / f"stored/leaderboard{end}").dtypes
+        written = pd.read_csv(tmp_path / f"custom-independence{end}").dtypes
+        pd.testing.assert_series_equal(written.iloc[: len(stored)], stored)
 
 
 def test_an_interrupted_run_resumes(run, tmp_path):

@@ -72,7 +72,7 @@ def test_confidence_matches_accuracy_with_few_shots(task):
     for X, y in (task(8, seed) for seed in range(10)):
         p = MCWClassifier().fit(X["weak"], y).predict_proba(X_test["weak"])
         excess.append(p.max(1).mean() - np.mean(p.argmax(1) == y_test))
-    assert abs(np.mean(excess)) < 0.1
+    assert abs(np.mean(excess)) < 0.085
 
 
 def test_ranking_and_selection(task):
