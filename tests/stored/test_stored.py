@@ -1,30 +1,47 @@
-"""Files that earlier code wrote give the results that they gave then. ``record.py`` adds new ones."""
+"""Programs and files of format version 1 give the results that they gave then. ``record.py`` wrote them."""
 
 import pickle
-import pickletools
-from importlib import import_module, metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose
+from programs import PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent
-torch = pytest.importorskip("torch", reason="needs the torch extra")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def stored(name):
+    return pickle.loads((FOLDER / "v1" / f"{name}.pkl").read_bytes())
+
+
+def use(name, model):
+    return np.asarray(eval(PROGRAMS[name].use, namespace() | {"model": model}), float)
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(FOLDER.glob("v1/*.pkl"))])
+def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, name):
+    needs_host(name)
+    file = stored(name)
+    assert np.ptp(file["expected"]) > 1e-3
+    model = pickle.loads(file["model"])
+    for copy in (pickle.loads(pickle.dumps(model)), model):
+        assert_allclose(use(name, copy), file["expected"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", [name for name, program in PROGRAMS.items() if program.repeatable])
+def test_a_program_gives_the_same_result(pinned, needs_host, name):
+    needs_host(name)
+    model = eval(PROGRAMS[name].make, namespace())
+    assert_allclose(use(name, model), stored(name)["expected"], atol=2e-3)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pkl")), ids=lambda path: path.stem)
-def test_a_pickled_estimator(path, request):
-    stored = pickle.loads(path.read_bytes())
-    for _, value, _ in pickletools.genops(stored["names"]):
-        if isinstance(value, str) and value.startswith(("hgr_plugins.", "hgr_aif360.")):
-            import_module(value)  # whatever the libraries' versions
-    changed = [
-        f"{library} {version}"
-        for library, version in stored["versions"].items()
-        if metadata.version(library).split(".")[:2] != version.split(".")[:2]
-    ]
-    request.applymarker(pytest.mark.xfail(bool(changed), reason=f"it was written with {changed}"))
-    assert_allclose(eval(stored["call"], pickle.loads(stored["names"])), stored["expected"], atol=1e-4)
+def test_a_model_stored_with_its_data(pinned, path):
+    file = pickle.loads(path.read_bytes())
+    assert_allclose(eval(file["call"], pickle.loads(file["names"])), file["expected"], atol=1e-4)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pt")), ids=lambda path: path.stem)
@@ -36,3 +53,13 @@ def test_a_domainbed_checkpoint(path):
     model.load_state_dict(saved["model_dict"])
     assert saved["logits"].std(0).min() > 1e-3
     torch.testing.assert_close(model.eval().predict(saved["x"]), saved["logits"])
+
+
+def test_a_new_process_opens_them_with_pickle_alone(pinned, python):
+    code = """
+import pathlib, pickle, sys
+def opened(name):
+    return type(pickle.loads(pickle.loads(pathlib.Path(sys.argv[1], name).read_bytes())["model"])).__name__
+print(opened("FairClassifier.pkl"), "torch" in sys.modules, opened("OffsetLearner.pkl"))
+"""
+    assert python(code, FOLDER / "v1").stdout.split() == ["FairClassifier", "False", "OffsetLearner"]
