@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# Each host module, and the module whose ``attach(host_module)`` extends it.
+# Each host module, and the package whose ``attach(host_module)`` extends it.
 _ADAPTERS = {
-    "aif360.algorithms.inprocessing": "hgr_aif360._registration",
-    "aif360.sklearn.inprocessing": "hgr_aif360._registration",
-    "domainbed.algorithms": "hgr_domainbed._registration",
-    "domainbed.command_launchers": "hgr_domainbed._registration",
-    "domainbed.datasets": "hgr_domainbed._registration",
-    "domainbed.hparams_registry": "hgr_domainbed._registration",
+    "aif360.algorithms.inprocessing": "hgr_aif360",
+    "aif360.sklearn.inprocessing": "hgr_aif360",
+    "domainbed.algorithms": "hgr_domainbed",
+    "domainbed.command_launchers": "hgr_domainbed",
+    "domainbed.datasets": "hgr_domainbed",
+    "domainbed.hparams_registry": "hgr_domainbed",
 }
 
 

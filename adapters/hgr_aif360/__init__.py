@@ -2,6 +2,6 @@
 
 from hgr_aif360._classic import HGRIndependence, HGRSeparation, HGRSufficiency
 from hgr_aif360._inferred import InferredGroups
-from hgr_aif360._registration import register
+from hgr_aif360._registration import attach, register
 
 __all__ = ["HGRIndependence", "HGRSeparation", "HGRSufficiency", "InferredGroups", "register"]

@@ -10,14 +10,15 @@ from aif360.datasets import RegressionDataset, StructuredDataset
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 
-from hgr_aif360._groups import Groups, read_groups
+from hgr_aif360._datasets import feature_table
+from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins import FairClassifier
+from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, FairClassifier
 
 
 class _HGRTransformer(Transformer):
-    _criterion: str
+    _criterion: Criterion
 
     def __init__(
         self,
@@ -67,8 +68,8 @@ class _HGRTransformer(Transformer):
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
-        features, regression = _features(dataset), isinstance(dataset, RegressionDataset)
-        groups, named = read_groups(dataset, self.unprivileged_groups, self.privileged_groups)
+        features, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
+        groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups)
         if self.drop_prot_attr:
             features = features.drop(columns=named, errors="ignore")
         indicators = Indicators(features) if self.estimator is None and not regression else None
@@ -94,7 +95,7 @@ class _HGRTransformer(Transformer):
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
         """Return a copy with predicted ``labels``, and as ``scores`` P(favourable) or the predicted value."""
-        classifier, features = self._fitted(), _features(dataset)
+        classifier, features = self._fitted(), feature_table(dataset)
         missing = [name for name in self._used if name not in features.columns]
         extra = [name for name in features.columns if name not in self._known]
         if missing or extra:
@@ -137,7 +138,7 @@ class _HGRTransformer(Transformer):
         return self._with_frontier().frontier_
 
     def _model(self, regression: bool) -> Any:
-        settings: dict[str, Any] = {"criterion": self._criterion, "random_state": self.seed}
+        settings: dict[str, Any] = {"criterion": self._criterion.name, "random_state": self.seed}
         network = self.estimator
         if regression and network is None:
             from hgr_plugins.neural import NeuralFairRegressor  # needs the torch extra
@@ -170,32 +171,84 @@ class _HGRTransformer(Transformer):
 
 
 class HGRIndependence(_HGRTransformer):
-    """The most accurate classifier whose ``statistical_parity_difference`` is within ``max_gap``."""
+    """The most accurate classifier whose ``statistical_parity_difference`` is within ``max_gap``.
 
-    _criterion = "independence"
+    That is the difference between two groups in P(Ŷ = 1).
+
+    References
+    ----------
+    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from aif360.algorithms.inprocessing import HGRIndependence
+    >>> model = HGRIndependence([{"sex": 0}], [{"sex": 1}], max_gap=0.05).fit(data)
+    >>> model.classifier_.gap_ <= 0.05, model.predict(data).labels.shape
+    (True, (3000, 1))
+    """
+
+    _criterion = INDEPENDENCE
 
 
 class HGRSeparation(_HGRTransformer):
-    """The most accurate classifier whose ``equalized_odds_difference`` is within ``max_gap``."""
+    """The most accurate classifier whose ``equalized_odds_difference`` is within ``max_gap``.
 
-    _criterion = "separation"
+    That is the larger difference between two groups in P(Ŷ = 1 | Y = 1) and in P(Ŷ = 1 | Y = 0).
+
+    References
+    ----------
+    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from aif360.algorithms.inprocessing import HGRSeparation
+    >>> model = HGRSeparation([{"sex": 0}], [{"sex": 1}], max_gap=0.1).fit(data)
+    >>> model.classifier_.gap_ <= 0.1, model.predict(data).labels.shape
+    (True, (3000, 1))
+    """
+
+    _criterion = SEPARATION
 
 
 class HGRSufficiency(_HGRTransformer):
-    """The most accurate classifier whose false discovery and omission rates differ by at most ``max_gap``."""
+    """The most accurate classifier whose false discovery and omission rates differ by at most ``max_gap``.
 
-    _criterion = "sufficiency"
+    Those are P(Y = 0 | Ŷ = 1) and P(Y = 1 | Ŷ = 0), compared between every two groups.
 
+    References
+    ----------
+    - Chouldechova (2017). Fair Prediction with Disparate Impact.
+    - Bellamy et al. (2018). AI Fairness 360.
 
-def _features(dataset: StructuredDataset) -> pd.DataFrame:
-    labelled = isinstance(dataset, StructuredDataset) and hasattr(dataset, "favorable_label")
-    if not labelled and not isinstance(dataset, RegressionDataset):
-        raise TypeError(
-            f"dataset must be an AIF360 BinaryLabelDataset, MulticlassLabelDataset or RegressionDataset; got "
-            f"{type(dataset).__name__}. For pandas tables, use hgr_aif360.sklearn."
-        )
-    names, width = list(map(str, dataset.feature_names)), dataset.features.shape[1]
-    if len(names) != width:
-        # Users replace the matrix and leave the names, which the host's own network never reads.
-        names = [f"column {position}" for position in range(width)]
-    return pd.DataFrame(dataset.features, columns=names)
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from aif360.algorithms.inprocessing import HGRSufficiency
+    >>> model = HGRSufficiency([{"sex": 0}], [{"sex": 1}], max_gap=0.2).fit(data)
+    >>> model.classifier_.gap_ <= 0.2, model.predict(data).labels.shape
+    (True, (3000, 1))
+    """
+
+    _criterion = SUFFICIENCY

@@ -8,7 +8,7 @@ from aif360.datasets import StructuredDataset
 Groups = list[dict[str, Any]]
 
 
-def read_groups(
+def group_columns(
     dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return a column for each listed group, which marks its rows, and the attributes named."""

@@ -7,8 +7,8 @@ from aif360.algorithms import Transformer
 from aif360.datasets import StructuredDataset
 from sklearn.exceptions import NotFittedError
 
-from hgr_aif360._classic import _features
-from hgr_plugins.fairness._inferred import GroupPredictor
+from hgr_aif360._datasets import feature_table
+from hgr_plugins.fairness import GroupPredictor
 
 
 class InferredGroups(Transformer):
@@ -28,6 +28,24 @@ class InferredGroups(Transformer):
     ----------
     unprivileged_groups, privileged_groups : list of dict
         The two values, as AIF360's metrics and algorithms take them.
+
+    References
+    ----------
+    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from hgr_aif360 import InferredGroups
+    >>> marked = InferredGroups().fit(data).transform(data)
+    >>> marked.protected_attribute_names, marked.protected_attributes.shape
+    (['sex', 'inferred_group'], (3000, 2))
     """
 
     def __init__(
@@ -44,7 +62,7 @@ class InferredGroups(Transformer):
 
     def fit(self, dataset: StructuredDataset) -> "InferredGroups":
         """Learn the groups from the features, the labels and the ``instance_weights``."""
-        features, labels = _features(dataset), dataset.labels.ravel()
+        features, labels = feature_table(dataset), dataset.labels.ravel()
         self._predictor = GroupPredictor(
             features, labels, dataset.instance_weights, self.reference, self.estimator, self.seed
         )
@@ -55,7 +73,7 @@ class InferredGroups(Transformer):
         """Return a copy with one more protected attribute. Its features and labels stay as they are."""
         if not hasattr(self, "_predictor"):
             raise NotFittedError("This InferredGroups is not fitted yet. Call fit(dataset) first.")
-        features = _features(dataset)
+        features = feature_table(dataset)
         if differing := sorted(set(features) ^ set(self._names)):
             raise ValueError(f"dataset has other features than in fit: {differing} are in only one of them.")
         if self.name in [*dataset.protected_attribute_names, *features]:

@@ -3,7 +3,8 @@
 from importlib import import_module
 from types import ModuleType
 
-NAMES = ("HGRIndependence", "HGRSeparation", "HGRSufficiency")
+from hgr_plugins.fairness import CRITERIA
+
 SOURCES = {
     "aif360.algorithms.inprocessing": "hgr_aif360._classic",
     "aif360.sklearn.inprocessing": "hgr_aif360.sklearn",
@@ -13,7 +14,7 @@ SOURCES = {
 def attach(host: ModuleType) -> None:
     """Add our classes to one of the host's modules, without replacing anything that it has."""
     source = import_module(SOURCES[host.__name__])
-    for name in NAMES:
+    for name in (criterion.aif360_algorithm for criterion in CRITERIA.values()):
         if not hasattr(host, name):
             setattr(host, name, getattr(source, name))
             if hasattr(host, "__all__"):
@@ -21,6 +22,15 @@ def attach(host: ModuleType) -> None:
 
 
 def register() -> None:
-    """Make our classes importable from AIF360's in-processing modules, where the start-up hook is off."""
+    """Make our classes importable from AIF360's in-processing modules, where the start-up hook is off.
+
+    Examples
+    --------
+    >>> import hgr_aif360
+    >>> hgr_aif360.register()
+    >>> from aif360.algorithms.inprocessing import HGRSeparation
+    >>> HGRSeparation is hgr_aif360.HGRSeparation
+    True
+    """
     for name in SOURCES:
         attach(import_module(name))

@@ -12,10 +12,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins import FairClassifier
-from hgr_plugins.core._inputs import MAX_GUESSED_CATEGORIES, Kinds, as_column, check_lengths
-from hgr_plugins.fairness._features import as_table
-from hgr_plugins.fairness._sample import DEFAULT_BINS
+from hgr_plugins._utils.columns import as_column, check_lengths
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+from hgr_plugins._utils.tables import as_table
+from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = ["HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
 
@@ -83,27 +85,109 @@ class _HGREstimator(FairClassifier):
 
 
 class HGRIndependence(_HGREstimator):
-    """The most accurate classifier whose selection rates differ between groups by at most ``max_gap``."""
+    """The most accurate classifier whose selection rates differ between groups by at most ``max_gap``.
 
-    criterion = "independence"
+    The selection rate is P(Ŷ = 1).
+
+    References
+    ----------
+    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.sklearn.inprocessing import HGRIndependence
+    >>> X, y = table.drop(columns="hired"), table["hired"]
+    >>> model = HGRIndependence(prot_attr="sex", max_gap=0.05).fit(X, y)
+    >>> model.gap_ <= 0.05, model.predict(X).shape
+    (True, (3000,))
+    """
+
+    criterion = INDEPENDENCE.name
 
 
 class HGRSeparation(_HGREstimator):
-    """The most accurate classifier whose error rates differ between groups by at most ``max_gap``."""
+    """The most accurate classifier whose error rates differ between groups by at most ``max_gap``.
 
-    criterion = "separation"
+    The error rates are P(Ŷ = 0 | Y = 1) and P(Ŷ = 1 | Y = 0).
+
+    References
+    ----------
+    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.sklearn.inprocessing import HGRSeparation
+    >>> X, y = table.drop(columns="hired"), table["hired"]
+    >>> model = HGRSeparation(prot_attr="sex", max_gap=0.1).fit(X, y)
+    >>> model.gap_ <= 0.1, model.predict(X).shape
+    (True, (3000,))
+    """
+
+    criterion = SEPARATION.name
 
 
 class HGRSufficiency(_HGREstimator):
-    """The most accurate classifier whose predictive values differ between groups by at most ``max_gap``."""
+    """The most accurate classifier whose predictive values differ between groups by at most ``max_gap``.
 
-    criterion = "sufficiency"
+    The predictive values are P(Y = 1 | Ŷ = 1) and P(Y = 0 | Ŷ = 0).
+
+    References
+    ----------
+    - Chouldechova (2017). Fair Prediction with Disparate Impact.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.sklearn.inprocessing import HGRSufficiency
+    >>> X, y = table.drop(columns="hired"), table["hired"]
+    >>> model = HGRSufficiency(prot_attr="sex", max_gap=0.2).fit(X, y)
+    >>> model.gap_ <= 0.2, model.predict(X).shape
+    (True, (3000,))
+    """
+
+    criterion = SUFFICIENCY.name
 
 
 class HGRNetwork(MetaEstimatorMixin, BaseEstimator):
     """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from hgr_aif360.sklearn import HGRNetwork
+    >>> from hgr_plugins.neural import NeuralFairClassifier
+    >>> X, y = table.drop(columns="hired"), table["hired"]
+    >>> model = HGRNetwork(NeuralFairClassifier(epochs=2), prot_attr="sex").fit(X, y)
+    >>> model.estimator_.feature_names_in_.tolist()
+    ['skill', 'proxy']
     """
 
     def __init__(self, estimator: Any, prot_attr: Any = None, *, drop_prot_attr: bool = True) -> None:

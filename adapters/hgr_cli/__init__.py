@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 __all__ = ["Algorithm", "leaderboard", "main"]
 
 _HOMES = {"Algorithm": "_roster", "leaderboard": "_leaderboard"}
+# These are for the benchmarks in examples/, and are not public.
+_HOMES |= dict.fromkeys(["ExponentiatedGradient", "Terms", "Unconstrained", "hgr"], "_entrants")
+_HOMES |= {"OxonFair": "_peers", "load_task": "_tasks"}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hgr_cli._quiet import quiet_host
-from hgr_plugins import datasets
+from hgr_plugins.datasets import data_directory, load_adult, load_compas, load_german
 
 _AIF360_MODULES = ("aif360.algorithms.inprocessing", "aif360.sklearn.inprocessing")
 
@@ -29,13 +29,13 @@ def doctor(data_dir: Path | None) -> int:
     healthy = _aif360(expect_registered=not switched_off)
     healthy &= _domainbed(expect_registered=not switched_off)
 
-    print(f"\nData in {datasets.data_directory(data_dir)}")
-    for name in ("adult", "compas", "german"):
+    print(f"\nData in {data_directory(data_dir)}")
+    for name, load in (("adult", load_adult), ("compas", load_compas), ("german", load_german)):
         try:
-            print(f"  {name}: {len(getattr(datasets, f'load_{name}')(data_dir)[0]):,} rows")
+            print(f"  {name}: {len(load(data_dir)[0]):,} rows")
         except (OSError, ValueError) as error:
             print(f"  {name}: {error}")
-    mnist = datasets.data_directory(data_dir) / "MNIST" / "raw"
+    mnist = data_directory(data_dir) / "MNIST" / "raw"
     state = "found" if any(mnist.glob("*-ubyte")) else f"not unpacked in {mnist}; DomainBed will download it"
     print(f"  MNIST: {state}")
     return 0 if healthy else 1
@@ -66,7 +66,7 @@ def _aif360(expect_registered: bool) -> bool:
 def _domainbed(expect_registered: bool) -> bool:
     """DomainBed is optional, so only a checkout that has all it needs can count as unhealthy."""
     # Imported late because it loads the start-up hook, whose state is reported first.
-    from hgr_domainbed import _registration as domainbed
+    import hgr_domainbed as domainbed
 
     checkout = domainbed.find_checkout()
     missing = [name for name in ("torch", "torchvision", "timm", "wilds") if not find_spec(name)]

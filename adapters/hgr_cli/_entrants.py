@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from fairlearn.reductions import DemographicParity, EqualizedOdds
+from fairlearn import reductions
 from sklearn.base import BaseEstimator, clone
 
-from hgr_aif360 import HGRIndependence, HGRSeparation, HGRSufficiency
+import hgr_aif360
 from hgr_cli._quiet import quiet_host
 from hgr_cli._tasks import Task
+from hgr_plugins.fairness import Criterion
 
 with quiet_host():
     from aif360.algorithms.inprocessing import (
@@ -24,16 +25,13 @@ with quiet_host():
     from aif360.algorithms.preprocessing import Reweighing
     from aif360.datasets import BinaryLabelDataset
 
-HGR = {"independence": HGRIndependence, "separation": HGRSeparation, "sufficiency": HGRSufficiency}
-_MOMENTS = {"independence": DemographicParity, "separation": EqualizedOdds}
-
 
 @dataclass
 class Terms:
     """What all the entrants of one run are given alike."""
 
     task: Task
-    criterion: str
+    criterion: Criterion
     strength: float  # each entrant's own setting, which for some is the bound on the gap
     learner: BaseEstimator | None
     seed: int
@@ -62,9 +60,13 @@ def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
 
 
 def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
-    return HGR[terms.criterion](
+    return getattr(hgr_aif360, terms.criterion.aif360_algorithm)(
         **terms.task.groups, max_gap=terms.strength, seed=terms.seed, estimator=terms.learner
     ).fit(train)
+
+
+def _moment(criterion: Criterion, **bound: float) -> Any:
+    return getattr(reductions, str(criterion.fairlearn_moment))(**bound)
 
 
 class ExponentiatedGradient:
@@ -73,7 +75,7 @@ class ExponentiatedGradient:
     def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
         # It bounds each group's distance from the overall rate, which is the gap times the other's share.
         share = train.protected_attributes.mean()
-        moment = _MOMENTS[terms.criterion](difference_bound=terms.strength * max(share, 1 - share))
+        moment = _moment(terms.criterion, difference_bound=terms.strength * max(share, 1 - share))
         self.reduction = ExponentiatedGradientReduction(terms.learner, moment).fit(train)
         self.seed = terms.seed
 
@@ -84,9 +86,9 @@ class ExponentiatedGradient:
 
 
 def grid_search(terms: Terms, train: BinaryLabelDataset) -> Any:
-    return GridSearchReduction(
-        terms.learner, _MOMENTS[terms.criterion](), constraint_weight=terms.strength
-    ).fit(train)
+    return GridSearchReduction(terms.learner, _moment(terms.criterion), constraint_weight=terms.strength).fit(
+        train
+    )
 
 
 class Adversarial:

@@ -13,9 +13,9 @@ from hgr_cli._report import Report
 from hgr_cli._roster import Algorithm, Entry, roster
 from hgr_cli._runs import Job, run_all
 from hgr_cli._sweep_report import SweepReport
-from hgr_cli._tasks import GAP_METRICS, Task, load_task, task_of
-from hgr_plugins.core._criteria import check_criterion
-from hgr_plugins.core._inputs import check_count, check_non_negative
+from hgr_cli._tasks import Task, load_task, task_of
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins.fairness import read_criterion
 
 
 def leaderboard(
@@ -45,6 +45,25 @@ def leaderboard(
         Your own, by name.
     attribute, name : str, optional
         For your own data set: which protected attribute to use if it has several, and the name of its files.
+
+    References
+    ----------
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from hgr_cli import leaderboard
+    >>> rows = leaderboard(data, max_gap=0.05, seeds=1, jobs=1, only=[], name="hiring")
+    hiring: independence by sex, max_gap=0.05...
+    >>> rows["method"].tolist()
+    ['Unconstrained', 'HGRIndependence']
     """
     name = dataset if isinstance(dataset, str) else name
     if not name or Path(name).name != name:
@@ -52,7 +71,7 @@ def leaderboard(
     task = load_task(dataset, data_dir) if isinstance(dataset, str) else task_of(dataset, attribute)
     criteria = [criterion] if isinstance(criterion, str) else list(dict.fromkeys(criterion))
     max_gap, own = check_non_negative(max_gap, "max_gap"), dict(algorithms or {})
-    rosters = {one: roster(check_criterion(one), max_gap, sweep, own) for one in criteria}
+    rosters = {one: roster(read_criterion(one), max_gap, sweep, own) for one in criteria}
     work = _plan(
         {one: found for one, (found, _) in rosters.items()}, check_count(seeds, "seeds", 1), sweep, only
     )
@@ -106,7 +125,7 @@ def _report(
     runs: list[dict[str, Any]],
     notes: list[str],
 ) -> Report:
-    rows = rows.drop(columns="criterion")
+    rows, metrics = rows.drop(columns="criterion"), read_criterion(criterion).aif360_metrics
     if task.n_incomplete:
         notes = [f"As in AIF360, {task.n_incomplete:,} rows with a missing value are left out.", *notes]
     if max_gap is not None:
@@ -120,8 +139,8 @@ def _report(
         + ("" if max_gap is None else f", max_gap={max_gap:g}"),
         method=(
             f"Test scores by AIF360 over {rows['seed'].nunique()} split(s) of {len(task.features):,} rows. "
-            f"Gap: {'the larger of ' * (criterion != 'independence')}"
-            f"{' and '.join(f'|{metric}|' for metric in GAP_METRICS[criterion])}."
+            f"Gap: {'the larger of ' * (len(metrics) > 1)}"
+            f"{' and '.join(f'|{metric}|' for metric in metrics)}."
         ),
         criterion=criterion,
         rows=rows.drop(columns=[] if max_gap is None else ["strength"]),

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 
@@ -16,6 +16,15 @@ def _gap(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"must lie between 0 and 1; got {text!r}")
     return float(text)
+
+
+class _CriterionNames:
+    """argparse's ``choices``, read late because they come with scikit-learn's import."""
+
+    def __iter__(self) -> Iterator[str]:
+        from hgr_plugins.fairness import CRITERIA
+
+        return iter(CRITERIA)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -37,10 +46,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     board.add_argument(
         "--criterion",
-        choices=["independence", "separation", "sufficiency"],
+        choices=_CriterionNames(),
+        metavar="NAME",
         default=["independence"],
         nargs="+",
-        help="default: independence",
+        help="one or more of %(choices)s; default: independence",
     )
     board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {default}")
     board.add_argument(
@@ -55,7 +65,16 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+    """Run one command and return its exit status.
+
+    ``argv`` holds the words after ``hgr``, by default those of the command line.
+
+    Examples
+    --------
+    >>> from hgr_cli import main
+    >>> main(["leaderboard", "--dataset", "german", "--data-dir", "nowhere"])  # and says which file it lacks
+    1
+    """
     options = vars(_parser().parse_args(argv))
     try:
         if options.pop("command") == "doctor":

@@ -54,8 +54,7 @@ class OxonFair:
         )
         of_class, of_group = clone(terms.learner).fit(X, y), clone(terms.learner).fit(X, d)
         self.predictor = FairPredictor(of_class, DataDict(y_val, X_val, d_val), inferred_groups=of_group)
-        parity = terms.criterion == "independence"
-        constraint = group_metrics.demographic_parity if parity else group_metrics.equalized_odds_max
+        constraint = getattr(group_metrics, str(terms.criterion.oxonfair_metric))
         self.predictor.fit(group_metrics.accuracy, constraint, terms.strength)
 
     def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
@@ -75,12 +74,9 @@ class Fairret:
 
         def penalty(u: torch.Tensor, d: torch.Tensor, y: torch.Tensor) -> Any:
             groups = torch.stack([d, 1 - d], 1).to(u)
-            if terms.criterion == "independence":
-                return loss.NormLoss(statistic.PositiveRate())(u, groups, pred_as_logit=False)
-            rates = statistic.TruePositiveRate(), statistic.FalsePositiveRate()
-            return sum(
-                loss.NormLoss(rate)(u, groups, y[:, None].to(u), pred_as_logit=False) for rate in rates
-            )
+            labels = [y[:, None].to(u)] if terms.criterion.given else []
+            rates = [getattr(statistic, name)() for name in terms.criterion.fairret_statistics]
+            return sum(loss.NormLoss(rate)(u, groups, *labels, pred_as_logit=False) for rate in rates)
 
         self.attribute, labels = terms.task.attribute, train.labels.ravel()
         rows = np.argsort(labels, kind="stable")  # the network numbers the classes as they first appear

@@ -6,7 +6,8 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from hgr_cli import _entrants, _peers
-from hgr_cli._entrants import HGR, Entrant, Terms
+from hgr_cli._entrants import Entrant, Terms
+from hgr_plugins.fairness import Criterion
 
 BOUNDS = (0.005, 0.03, 0.08)
 _INSTALL = "To add {}, install {} in this environment: pip install {}"
@@ -23,6 +24,20 @@ class Algorithm:
         ``fit(dataset)`` and ``predict(dataset)``. Its data is one-hot and standardised, attribute included.
     strengths : sequence of float
         A sweep tries them all, and a plain run the first.
+
+    References
+    ----------
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> from hgr_aif360 import HGRSeparation
+    >>> from hgr_cli import Algorithm
+    >>> def make(strength, seed, **groups):
+    ...     return HGRSeparation(**groups, max_gap=strength, seed=seed)
+    >>> mine = {"Mine": Algorithm(make, strengths=[0.02, 0.05])}  # for leaderboard(algorithms=mine)
+    >>> mine["Mine"].make(0.05, 0, unprivileged_groups=[{"sex": 0}], privileged_groups=[{"sex": 1}]).max_gap
+    0.05
     """
 
     make: Callable[..., Any]
@@ -43,17 +58,17 @@ class Entry(NamedTuple):
 
 
 def roster(
-    criterion: str, max_gap: float, sweep: bool, own: dict[str, Algorithm]
+    criterion: Criterion, max_gap: float, sweep: bool, own: dict[str, Algorithm]
 ) -> tuple[dict[str, Entry], list[str]]:
     """Return the algorithms that can run, by name, and a line about those that cannot."""
     notes = []
     found = {
         "Unconstrained": Entry(_entrants.Unconstrained, 0, [0], any_criterion=True),
-        HGR[criterion].__name__: Entry(_entrants.hgr, max_gap, BOUNDS),
+        criterion.aif360_algorithm: Entry(_entrants.hgr, max_gap, BOUNDS),
         "Reweighing": Entry(_entrants.reweighing, 1, (1, 2, 3), any_criterion=True),
     }
-    if criterion == "sufficiency":
-        notes.append(f"The algorithms that have no constraint for {criterion} are left out.")
+    if not criterion.fairlearn_moment:
+        notes.append(f"The algorithms that have no constraint for {criterion.name} are left out.")
     else:
         found["ExponentiatedGradientReduction"] = Entry(_entrants.ExponentiatedGradient, max_gap, BOUNDS)
         found["GridSearchReduction"] = Entry(_entrants.grid_search, 0.5, (0.1, 0.5, 0.9))
@@ -67,13 +82,18 @@ def roster(
         found["PrejudiceRemover"] = Entry(
             _peers.PrejudiceRemover, 1, (5, 25, 100), one_hot=True, any_criterion=True
         )
-    if sweep and criterion != "sufficiency":
         others = {
-            "OxonFair": Entry(_peers.OxonFair, max_gap, BOUNDS),
-            "fairret": Entry(_peers.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
+            "OxonFair": (criterion.oxonfair_metric, Entry(_peers.OxonFair, max_gap, BOUNDS)),
+            "fairret": (
+                criterion.fairret_statistics,
+                Entry(_peers.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
+            ),
         }
-        found |= {name: entry for name, entry in others.items() if find_spec(name.lower())}
-        notes += [_INSTALL.format(name, "it", name.lower()) for name in others if name not in found]
+        for name, (constraint, entry) in others.items():
+            if constraint and find_spec(name.lower()):
+                found[name] = entry
+            elif constraint:
+                notes.append(_INSTALL.format(name, "it", name.lower()))
     for name, algorithm in own.items():
         if not isinstance(name, str) or name in found:
             raise ValueError(f"algorithms needs names that are text and not yet taken; got {name!r}.")

@@ -19,9 +19,9 @@ from hgr_cli._entrants import Terms, hgr
 from hgr_cli._files import write_whole
 from hgr_cli._roster import Entry
 from hgr_cli._tasks import Task
-from hgr_plugins import FairnessWarning
-from hgr_plugins.fairness._features import TableEncoder
-from hgr_plugins.fairness._posteriors import default_learner
+from hgr_plugins._utils.tables import TableEncoder
+from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins.fairness import default_learner, read_criterion
 
 _FRONTIER_BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 1)
 _SLOW_IMPORTS = {"OxonFair": "oxonfair", "fairret": "torch._dynamo"}
@@ -91,13 +91,13 @@ def _blank_rows(job: Job) -> list[dict[str, Any]]:
 
 def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
     # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
-    encoded = TableEncoder(task.features, None).transform(task.features)
+    encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
     assert isinstance(encoded, pd.DataFrame)
     train, test = task.split(job.seed, None if entry.one_hot else encoded)
     learner = default_learner(len(train.labels)).set_params(
         categorical_features=list(encoded.select_dtypes("category")), random_state=job.seed
     )
-    criterion, strength = job.criteria[0], job.strengths[0]
+    criterion, strength = read_criterion(job.criteria[0]), job.strengths[0]
     if job.method in _SLOW_IMPORTS:
         import_module(_SLOW_IMPORTS[job.method])  # before the clock starts
 
@@ -110,7 +110,7 @@ def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
         notes = [str(warning.message) for warning in caught if warning.category is FairnessWarning]
         predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
         rows = [
-            row | task.score(test, predicted[row["strength"]], row["criterion"]) | cost
+            row | task.score(test, predicted[row["strength"]], read_criterion(row["criterion"])) | cost
             for row in _blank_rows(job)
         ]
         frontier = [

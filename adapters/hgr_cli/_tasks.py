@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hgr_cli._quiet import quiet_host
 from hgr_plugins.datasets import load_adult, load_compas, load_german
+from hgr_plugins.fairness import Criterion
 
 with quiet_host():
     from aif360.datasets import BinaryLabelDataset
@@ -64,25 +65,18 @@ class Task(NamedTuple):
         return datasets
 
     def score(
-        self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: str
+        self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: Criterion
     ) -> dict[str, float]:
         """Return AIF360's own measures of a prediction."""
         metric = ClassificationMetric(test, predicted, **self.groups)
         with np.errstate(invalid="ignore"):
-            differences = [getattr(metric, name)() for name in GAP_METRICS[criterion]]
+            differences = [getattr(metric, name)() for name in criterion.aif360_metrics]
         return {
             "accuracy": metric.accuracy(),
             "balanced_accuracy": (metric.true_positive_rate() + metric.true_negative_rate()) / 2,
             # A decision that a group never gets has no rate to compare.
             "gap": float(np.nanmax(np.abs([0, *differences]))),
         }
-
-
-GAP_METRICS = {
-    "independence": ["statistical_parity_difference"],
-    "separation": ["true_positive_rate_difference", "false_positive_rate_difference"],
-    "sufficiency": ["false_discovery_rate_difference", "false_omission_rate_difference"],
-}
 
 
 def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:

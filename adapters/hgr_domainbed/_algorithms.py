@@ -8,9 +8,15 @@ from domainbed import algorithms, hparams_registry, networks
 from torch import Tensor
 
 from hgr_domainbed._hparams import settings
-from hgr_plugins.core._inputs import check_non_negative
-from hgr_plugins.generalization import EIILLearner, MIBoundLearner, OffsetLearner, SoftHGRLearner
-from hgr_plugins.generalization._base import Batches, Learner
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins.generalization import (
+    EIILLearner,
+    Learner,
+    MIBoundLearner,
+    Minibatches,
+    OffsetLearner,
+    SoftHGRLearner,
+)
 
 _NOTICES = {
     "searching": "gathering rows to search for a shortcut; predictions are constant until then",
@@ -46,7 +52,7 @@ class _Adapter(algorithms.Algorithm):
             weight_decay=chosen["weight_decay"],
         )
 
-    def update(self, minibatches: Batches, unlabeled: Any = None) -> dict[str, float]:
+    def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         return self.learner.update(minibatches)
 
     def predict(self, x: Tensor) -> Tensor:
@@ -57,12 +63,34 @@ class _Adapter(algorithms.Algorithm):
 
 
 class HGRSufficiency(_Adapter):
-    """HGR-sufficiency by critic and offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty."""
+    """HGR-sufficiency by critic and offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty.
+
+    It seeks logits given which the class is independent of the domain: see ``OffsetLearner`` and
+    ``SoftHGRLearner``. Run it with the host's ``train --algorithm HGRSufficiency``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_domainbed import HGRSufficiency
+    >>> from domainbed.hparams_registry import default_hparams
+    >>> model = HGRSufficiency((5,), 2, 2, default_hparams("HGRSufficiency", "Debug28"))
+    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
+    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
+    HGRSufficiency: gathering rows to search for a shortcut; predictions are constant until then.
+    ['loss', 'offset']
+    >>> model.predict(x[0]).shape
+    torch.Size([8, 2])
+    """
 
     _NAME = "HGRSufficiency"
     _announced = ""
 
-    def update(self, minibatches: Batches, unlabeled: Any = None) -> dict[str, float]:
+    def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         losses = super().update(minibatches)
         if isinstance(self.learner, OffsetLearner) and self.learner.phase != self._announced:
             self._announced = self.learner.phase
@@ -87,7 +115,27 @@ class HGRSufficiency(_Adapter):
 
 
 class MISufficiency(_Adapter):
-    """Sufficiency by the thesis's upper bound on the conditional mutual information."""
+    """Sufficiency by the thesis's upper bound on the conditional mutual information.
+
+    The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_domainbed import MISufficiency
+    >>> from domainbed.hparams_registry import default_hparams
+    >>> model = MISufficiency((5,), 2, 2, default_hparams("MISufficiency", "Debug28"))
+    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
+    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
+    ['loss', 'nll', 'penalty']
+    >>> model.predict(x[0]).shape
+    torch.Size([8, 2])
+    """
 
     _NAME = "MISufficiency"
 
@@ -101,7 +149,28 @@ class MISufficiency(_Adapter):
 
 
 class EIIL(_Adapter):
-    """Invariant learning across environments that a reference model infers. The domain labels are ignored."""
+    """Invariant learning across environments that a reference model infers. The domain labels are ignored.
+
+    The loss is the mean cross-entropy of the two environments plus ``eiil_lambda`` × IRM's penalty: see
+    ``EIILLearner``.
+
+    References
+    ----------
+    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_domainbed import EIIL
+    >>> from domainbed.hparams_registry import default_hparams
+    >>> model = EIIL((5,), 2, 2, default_hparams("EIIL", "Debug28"))
+    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
+    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
+    ['loss', 'penalty', 'minority']
+    >>> model.predict(x[0]).shape
+    torch.Size([8, 2])
+    """
 
     _NAME = "EIIL"
 

@@ -11,7 +11,22 @@ from hgr_plugins.datasets import data_directory
 
 
 class ColoredMNIST4(datasets.ColoredMNIST):
-    """ColoredMNIST in four domains, whose colours oppose the label 10, 20, 80 and 90% of the time."""
+    """ColoredMNIST in four domains, whose colours oppose the label 10, 20, 80 and 90% of the time.
+
+    Images have shape (2, 28, 28). The label says whether the digit is below five, and is flipped a quarter of
+    the time. Use it with the host's ``--dataset ColoredMNIST4``.
+
+    References
+    ----------
+    - Arjovsky et al. (2019). Invariant Risk Minimization.
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 5.
+
+    Examples
+    --------
+    >>> from hgr_domainbed import ColoredMNIST4
+    >>> ColoredMNIST4.ENVIRONMENTS
+    ['+90%', '+80%', '-80%', '-90%']
+    """
 
     ENVIRONMENTS = ["+90%", "+80%", "-80%", "-90%"]
 

@@ -25,7 +25,16 @@ def attach(host: ModuleType) -> None:
 
 
 def register() -> None:
-    """Add the algorithms, the data set and the launcher to DomainBed, where the start-up hook is off."""
+    """Add the algorithms, the data set and the launcher to DomainBed, where the start-up hook is off.
+
+    Examples
+    --------
+    >>> import hgr_domainbed
+    >>> hgr_domainbed.register()
+    >>> from domainbed.algorithms import ALGORITHMS
+    >>> "HGRSufficiency" in ALGORITHMS
+    True
+    """
     if not find_checkout():
         raise ImportError(no_checkout())
     for name in SOURCES:

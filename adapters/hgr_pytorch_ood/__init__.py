@@ -1,7 +1,7 @@
 """HGR outlier detection for pytorch-ood: a detector and a loss. This needs the ``ood`` extra."""
 
 try:
-    import pytorch_ood  # noqa: F401
+    import pytorch_ood
 except ImportError as error:
     raise ImportError("hgr_pytorch_ood needs pytorch-ood. In the clone, run: pip install '.[ood]'") from error
 

@@ -7,16 +7,31 @@ import torch
 from pytorch_ood import api
 from torch import Tensor, nn
 
-from hgr_plugins.core._inputs import check_lengths
+from hgr_plugins._torch.calling import call_frozen
+from hgr_plugins._utils.columns import check_lengths
 from hgr_plugins.outliers import ClusterLoss, HGROutlierDetector
-from hgr_plugins.transfer._sources import checked_features
-from hgr_plugins.transfer._torch import call_frozen
+from hgr_plugins.transfer import checked_features
 
 _TASKS = frozenset({api.Task.CLASSIFICATION})
 
 
 class HGRLoss(ClusterLoss):
-    """``ClusterLoss`` with the host's metadata. Call it as ``loss(logits, features, y)``."""
+    """``ClusterLoss`` with the host's metadata. Call it as ``loss(logits, features, y)``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 6.1.
+    - Kirchheim, Filax and Ortmeier (2022). PyTorch-OOD: A Library for Out-of-Distribution Detection Based on
+      PyTorch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_pytorch_ood import HGRLoss
+    >>> logits, features, y = torch.zeros(4, 2), torch.eye(4), torch.tensor([0, 1, 0, -1])
+    >>> round(HGRLoss()(logits, features, y).item(), 2)  # log 2, and half as much for the outlier
+    1.04
+    """
 
     info = api.LossInfo(_TASKS, {api.Representation.LOGITS, api.Representation.FEATURES}, supervised=True)
 
@@ -38,6 +53,24 @@ class HGRDetector(api.FeaturesDetector):
     ----------
     estimator : HGROutlierDetector
         It also classifies features, and flags them at a false-alarm rate.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 4.
+    - Kirchheim, Filax and Ortmeier (2022). PyTorch-OOD: A Library for Out-of-Distribution Detection Based on
+      PyTorch.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> from hgr_pytorch_ood import HGRDetector
+    >>> y = torch.arange(400) % 2
+    >>> loader = [(torch.randn(400, 2) + 4 * y[:, None], y)]
+    >>> detector = HGRDetector(torch.nn.Identity(), n_clusters=4, epochs=5).fit(loader)
+    >>> usual, distant = detector(torch.tensor([[4.0, 4.0], [-9.0, 9.0]]))  # a score for each row
+    >>> bool(distant > usual)
+    True
     """
 
     requires_fit = True

@@ -19,9 +19,8 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from hgr_cli._entrants import ExponentiatedGradient, Terms, Unconstrained, hgr
-from hgr_cli._peers import OxonFair
-from hgr_cli._tasks import load_task
+from hgr_cli import ExponentiatedGradient, OxonFair, Terms, Unconstrained, hgr, load_task
+from hgr_plugins.fairness import read_criterion
 
 BOUNDS = {"independence": 0.01, "separation": 0.02}
 SEEDS = range(3)
@@ -34,16 +33,14 @@ def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tup
 
 def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")
-    task = load_task(dataset, data_dir)
+    task, asked = load_task(dataset, data_dir), read_criterion(criterion)
     train, test = task.split(seed)
-    shared = Terms(
-        task, criterion, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed
-    )
+    shared = Terms(task, asked, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed)
     methods: dict[str, Any] = {
         "Unconstrained": (Unconstrained, shared),
         "ExponentiatedGradient": (ExponentiatedGradient, shared),
         "HGR, same learner": (hgr, shared),
-        "HGR, default": (hgr, Terms(task, criterion, BOUNDS[criterion], None, seed)),
+        "HGR, default": (hgr, Terms(task, asked, BOUNDS[criterion], None, seed)),
     }
     if find_spec("oxonfair"):
         __import__("oxonfair")  # before the clock starts
@@ -54,7 +51,7 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
         for name, (entrant, terms) in methods.items():
             fitted, seconds = timed(entrant, terms, train)
             predictions[name] = fitted.predict(test)
-            rows[name] = task.score(test, predictions[name], criterion) | {"seconds": seconds}
+            rows[name] = task.score(test, predictions[name], asked) | {"seconds": seconds}
             if entrant is not hgr:
                 continue
             rival = rows["ExponentiatedGradient"]
@@ -66,7 +63,7 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
             # The loosest bound whose held-out gap is no larger than the rival's. Accuracy plays no part.
             for bound in np.r_[np.arange(40, 10, -1) * 0.005, np.arange(20, -1, -1) * 0.0025]:
                 matched = fitted.at(max_gap=bound).predict(test)
-                if task.score(test, matched, criterion)["gap"] <= rival["gap"]:
+                if task.score(test, matched, asked)["gap"] <= rival["gap"]:
                     break
             ours, theirs = (
                 one.labels == test.labels for one in (matched, predictions["ExponentiatedGradient"])

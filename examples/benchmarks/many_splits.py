@@ -8,20 +8,20 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, delayed
 
-from hgr_cli._entrants import Terms, hgr
-from hgr_cli._tasks import load_task
+from hgr_cli import Terms, hgr, load_task
+from hgr_plugins.fairness import read_criterion
 
 BOUNDS = {"independence": 0.01, "separation": 0.02}
 
 
 def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) -> list[dict[str, Any]]:
     warnings.simplefilter("ignore")
-    task = load_task(dataset, data_dir)
+    task, asked = load_task(dataset, data_dir), read_criterion(criterion)
     train, test = task.split(seed)
-    fitted = hgr(Terms(task, criterion, BOUNDS[criterion], None, seed), train)
+    fitted = hgr(Terms(task, asked, BOUNDS[criterion], None, seed), train)
     return [
         {"data": dataset, "criterion": criterion, "max_gap": bound}
-        | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
+        | task.score(test, fitted.at(max_gap=bound).predict(test), asked)
         for bound in (BOUNDS[criterion], 1)
     ]
 

@@ -5,20 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.stats import norm
 from sklearn.utils import check_random_state
 
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.settings import check_level
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import Variable, read_variables
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
-from hgr_plugins.core._inputs import (
-    Floats,
-    Kinds,
-    as_columns,
-    check_lengths,
-    check_level,
-    continuous_columns,
-    joint_codes,
-)
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
 
 _MIN_ROWS = 8
@@ -46,6 +40,20 @@ class MaximalCorrelationResult:
     standard_error : float
     x_scores, y_scores : ndarray of shape (n_rows,)
         ``f(x)`` and ``g(y)`` for each row, standardised, from functions fitted to all rows.
+
+    References
+    ----------
+    - Rényi (1959). On Measures of Dependence.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins import maximal_correlation
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> result = maximal_correlation(x, 0.6 * x + 0.8 * noise)  # the truth is 0.6
+    >>> low, high = result.confidence_interval()
+    >>> low < 0.6 < high, result.pvalue < 0.001, result.x_scores.shape
+    (True, True, (2000,))
     """
 
     statistic: float
@@ -99,15 +107,26 @@ def maximal_correlation(
     Returns
     -------
     MaximalCorrelationResult
+
+    References
+    ----------
+    - Rényi (1959). On Measures of Dependence.
+    - Breiman and Friedman (1985). Estimating Optimal Transformations for Multiple Regression and Correlation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins import maximal_correlation
+    >>> x = np.random.default_rng(0).normal(size=1000)
+    >>> print(f"Pearson {abs(np.corrcoef(x, np.cos(x))[0, 1]):.0f}")
+    Pearson 0
+    >>> print(f"HGR {maximal_correlation(x, np.cos(x)).statistic:.1f}")
+    HGR 1.0
     """
-    frames = {"x": as_columns(x, "x"), "y": as_columns(y, "y")}
-    if given is not None:
-        frames["given"] = as_columns(given, "given")
-    check_lengths(**frames)
-    if (n_rows := len(frames["x"])) < _MIN_ROWS:
+    variables = read_variables((x, x_type), (y, y_type), (given, given_type))
+    if (n_rows := len(variables[0].frame)) < _MIN_ROWS:
         raise ValueError(f"x and y have {n_rows} rows; scoring held-out rows takes at least {_MIN_ROWS}.")
-    kinds = {"x": x_type, "y": y_type, "given": given_type}
-    factors = {name: _factors(frame, kinds[name], name) for name, frame in frames.items()}
+    factors = {variable.name: _factors(variable) for variable in variables}
     if constant := [name for name in "xy" if not factors[name]]:
         warnings.warn(f"{constant[0]} is constant, so the maximal correlation is zero.", stacklevel=2)
         return MaximalCorrelationResult(0.0, 1.0, 0.0, np.zeros(n_rows), np.zeros(n_rows))
@@ -115,22 +134,21 @@ def maximal_correlation(
     random = check_random_state(random_state)
     order = random.permutation(n_rows)
     folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
-    return _cross_fit(_learner(factors, folds, random), folds)
+    return _score_folds(_pairs(factors, folds, random), folds)
 
 
-def _factors(frame: pd.DataFrame, kinds: Kinds, name: str) -> list[Factor]:
-    continuous = continuous_columns(frame, kinds, f"{name}_type")
-    factors = [Factor.from_column(frame.iloc[:, i], kind) for i, kind in enumerate(continuous)]
+def _factors(variable: Variable) -> list[Factor]:
+    factors = [Factor.from_column(*column) for column in variable.columns()]
     factors = [factor for factor in factors if factor.n_levels > 1]
-    if len(factors) > 1 and not any(continuous):
+    if len(factors) > 1 and not variable.quantities():
         # With enough rows for each combination, one indicator for each captures every interaction.
         joint = Factor.from_codes(joint_codes(*(factor.values for factor in factors)))
-        if joint.n_levels <= min(len(frame) // 20, _WIDE):
+        if joint.n_levels <= min(len(variable.frame) // 20, _WIDE):
             return [joint]
     return factors
 
 
-def _learner(
+def _pairs(
     factors: dict[str, list[Factor]], folds: list[np.ndarray], random: np.random.RandomState
 ) -> BasisPairs | TablePairs:
     x, y, given = factors["x"], factors["y"], factors.get("given", [])
@@ -152,45 +170,45 @@ def _learner(
     return BasisPairs(x, y, given, folds)
 
 
-def _cross_fit(learner: BasisPairs | TablePairs, folds: list[np.ndarray]) -> MaximalCorrelationResult:
+def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> MaximalCorrelationResult:
     """Score each fold with functions from all the others; test it with functions from the earlier ones.
 
     Scores of the first kind use the most data but depend on each other. Under independence those of the
     second kind are uncorrelated standard normals, so their weighted sum has a known distribution.
     """
     everything = range(len(folds))
-    whole = learner.fit(everything)
+    whole = finder.fit(everything)
     held_out, fitted = np.empty((2, 2, sum(map(len, folds))))
     evidence = np.zeros(len(folds))
     for fold, rows in enumerate(folds):
-        pairs = [whole, learner.fit([other for other in everything if other != fold])]
+        pairs = [whole, finder.fit([other for other in everything if other != fold])]
         if 0 < fold < len(folds) - 1:
-            pairs.append(learner.fit(range(fold)))
-        f, g = learner.scores(pairs, fold)
+            pairs.append(finder.fit(range(fold)))
+        f, g = finder.scores(pairs, fold)
         fitted[:, rows], held_out[:, rows] = (f[0], g[0]), (f[1], g[1])
         if fold:
-            evidence[fold] = _z_score(f[-1], g[-1], learner.degrees_of_freedom(fold))
+            evidence[fold] = _z_score(f[-1], g[-1], finder.degrees_of_freedom(fold))
 
     weights = np.sqrt(everything)  # later folds are tested with better functions
     pvalue = norm.sf(weights @ evidence / np.linalg.norm(weights)) if evidence.any() else 1.0
-    f, g = _standardise(held_out)
+    f, g = _unit_variance(held_out)
     correlation = float(np.mean(f * g))
     influence = f * g - correlation * (f**2 + g**2) / 2
-    freedom = sum(learner.degrees_of_freedom(fold) for fold in everything)
+    freedom = sum(finder.degrees_of_freedom(fold) for fold in everything)
     # The second term stands in for the first where few rows make that unreliable.
     error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
     return MaximalCorrelationResult(
-        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_standardise(fitted)
+        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_unit_variance(fitted)
     )
 
 
-def _standardise(scores: Floats) -> Floats:
+def _unit_variance(scores: Floats) -> Floats:
     variance = np.mean(scores**2, axis=1, keepdims=True)
     return scores / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
 def _z_score(f: Floats, g: Floats, freedom: float) -> float:
-    f, g = _standardise(np.stack([f, g]))
+    f, g = _unit_variance(np.stack([f, g]))
     # The products' own variance allows for a spread that changes with the conditioning variable. It is too
     # small when rare categories happen not to meet, hence the floor at its value under independence.
     return float(np.mean(f * g) * np.sqrt(freedom / max(np.var(f * g), 1)))

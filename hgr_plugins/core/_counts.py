@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hgr_plugins.core._inputs import Codes, as_columns, check_lengths, check_weights
+from hgr_plugins._utils.columns import as_columns, check_lengths, check_weights
+from hgr_plugins._utils.types import Codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,17 @@ class JointCounts:
         The total weight of each pair.
     x_categories, y_categories : pandas.Index
         The sorted labels of the rows and columns; a ``MultiIndex`` for a variable with several columns.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 2.
+
+    Examples
+    --------
+    >>> from hgr_plugins.core import JointCounts
+    >>> counts = JointCounts.from_data(["a", "b"], [0, 1]) + JointCounts.from_data(["b", "c"], [1, 1])
+    >>> counts.x_categories.tolist(), counts.table.toarray().tolist()
+    (['a', 'b', 'c'], [[1.0, 0.0], [0.0, 2.0], [0.0, 1.0]])
     """
 
     table: sparse.csr_array

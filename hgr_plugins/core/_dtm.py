@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.exceptions import ConvergenceWarning
 
-from hgr_plugins.core._inputs import Floats
+from hgr_plugins._utils.types import Floats
 
 _DENSE_ENTRIES = 50_000
 _ACE_ITERATIONS = 5_000
@@ -27,10 +27,29 @@ class Modes(NamedTuple):
 def divergence_transfer_matrix(counts: Any) -> sparse.csr_array:
     """Return the DTM, ``B[y, x] = P(x, y) / sqrt(P(x) P(y))``, as a sparse array.
 
+    Its largest singular value is 1, and the next is the HGR maximal correlation.
+
     Parameters
     ----------
     counts : dense or sparse array of shape (n_x, n_y)
         Counts or probabilities. A category that never occurs gives zeros.
+
+    Returns
+    -------
+    sparse array of shape (n_y, n_x)
+
+    References
+    ----------
+    - Huang, Makur, Wornell and Zheng (2019). On Universal Features for High-Dimensional Learning and
+      Inference.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.core import divergence_transfer_matrix
+    >>> matrix = divergence_transfer_matrix([[40, 10], [10, 40]])
+    >>> np.linalg.svd(matrix.toarray(), compute_uv=False).round(3).tolist()
+    [1.0, 0.6]
     """
     table = sparse.csr_array(counts, dtype=np.float64)
     if table.ndim != 2 or not np.isfinite(table.data).all() or (table.data < 0).any() or not table.sum():
@@ -43,7 +62,24 @@ def divergence_transfer_matrix(counts: Any) -> sparse.csr_array:
 def local_mutual_information(counts: Any) -> float:
     """Return ``½ Σ σ_i²`` over all modes of a table of counts, which needs no decomposition.
 
-    For weakly dependent variables this approximates the mutual information in nats (thesis 2.9).
+    For weakly dependent variables this approximates the mutual information in nats. The σ are the
+    singular values of the ``divergence_transfer_matrix``, after the first.
+
+    Parameters
+    ----------
+    counts : dense or sparse array of shape (n_x, n_y)
+
+    References
+    ----------
+    - Huang, Makur, Wornell and Zheng (2019). On Universal Features for High-Dimensional Learning and
+      Inference.
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 2.9.
+
+    Examples
+    --------
+    >>> from hgr_plugins.core import local_mutual_information
+    >>> round(local_mutual_information([[30, 20], [20, 30]]), 3)  # one mode, of correlation 0.2
+    0.02
     """
     return max(float((divergence_transfer_matrix(counts).data ** 2).sum()) - 1, 0.0) / 2
 

@@ -3,20 +3,14 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
-from hgr_plugins.core._inputs import (
-    Floats,
-    Kinds,
-    as_columns,
-    as_numbers,
-    check_count,
-    check_lengths,
-    continuous_columns,
-    joint_codes,
-)
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.columns import as_numbers
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import Variable, read_variables
 
 _APART = 1e6  # the distance between two categories; standardised quantities are always nearer
 
@@ -40,17 +34,29 @@ def mutual_information(
 
     Parameters
     ----------
-    x, y, given, x_type, y_type, given_type
+    x, y, given : array-like of shape (n_rows,) or (n_rows, n_columns)
+    x_type, y_type, given_type
         As in ``maximal_correlation``.
     n_neighbors : int, default=5
         More neighbours give less variance and more bias.
+
+    References
+    ----------
+    - Kraskov, Stögbauer and Grassberger (2004). Estimating Mutual Information.
+    - Frenzel and Pompe (2007). Partial Mutual Information for Coupling Analysis of Multivariate Time Series.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.core import mutual_information
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> round(mutual_information(x, 0.8 * x + 0.6 * noise), 1)  # the truth is -log(0.6) = 0.51
+    0.5
     """
-    stated = {"x": (x, x_type), "y": (y, y_type)} | ({} if given is None else {"given": (given, given_type)})
-    frames = {name: as_columns(values, name) for name, (values, _) in stated.items()}
-    check_lengths(**frames)
-    if (n_rows := len(frames["x"])) <= check_count(n_neighbors, "n_neighbors", 1):
+    variables = read_variables((x, x_type), (y, y_type), (given, given_type))
+    if (n_rows := len(variables[0].frame)) <= check_count(n_neighbors, "n_neighbors", 1):
         raise ValueError(f"n_neighbors={n_neighbors} needs more rows than that; x and y have {n_rows}.")
-    a, b, *c = (_coordinates(frame, stated[name][1], name) for name, frame in frames.items())
+    a, b, *c = map(_coordinates, variables)
 
     joint = np.hstack([a, b, *c])
     # Query each distinct row once: discrete data would otherwise take quadratic time.
@@ -70,12 +76,12 @@ def mutual_information(
     return max(float(np.average(terms, weights=repeats)), 0.0)
 
 
-def _coordinates(frame: pd.DataFrame, kinds: Kinds, name: str) -> Floats:
+def _coordinates(variable: Variable) -> Floats:
     columns = []
-    for position, continuous in enumerate(continuous_columns(frame, kinds, f"{name}_type")):
+    for column, continuous in variable.columns():
         if continuous:
-            values = as_numbers(frame.iloc[:, position])
+            values = as_numbers(column)
             columns.append((values - values.mean()) / (values.std() or 1))
         else:
-            columns.append(joint_codes(frame.iloc[:, position]) * _APART)
+            columns.append(joint_codes(column) * _APART)
     return np.column_stack(columns)

@@ -10,9 +10,12 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from hgr_plugins._utils.columns import as_columns
+from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.variable import refuse_continuous
 from hgr_plugins.core._counts import JointCounts, as_symbols, check_same_columns
 from hgr_plugins.core._dtm import Modes, clip_to_probabilities, modal_scores, modes
-from hgr_plugins.core._inputs import Floats, as_columns, check_count, refuse_continuous
 
 _SOLVERS = ("svd", "ace")
 
@@ -20,7 +23,7 @@ _SOLVERS = ("svd", "ace")
 class ModalDecomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The leading maximal correlation functions of two discrete variables.
 
-    Fits ``P(x, y) = P(x) P(y) (1 + Σ σ_i f_i(x) g_i(y))`` to the empirical table (thesis 2.5). The
+    Fits ``P(x, y) = P(x) P(y) (1 + Σ σ_i f_i(x) g_i(y))`` to the empirical table of X and y. The
     correlations are in-sample, so they are too high when categories are rare; ``maximal_correlation`` scores
     held-out rows. A variable with several columns has one category for each distinct row.
 
@@ -42,6 +45,20 @@ class ModalDecomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         ``½ Σ σ_i²`` over the kept modes: the local approximation to their information, in nats.
     classes_ : ndarray
         The categories of ``y``, which label the columns of ``predict_proba``.
+
+    References
+    ----------
+    - Breiman and Friedman (1985). Estimating Optimal Transformations for Multiple Regression and Correlation.
+    - Huang, Makur, Wornell and Zheng (2019). On Universal Features for High-Dimensional Learning and
+      Inference.
+
+    Examples
+    --------
+    >>> from hgr_plugins import ModalDecomposition
+    >>> sky, umbrella = ["wet"] * 5 + ["dry"] * 5, [1, 1, 1, 1, 0, 1, 0, 0, 0, 0]
+    >>> modes = ModalDecomposition().fit(sky, umbrella)
+    >>> modes.correlations_.round(3).tolist(), modes.predict(["wet", "dry"]).tolist()
+    ([0.6], [1, 0])
     """
 
     def __init__(self, n_components: int = 1, *, solver: str = "svd") -> None:
@@ -62,8 +79,7 @@ class ModalDecomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         """Fit to counts that were made elsewhere, such as the sum of several workers' ``counts_``."""
         if not isinstance(counts, JointCounts):
             raise TypeError(f"counts must be a JointCounts; got {type(counts).__name__}.")
-        if self.solver not in _SOLVERS:
-            raise ValueError(f"solver must be one of {_SOLVERS}; got {self.solver!r}.")
+        check_choice(self.solver, "solver", _SOLVERS)
         self._n_features_out = check_count(self.n_components, "n_components", 1)
         self.counts_ = counts
         self.n_features_in_ = counts.x_categories.nlevels
@@ -76,7 +92,7 @@ class ModalDecomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return self._f(X)
 
     def predict_proba(self, X: Any) -> Floats:
-        """Return P(y | x) from the kept modes (thesis 2.6), clipped at zero and rescaled."""
+        """Return P(y | x) from the kept modes, clipped at zero and rescaled."""
         solved = self._solve()
         totals = self.counts_.table.sum(axis=0)
         scores = modal_scores(self._f(X), solved.g * solved.correlations, totals / totals.sum())

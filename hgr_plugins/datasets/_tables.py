@@ -43,7 +43,14 @@ _GERMAN_SEX = {"A91": "male", "A92": "female", "A93": "male", "A94": "male", "A9
 
 
 def data_directory(data_dir: str | Path | None = None) -> Path:
-    """Return ``data_dir``, else ``$HGR_DATA_DIR``, else ``~/.cache/hgr-plugins/data``."""
+    """Return ``data_dir``, else ``$HGR_DATA_DIR``, else ``~/.cache/hgr-plugins/data``.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import data_directory
+    >>> (data_directory("data") / "german").as_posix()
+    'data/german'
+    """
     return Path(data_dir or os.environ.get("HGR_DATA_DIR") or "~/.cache/hgr-plugins/data").expanduser()
 
 
@@ -53,6 +60,17 @@ def load_adult(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Ser
     Reads ``adult/adult.test`` and ``adult/adult.data``, in AIF360's order, from the data directory if it has
     an ``adult`` folder, and the bundled copy otherwise. Unknown values are NaN. The census weight ``fnlwgt``
     is not a feature and is left out.
+
+    References
+    ----------
+    - Becker and Kohavi (1996). Adult. UCI Machine Learning Repository.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_adult
+    >>> X, y = load_adult()
+    >>> X.shape, sorted(y.unique())
+    ((48842, 13), ['<=50K', '>50K'])
     """
     folder, suffix = data_directory(data_dir) / "adult", ""
     if not folder.is_dir():
@@ -80,6 +98,17 @@ def load_compas(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Se
 
     Reads ``compas/compas-scores-two-years.csv``. ProPublica's own filter applies and leaves 6,172 rows: a
     screening within 30 days of the arrest, a known outcome and score, and no ordinary traffic offence.
+
+    References
+    ----------
+    - Angwin, Larson, Mattu and Kirchner (2016). Machine Bias. ProPublica.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_compas
+    >>> X, y = load_compas()
+    >>> X.shape, sorted(y.unique().tolist())
+    ((6172, 10), [0, 1])
     """
     name = "compas-scores-two-years.csv"
     table = _read(
@@ -102,6 +131,17 @@ def load_german(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Se
     """Return the 1,000 rows of German credit (Hofmann) as features and a label: 1 is good, 2 is bad.
 
     Reads ``german/german.data``. As in AIF360, ``sex`` replaces ``personal_status``, from which it derives.
+
+    References
+    ----------
+    - Hofmann (1994). Statlog (German Credit Data). UCI Machine Learning Repository.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_german
+    >>> X, y = load_german()
+    >>> X.shape, sorted(y.unique().tolist())
+    ((1000, 20), [1, 2])
     """
     table = _read(
         data_directory(data_dir) / "german" / "german.data",
@@ -121,6 +161,17 @@ def load_communities(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, 
 
     Reads ``communities/communities.data``, and its column names from ``communities.names``. The five columns
     that identify a row are left out. Unknown values are NaN. The usual attribute is ``racepctblack``.
+
+    References
+    ----------
+    - Redmond (2002). Communities and Crime. UCI Machine Learning Repository.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_communities
+    >>> X, y = load_communities()
+    >>> X.shape, y.name
+    ((1994, 122), 'ViolentCrimesPerPop')
     """
     folder, source = data_directory(data_dir) / "communities", f"{_UCI}/communities/communities"
     with _publisher_file(folder / "communities.names", f"{source}.names") as path:

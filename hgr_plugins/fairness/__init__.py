@@ -1,8 +1,20 @@
 """Fair classifiers, their metrics and their plots."""
 
+from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
 from hgr_plugins.fairness._classifier import FairClassifier
+from hgr_plugins.fairness._criteria import (
+    CRITERIA,
+    INDEPENDENCE,
+    SEPARATION,
+    SUFFICIENCY,
+    Criterion,
+    read_criterion,
+)
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
+from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
+from hgr_plugins.fairness._inferred import GroupPredictor
+from hgr_plugins.fairness._learners import default_learner
 from hgr_plugins.fairness._metrics import (
     discrimination,
     equal_opportunity_difference,
@@ -11,7 +23,6 @@ from hgr_plugins.fairness._metrics import (
     fairness_hgr,
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
-from hgr_plugins.fairness._sample import FairnessWarning
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,
     confidence,

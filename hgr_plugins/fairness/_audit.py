@@ -1,5 +1,6 @@
 """What a fresh attacker can learn from a representation."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,19 +8,12 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
-from hgr_plugins.core._information import mutual_information
-from hgr_plugins.core._inputs import (
-    Floats,
-    Kinds,
-    as_column,
-    as_columns,
-    as_numbers,
-    check_lengths,
-    continuous_columns,
-    describe,
-    joint_codes,
-)
-from hgr_plugins.fairness._sample import read_groups
+from hgr_plugins._utils.columns import as_columns, as_numbers, describe
+from hgr_plugins._utils.kinds import is_quantity
+from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import Variable
+from hgr_plugins.core import mutual_information
 
 _FOLDS = 3
 
@@ -37,39 +31,63 @@ def audit_representation(
 
     Scores are cross-validated in three folds. A low one shows that this attacker failed, not that all would.
 
+    Parameters
+    ----------
+    U : array-like of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,), optional
+    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+
     Returns
     -------
     Series
         ``attacker_auc`` (0.5 is chance) for the crossed categorical attributes, as a mean over groups, and
         ``attacker_r2`` (0 is chance) for the best-recovered continuous one. With y, ``accuracy`` or ``r2``.
         ``information_d`` and ``information_y`` estimate I(D; U) and I(Y; U) in nats.
+
+    References
+    ----------
+    - Madras et al. (2018). Learning Adversarially Fair and Transferable Representations.
+    - Kraskov, Stögbauer and Grassberger (2004). Estimating Mutual Information.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.fairness import audit_representation
+    >>> group, noise = np.arange(600) % 2, np.random.default_rng(0).normal(size=600)
+    >>> scores = audit_representation(noise * 8**group, sensitive_features=group)  # only the spread differs
+    >>> print(f"{scores['attacker_auc']:.1f}")
+    0.9
     """
-    u, d = as_columns(U, "U"), as_columns(sensitive_features, "sensitive_features")
-    target = None if y is None else as_column(y, "y")
-    check_lengths(U=u, y=target, sensitive_features=d)
-    if not read_groups(d, sensitive_type, 2, np.ones(len(d)))[0].any():
+    sample = read_sample(
+        {"U": U, "y": y, "sensitive_features": sensitive_features},
+        sensitive_type,
+        optional=["y"],
+        read_X=partial(as_columns, name="U"),
+    )
+    u, d = sample.X, sample.attribute
+    if d is None or not sample.groups(2).codes.any():
         raise ValueError("sensitive_features has only one group, so there is nothing to recover.")
     features = pd.get_dummies(u).to_numpy(float)
-    continuous = np.array(continuous_columns(d, sensitive_type, "sensitive_type"))
+    u_type = ["continuous" if is_quantity(column) else "categorical" for _, column in u.items()]
     scores = {}
-    if not continuous.all():
-        groups = joint_codes(*(column for _, column in d.loc[:, ~continuous].items()))
-        scores["attacker_auc"] = _score(features, groups, "roc_auc_ovr", "sensitive_features", random_state)
-    if continuous.any():
+    if (groups := d.categories()) is not None:
+        scores["attacker_auc"] = _attack(features, groups, "roc_auc_ovr", d.name, random_state)
+    if d.quantities():
         scores["attacker_r2"] = max(
-            _score(features, as_numbers(column), "r2", describe("sensitive_features", label), random_state)
-            for label, column in d.loc[:, continuous].items()
+            _attack(features, as_numbers(column), "r2", describe(d.name, column.name), random_state)
+            for column in d.quantities()
         )
-    scores["information_d"] = mutual_information(u, d, y_type=sensitive_type)
-    if target is not None:
-        quantity = continuous_columns(target.to_frame(), y_type, "y_type")[0]
-        values, scoring = (as_numbers(target), "r2") if quantity else (joint_codes(target), "accuracy")
-        scores[scoring] = _score(features, values, scoring, "y", random_state)
-        scores["information_y"] = mutual_information(u, target, y_type=y_type)
+    scores["information_d"] = mutual_information(u, d.frame, x_type=u_type, y_type=d.kinds)
+    if sample.y is not None:
+        target = Variable.read(sample.y.to_frame(), "y", y_type, "y_type")
+        classes = target.categories()
+        values, scoring = (as_numbers(sample.y), "r2") if classes is None else (classes, "accuracy")
+        scores[scoring] = _attack(features, values, scoring, "y", random_state)
+        scores["information_y"] = mutual_information(u, sample.y, x_type=u_type, y_type=target.kinds)
     return pd.Series(scores)
 
 
-def _score(features: Floats, values: np.ndarray, scoring: str, name: str, random_state: Any) -> float:
+def _attack(features: Floats, values: np.ndarray, scoring: str, name: str, random_state: Any) -> float:
     if scoring == "r2":
         learner, folds, fewest = HistGradientBoostingRegressor, KFold, len(values) // 2
     else:

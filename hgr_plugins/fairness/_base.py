@@ -7,15 +7,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins.core._inputs import Floats
-from hgr_plugins.fairness._features import as_table
-from hgr_plugins.fairness._sample import Sample
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.tables import as_table
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins.fairness._cohort import Cohort
 
 
 class BaseFairClassifier(ClassifierMixin, BaseEstimator):
     """Subclasses work with classes in order of first appearance; users see them sorted."""
 
     __metadata_request__fit = {"sensitive_features": True}
+    sensitive_type: Kinds
+    n_bins: int
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
@@ -36,12 +39,16 @@ class BaseFairClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "classes_")
         return validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
 
-    def _describe(self, X: Any, sample: Sample) -> None:
+    def _read_fit(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> tuple[Any, Cohort]:
+        sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_table)
+        return sample.X, Cohort.of(sample, self.n_bins)
+
+    def _describe(self, X: Any, cohort: Cohort) -> None:
         """Set the attributes that describe the training data."""
         validate_data(self, X, skip_check_array=True)
-        self._class_order = np.argsort(sample.labels)
-        self.classes_ = sample.labels[self._class_order]
-        self.groups_ = sample.group_table
+        self._class_order = np.argsort(cohort.labels)
+        self.classes_ = cohort.labels[self._class_order]
+        self.groups_ = cohort.group_table
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,16 +6,18 @@ from typing import Any
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
-from sklearn.utils import _safe_indexing, check_random_state, get_tags
+from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins.core._criteria import check_criterion
-from hgr_plugins.core._inputs import Floats, Kinds, check_count, check_non_negative
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils.tables import as_table
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._features import TableEncoder, as_table, reads_raw_tables
+from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
-from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit, warn_if_unweighted
-from hgr_plugins.fairness._sample import DEFAULT_BINS, read_sample
+from hgr_plugins.fairness._learners import encoder_for, reads_raw_tables, warn_if_unweighted
+from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit
 
 _DEFAULT_MAX_GAP = 0.02
 
@@ -37,8 +39,9 @@ class FairClassifier(BaseFairClassifier):
     max_gap : float, optional
         The bound on the gap. It is 0.02 when neither this nor ``strength`` is given.
     strength : float, optional
-        Instead of a bound, the weight λ of the HGR penalty in the thesis's eigenproblem. That equalises mean
-        scores, not decisions, so some gap can remain however large it is.
+        Instead of a bound, the λ of ``DiscreteFairClassifier``, with the posteriors in place of its table.
+        That equalises mean scores, not decisions, so some gap can remain however large it is. It is not on
+        the scale of the networks' ``strength``.
     random_state : int, RandomState or None, default=0
         Decides the folds, and seeds a base learner that has no seed.
     sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
@@ -71,6 +74,26 @@ class FairClassifier(BaseFairClassifier):
     -----
     FairnessWarning
         When no rule meets the bound, the bound is below the sampling error, or the rule is constant.
+
+    References
+    ----------
+    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> group = random.integers(2, size=4000)
+    >>> X = random.normal(size=(4000, 2)) + np.outer(group, [0, 2])  # the second column is a proxy
+    >>> y = X[:, 0] + group > 0.5
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from hgr_plugins import FairClassifier
+    >>> model = FairClassifier(LogisticRegression(), max_gap=0.05).fit(X, y, sensitive_features=group)
+    >>> print(f"{model.gap_:.2f}, and without the bound {model.at(max_gap=1).gap_:.1f}")
+    0.05, and without the bound 0.2
+    >>> model.predict(X).shape
+    (4000,)
     """
 
     def __init__(
@@ -115,33 +138,30 @@ class FairClassifier(BaseFairClassifier):
 
         All arguments are matched by position, not by index.
         """
-        criterion, setting = check_criterion(self.criterion), self._setting()
+        criterion, setting = read_criterion(self.criterion), self._setting()
         n_folds = None if self.n_folds is None else check_count(self.n_folds, "n_folds", 3)
         encodes = self._encodes()
-        X = self._as_table(X)
-        sample = read_sample(X, y, sensitive_features, sample_weight, self.sensitive_type, self.n_bins)
-        warn_if_unweighted(self.estimator, sample.weights)
-        rows = _safe_indexing(X, sample.kept)
-        encoder = TableEncoder(rows, self.estimator) if encodes and isinstance(X, pd.DataFrame) else None
-        if encoder is not None:
-            rows = encoder.transform(rows)
+        X, cohort = self._read_fit(X, y, sensitive_features, sample_weight)
+        warn_if_unweighted(self.estimator, cohort.weights)
+        encoder = encoder_for(self.estimator, X) if encodes and isinstance(X, pd.DataFrame) else None
+        rows = X if encoder is None else encoder.transform(X)
 
         random = check_random_state(self.random_state)
         model: Model | Posteriors
-        if sample.n_groups == 1:
-            model, frontier = plain_fit(rows, sample, self.estimator, random), None
+        if cohort.n_groups == 1:
+            model, frontier = plain_fit(rows, cohort, self.estimator, random), None
         else:
             model, out_of_fold = cross_fit(
                 rows,
-                sample,
+                cohort,
                 self.estimator,
-                by_class=criterion != "independence",
+                by_class=criterion.given is not None,
                 n_folds=n_folds,
                 n_jobs=self.n_jobs,
                 random=random,
             )
-            frontier = Frontier(out_of_fold, sample, criterion)
-        self._describe(X, sample)
+            frontier = Frontier(out_of_fold, cohort, criterion)
+        self._describe(X, cohort)
         self._encoder, self._model, self._frontier = encoder, model, frontier
         self._choose(*setting)
         return self

@@ -7,26 +7,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hgr_plugins.core._criteria import check_criterion, count_table
-from hgr_plugins.core._dtm import clip_to_probabilities
-from hgr_plugins.core._inputs import Floats, Kinds, check_non_negative
+from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins.core import clip_to_probabilities
+from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
-from hgr_plugins.fairness._sample import DEFAULT_BINS, FairnessWarning, read_sample
 
 
 class DiscreteFairClassifier(BaseFairClassifier):
     """Features of a discrete X that carry most about the class and least about the group, in closed form.
 
-    Each distinct row of X is one symbol, and a missing value is a value like any other. The features solve
-    the thesis's eigenproblem for the criterion (4.4, 4.10, 4.15) on the empirical table, and the MAP rule
-    (2.6) classifies by them. If symbols seldom repeat, this only memorises: use ``FairClassifier``.
+    Each distinct row of X is one symbol, and a missing value is a value like any other. The features f(x)
+    maximise I(f; Y) − λ × the criterion's information, which is I(f; D), I(f; D | Y) or I(Y; D | f). With
+    each information taken as half a sum of squared correlations, that is an eigenproblem of the empirical
+    table. If symbols seldom repeat, this only memorises: use ``FairClassifier``.
 
     Parameters
     ----------
     criterion : {"independence", "separation", "sufficiency"}, default="independence"
     strength : float, default=1.0
-        The weight λ ≥ 0 of the penalty. Zero gives the empirical P(y | x).
+        The weight λ ≥ 0 of the penalty. Zero gives the empirical P(y | x), and 1 trades a nat about the group
+        for a nat about the class. It is not on the scale of the networks' ``strength``.
     sensitive_type, n_bins
         As in ``FairClassifier``.
 
@@ -37,6 +42,22 @@ class DiscreteFairClassifier(BaseFairClassifier):
         outweigh its information is zero.
     groups_, classes_, n_features_in_, feature_names_in_
         As in ``FairClassifier``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equations 4.4, 4.10
+      and 4.15.
+
+    Examples
+    --------
+    >>> from hgr_plugins import DiscreteFairClassifier
+    >>> X = [[test, town] for test in ("pass", "fail") for town in ("north", "south")] * 10
+    >>> y, group = [1, 1, 1, 0] * 10, ["a", "b"] * 20  # the town gives the group away, and sways y
+    >>> for strength in (0, 1000):
+    ...     model = DiscreteFairClassifier(strength=strength).fit(X, y, sensitive_features=group)
+    ...     print(model.predict([["fail", "north"], ["fail", "south"]]).tolist())
+    [1, 0]
+    [0, 0]
     """
 
     def __init__(
@@ -56,14 +77,12 @@ class DiscreteFairClassifier(BaseFairClassifier):
         self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
     ) -> "DiscreteFairClassifier":
         """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
-        criterion, strength = check_criterion(self.criterion), check_non_negative(self.strength, "strength")
-        X = self._as_table(X)
-        sample = read_sample(X, y, sensitive_features, sample_weight, self.sensitive_type, self.n_bins)
-        self._describe(X, sample)
-        X = X[sample.kept]
+        criterion, strength = read_criterion(self.criterion), check_non_negative(self.strength, "strength")
+        X, cohort = self._read_fit(X, y, sensitive_features, sample_weight)
+        self._describe(X, cohort)
         self._levels = [pd.Index(column.dropna().unique().tolist()) for _, column in X.items()]
         symbols, self._symbols = self._spell(X).factorize()
-        if len(self._symbols) > len(X) / 2 and np.ptp(sample.weights) == 0:
+        if len(self._symbols) > len(X) / 2 and np.ptp(cohort.weights) == 0:
             warnings.warn(
                 f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
                 "memorise them. Bin the columns, or use FairClassifier.",
@@ -71,12 +90,12 @@ class DiscreteFairClassifier(BaseFairClassifier):
                 stacklevel=2,
             )
 
-        shape = (len(self._symbols), sample.n_classes * sample.n_groups)
-        counts = count_table((symbols, sample.cells), shape, sample.weights)
+        shape = (len(self._symbols), cohort.n_classes * cohort.n_groups)
+        counts = count_table((symbols, cohort.cells), shape, cohort.weights)
         # The extra last row is the prior, which index -1 finds for a symbol unseen in fit.
         counts = np.vstack([counts, counts.sum(axis=0)])
         posteriors = counts / counts.sum(axis=1, keepdims=True)
-        features, rule = Eigenproblem(posteriors[symbols], sample, criterion).solve(strength)
+        features, rule = Eigenproblem(posteriors[symbols], cohort, criterion).solve(strength)
         self._table = clip_to_probabilities(posteriors @ rule)
         first_rows = X.iloc[np.unique(symbols, return_index=True)[1]]
         self.x_functions_ = pd.DataFrame(

@@ -7,23 +7,22 @@ many values X takes.
 
 import numpy as np
 
-from hgr_plugins.core._criteria import count_table
-from hgr_plugins.core._dtm import inverse_root, modal_scores
-from hgr_plugins.core._inputs import Floats
-from hgr_plugins.fairness._sample import Sample
+from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.core import inverse_root, modal_scores
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._criteria import Criterion
 
-# The penalty of each criterion, as coefficients on the information about Y, about D, and about (Y, D).
-_PENALTIES = {"independence": (0, 1, 0), "separation": (-1, 0, 1), "sufficiency": (-1, -1, 1)}
 _RANK_TOLERANCE = 1e-10
 
 
 class Eigenproblem:
     """The moments of the rows' posteriors, from which any strength's features follow."""
 
-    def __init__(self, posteriors: Floats, sample: Sample, criterion: str) -> None:
-        weights = sample.weights / sample.weights.sum()
+    def __init__(self, posteriors: Floats, cohort: Cohort, criterion: Criterion) -> None:
+        weights = cohort.weights / cohort.weights.sum()
         n_cells = posteriors.shape[1]
-        cell_mass = count_table((sample.cells,), (n_cells,), weights)
+        cell_mass = count_table((cohort.cells,), (n_cells,), weights)
         mean = weights @ posteriors
         centred = posteriors - mean
         weighted = centred.T * weights
@@ -33,9 +32,9 @@ class Eigenproblem:
         # A row of posteriors sums to one, so subtracting the mean is a linear map of it too.
         self.whitening = whitening - mean @ whitening
 
-        by_cell = np.stack([np.bincount(sample.cells, row, n_cells) for row in weighted], axis=1) @ whitening
-        moments = by_cell.reshape(sample.n_classes, sample.n_groups, -1)
-        mass = cell_mass.reshape(sample.n_classes, sample.n_groups)
+        by_cell = np.stack([np.bincount(cohort.cells, row, n_cells) for row in weighted], axis=1) @ whitening
+        moments = by_cell.reshape(cohort.n_classes, cohort.n_groups, -1)
+        mass = cell_mass.reshape(cohort.n_classes, cohort.n_groups)
         self.class_mass = mass.sum(axis=1)
         self.class_means = moments.sum(axis=1) / self.class_mass[:, None]
         informations = [
@@ -44,7 +43,7 @@ class Eigenproblem:
             _information(by_cell, cell_mass),
         ]
         self.objective = informations[0]
-        self.penalty = np.tensordot(_PENALTIES[criterion], informations, axes=1)
+        self.penalty = np.tensordot([criterion.terms.get(of, 0) for of in ("y", "d", "dy")], informations, 1)
 
     def solve(self, strength: float) -> tuple[Floats, Floats]:
         """Return the maps from posteriors to the |Y| − 1 features, and to the MAP rule's scores.

@@ -2,16 +2,19 @@
 
 import warnings
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from hgr_plugins.core._criteria import gap, gap_uncertainty, rate_variance, table_hgr
-from hgr_plugins.core._inputs import Codes, Floats
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._criteria import Criterion, read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
 from hgr_plugins.fairness._multipliers import Candidates, search, unconstrained_rule
-from hgr_plugins.fairness._sample import FairnessWarning, Sample
+from hgr_plugins.fairness._rates import gap, gap_uncertainty, rate_variance, table_hgr
 
 _LEVEL = 0.95
 _Z = float(norm.isf((1 - _LEVEL) / 2))
@@ -38,16 +41,21 @@ class Rule:
 class Frontier:
     """Rules by setting. A setting is a name, ``"max_gap"`` or ``"strength"``, and a value."""
 
-    def __init__(self, posteriors: Floats, sample: Sample, criterion: str) -> None:
-        self.posteriors, self.sample, self.criterion = posteriors, sample, criterion
+    def __init__(self, posteriors: Floats, cohort: Cohort, criterion: Criterion) -> None:
+        self.posteriors, self.cohort, self.criterion = posteriors, cohort, criterion
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "sample" in state:  # format version 1
+            self.cohort, self.criterion = vars(self).pop("sample"), read_criterion(self.criterion)
 
     @cached_property
     def _candidates(self) -> Candidates:
-        return search(self.posteriors, self.sample, self.criterion)
+        return search(self.posteriors, self.cohort, self.criterion)
 
     @cached_property
     def _eigenproblem(self) -> Eigenproblem:
-        return Eigenproblem(self.posteriors, self.sample, self.criterion)
+        return Eigenproblem(self.posteriors, self.cohort, self.criterion)
 
     def choose(self, name: str, value: float) -> tuple[Rule, float]:
         """Return a setting's rule and its gap, with a warning for each way in which it may disappoint."""
@@ -58,16 +66,16 @@ class Frontier:
         if name == "max_gap":
             if reached > value + 1e-9:
                 problems.append(
-                    f"No rule was found that meets max_gap={value:g} for {self.criterion}. This one has the "
-                    f"smallest gap found, {reached:.3f}."
+                    f"No rule was found that meets max_gap={value:g} for {self.criterion.name}. This one "
+                    f"has the smallest gap found, {reached:.3f}."
                 )
             if value < (margin := _Z * gap_uncertainty(table, squares, self.criterion, _LEVEL)[2]):
                 problems.append(
                     f"max_gap={value:g} is finer than the data can show: the sampling error of the gap is "
                     f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger. The smallest "
-                    f"group has {np.bincount(self.sample.groups).min()} row(s)."
+                    f"group has {np.bincount(self.cohort.groups).min()} row(s)."
                 )
-        free = self.sample.table(self._decisions(unconstrained_rule(self.sample)))
+        free = self.cohort.table(self._decisions(unconstrained_rule(self.cohort)))
         if (varied := _share_not_commonest(table)) <= _COLLAPSED * _share_not_commonest(free):
             problems.append(
                 f"At {name}={value:g} the rule is {'nearly ' if varied else ''}constant: it gives one class "
@@ -96,7 +104,7 @@ class Frontier:
         return (self.posteriors @ matrix).argmax(axis=1)
 
     def _tables(self, decisions: Codes) -> tuple[Floats, Floats]:
-        return self.sample.table(decisions), self.sample.table(decisions, self.sample.weights**2)
+        return self.cohort.table(decisions), self.cohort.table(decisions, self.cohort.weights**2)
 
     def _measure(self, decisions: Codes) -> list[float]:
         table, squares = self._tables(decisions)
@@ -106,7 +114,7 @@ class Frontier:
             float(gap(table, self.criterion)),
             *gap_uncertainty(table, squares, self.criterion, _LEVEL)[:2],
             *np.clip([accuracy, accuracy - margin, accuracy + margin], 0, 1),
-            table_hgr(self.sample.table(decisions, fine=True), self.criterion),
+            table_hgr(self.cohort.table(decisions, fine=True), self.criterion),
         ]
 
 

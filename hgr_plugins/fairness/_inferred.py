@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -13,9 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import has_fit_parameter
 
-from hgr_plugins.core._environments import as_logits, exact_environments
-from hgr_plugins.core._inputs import Floats, check_weights
-from hgr_plugins.fairness._sample import number_classes
+from hgr_plugins._utils.labels import number_classes
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness._environments import as_logits, exact_environments
 
 _FOLDS = 3
 
@@ -28,13 +28,14 @@ class GroupPredictor:
     """
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, reference: Any, estimator: Any, seed: Any) -> None:
-        X, weights = np.asarray(X), check_weights(sample_weight, len(X))
-        codes, classes = number_classes(pd.Series(y))
+        sample = read_fit(X, y, sample_weight=sample_weight, read_X=np.asarray)
+        X, weights = sample.X, sample.weights
+        codes, classes = number_classes(sample.y)
         if (fewest := np.bincount(codes).min()) < _FOLDS:
             raise ValueError(f"Every label needs at least {_FOLDS} rows, but one has {fewest}.")
         logits = np.empty((len(X), len(classes)))
         for train, test in StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(X, codes):
-            model = _fitted(reference, X[train], codes[train], weights[train])
+            model = _fit_weighted(reference, X[train], codes[train], weights[train])
             logits[test] = as_logits(model.predict_proba(X[test]))
         environments = exact_environments(logits, codes)
         self.share = np.average(environments, weights=weights)
@@ -42,14 +43,14 @@ class GroupPredictor:
             estimator = DummyClassifier()
         elif estimator is None:
             estimator = HistGradientBoostingClassifier(max_depth=3, random_state=seed)
-        self.model = _fitted(estimator, X, environments, weights)
+        self.model = _fit_weighted(estimator, X, environments, weights)
 
     def __call__(self, X: Any) -> np.ndarray:
         """Tell for each row whether it is in the group that the reference model serves badly."""
         return self.model.predict_proba(np.asarray(X)) @ self.model.classes_ > self.share + 1e-9
 
 
-def _fitted(model: Any, X: np.ndarray, y: np.ndarray, weights: Floats) -> Any:
+def _fit_weighted(model: Any, X: np.ndarray, y: np.ndarray, weights: Floats) -> Any:
     if model is None:
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         return model.fit(X, y, logisticregression__sample_weight=weights / weights.mean())

@@ -14,9 +14,11 @@ from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import softmax
 
-from hgr_plugins.core._criteria import count_table, gap, group_rates, rate_gradients, stratify
-from hgr_plugins.core._inputs import Floats
-from hgr_plugins.fairness._sample import Sample
+from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._criteria import Criterion
+from hgr_plugins.fairness._rates import gap, group_rates, rate_gradients
 
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
@@ -39,23 +41,23 @@ class Candidates(NamedTuple):
         return max(int(np.searchsorted(self.gaps, max_gap + 1e-12, side="right")) - 1, 0)
 
 
-def unconstrained_rule(sample: Sample) -> Floats:
+def unconstrained_rule(cohort: Cohort) -> Floats:
     """Return the rule whose scores are P(class | x)."""
-    return np.repeat(np.eye(sample.n_classes), sample.n_groups, axis=0)
+    return np.repeat(np.eye(cohort.n_classes), cohort.n_groups, axis=0)
 
 
-def search(posteriors: Floats, sample: Sample, criterion: str) -> Candidates:
+def search(posteriors: Floats, cohort: Cohort, criterion: Criterion) -> Candidates:
     """Find the rules for all bounds at once, from out-of-fold posteriors."""
-    weights = sample.weights / sample.weights.sum()
-    probabilities = posteriors @ unconstrained_rule(sample)
-    shifts, _, _, ties = _sweep(probabilities, probabilities, sample, weights)
+    weights = cohort.weights / cohort.weights.sum()
+    probabilities = posteriors @ unconstrained_rule(cohort)
+    shifts, _, _, ties = _shift_thresholds(probabilities, probabilities, cohort, weights)
     free_ties = ties[np.abs(shifts).sum(axis=1).argmin()]
     found = []
-    for rule, scores in _path(posteriors, sample, weights, criterion):
-        shifts, tables, accuracies, ties = _sweep(scores, probabilities, sample, weights)
+    for rule, scores in _path(posteriors, cohort, weights, criterion):
+        shifts, tables, accuracies, ties = _shift_thresholds(scores, probabilities, cohort, weights)
         accuracies -= _TIE_COST * np.maximum(ties - free_ties, 0)
         gaps = gap(tables, criterion)
-        if criterion == "sufficiency":
+        if criterion.given == "decision":
             # Rules that hide a group from a decision are the last resort, whatever their gap seems to be.
             gaps = gaps + 2 * _starves_a_group(tables * len(weights))
         kept = _undominated(gaps, accuracies)
@@ -74,25 +76,25 @@ def _undominated(gaps: Floats, accuracies: Floats) -> np.ndarray:
 
 def _starves_a_group(tables: Floats) -> np.ndarray:
     """Tell whether a decision is made, but too seldom in some group for its rates there to mean anything."""
-    sizes = stratify(tables, "sufficiency").sum(axis=-2)
+    sizes = tables.sum(axis=-2)
     enough = np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * sizes.sum(axis=-2, keepdims=True))
     return ((sizes < enough) & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))
 
 
 def _path(
-    posteriors: Floats, sample: Sample, weights: Floats, criterion: str
+    posteriors: Floats, cohort: Cohort, weights: Floats, criterion: Criterion
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield rules with their scores, from the unconstrained one towards a gap of zero."""
-    rule = free = unconstrained_rule(sample)
+    rule = free = unconstrained_rule(cohort)
     scores = posteriors @ rule
     yield rule, scores
-    for bound in _SCHEDULE * gap(sample.table(scores.argmax(axis=1)), criterion):
-        table = sample.table(scores.argmax(axis=1), weights)
+    for bound in _SCHEDULE * gap(cohort.table(scores.argmax(axis=1)), criterion):
+        table = cohort.table(scores.argmax(axis=1), weights)
         response, reach = _response(posteriors, scores, weights)
         step = _newton_step(table, response, (free - rule).T.ravel(), bound, criterion)
         # The response holds only near the present boundary, so move that by one smoothing width at most.
         length = np.sqrt(max(float(step @ response @ step), 0))
-        rule = rule + step.reshape(sample.n_classes, -1).T * (reach / length if length > reach else 1)
+        rule = rule + step.reshape(cohort.n_classes, -1).T * (reach / length if length > reach else 1)
         scores = posteriors @ rule
         yield rule, scores
 
@@ -119,7 +121,9 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
     return response, width * np.sqrt(density @ (1 - (soft**2).sum(axis=1)) / 2)
 
 
-def _newton_step(table: Floats, response: Floats, to_free: Floats, bound: float, criterion: str) -> Floats:
+def _newton_step(
+    table: Floats, response: Floats, to_free: Floats, bound: float, criterion: Criterion
+) -> Floats:
     """Return the change of rule that loses least accuracy while the linearised rates keep to the bound."""
     rates, sizes = group_rates(table, criterion)
     used = np.broadcast_to(sizes > 0, rates.shape).copy()
@@ -141,14 +145,16 @@ def _newton_step(table: Floats, response: Floats, to_free: Floats, bound: float,
     return to_free - gradients @ (upper - lower)
 
 
-def _sweep(scores: Floats, probabilities: Floats, sample: Sample, weights: Floats) -> tuple[Floats, ...]:
+def _shift_thresholds(
+    scores: Floats, probabilities: Floats, cohort: Cohort, weights: Floats
+) -> tuple[Floats, ...]:
     """Shift the commonest class's score through a range of thresholds, ending at the constant rule.
 
     Returns the shifts, their tables, their accuracies as the calibrated probabilities expect them, and their
     shares of near ties. Choosing by expected rather than counted accuracy avoids chasing label noise.
     """
     n_rows, n_classes = scores.shape
-    common = np.bincount(sample.y, weights).argmax()
+    common = np.bincount(cohort.y, weights).argmax()
     rivals = np.delete(np.arange(n_classes), common)
     rival = rivals[scores[:, rivals].argmax(axis=1)] if n_classes > 2 else np.full(n_rows, rivals[0])
     rows = np.arange(n_rows)
@@ -163,8 +169,8 @@ def _sweep(scores: Floats, probabilities: Floats, sample: Sample, weights: Float
     thresholds = np.unique(np.r_[0, (ordered[breaks] + ordered[breaks + 1]) / 2, 2 * np.abs(lead).max() + 1])
     passed = np.searchsorted(thresholds, lead)
 
-    shape = (len(thresholds), n_classes, n_classes, sample.n_groups)
-    moved = count_table((passed, rival, sample.y, sample.groups), shape, weights).cumsum(axis=0)
+    shape = (len(thresholds), n_classes, n_classes, cohort.n_groups)
+    moved = count_table((passed, rival, cohort.y, cohort.groups), shape, weights).cumsum(axis=0)
     tables = moved[-1] - moved
     tables[:, common] = moved.sum(axis=1)
     gain = weights * (probabilities[:, common] - probabilities[rows, rival])

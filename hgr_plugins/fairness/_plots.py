@@ -8,12 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 
+from hgr_plugins._utils.axes import new_axes
+from hgr_plugins._utils.columns import as_column
+from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils.variable import read_variables
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
-from hgr_plugins.core._axes import new_axes
-from hgr_plugins.core._inputs import Kinds, as_column, continuous_columns
+from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval
-from hgr_plugins.fairness._sample import FairnessWarning
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,6 +38,18 @@ class FrontierDisplay:
     ----------
     line_, ax_, figure_
         The matplotlib objects, after ``plot``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 5.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from hgr_plugins.fairness import FrontierDisplay
+    >>> frontier = pd.DataFrame({"gap": [0.02, 0.1, 0.17], "accuracy": [0.85, 0.86, 0.87]})
+    >>> FrontierDisplay(frontier, criterion="independence").plot().ax_.get_xlabel()
+    'Independence gap'
     """
 
     def __init__(
@@ -122,6 +136,19 @@ class CorrelationFunctionsDisplay:
     ----------
     axes_, figure_
         The matplotlib objects, after ``plot``.
+
+    References
+    ----------
+    - Breiman and Friedman (1985). Estimating Optimal Transformations for Multiple Regression and Correlation.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.fairness import CorrelationFunctionsDisplay
+    >>> x = np.linspace(-1, 1, 500)
+    >>> shown = CorrelationFunctionsDisplay.from_data(x, x**2 > 0.25)  # f is alike at both ends
+    >>> round(shown.correlation, 1), len(shown.f), len(shown.g)
+    (1.0, 500, 2)
     """
 
     def __init__(self, f: pd.Series, g: pd.Series, *, correlation: float | None = None) -> None:
@@ -134,13 +161,12 @@ class CorrelationFunctionsDisplay:
         cls, x: Any, y: Any, *, x_type: Kinds = None, y_type: Kinds = None, axes: Any = None, **style: Any
     ) -> "CorrelationFunctionsDisplay":
         """Draw the functions that ``maximal_correlation`` finds for two single variables."""
-        columns = as_column(x, "x"), as_column(y, "y")
-        result = maximal_correlation(*columns, x_type=x_type, y_type=y_type)
+        variables = read_variables((as_column(x, "x"), x_type), (as_column(y, "y"), y_type), (None, None))
+        first, second = variables
+        result = maximal_correlation(first.frame, second.frame, x_type=first.kinds, y_type=second.kinds)
         functions = []
-        for column, scores, kind in zip(
-            columns, (result.x_scores, result.y_scores), (x_type, y_type), strict=True
-        ):
-            continuous = continuous_columns(column.to_frame(), kind, "type")[0]
+        for variable, scores in zip(variables, (result.x_scores, result.y_scores), strict=True):
+            ((column, continuous),) = variable.columns()
             values = column.astype(float) if continuous and column.dtype.kind not in "mM" else column
             functions.append(pd.Series(scores).groupby(values, observed=True).mean())
         return cls(*functions, correlation=result.statistic).plot(axes, **style)

@@ -1,6 +1,5 @@
 """Estimate P(class, group | x) with any classifier: cross-fitted, then calibrated on the held-out rows."""
 
-import warnings
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -12,29 +11,16 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import has_fit_parameter
 
-from hgr_plugins.core._criteria import count_table
-from hgr_plugins.core._inputs import Codes, Floats, joint_codes
-from hgr_plugins.fairness._sample import FairnessWarning, Sample
+from hgr_plugins._utils.codes import count_table, joint_codes
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._learners import default_learner, weight_keyword
 
 _MAX_SEED = 2**31 - 1
 _FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
-
-
-def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
-    """Return boosting with small trees and steps for small tables, and larger ones for large tables."""
-    large = n_rows >= 10_000
-    return HistGradientBoostingClassifier(
-        learning_rate=0.2 if large else 0.1,
-        max_leaf_nodes=16 if large else 6,
-        min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
-        l2_regularization=2.0,
-        early_stopping=False,
-    )
 
 
 @dataclass
@@ -72,7 +58,7 @@ class Model:
                     arguments["sample_weight_val"] = weights[validation]
         else:
             learner, y = clone(target.learner), target.labels[target.codes]
-        if np.any(weights != 1) and (keyword := _weight_keyword(learner)):
+        if np.any(weights != 1) and (keyword := weight_keyword(learner)):
             arguments[keyword] = weights[train]
         unseeded = [key for key, value in learner.get_params().items() if value is None]
         learner.set_params(**{key: seed for key in unseeded if key.endswith("random_state")})
@@ -101,28 +87,6 @@ class Model:
 
     def logarithms(self, X: Any) -> Floats:
         return np.log(self.probabilities(X) + _FLOOR)
-
-
-def _weight_keyword(learner: BaseEstimator) -> str | None:
-    if isinstance(learner, Pipeline):
-        name, last = learner.steps[-1]
-        inner = _weight_keyword(last)
-        return inner and f"{name}__{inner}"
-    if has_fit_parameter(learner, "sample_weight"):
-        return "sample_weight"
-    # A search hands its fit arguments to the estimator that it wraps.
-    return _weight_keyword(learner.estimator) if hasattr(learner, "refit") else None
-
-
-def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
-    """Warn when the rows have weights that the learner cannot take."""
-    if learner is not None and np.ptp(weights) > 0 and not _weight_keyword(learner):
-        warnings.warn(
-            f"{type(learner).__name__} takes no sample_weight, so the weights apply only to the calibration "
-            "and to the choice of the rule.",
-            FairnessWarning,
-            stacklevel=4,
-        )
 
 
 class _Ensemble:
@@ -167,26 +131,26 @@ def _joint(factors: list[Floats]) -> Floats:
     return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
 
 
-def _class_target(learner: BaseEstimator | None, sample: Sample) -> Target:
+def _class_target(learner: BaseEstimator | None, cohort: Cohort) -> Target:
     """Return the task of predicting the class. A user's learner sees the user's labels."""
-    return Target(learner, sample.y, sample.labels, np.ones(len(sample.y), dtype=bool))
+    return Target(learner, cohort.y, cohort.labels, np.ones(len(cohort.y), dtype=bool))
 
 
-def plain_fit(X: Any, sample: Sample, learner: BaseEstimator | None, random: np.random.RandomState) -> Model:
+def plain_fit(X: Any, cohort: Cohort, learner: BaseEstimator | None, random: np.random.RandomState) -> Model:
     """Fit the class alone, on all rows, for when there is only one group."""
-    target, weights = _class_target(learner, sample), sample.weights
+    target, weights = _class_target(learner, cohort), cohort.weights
     if learner is None:
         # Boosting counts rows when it sizes a leaf. Merging repeats makes a weight of k equal to k rows.
-        rows = joint_codes(sample.y, *(column for _, column in X.items()))
+        rows = joint_codes(cohort.y, *(column for _, column in X.items()))
         first = np.unique(rows, return_index=True)[1]
         X, weights = X.iloc[first], count_table((rows,), first.shape, weights)
-        target = Target(None, sample.y[first], sample.labels, target.rows[first])
+        target = Target(None, cohort.y[first], cohort.labels, target.rows[first])
     return Model(target, X, weights, random.randint(_MAX_SEED))
 
 
 def cross_fit(
     X: Any,
-    sample: Sample,
+    cohort: Cohort,
     learner: BaseEstimator | None,
     *,
     by_class: bool,
@@ -199,47 +163,47 @@ def cross_fit(
     With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product then
     has the right marginals, which is all that independence reads.
     """
-    masks = _held_out_masks(sample, n_folds, random)
-    targets = [_class_target(learner, sample)]
-    strata = [sample.y == code for code in range(sample.n_classes)] if by_class else [targets[0].rows]
+    masks = _held_out_masks(cohort, n_folds, random)
+    targets = [_class_target(learner, cohort)]
+    strata = [cohort.y == code for code in range(cohort.n_classes)] if by_class else [targets[0].rows]
     if learner is not None:
         # Weights that name the user's classes mean nothing for the groups.
         keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
         learner = clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
-    targets += [Target(learner, sample.groups, np.arange(sample.n_groups), rows) for rows in strata]
+    targets += [Target(learner, cohort.groups, np.arange(cohort.n_groups), rows) for rows in strata]
     seed = random.randint(_MAX_SEED)
     fits = iter(
         Parallel(n_jobs=n_jobs)(
-            delayed(_fit_fold)(target, X, sample.weights, seed, mask) for target in targets for mask in masks
+            delayed(_fit_fold)(target, X, cohort.weights, seed, mask) for target in targets for mask in masks
         )
     )
 
     ensembles, factors = [], []
     for target in targets:
-        models, held_out = [], np.zeros((len(sample.y), len(target.labels)))
+        models, held_out = [], np.zeros((len(cohort.y), len(target.labels)))
         for mask in masks:
             model, logarithms = next(fits)
             models.append(model)
             held_out[mask] += logarithms
         held_out /= np.sum(masks, axis=0)[:, None]
-        ensembles.append(_Ensemble(models, target, held_out, sample.weights))
+        ensembles.append(_Ensemble(models, target, held_out, cohort.weights))
         factors.append(ensembles[-1].calibrate(held_out))
     return Posteriors(ensembles), _joint(factors)
 
 
-def _held_out_masks(sample: Sample, n_folds: int | None, random: np.random.RandomState) -> list[np.ndarray]:
+def _held_out_masks(cohort: Cohort, n_folds: int | None, random: np.random.RandomState) -> list[np.ndarray]:
     """Return, for the model of each pair of folds, the rows that it does not see.
 
     The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
     that moves the groups' rates. With four folds each out-of-fold score is itself a mean of three models, so
     they move less. That is worth twice the fits where the gap is the largest of many differences.
     """
-    n_rows = len(sample.y)
-    n_folds = min(n_folds or (3 if sample.n_groups == 2 else 4), n_rows)
+    n_rows = len(cohort.y)
+    n_folds = min(n_folds or (3 if cohort.n_groups == 2 else 4), n_rows)
     # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
     shuffled = random.permutation(n_rows)
     folds = np.empty_like(shuffled)
-    folds[shuffled[np.argsort(sample.cells[shuffled], kind="stable")]] = np.arange(n_rows) % n_folds
+    folds[shuffled[np.argsort(cohort.cells[shuffled], kind="stable")]] = np.arange(n_rows) % n_folds
     return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - 2, 1))]
 
 

@@ -10,22 +10,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.model_selection import cross_val_predict
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins.core._inputs import (
-    Codes,
-    Floats,
-    Kinds,
-    as_column,
-    as_columns,
-    check_lengths,
-    check_non_negative,
-)
-from hgr_plugins.fairness._sample import DEFAULT_BINS, read_groups, refuse_quantity
+from hgr_plugins._utils.columns import as_column, as_columns
+from hgr_plugins._utils.labels import refuse_quantity
+from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.types import Codes, Floats, Kinds
 
 _EPSILON = np.finfo(float).eps
 _POINTS = 100
 
 
-def _probabilities(proba: ArrayLike) -> Floats:
+def _read_probabilities(proba: ArrayLike) -> Floats:
     frame = as_columns(proba, "proba")
     if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
         raise ValueError("proba must hold probabilities, not labels.")
@@ -40,11 +35,25 @@ def _probabilities(proba: ArrayLike) -> Floats:
 
 
 def confidence(proba: ArrayLike) -> Floats:
-    """Return the thesis's κ (5.3): half the log-odds of each row's likeliest class.
+    """Return ``κ = ½ log(p / (1 − p))``, where p is the probability of each row's likeliest class.
 
     ``proba`` comes from ``predict_proba``, or is the second of two classes' probability. Certainty gives 18.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import confidence
+    >>> confidence([[0.5, 0.5], [0.9, 0.1]]).round(2).tolist()
+    [0.0, 1.1]
     """
-    ordered = np.sort(_probabilities(proba), axis=1)
+    ordered = np.sort(_read_probabilities(proba), axis=1)
     return np.log(ordered[:, -1] / np.maximum(ordered[:, :-1].sum(axis=1), _EPSILON)) / 2
 
 
@@ -60,16 +69,23 @@ def _check_coverage(value: float, name: str) -> float:
     return value
 
 
-class _Decisions(NamedTuple):
+class Decisions(NamedTuple):
+    """What a classifier's probabilities say of each row."""
+
     kappa: Floats
     predicted: Codes
     correct: np.ndarray
     labels: list[Any]
+    groups: np.ndarray  # as text
 
     @classmethod
-    def read(cls, y_true: Any, proba: ArrayLike, labels: ArrayLike | None) -> "_Decisions":
-        true, values = as_column(y_true, "y_true"), _probabilities(proba)
-        check_lengths(y_true=true, proba=values)
+    def read(
+        cls, y_true: Any, proba: ArrayLike, labels: ArrayLike | None, kinds: Kinds = None, **attribute: Any
+    ) -> "Decisions":
+        sample = read_sample(
+            {"y_true": y_true, "proba": proba} | attribute, kinds, read_X=_read_probabilities
+        )
+        true, values = sample.y, sample.X
         refuse_quantity(true, "y_true")
         names = sorted(true.unique().tolist()) if labels is None else as_column(labels, "labels").tolist()
         codes = pd.Index(names, dtype=object).get_indexer(true.astype(object))
@@ -78,24 +94,34 @@ class _Decisions(NamedTuple):
                 f"proba has {values.shape[1]} classes, and y_true has {true.unique().tolist()}. "
                 "Name the columns of proba with labels=estimator.classes_."
             )
-        predicted = values.argmax(axis=1)
-        return cls(confidence(values), predicted, predicted == codes, names)
+        predicted, groups = values.argmax(axis=1), sample.groups()
+        return cls(confidence(values), predicted, predicted == codes, names, groups.names()[groups.codes])
+
+    @property
+    def margins(self) -> Floats:
+        return np.where(self.correct, self.kappa, -self.kappa)
 
 
 def margins(y_true: Any, proba: ArrayLike, *, labels: ArrayLike | None = None) -> Floats:
-    """Return each row's confidence, negated where the prediction is wrong (B.1).
+    """Return each row's ``confidence``, negated where the prediction is wrong.
 
     ``labels`` names the columns of ``proba``; by default they are the sorted values of ``y_true``.
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import margins
+    >>> margins([1, 0], [0.9, 0.9]).round(2).tolist()
+    [1.1, -1.1]
     """
-    rows = _Decisions.read(y_true, proba, labels)
-    return np.where(rows.correct, rows.kappa, -rows.kappa)
-
-
-def group_names(sensitive_features: Any, kinds: Kinds) -> np.ndarray:
-    """Return each row's group as text."""
-    frame = as_columns(sensitive_features, "sensitive_features")
-    groups, table = read_groups(frame, kinds, DEFAULT_BINS, np.ones(len(frame)))
-    return table.astype(str).agg(", ".join, axis=1).to_numpy()[groups]
+    return Decisions.read(y_true, proba, labels).margins
 
 
 def coverage_curves(
@@ -113,9 +139,27 @@ def coverage_curves(
     ``coverage`` is the share of all rows asked for, and rows tied at the ``threshold`` are kept. The group
     has ``decided`` rows with ``correct`` right, and ``positives`` predicted as ``pos_label`` (by default the
     last label). ``accuracy`` and ``precision`` are missing where their count is zero.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_rows,)
+    proba : array-like of shape (n_rows, n_classes), or (n_rows,) for the second of two
+    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import coverage_curves
+    >>> y_true, proba, group = [1, 1, 0, 1], [0.9, 0.8, 0.7, 0.6], list("abab")
+    >>> curves = coverage_curves(y_true, proba, sensitive_features=group)
+    >>> curves.query("coverage == 1")[["group", "decided", "accuracy"]].to_numpy().tolist()
+    [['a', 2, 0.5], ['b', 2, 1.0]]
     """
-    rows, groups = _Decisions.read(y_true, proba, labels), group_names(sensitive_features, sensitive_type)
-    check_lengths(y_true=rows.kappa, sensitive_features=groups)
+    rows = Decisions.read(y_true, proba, labels, sensitive_type, sensitive_features=sensitive_features)
+    groups = rows.groups
     if pos_label is not None and pos_label not in rows.labels:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {rows.labels}.")
     positive = rows.predicted == rows.labels.index(rows.labels[-1] if pos_label is None else pos_label)
@@ -147,6 +191,17 @@ def selective_areas(curves: pd.DataFrame) -> SelectiveAreas:
 
     A coverage at which fewer than two groups have a precision adds nothing to the second, so read it beside
     ``compared``: a classifier that never selects one group has no gap.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Table 5.2.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import coverage_curves, selective_areas
+    >>> y_true, proba, group = [1, 1, 0, 1], [0.9, 0.8, 0.7, 0.6], list("abab")
+    >>> selective_areas(coverage_curves(y_true, proba, sensitive_features=group, min_coverage=1))
+    SelectiveAreas(accuracy=0.75, precision_gap=0.5, compared=1.0)
     """
     by_coverage = curves.groupby("coverage")
     precision = by_coverage["precision"]
@@ -174,6 +229,20 @@ class SelectiveClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     estimator_, classes_
     threshold_ : float
         The least ``confidence`` at which it decides.
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from hgr_plugins.fairness import SelectiveClassifier
+    >>> X = np.random.default_rng(0).normal(size=(300, 1))
+    >>> model = SelectiveClassifier(LogisticRegression(), coverage=0.8).fit(X, X[:, 0] > 0)
+    >>> model.decide([[-2], [0], [2]]).tolist()
+    [False, None, True]
     """
 
     def __init__(self, estimator: Any, *, coverage: float = 0.8, cv: Any = 3) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hgr_plugins.core._axes import new_axes
-from hgr_plugins.core._inputs import Kinds, check_lengths
-from hgr_plugins.fairness._selective import coverage_curves, group_names, margins
+from hgr_plugins._utils.axes import new_axes
+from hgr_plugins._utils.types import Kinds
+from hgr_plugins.fairness._selective import Decisions, coverage_curves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +23,18 @@ class CoverageDisplay:
     """Each group's accuracy and precision against coverage, from the table of ``coverage_curves``.
 
     After ``plot`` it has ``axes_`` and ``figure_``.
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import CoverageDisplay
+    >>> y_true, proba, group = [1, 1, 0, 1], [0.9, 0.8, 0.7, 0.6], list("abab")
+    >>> shown = CoverageDisplay.from_predictions(y_true, proba, sensitive_features=group)
+    >>> [ax.get_ylabel() for ax in shown.axes_]
+    ['Accuracy', 'Precision']
     """
 
     def __init__(self, curves: pd.DataFrame) -> None:
@@ -53,6 +65,17 @@ class MarginDisplay:
     """Each group's distribution of margins, from a Series of them indexed by group.
 
     After ``plot`` it has ``ax_`` and ``figure_``.
+
+    References
+    ----------
+    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import MarginDisplay
+    >>> y_true, proba, group = [1, 1, 0, 1], [0.9, 0.8, 0.7, 0.6], list("abab")
+    >>> MarginDisplay.from_predictions(y_true, proba, sensitive_features=group).margins["a"].round(2).tolist()
+    [1.1, -0.42]
     """
 
     def __init__(self, margins: pd.Series) -> None:
@@ -70,12 +93,8 @@ class MarginDisplay:
         ax: "Axes | None" = None,
     ) -> "MarginDisplay":
         """Draw from probabilities. The arguments are those of ``coverage_curves``."""
-        values, groups = (
-            margins(y_true, proba, labels=labels),
-            group_names(sensitive_features, sensitive_type),
-        )
-        check_lengths(y_true=values, sensitive_features=groups)
-        return cls(pd.Series(values, groups)).plot(ax)
+        rows = Decisions.read(y_true, proba, labels, sensitive_type, sensitive_features=sensitive_features)
+        return cls(pd.Series(rows.margins, rows.groups)).plot(ax)
 
     def plot(self, ax: "Axes | None" = None, *, bins: int = 40, **style: Any) -> "MarginDisplay":
         """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``stairs``."""

@@ -1,8 +1,9 @@
 """Learners for domain generalisation, on any featuriser and device. They need the ``torch`` extra."""
 
-import hgr_plugins.neural  # noqa: F401 (its error names the extra)
+import hgr_plugins._torch  # first, because its error says how to install torch
 from hgr_plugins.generalization._eiil import EIILLearner
 from hgr_plugins.generalization._environments import infer_environments
+from hgr_plugins.generalization._learner import Learner, Minibatches
 from hgr_plugins.generalization._offset import OffsetLearner
 from hgr_plugins.generalization._penalised import MIBoundLearner, SoftHGRLearner
 from hgr_plugins.generalization._pipeline import EIILClassifier

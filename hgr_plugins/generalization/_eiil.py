@@ -1,17 +1,17 @@
 """EIIL on a stream of batches."""
 
 import copy
-import warnings
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._environments import scale_derivatives
-from hgr_plugins.core._inputs import check_count
-from hgr_plugins.generalization._base import Learner, Rows
+from hgr_plugins._torch.training import descend_and_log
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.fairness import scale_derivatives
 from hgr_plugins.generalization._invariance import InvariantObjective
-from hgr_plugins.neural._training import descend
+from hgr_plugins.generalization._learner import Batch, Learner
 
 _PATIENCE = 20  # batches in a row with an empty environment, before a warning
 
@@ -22,10 +22,31 @@ class EIILLearner(Learner):
     A copy of the network first trains by ERM for ``reference_steps``. The network itself is untrained until
     then, so that selection by training accuracy cannot pick the reference. ``learner`` and ``strength`` are
     those of :class:`EIILClassifier`, and the other arguments those of :class:`OffsetLearner`.
+
+    References
+    ----------
+    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
+    - Arjovsky et al. (2019). Invariant Risk Minimization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import EIILLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> learner = EIILLearner(*layers, n_classes=2, lr=0.05, reference_steps=30)
+    >>> for _ in range(40):
+    ...     losses = learner.update([batch(0.9)])
+    >>> round(losses["minority"], 1)  # the share of rows on which the reference errs
+    0.1
     """
 
     _needs_domains = False
-    steps: Tensor
+    _saved = ("optimizer", "reference_optimizer", "objective", "steps")
 
     def __init__(
         self,
@@ -47,33 +68,31 @@ class EIILLearner(Learner):
         self.reference_optimizer = torch.optim.Adam(
             self.reference.parameters(), lr, weight_decay=weight_decay
         )
-        self.register_buffer("steps", torch.tensor(0))
-        self._one_sided = 0
+        self.steps = self._one_sided = 0
 
-    def _step(self, rows: Rows) -> dict[str, float]:
-        # DomainBed's log needs the same names in every step.
-        report = dict.fromkeys(("loss", "penalty", "minority"), 0.0)
+    def _step(self, rows: Batch) -> dict[str, float]:
         if self.steps < self.reference_steps:
-            report["loss"] = descend(
+            report = descend_and_log(
                 self.reference_optimizer, F.cross_entropy(self.reference(rows.x), rows.y)
             )
+            report |= {"penalty": 0.0, "minority": 0.0}  # DomainBed's log needs the same names in every step
         else:
-            environments = self._assign(rows)
+            self.reference.eval()
+            with torch.no_grad():
+                logits = self.reference(rows.x)
+            environments = (scale_derivatives(logits, logits.softmax(1), rows.y) > 0).long()
             loss, penalty = self.objective(self.network(rows.x), rows.y, environments)
-            report["loss"] = descend(self.optimizer, loss + self.objective.strength * penalty)
-            report |= {"penalty": penalty.item(), "minority": environments.float().mean().item()}
+            total, minority = loss + self.objective.strength * penalty, environments.float().mean()
+            report = descend_and_log(self.optimizer, total, penalty=penalty, minority=minority)
+            self._watch(report["minority"])
         self.steps += 1
         return report
 
-    @torch.no_grad()
-    def _assign(self, rows: Rows) -> Tensor:
-        self.reference.eval()
-        logits = self.reference(rows.x)
-        environments = (scale_derivatives(logits, logits.softmax(1), rows.y) > 0).long()
-        self._one_sided = self._one_sided + 1 if environments.min() == environments.max() else 0
+    def _watch(self, minority: float) -> None:
+        self._one_sided = self._one_sided + 1 if minority in (0, 1) else 0
         if self._one_sided == _PATIENCE:
-            message = (
-                f"One inferred environment was empty in {_PATIENCE} batches in a row, so this trains as ERM."
+            warn(
+                f"One inferred environment was empty in {_PATIENCE} batches in a row, so this trains as ERM. "
+                "The reference model is too good: lower reference_steps.",
+                UserWarning,
             )
-            warnings.warn(f"{message} The reference model is too good: lower reference_steps.", stacklevel=2)
-        return environments

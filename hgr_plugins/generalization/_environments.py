@@ -8,16 +8,22 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins.core._environments import exact_environments, scale_derivatives
-from hgr_plugins.core._inputs import Codes, as_column, check_count, check_lengths, read_classes
-from hgr_plugins.neural._training import descend
-from hgr_plugins.neural._variables import as_matrix
+from hgr_plugins._torch.tensors import as_matrix
+from hgr_plugins._torch.training import descend
+from hgr_plugins._utils.columns import as_column, check_lengths
+from hgr_plugins._utils.labels import read_classes
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.types import Codes
+from hgr_plugins.fairness import exact_environments, scale_derivatives
 
 
 def infer_environments(
     logits: Any, y: Any, *, method: str = "exact", steps: int = 10_000, random_state: int = 0
 ) -> Any:
     """Split rows into the two environments on which a reference model is least invariant, as EIIL does.
+
+    It maximises the sum over environments of the squared derivative of their loss in a scale on the logits,
+    which is IRM's penalty.
 
     Parameters
     ----------
@@ -32,6 +38,16 @@ def infer_environments(
     -------
     integer array, or a tensor on the device of ``logits`` if that is one
         1 where more confidence would raise the loss, which for two classes is where the model errs; else 0.
+
+    References
+    ----------
+    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
+
+    Examples
+    --------
+    >>> from hgr_plugins.generalization import infer_environments
+    >>> infer_environments([2.0, -1.0, 3.0, -2.0], [1, 0, 0, 0]).tolist()  # the third row is misclassified
+    [0, 0, 1, 0]
     """
     if method not in ("exact", "gradient"):
         raise ValueError(f"method must be 'exact' or 'gradient'; got {method!r}.")
@@ -51,7 +67,7 @@ def infer_environments(
 
 
 def _columns_of(y: Any, width: int) -> Codes:
-    labels = read_classes(as_column(y.numpy(force=True) if isinstance(y, Tensor) else y, "y"))
+    labels = read_classes(as_column(y, "y"))
     if labels.dtype.kind in "biuf" and labels.min() >= 0 and labels.max() < width:
         return labels.astype(np.intp)
     codes, classes = pd.factorize(labels, sort=True)

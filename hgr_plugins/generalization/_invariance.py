@@ -1,15 +1,14 @@
 """The objectives that train a network to do alike in every environment."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins.core._environments import scale_derivatives
-from hgr_plugins.core._inputs import check_non_negative
-from hgr_plugins.neural import HGRPenalty
-from hgr_plugins.neural._training import GroupDRO, group_means
+from hgr_plugins._torch.state import State
+from hgr_plugins._torch.tensors import group_means
+from hgr_plugins._utils.settings import check_choice, check_non_negative
+from hgr_plugins.fairness import SEPARATION, scale_derivatives
+from hgr_plugins.neural import GroupDRO, make_penalty
 
 _STRENGTHS = {"irm": 10.0, "group_dro": 1.0, "hgr": 1.0}
 
@@ -26,22 +25,28 @@ class InvariantObjective:
     """Maps a batch's logits, classes and environments to a loss and a penalty."""
 
     def __init__(self, learner: str, strength: float | None, n_environments: int, n_classes: int) -> None:
-        if learner not in _STRENGTHS:
-            raise ValueError(f"learner must be one of {tuple(_STRENGTHS)}; got {learner!r}.")
+        check_choice(learner, "learner", _STRENGTHS)
         self.strength = _STRENGTHS[learner] if strength is None else check_non_negative(strength, "strength")
         self.learner, self.n_environments, self.n_classes = learner, n_environments, n_classes
         self.dro = GroupDRO(n_environments * n_classes, self.strength)
-        self.hgr: Callable[..., Tensor] = HGRPenalty("separation", d_type="categorical", y_type="categorical")
+        self.hgr = make_penalty("hgr", SEPARATION, "categorical", "categorical")
+
+    def state_dict(self) -> State:
+        return {"log_shares": self.dro.log_shares}
+
+    def load_state_dict(self, state: State) -> None:
+        self.dro.log_shares = state["log_shares"]
 
     def groups(self, y: Tensor, environments: Tensor) -> Tensor:
         """Return the groups that count equally: for group DRO, each class of each environment."""
         return environments * self.n_classes + y if self.learner == "group_dro" else environments
 
     def __call__(self, logits: Tensor, y: Tensor, environments: Tensor) -> tuple[Tensor, Tensor]:
-        losses = F.cross_entropy(logits, y, reduction="none")
+        classes, places = y.to(logits.device), environments.to(logits.device)
+        losses = F.cross_entropy(logits, classes, reduction="none")
         if self.learner == "group_dro":
-            return self.dro(losses, self.groups(y, environments)), torch.zeros_like(losses[0])
-        loss = group_means(losses, environments, self.n_environments).mean()
+            return self.dro(losses, self.groups(classes, places)), torch.zeros_like(losses[0])
+        loss = group_means(losses, places, self.n_environments).mean()
         if self.learner == "irm":
-            return loss, irm_penalty(logits, y, environments, self.n_environments)
-        return loss, self.hgr(logits.softmax(1), environments, y)
+            return loss, irm_penalty(logits, classes, places, self.n_environments)
+        return loss, self.hgr(logits.softmax(1), *torch.stack([environments, y]).cpu())

@@ -4,16 +4,19 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import check_count, check_non_negative
-from hgr_plugins.generalization._base import Learner, Rows, aside
-from hgr_plugins.neural._critics import CRITIC_RATE, GroupHeads, SoftHGRCritic
-from hgr_plugins.neural._training import descend
+from hgr_plugins._torch.seeding import aside
+from hgr_plugins._torch.training import descend, descend_and_log
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins.fairness import SUFFICIENCY
+from hgr_plugins.generalization._learner import Batch, Learner
+from hgr_plugins.neural import CRITIC_RATE, GroupHeads, SoftHGRCritic
 
 
 class _Penalised(Learner):
     """Alternates between fitting ``critics`` to fixed features and a step on the penalised loss."""
 
     _critic_class: type[nn.Module]
+    _saved = ("optimizer", "critic_optimizer")
 
     def __init__(
         self,
@@ -33,37 +36,79 @@ class _Penalised(Learner):
         self.critic_steps = check_count(critic_steps, "critic_steps", 1)
         with aside():
             self.critics = self._critic_class(
-                "sufficiency", check_count(n_features, "n_features", 1), n_domains, n_classes
+                SUFFICIENCY, check_count(n_features, "n_features", 1), n_domains, n_classes
             )
         self.critics.to(next(self.network.parameters()))
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), CRITIC_RATE)
 
-    def _step(self, rows: Rows) -> dict[str, float]:
+    def _step(self, rows: Batch) -> dict[str, float]:
         featurizer, classifier = self.network
         features = featurizer(rows.x)
         d, y = F.one_hot(rows.d, self.n_domains).to(features), F.one_hot(rows.y, self.n_classes).to(features)
         for _ in range(self.critic_steps):
             descend(self.critic_optimizer, -self.critics(features.detach(), d, y)[0])
         nll, penalty = F.cross_entropy(classifier(features), rows.y), self.critics(features, d, y)[1]
-        loss = descend(self.optimizer, nll + self.strength * penalty)
-        return {"loss": loss, "nll": nll.item(), "penalty": penalty.item()}
+        return descend_and_log(self.optimizer, nll + self.strength * penalty, nll=nll, penalty=penalty)
 
 
 class SoftHGRLearner(_Penalised):
-    """Cross-entropy plus ``strength`` × (S(U; D × Y) − S(U; Y) − S(U; D)), with S the soft-HGR (4.27).
+    """Cross-entropy plus ``strength`` × (S(U; D × Y) − S(U; Y) − S(U; D)), with S the soft-HGR.
 
     ``n_features`` is the width of the featuriser's output U. Three pairs of neural critics take
     ``critic_steps`` steps on each batch. The other arguments are those of :class:`OffsetLearner`.
     The penalty can be negative, and a large ``strength`` makes training swing.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 4.27.
+    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import SoftHGRLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> learner = SoftHGRLearner(*layers, n_features=2, n_classes=2, n_domains=2)
+    >>> for _ in range(60):
+    ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
+    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    (['loss', 'nll', 'penalty'], True)
     """
 
     _critic_class = SoftHGRCritic
 
 
 class MIBoundLearner(_Penalised):
-    """Cross-entropy plus ``strength`` × an upper bound on I(Y; D | U): the thesis's Algorithm 5.
+    """Cross-entropy plus ``strength`` × an upper bound on I(Y; D | U).
 
-    Each domain has a linear classifier of its own. The arguments are those of :class:`SoftHGRLearner`.
+    Each domain has a linear classifier of its own. The bound is the mean log-likelihood of y under its own
+    domain's classifier less that under a random domain's, in nats. The arguments are those of
+    :class:`SoftHGRLearner`, whose ``strength`` is on another scale.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import MIBoundLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> learner = MIBoundLearner(*layers, n_features=2, n_classes=2, n_domains=2)
+    >>> for _ in range(60):
+    ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
+    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    (['loss', 'nll', 'penalty'], True)
     """
 
     _critic_class = GroupHeads

@@ -11,21 +11,18 @@ import torch
 from sklearn.base import ClassifierMixin, clone
 from torch import Tensor, nn
 
-from hgr_plugins.core._environments import as_logits, exact_environments
-from hgr_plugins.core._inputs import (
-    Floats,
-    as_columns,
-    check_count,
-    check_lengths,
-    check_share,
-    read_target,
-)
-from hgr_plugins.fairness._sample import discrete_groups
+from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.calling import outputs
+from hgr_plugins._torch.estimator import BaseNetwork
+from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.targets import Classes, shaped_output
+from hgr_plugins._torch.tensors import group_means
+from hgr_plugins._torch.training import balanced
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.settings import check_count, check_share
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness import as_logits, exact_environments
 from hgr_plugins.generalization._invariance import InvariantObjective
-from hgr_plugins.neural._base import BaseNetwork, outputs
-from hgr_plugins.neural._data import InputEncoder, as_inputs, take
-from hgr_plugins.neural._targets import Classes, checked_output
-from hgr_plugins.neural._training import balanced, group_means, seeded
 
 _REFERENCE_STEPS = 100
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
@@ -42,7 +39,8 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
         IRMv1; group DRO over each class of each environment; or the HGR between the prediction and the
         environment, given the class. All three weigh their groups equally.
     strength : float, optional
-        The penalty's weight, or the speed at which group DRO shifts its own: 10 for IRM, and else 1.
+        The penalty's weight, or the speed at which group DRO shifts its own: 10 for IRM, and else 1. Each
+        learner has a scale of its own.
     reference : scikit-learn classifier, optional
         It should rely on the shortcut. The default is the same network, trained briefly by ERM.
     reference_epochs : int, optional
@@ -59,6 +57,24 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
         The environment of each training row.
     module_, classes_, history_
         As in ``NeuralFairClassifier``. The history's ``worst_accuracy`` is that on the held-out rows.
+
+    References
+    ----------
+    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
+    - Arjovsky et al. (2019). Invariant Risk Minimization.
+    - Sagawa et al. (2020). Distributionally Robust Neural Networks for Group Shifts.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from hgr_plugins.generalization import EIILClassifier
+    >>> random = np.random.default_rng(0)
+    >>> y, misleading = random.random((2, 2000)) < [[0.5], [0.1]]
+    >>> X = np.column_stack([y + random.normal(size=2000), y ^ misleading])  # a weak signal, and a strong cue
+    >>> model = EIILClassifier(learner="group_dro", reference=LogisticRegression(), epochs=5).fit(X, y)
+    >>> print(f"{np.mean(model.environments_ == misleading):.1f}", model.predict(X).shape)
+    1.0 (2000,)
     """
 
     _ramp = 0.25
@@ -98,13 +114,13 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> "EIILClassifier":
         """Train a new network. Known ``environments`` take the place of the inferred ones."""
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
         own, seed, device = self._own_module(), self._seed(), self._module_device()
-        X, labels = as_inputs(X, own), read_target(y.cpu() if isinstance(y, Tensor) else y)
-        known = None if environments is None else _read_environments(environments)
-        check_lengths(X=X, y=labels, environments=known)
-        target, encoder = Classes.of(labels, sort=own), InputEncoder(X, np.ones(len(X)), own)
+        sample = read_fit(
+            X, y, environments, None, "categorical", attribute_name="environments", read_X=self._as_inputs
+        )
+        X, labels = sample.X, sample.y
+        known = sample.attribute.unbinned_groups() if sample.attribute else None
+        target, encoder = Classes.of(labels, sort=own), InputEncoder(X, sample.weights, own)
         count = 2 if known is None else int(known.max()) + 1
         objective = InvariantObjective(self.learner, self.strength, count, target.width)
         if self.validation_fraction is not None:
@@ -167,7 +183,7 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
 
         def step(batch: Tensor) -> tuple[Tensor, Tensor]:
             logits = _logits(module, inputs, rows[batch], target)
-            return objective(logits, *(part[rows[batch]].to(logits.device) for part in (y, environments)))
+            return objective(logits, y[rows[batch]], environments[rows[batch]])
 
         def validate() -> dict[str, float]:
             right = target.shaped(outputs(module, inputs, self.batch_size, held_out)).argmax(1) == y[held_out]
@@ -196,11 +212,4 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
 
 
 def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: Classes) -> Tensor:
-    return checked_output(target, module(take(inputs, rows, next(module.parameters()))), len(rows))
-
-
-def _read_environments(environments: Any) -> np.ndarray:
-    frame = as_columns(
-        environments.cpu() if isinstance(environments, Tensor) else environments, "environments"
-    )
-    return discrete_groups(frame, "environments")
+    return shaped_output(target, module(take(inputs, rows, next(module.parameters()))), len(rows))

@@ -11,8 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hgr_plugins.core._inputs import Floats
-from hgr_plugins.neural._variables import Variable, standardise
+from hgr_plugins._torch.tensors import standardise
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness import Criterion
+from hgr_plugins.neural._variables import BatchVariable
 
 _PRIOR_ROWS = 4
 _MIN_RIDGE = 1e-5  # for each feature; below it a single-precision Gram matrix may not factorise
@@ -61,7 +63,7 @@ def _with_constant(basis: Tensor) -> Tensor:
     return torch.nn.functional.pad(basis, (1, 0), value=1)
 
 
-def fixed_basis(variable: Variable, amplitude: float = 1) -> Tensor:
+def fixed_basis(variable: BatchVariable, device: torch.device, amplitude: float = 1) -> Tensor:
     """Return centred functions of an attribute or a target. They depend on its ranks alone."""
     basis = None if variable.numbers is None else amplitude * smooth_basis(_normal_scores(variable.numbers))
     if variable.indicators is not None:
@@ -69,14 +71,15 @@ def fixed_basis(variable: Variable, amplitude: float = 1) -> Tensor:
         basis = groups if basis is None else products(groups, _with_constant(basis))
         basis = basis - basis.mean(0)
     assert basis is not None
-    return basis
+    return basis.to(device)
 
 
-def _factor(features: Tensor, ridge: float, n_rows: int) -> Tensor:
+def _gram_root(features: Tensor, ridge: float, n_rows: int) -> Tensor:
     """Return the Cholesky factor of the ridged Gram matrix of the columns."""
     gram = features.T @ features
     gram.diagonal().add_(ridge * n_rows)
-    return torch.linalg.cholesky(gram)
+    factor, failed = torch.linalg.cholesky_ex(gram)  # the plain form waits for the device, in order to raise
+    return factor.masked_fill(failed > 0, torch.nan)
 
 
 def _ridge(features: Tensor, prior_rows: float = _PRIOR_ROWS) -> float:
@@ -84,7 +87,7 @@ def _ridge(features: Tensor, prior_rows: float = _PRIOR_ROWS) -> float:
 
 
 def _whiten(basis: Tensor) -> Tensor:
-    factor = _factor(basis, _ridge(basis), len(basis))
+    factor = _gram_root(basis, _ridge(basis), len(basis))
     return torch.linalg.solve_triangular(factor.T, basis, upper=True, left=False) * math.sqrt(len(basis))
 
 
@@ -92,8 +95,8 @@ def _whiten(basis: Tensor) -> Tensor:
 def regress(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
     n_rows, width = features.shape
     if width > n_rows:  # the dual form, so that the cost is never cubic in the width
-        return features.T @ torch.cholesky_solve(targets, _factor(features.T, ridge, n_rows))
-    return torch.cholesky_solve(features.T @ targets, _factor(features, ridge, n_rows))
+        return features.T @ torch.cholesky_solve(targets, _gram_root(features.T, ridge, n_rows))
+    return torch.cholesky_solve(features.T @ targets, _gram_root(features, ridge, n_rows))
 
 
 def _explained(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
@@ -103,24 +106,24 @@ def _explained(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
     return (fitted * (targets - fitted / 2)).sum() / len(targets) - ridge / 2 * weights.square().sum()
 
 
-def contrasts(d: Variable, given: Variable | None) -> Tensor:
+def contrasts(d: BatchVariable, given: BatchVariable | None, device: torch.device) -> Tensor:
     """Return whitened functions of ``d``, or of ``d`` and ``given`` less what ``given`` alone explains."""
-    basis = fixed_basis(d)
+    basis = fixed_basis(d, device)
     if given is not None:
-        condition = _with_constant(fixed_basis(given))
-        basis = products(basis, _with_constant(fixed_basis(given, _INTERACTION)))
+        condition = _with_constant(fixed_basis(given, device))
+        basis = products(basis, _with_constant(fixed_basis(given, device, _INTERACTION)))
         basis = basis - condition @ regress(condition, basis, _ridge(condition, 0))
     return _whiten(basis)
 
 
-def closed_form(criterion: str, u: Tensor, d: Variable, y: Variable | None) -> Tensor:
+def closed_form(criterion: Criterion, u: Tensor, d: BatchVariable, y: BatchVariable | None) -> Tensor:
     """Return half the sum of squared correlations, or for a conditional criterion the gain in it."""
     features = smooth_basis(standardise(u))
     prior_rows = _PRIOR_ROWS + u.shape[1]
-    if criterion != "sufficiency":
-        return _explained(features, contrasts(d, y), _ridge(features, prior_rows))
+    if criterion.given != "decision":
+        return _explained(features, contrasts(d, y, u.device), _ridge(features, prior_rows))
     assert y is not None
-    targets = contrasts(y, None)
-    joint = torch.cat([features, products(fixed_basis(d), _with_constant(features))], 1)
+    targets = contrasts(y, None, u.device)
+    joint = torch.cat([features, products(fixed_basis(d, u.device), _with_constant(features))], 1)
     joint, ridge = joint - joint.mean(0), _ridge(joint, prior_rows)
     return (_explained(joint, targets, ridge) - _explained(features, targets, ridge)).clamp(min=0)

@@ -7,34 +7,28 @@ critic maximises, and the penalty that the network minimises.
 import torch
 from torch import Tensor, nn
 
+from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._soft_hgr import unchecked_soft_hgr
 
 CRITIC_RATE = 0.01
 _WIDTH, _MAX_MODES = 32, 10
 _LIKELIHOOD_WEIGHT = 0.1
 
-# The signs of S(U; D × Y), S(U; Y) and S(U; D) in the thesis's (4.19), (4.23) and (4.27).
-_SIGNS = {
-    "independence": {"d": 1},
-    "separation": {"dy": 1, "y": -1},
-    "sufficiency": {"dy": 1, "y": -1, "d": -1},
-}
 
-
-def _network(n_inputs: int, n_outputs: int) -> nn.Module:
+def _small_network(n_inputs: int, n_outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(n_inputs, _WIDTH), nn.Tanh(), nn.Linear(_WIDTH, n_outputs))
 
 
 class SoftHGRCritic(nn.Module):
-    """A pair of networks f and g for each soft-HGR term of the criterion."""
+    """Networks f and g for each soft-HGR term of the criterion: the thesis's (4.19), (4.23) and (4.27)."""
 
-    def __init__(self, criterion: str, n_features: int, n_d: int, n_y: int) -> None:
+    def __init__(self, criterion: Criterion, n_features: int, n_d: int, n_y: int) -> None:
         super().__init__()
-        self.signs = _SIGNS[criterion]
+        self.signs = criterion.terms
         widths = {"d": n_d, "y": n_y, "dy": n_d + n_y}
         n_modes = min(max(n_d, 2) * max(n_y, 2), _MAX_MODES)
-        self.f = nn.ModuleDict({term: _network(n_features, n_modes) for term in self.signs})
-        self.g = nn.ModuleDict({term: _network(widths[term], n_modes) for term in self.signs})
+        self.f = nn.ModuleDict({term: _small_network(n_features, n_modes) for term in self.signs})
+        self.g = nn.ModuleDict({term: _small_network(widths[term], n_modes) for term in self.signs})
 
     def forward(self, u: Tensor, d: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         inputs = {"d": d, "y": y, "dy": torch.cat([d, y], 1)}
@@ -49,9 +43,9 @@ class Adversary(nn.Module):
     two groups that is the paper's group-normalised ℓ₁ objective, whose maximum bounds the gap.
     """
 
-    def __init__(self, criterion: str, n_features: int, n_d: int, n_y: int) -> None:
+    def __init__(self, criterion: Criterion, n_features: int, n_d: int, n_y: int) -> None:
         super().__init__()
-        self.guess = _network(n_features + n_y, n_d)
+        self.guess = _small_network(n_features + n_y, n_d)
 
     def forward(self, u: Tensor, d: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         classes = y if y.shape[1] else u.new_ones(len(u), 1)
@@ -71,7 +65,9 @@ class GroupHeads(nn.Module):
     group's; the mean over groups is taken exactly. A continuous y is modelled as Gaussian with variance 1.
     """
 
-    def __init__(self, criterion: str, n_features: int, n_d: int, n_y: int, classes: bool = True) -> None:
+    def __init__(
+        self, criterion: Criterion, n_features: int, n_d: int, n_y: int, classes: bool = True
+    ) -> None:
         super().__init__()
         self.classes = classes
         self.heads = nn.Linear(n_features, n_d * n_y)

@@ -1,7 +1,6 @@
 """Fair networks as scikit-learn estimators."""
 
 import copy
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -12,17 +11,23 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from torch import Tensor, nn
 
-from hgr_plugins.core._criteria import check_criterion
-from hgr_plugins.core._inputs import Floats, Kinds, check_non_negative
-from hgr_plugins.fairness._sample import FairnessWarning
-from hgr_plugins.fairness._sweep import sweep_strengths
-from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty
-from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
+from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.estimator import BaseNetwork
+from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.targets import Classes, Quantity, shaped_output
+from hgr_plugins._torch.tensors import row_codes
+from hgr_plugins._torch.training import balanced
+from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.fairness import read_criterion
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
-from hgr_plugins.neural._targets import Classes, Quantity, checked_output
-from hgr_plugins.neural._training import GroupDRO, balanced, seeded
-from hgr_plugins.neural._variables import row_codes
+from hgr_plugins.neural._group_dro import GroupDRO
+from hgr_plugins.neural._penalties import PenaltyLike, make_penalty
+from hgr_plugins.neural._sweep import sweep_strengths
+from hgr_plugins.neural._variables import AttributeTensor
 
 _Self = TypeVar("_Self", bound="_FairNetwork")
 
@@ -60,7 +65,9 @@ class _FairNetwork(BaseNetwork):
             changed. By default, a ReLU network of ``hidden_layer_sizes`` on the standardised table.
         criterion : {"independence", "separation", "sufficiency"}, default="independence"
         strength : float, default=1.0
-            The penalty's weight against the cross-entropy, or the squared error over the variance of y.
+            The penalty's weight against the cross-entropy, or the squared error over the variance of y. For
+            ``"group_dro"`` it is a hundred times the step of the groups' weights. It is not on the scale of
+            ``FairClassifier``'s ``strength``, and differs from one ``penalty`` to the next.
         random_state : int, RandomState or None, default=0
         penalty : str or callable, default="hgr"
             A method of :class:`Penalty`, your own ``penalty(u, d, y)``, or ``"group_dro"``.
@@ -99,21 +106,22 @@ class _FairNetwork(BaseNetwork):
         """Train a new network. Rows are matched by position, and drawn in proportion to their weights."""
         strength = check_non_negative(self.strength, "strength")
         device = self._module_device()
-        X = as_inputs(X, self._own_module())
-        rows = self._rows(X, y, sensitive_features, sample_weight)
-        target = self._make_target(rows)
-        rows.warn_if_unconstrained()
-        encoder = InputEncoder(rows.X, rows.weights, self._own_module())
-        inputs, seed = encoder(rows.X), self._seed()
+        sample = read_fit(
+            X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_inputs
+        )
+        d, target = AttributeTensor.of(sample), self._make_target(sample)
+        if d is None:
+            sample.warn_unconstrained()
+        encoder = InputEncoder(sample.X, sample.weights, self._own_module())
+        inputs, seed = encoder(sample.X), self._seed()
         with seeded(seed, device):
             module = self._new_module(inputs, target.width)
-            objective, weights = self._objective(module, inputs, rows, target, strength, seed)
+            objective, weights = self._objective(module, inputs, sample, d, target, strength, seed)
             history = self._train(module, objective, weights, strength)
-        self._keep(X, encoder, module, history)
+        self._keep(sample.X, encoder, module, history)
         self._target = target
-        if rows.d is not None and strength and len(np.unique(self._decide(self._apply(inputs)))) == 1:
-            message = "The network predicts the same for every training row. Lower strength, or train longer."
-            warnings.warn(message, FairnessWarning, stacklevel=2)
+        if d and strength and len(np.unique(self._decide(self._apply(inputs)))) == 1:
+            warn("The network predicts the same for every training row. Lower strength, or train longer.")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -137,15 +145,15 @@ class _FairNetwork(BaseNetwork):
         of length at most ``lr`` on the few rows, as in the thesis.
         """
         strength = check_non_negative(self.strength, "strength")
-        few = self._rows(self._read(X), y, sensitive_features, None)
-        if few.d is None:
+        few = read_fit(X, y, sensitive_features, None, self.sensitive_type, read_X=self._read)
+        if (d := AttributeTensor.of(few)) is None:
             raise ValueError(
                 "sensitive_features must take more than one value among the rows given to adapt."
             )
         other, seed, inputs = copy.deepcopy(self), self._seed(), self._encoder(few.X)
         module = other.module_
         if training_data is None:
-            objective = self._objective(module, inputs, few, self._target, strength, seed)[0]
+            objective = self._objective(module, inputs, few, d, self._target, strength, seed)[0]
 
             def total() -> Tensor:
                 loss, penalty = objective(torch.arange(len(inputs)))
@@ -155,12 +163,11 @@ class _FairNetwork(BaseNetwork):
             return other
         if not isinstance(training_data, tuple | list) or len(training_data) != 2:
             raise ValueError("training_data must be a pair (X, y).")
-        rows = self._rows(self._read(training_data[0]), training_data[1], None, None)
-        many = self._encoder(rows.X)
-        rows.d = infer_attribute(inputs, few.d, few.d_type, many)
-        rows.d_type = ["continuous"] * rows.d[0].numel()
+        sample = read_fit(*training_data, read_X=self._read)
+        many = self._encoder(sample.X)
+        d = infer_attribute(inputs, d, many)
         with seeded(seed, next(module.parameters()).device):
-            objective, weights = self._objective(module, many, rows, self._target, strength, seed)
+            objective, weights = self._objective(module, many, sample, d, self._target, strength, seed)
             other.history_ = self._train(module, objective, weights, strength)
         return other
 
@@ -181,41 +188,37 @@ class _FairNetwork(BaseNetwork):
         """
         return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed())
 
-    def _rows(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> Rows:
-        if y is None:
-            raise ValueError("This estimator requires y to be passed, but the target y is None.")
-        return Rows.read(X, y, sensitive_features, sample_weight, self.sensitive_type)
-
     def _objective(
         self,
         module: nn.Module,
         inputs: Any,
-        rows: Rows,
+        sample: Sample,
+        d: AttributeTensor | None,
         target: Classes | Quantity,
         strength: float,
         seed: int,
     ) -> tuple[Callable[[Tensor], tuple[Tensor, Tensor]], Tensor]:
         """Return a batch's loss and penalty as a function of its rows, and the weights to draw them by."""
-        y, d, weights = target.encode(rows.y), rows.d, torch.tensor(rows.weights)
-        criterion, forward = check_criterion(self.criterion), with_features(module, self.penalize)
+        y, weights = target.encode(sample.y), torch.tensor(sample.weights)
+        criterion, forward = read_criterion(self.criterion), with_features(module, self.penalize)
         penalty = dro = None
         if self.penalty != "group_dro":
-            penalty = make_penalty(self.penalty, criterion, rows, target.kind, seed)
+            penalty = make_penalty(self.penalty, criterion, d and d.kinds, target.kind, seed)
         elif d is not None and strength:
-            if "continuous" in rows.d_type:
+            if "continuous" in d.kinds:
                 raise ValueError("sensitive_features is continuous, but 'group_dro' needs groups. Bin it.")
-            cells = row_codes(torch.stack([d, y] if target.kind == "categorical" else [d], 1))
+            cells = row_codes(torch.stack([d.values, y] if target.kind == "categorical" else [d.values], 1))
             dro, weights = GroupDRO(int(cells.max()) + 1, strength), balanced(weights, cells)
         like = next(module.parameters())
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
             output, features = forward(take(inputs, batch, like))
-            output = checked_output(target, output, len(batch))
+            output = shaped_output(target, output, len(batch))
             losses = target.losses(output, y[batch])
             if penalty is None or d is None or not strength:
                 return dro(losses, cells[batch]) if dro else losses.mean(), output.new_zeros(())
             u = target.scores(output) if features is None else features
-            return losses.mean(), penalty(u, d[batch], y[batch])
+            return losses.mean(), penalty(u, d.values[batch], y[batch])
 
         return objective, weights
 
@@ -223,7 +226,7 @@ class _FairNetwork(BaseNetwork):
         X = self._read(X)
         return self._apply(self._encoder(X))
 
-    def _make_target(self, rows: Rows) -> Any:
+    def _make_target(self, sample: Sample) -> Any:
         raise NotImplementedError
 
     def _decide(self, output: Tensor) -> np.ndarray:
@@ -241,6 +244,23 @@ class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
         Each epoch's mean ``loss`` and ``penalty``.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> group = random.integers(2, size=1000)
+    >>> X = random.normal(size=(1000, 2)) + np.outer(group, [0, 2])  # the second column is a proxy
+    >>> y = X[:, 0] + group > 0.5
+    >>> from hgr_plugins.neural import NeuralFairClassifier
+    >>> model = NeuralFairClassifier(strength=20, epochs=30, lr=0.02).fit(X, y, sensitive_features=group)
+    >>> selected = model.predict(X)
+    >>> bool(abs(selected[group == 1].mean() - selected[group == 0].mean()) < 0.1)
+    True
     """
 
     @property
@@ -252,8 +272,8 @@ class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
         output = self._output(X)
         return self._target.probabilities(output)
 
-    def _make_target(self, rows: Rows) -> Classes:
-        return Classes.of(rows.y, sort=self._own_module())
+    def _make_target(self, sample: Sample) -> Classes:
+        return Classes.of(sample.y, sort=self._own_module())
 
     def _decide(self, output: Tensor) -> np.ndarray:
         return self.classes_[self._target.probabilities(output).argmax(axis=1)]
@@ -263,10 +283,25 @@ class NeuralFairRegressor(RegressorMixin, _FairNetwork):
     """A network trained on squared error, over the variance of y, plus ``strength`` × a penalty.
 
     Its attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    - Mary, Calauzènes and El Karoui (2019). Fairness-Aware Learning for Continuous Attributes and Treatments.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.neural import NeuralFairRegressor
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> age, y = X[:, 1], X.sum(axis=1)  # their correlation is 0.7
+    >>> model = NeuralFairRegressor(strength=10, epochs=30, lr=0.02).fit(X, y, sensitive_features=age)
+    >>> bool(abs(np.corrcoef(model.predict(X), age)[0, 1]) < 0.2)
+    True
     """
 
-    def _make_target(self, rows: Rows) -> Quantity:
-        return Quantity.of(rows.y, rows.weights, rescale=not self._own_module())
+    def _make_target(self, sample: Sample) -> Quantity:
+        return Quantity.of(sample.y, sample.weights, rescale=not self._own_module())
 
     def _decide(self, output: Tensor) -> Floats:
         return self._target.shaped(output)[:, 0].numpy() * self._target.unit + self._target.centre

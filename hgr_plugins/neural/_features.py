@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor, nn
 
-from hgr_plugins.core._layers import last_linear
+from hgr_plugins._torch.calling import last_linear
 
 
 def with_features(module: nn.Module, penalize: str) -> Callable[[Tensor], tuple[Tensor, Tensor | None]]:

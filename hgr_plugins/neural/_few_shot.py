@@ -10,9 +10,10 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor, nn
 
-from hgr_plugins.core._inputs import check_count, check_non_negative
-from hgr_plugins.neural._training import descend
-from hgr_plugins.neural._variables import row_codes
+from hgr_plugins._torch.tensors import row_codes
+from hgr_plugins._torch.training import descend_and_log
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins.neural._variables import AttributeTensor
 
 _RIDGE = 0.1  # for each standardised column
 
@@ -27,11 +28,11 @@ def clipped_steps(module: nn.Module, loss: Callable[[], Tensor], steps: int, lr:
     optimizer.register_step_pre_hook(clip)
     with torch.enable_grad():
         for _ in range(check_count(steps, "steps", 1)):
-            descend(optimizer, loss())
+            descend_and_log(optimizer, loss())
     module.zero_grad()
 
 
-def infer_attribute(few: Any, d: Tensor, d_type: list[str], many: Any) -> Tensor:
+def infer_attribute(few: Any, d: AttributeTensor, many: Any) -> AttributeTensor:
     """Return continuous scores that stand in for the attribute on many rows, by ridge regression on a few."""
     if not all(isinstance(part, Tensor) and part.ndim == 2 for part in (few, many)):
         raise ValueError(
@@ -39,8 +40,9 @@ def infer_attribute(few: Any, d: Tensor, d_type: list[str], many: Any) -> Tensor
         )
     targets = [
         rankdata(column) if kind == "continuous" else nn.functional.one_hot(row_codes(column[:, None]))[:, 1:]
-        for column, kind in zip(d.reshape(len(d), -1).T, d_type, strict=True)
+        for column, kind in zip(d.values.reshape(len(few), -1).T, d.kinds, strict=True)
     ]
     scaler = StandardScaler().fit(many.cpu().numpy())
     known, unknown = (scaler.transform(part.cpu().numpy()) for part in (few, many))
-    return torch.tensor(Ridge(_RIDGE * few.shape[1]).fit(known, np.column_stack(targets)).predict(unknown))
+    scores = torch.tensor(Ridge(_RIDGE * few.shape[1]).fit(known, np.column_stack(targets)).predict(unknown))
+    return AttributeTensor(scores, ["continuous"] * scores[0].numel())

@@ -5,14 +5,16 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from hgr_plugins._torch.tensors import standardise
+from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._closed_form import contrasts, products
-from hgr_plugins.neural._variables import Variable, standardise
+from hgr_plugins.neural._variables import BatchVariable
 
 _REACH, _MAX_POINTS, _MAX_AXES = 2.5, 50, 2
 _MAX_MMD_ROWS = 20_000
 
 
-def mmd(criterion: str, u: Tensor, d: Variable, y: Variable | None) -> Tensor:
+def mmd(criterion: Criterion, u: Tensor, d: BatchVariable, y: BatchVariable | None) -> Tensor:
     """Return the squared MMD between each group and the whole batch, averaged over the rows' groups.
 
     With ``y`` the groups are compared within classes. For a continuous ``d`` this is the HSIC.
@@ -22,11 +24,11 @@ def mmd(criterion: str, u: Tensor, d: Variable, y: Variable | None) -> Tensor:
     z = standardise(u) / u.shape[1] ** 0.5
     norms = z.square().sum(1)
     kernel = torch.addmm(-norms[:, None] - norms, z, z.T, alpha=2).exp()
-    groups = contrasts(d, y) / len(u)
+    groups = contrasts(d, y, u.device) / len(u)
     return (groups * (kernel @ groups)).sum()
 
 
-def chi_squared(criterion: str, u: Tensor, d: Variable, y: Variable | None) -> Tensor:
+def chi_squared(criterion: Criterion, u: Tensor, d: BatchVariable, y: BatchVariable | None) -> Tensor:
     """Return the χ² divergence of a kernel density estimate on a grid (Mary et al., 2019).
 
     A grid cannot span many axes, so a ``u`` of more than two columns is summed column by column.
@@ -46,16 +48,16 @@ def chi_squared(criterion: str, u: Tensor, d: Variable, y: Variable | None) -> T
         # Far tails are floored, since subnormal numbers slow a processor many times over.
         return ((standardise(values)[..., None] - grid).square() / (-2 * bandwidth**2)).clamp(min=-20).exp()
 
-    def cells(one: Variable | None) -> Tensor:
+    def cells(one: BatchVariable | None) -> Tensor:
         if one is None:
             return u.new_ones(len(u), 1)
-        axes = [] if one.numbers is None else along_axes(one.numbers).unbind(1)
-        return reduce(products, axes if one.indicators is None else [one.indicators, *axes])
+        axes = [] if one.numbers is None else along_axes(one.numbers.to(u)).unbind(1)
+        return reduce(products, axes if one.indicators is None else [one.indicators.to(u), *axes])
 
     of_u = reduce(products, along_axes(u).unbind(1))[:, None] if jointly else along_axes(u)
     of_d = cells(d)
     table = torch.einsum("nju,nc->juc", of_u, products(of_d, cells(y))).unflatten(2, (of_d.shape[1], -1))
-    if criterion == "sufficiency":
+    if criterion.given == "decision":
         table = table.transpose(1, 3)  # the last axis is the condition
     table = table / table.sum((1, 2, 3), keepdim=True) + 1e-10
     expected = table.sum(1, keepdim=True) * table.sum(2, keepdim=True) / table.sum((1, 2), keepdim=True)

@@ -8,17 +8,22 @@ import torch
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from torch import Tensor, nn
+from torch.distributions import Normal, kl_divergence
 
-from hgr_plugins.core._inputs import KINDS, Floats, Kinds, check_count, check_non_negative
-from hgr_plugins.fairness._audit import audit_representation
-from hgr_plugins.fairness._sample import looks_like_quantity
-from hgr_plugins.neural._base import BaseNetwork, PenaltyLike, make_penalty, perceptron
-from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
-from hgr_plugins.neural._targets import Classes, Quantity, refuse_lone_classes
-from hgr_plugins.neural._training import check_finite, seeded
+from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.estimator import BaseNetwork, perceptron
+from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
+from hgr_plugins._utils.kinds import KINDS, is_quantity
+from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins.fairness import INDEPENDENCE, audit_representation
+from hgr_plugins.neural._penalties import PenaltyLike, make_penalty
+from hgr_plugins.neural._variables import AttributeTensor
 
 
-class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
+class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
     n_components: int
     strength: float
     hidden_layer_sizes: Sequence[int]
@@ -40,15 +45,15 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
             random_state=self._seed(),
         )
 
-    def _fit(self, X: Any, rows: Rows, outputs_each: int) -> None:
+    def _fit(self, sample: Sample, outputs_each: int) -> None:
         """Train the encoder beside a decoder of y, or of X if there is no y. The decoder is not kept."""
         strength = check_non_negative(self.strength, "strength")
         width = check_count(self.n_components, "n_components", 1)
-        encoder = InputEncoder(rows.X, rows.weights, own_module=False)
-        inputs, target, seed, device = encoder(rows.X), self._target(rows), self._seed(), self._device()
-        y = target.encode(rows.y) if target else None
+        encoder = InputEncoder(sample.X, sample.weights, own_module=False)
+        inputs, target, seed, device = encoder(sample.X), self._target(sample), self._seed(), self._device()
+        y = target.encode(sample.y) if target else None
         variance = inputs.square().mean().item() or 1
-        release = self._release(rows, seed)
+        release = self._release(sample, seed)
         with seeded(seed, device):
             module = perceptron(inputs.shape[1], self.hidden_layer_sizes, outputs_each * width)
             decoder = perceptron(width, self.hidden_layer_sizes, target.width if target else inputs.shape[1])
@@ -56,26 +61,26 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
 
             def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
                 x = take(inputs, batch, next(module.parameters()))
-                u, penalty = release(check_finite(module(x), "The network's output"), batch)
+                u, penalty = release(module(x), batch)
                 if target is None or y is None:
                     return (decoder(u) - x).square().mean() / variance, penalty
                 return target.losses(decoder(u), y[batch]).mean(), penalty
 
-            history = self._train(both, objective, torch.tensor(rows.weights), strength)
-        self._keep(X, encoder, module, history)
+            history = self._train(both, objective, torch.tensor(sample.weights), strength)
+        self._keep(sample.X, encoder, module, history)
         self._n_features_out = width
 
-    def _target(self, rows: Rows) -> Classes | Quantity | None:
-        if self.y_type not in (None, *KINDS):
-            raise ValueError(f"y_type must be one of {KINDS}; got {self.y_type!r}.")
-        if rows.y is None:
+    def _target(self, sample: Sample) -> Classes | Quantity | None:
+        if self.y_type is not None:
+            check_choice(self.y_type, "y_type", KINDS)
+        if sample.y is None:
             return None
-        if self.y_type == "continuous" or (self.y_type is None and looks_like_quantity(rows.y)):
-            return Quantity.of(rows.y, rows.weights, rescale=True)
-        refuse_lone_classes(rows.y)
-        return Classes(rows.y.astype(object).unique())
+        if self.y_type == "continuous" or (self.y_type is None and is_quantity(sample.y, label=True)):
+            return Quantity.of(sample.y, sample.weights, rescale=True)
+        refuse_lone_classes(sample.y)
+        return Classes(sample.y.astype(object).unique())
 
-    def _release(self, rows: Rows, seed: int) -> Any:
+    def _release(self, sample: Sample, seed: int) -> Any:
         """Return a function from the encoder's output and the batch's rows to U and its penalty."""
         raise NotImplementedError
 
@@ -85,10 +90,12 @@ class _Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
         return tags
 
 
-class PrivacyFunnel(_Encoder):
-    """A representation U that keeps y (5.6) or X (5.5), and says little about an attribute.
+class PrivacyFunnel(_Representation):
+    """A representation U that keeps y or X, and says little about an attribute D.
 
     This is no guarantee, and not differential privacy. Measure what is left with ``audit``.
+
+    It minimises a decoder's loss on U plus ``strength`` × ``HGRPenalty()(U, D)``.
 
     Parameters
     ----------
@@ -97,11 +104,29 @@ class PrivacyFunnel(_Encoder):
     keep : {"auto", "y", "X"}, default="auto"
         What a decoder must recover from U. ``"auto"`` keeps y if ``fit`` is given one.
     strength : float, default=10.0
-        The penalty's weight against the decoder's loss.
+        The penalty's weight against the decoder's loss. It is not on the scale of the bottleneck's.
     y_type : {"categorical", "continuous"}, optional
         Overrides the guess that fractions, or more than 30 distinct numbers, are a quantity.
     random_state, penalty, sensitive_type, hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device
         As in ``NeuralFairClassifier``, and so is ``verbose``.
+
+    References
+    ----------
+    - Makhdoumi et al. (2014). From the Information Bottleneck to the Privacy Funnel.
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equations 5.5 and
+      5.6.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> group = random.integers(2, size=1000)
+    >>> X = random.normal(size=(1000, 2)) + np.outer(group, [0, 2])  # the second column is a proxy
+    >>> y = X[:, 0] + group > 0.5
+    >>> from hgr_plugins.neural import PrivacyFunnel
+    >>> U = PrivacyFunnel(1, epochs=60, lr=0.02).fit(X, y, sensitive_features=group).transform(X)
+    >>> U.shape, bool(abs(np.corrcoef(U[:, 0], group)[0, 1]) < 0.1)
+    ((1000, 1), True)
     """
 
     __metadata_request__fit = {"sensitive_features": True}
@@ -145,24 +170,42 @@ class PrivacyFunnel(_Encoder):
             raise ValueError(f"keep must be 'auto', 'y' or 'X'; got {self.keep!r}.")
         if self.keep == "y" and y is None:
             raise ValueError("keep='y' requires y to be passed, but the target y is None.")
-        X = as_inputs(X, own_module=False)
-        rows = Rows.read(X, None if self.keep == "X" else y, sensitive_features, None, self.sensitive_type)
-        rows.warn_if_unconstrained()
-        self._fit(X, rows, outputs_each=1)
+        y = None if self.keep == "X" else y
+        sample = read_fit(
+            X, y, sensitive_features, None, self.sensitive_type, needs_y=False, read_X=self._as_inputs
+        )
+        self._fit(sample, outputs_each=1)
         return self
 
-    def _release(self, rows: Rows, seed: int) -> Any:
-        penalty = make_penalty(self.penalty, "independence", rows, "categorical", seed)
-        d = rows.d if self.strength else None
-        return lambda u, batch: (u, u.new_zeros(()) if d is None else penalty(u, d[batch], None))
+    def _release(self, sample: Sample, seed: int) -> Any:
+        if (d := AttributeTensor.of(sample)) is None:
+            sample.warn_unconstrained()
+        penalty = make_penalty(self.penalty, INDEPENDENCE, d and d.kinds, "categorical", seed)
+        return lambda u, batch: (
+            u,
+            penalty(u, d.values[batch], None) if d and self.strength else u.new_zeros(()),
+        )
 
 
-class InformationBottleneck(_Encoder):
+class InformationBottleneck(_Representation):
     """A representation that keeps what predicts y and as little else of X as it can. It needs no attribute.
 
     The variational form of Alemi et al. (2017): U is Gaussian in training, and ``transform`` returns its
     mean. The penalty, its divergence from a standard normal, bounds I(X; U) in nats for the noisy U alone.
     ``strength`` is that bound's weight; the other arguments are those of :class:`PrivacyFunnel`.
+
+    References
+    ----------
+    - Alemi et al. (2017). Deep Variational Information Bottleneck.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.neural import InformationBottleneck
+    >>> X = np.random.default_rng(0).normal(size=(500, 3))
+    >>> U = InformationBottleneck(1, epochs=60, lr=0.02).fit(X, X[:, 0]).transform(X)
+    >>> np.abs(np.corrcoef(U.T, X.T)[0, 1:]).round().tolist()  # it keeps the one column that matters
+    [1.0, 0.0, 0.0]
     """
 
     def __init__(
@@ -194,17 +237,14 @@ class InformationBottleneck(_Encoder):
 
     def fit(self, X: Any, y: Any) -> "InformationBottleneck":
         """Train the encoder."""
-        if y is None:
-            raise ValueError("This transformer requires y to be passed, but the target y is None.")
-        X = as_inputs(X, own_module=False)
-        self._fit(X, Rows.read(X, y, None, None, None), outputs_each=2)
+        self._fit(read_fit(X, y, read_X=self._as_inputs), outputs_each=2)
         return self
 
-    def _release(self, rows: Rows, seed: int) -> Any:
+    def _release(self, sample: Sample, seed: int) -> Any:
         def release(output: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
             mean, spread = output.chunk(2, 1)
-            posterior = torch.distributions.Normal(mean, nn.functional.softplus(spread) + 1e-4)
-            divergence = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0.0, 1.0))
+            posterior = Normal(mean, nn.functional.softplus(spread) + 1e-4, validate_args=False)
+            divergence = kl_divergence(posterior, Normal(0.0, 1.0))
             return posterior.rsample(), divergence.sum(1).mean()
 
         return release

@@ -3,13 +3,25 @@
 import torch
 from torch import Tensor
 
-from hgr_plugins.neural._variables import as_features
+from hgr_plugins._torch.tensors import as_features
 
 
 def soft_hgr(f: Tensor, g: Tensor) -> Tensor:
     """Return E[fᵀg] − ½ tr(cov f cov g) for the features of two views, each of shape (rows, modes).
 
     Maximise it to learn the views' most correlated features. It centres them, and needs no whitening.
+
+    References
+    ----------
+    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_plugins.neural import soft_hgr
+    >>> f = torch.tensor([[1.0], [-1.0]])  # one mode of unit variance, which the two views share
+    >>> soft_hgr(f, f).item()
+    0.5
     """
     first, second = as_features(f, "f"), as_features(g, "g")
     if first.shape != second.shape:

@@ -1,78 +1,61 @@
-"""A batch's tensors, checked, with the categorical columns told from the continuous ones."""
+"""A batch's attribute or target, with the categorical columns told from the continuous ones."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import KINDS, MAX_GUESSED_CATEGORIES
-from hgr_plugins.fairness._sample import MAX_GROUPS
+from hgr_plugins._torch.tensors import row_codes
+from hgr_plugins._utils.columns import as_numbers
+from hgr_plugins._utils.kinds import KINDS, guess_kind, stated_kinds
+from hgr_plugins._utils.sample import Sample
+from hgr_plugins._utils.variable import MAX_GROUPS
 
 ColumnKinds = str | Sequence[str] | None
 
 
-def as_matrix(values: Any, name: str) -> Tensor:
-    """Return finite values with one row for each row of the batch."""
-    try:
-        tensor = torch.as_tensor(values)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise ValueError(f"{name} must be a tensor of numbers; give categories as codes. {error}") from error
-    if not tensor.ndim or not tensor.numel() or tensor.is_complex():
-        raise ValueError(
-            f"{name} needs real numbers for one row or more; got {tensor.dtype}, shape {tuple(tensor.shape)}."
-        )
-    if tensor.is_floating_point() and not tensor.detach().abs().max().isfinite():
-        raise ValueError(f"{name} has {(~tensor.isfinite()).sum()} NaN or infinite value(s).")
-    return tensor.reshape(len(tensor), -1)
-
-
-def as_features(values: Any, name: str) -> Tensor:
-    """Return a matrix that gradients can flow through, in single precision or better."""
-    matrix = as_matrix(values, name)
-    if not matrix.is_floating_point():
-        raise ValueError(f"{name} must have a floating-point dtype; got {matrix.dtype}.")
-    return matrix.to(torch.promote_types(matrix.dtype, torch.float32))
-
-
-def standardise(values: Tensor) -> Tensor:
-    """Give each column mean 0 and variance 1. A constant column becomes zero, and so does its gradient."""
-    shifted = values - values[0].detach()  # exactly zero where constant, which subtracting the mean is not
-    size = shifted.detach().abs().amax(0)
-    scaled = shifted / size.masked_fill(size == 0, torch.inf)
-    return F.batch_norm(scaled, None, None, training=True, eps=1e-12)
-
-
-def row_codes(columns: Tensor) -> Tensor:
-    """Number the distinct rows from zero."""
-    codes = columns[:, 0].unique(return_inverse=True)[1]
-    for column in columns.T[1:]:
-        codes = (codes * len(codes) + column.unique(return_inverse=True)[1]).unique(return_inverse=True)[1]
-    return codes
-
-
-class Variable(NamedTuple):
-    """An attribute or a target. Either part can be absent."""
+class BatchVariable(NamedTuple):
+    """Either part can be absent. Both are on the CPU, since no gradient flows to them."""
 
     categories: Tensor | None  # the categorical columns, as given
     indicators: Tensor | None  # one column for each combination of them in this batch
     numbers: Tensor | None  # the continuous columns
 
     @classmethod
-    def read(cls, matrix: Tensor, name: str, kinds: Sequence[str], like: Tensor) -> "Variable":
-        """Split a matrix by the kinds of its columns, in the dtype and on the device of ``like``."""
+    def read(cls, matrix: Tensor, name: str, kinds: Sequence[str], dtype: torch.dtype) -> "BatchVariable":
+        """Split a matrix by the kinds of its columns."""
         categories = indicators = numbers = None
         if columns := [j for j, kind in enumerate(kinds) if kind == "categorical"]:
-            categories = matrix[:, columns].to(like.device)
+            categories = matrix[:, columns]
             codes = row_codes(categories)
             check_category_count(int(codes.max()) + 1, name)
-            indicators = F.one_hot(codes).to(like)
+            indicators = F.one_hot(codes).to(dtype)
         if columns := [j for j, kind in enumerate(kinds) if kind == "continuous"]:
             numbers = matrix[:, columns].to(torch.promote_types(matrix.dtype, torch.int32))
             # Shift first, so that large values such as timestamps stay distinct in single precision.
-            numbers = (numbers - numbers[0]).to(like)
+            numbers = (numbers - numbers[0]).to(dtype)
         return cls(categories, indicators, numbers)
+
+
+class AttributeTensor(NamedTuple):
+    """An estimator's attribute as a penalty takes it: a column for each quantity, and one of codes."""
+
+    values: Tensor
+    kinds: list[str]
+
+    @classmethod
+    def of(cls, sample: Sample) -> "AttributeTensor | None":
+        """Return None where there is nothing to penalise."""
+        if sample.attribute is None or not sample.groups(2).codes.any():
+            return None
+        columns = [as_numbers(column) for column in sample.attribute.quantities()]
+        kinds = ["continuous"] * len(columns)
+        if (codes := sample.attribute.categories()) is not None:
+            columns, kinds = [*columns, codes.astype(float)], [*kinds, "categorical"]
+        return cls(torch.tensor(np.column_stack(columns)).squeeze(1), kinds)
 
 
 def check_category_count(count: int, name: str) -> None:
@@ -83,14 +66,11 @@ def check_category_count(count: int, name: str) -> None:
         )
 
 
-def column_kinds(matrix: Tensor, kinds: ColumnKinds, keyword: str) -> list[str]:
+def column_kinds(matrix: Tensor, kinds: ColumnKinds, name: str) -> list[str]:
     """Return each column's kind, by the user's word or else by a guess from this batch."""
-    if kinds is None:
-        return ["categorical" if _looks_categorical(column) else "continuous" for column in matrix.T]
-    stated = [kinds] * matrix.shape[1] if isinstance(kinds, str) else list(kinds)
-    if len(stated) != matrix.shape[1]:
-        raise ValueError(f"{keyword} lists {len(stated)} kinds for {matrix.shape[1]} columns.")
-    return stated
+    keyword = f"{name}_type"
+    stated = stated_kinds(kinds, range(matrix.shape[1]), keyword)
+    return [kind or guess_kind(matrix[:, j].double().numpy(), name, keyword) for j, kind in enumerate(stated)]
 
 
 def check_kinds(kinds: ColumnKinds, keyword: str) -> ColumnKinds:
@@ -98,13 +78,3 @@ def check_kinds(kinds: ColumnKinds, keyword: str) -> ColumnKinds:
     if kinds is not None and any(kind not in KINDS for kind in listed):
         raise ValueError(f"{keyword} must be one of {KINDS}, or a list of them; got {kinds!r}.")
     return kinds
-
-
-def _looks_categorical(column: Tensor) -> bool:
-    whole = not (column.is_floating_point() and column.frac().any())
-    return whole and len(column.unique()) <= most_categories(len(column))
-
-
-def most_categories(n_rows: int) -> int:
-    """Return how many distinct numbers still pass for categories. Ten ages in ten rows do not."""
-    return min(MAX_GUESSED_CATEGORIES, max(4, n_rows // 2))

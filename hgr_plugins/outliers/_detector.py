@@ -13,11 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import Floats, check_lengths, check_share, read_classes, read_target
-from hgr_plugins.core._layers import last_linear
-from hgr_plugins.neural._base import BaseNetwork
-from hgr_plugins.neural._data import InputEncoder, as_inputs, take
-from hgr_plugins.neural._training import seeded
+from hgr_plugins._torch.batches import InputEncoder, as_inputs, take
+from hgr_plugins._torch.calling import last_linear
+from hgr_plugins._torch.estimator import BaseNetwork
+from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._utils.labels import read_classes
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.settings import check_choice, check_share
+from hgr_plugins._utils.types import Floats
 from hgr_plugins.outliers._clusters import find_centres, nearest
 from hgr_plugins.outliers._loss import ClusterLoss
 from hgr_plugins.outliers._scores import SCORES, Scorer, Seen
@@ -57,6 +60,20 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         The threshold on ``score_samples``.
     history_ : DataFrame
         The cross-entropy (``loss``) and the other terms (``penalty``) in each epoch.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 4.
+    - Hendrycks, Mazeika and Dietterich (2019). Deep Anomaly Detection with Outlier Exposure.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.outliers import HGROutlierDetector
+    >>> y = np.arange(400) % 2
+    >>> X = np.random.default_rng(0).normal(size=(400, 2)) + 4 * y[:, None]
+    >>> HGROutlierDetector(n_clusters=4, epochs=5).fit(X, y).predict([[0, 0], [4, 4], [-9, 9]]).tolist()
+    [1, 1, -1]
     """
 
     def __init__(
@@ -103,16 +120,15 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         """
         self._check_scoring()
         own, seed, device = self._own_module(), self._seed(), self._module_device()
-        X = as_inputs(X, own)
-        labels = None if y is None else read_classes(read_target(y.cpu() if isinstance(y, Tensor) else y))
-        check_lengths(X=X, y=labels)
+        sample = read_fit(X, y, needs_y=False, read_X=self._as_inputs)
+        X, labels = sample.X, None if y is None else read_classes(sample.y)
         codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own)
         rows, held_out = self._split(codes, seed)
         encoder = InputEncoder(X, np.bincount(rows, minlength=len(X)).astype(float), own)
         if encoder.scaler is not None:
             _keep_origin(encoder, X)
         inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
-        targets, sample = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
+        targets, clustered = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
         with seeded(seed, device):
             if own:
                 module = self._new_module(inputs, len(classes)).eval()
@@ -125,7 +141,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
                     )
             else:
                 if len(classes) < 2:
-                    targets = nearest(inputs, find_centres(inputs[sample], _PSEUDO_CLASSES, seed))
+                    targets = nearest(inputs, find_centres(inputs[clustered], _PSEUDO_CLASSES, seed))
                 width = max(int(targets.max()) + 1, 2)
                 module = self._new_module(inputs, width)
             history = self._learn(module, inputs, targets, rows, known, seed)
@@ -138,7 +154,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             head.load_state_dict({name: v[order] - v.mean(0) for name, v in head.state_dict().items()})
         self._keep(X, encoder, module, history)
         unseen = self._see(module, inputs, held_out)
-        self._scorer = Scorer(self._see(module, inputs, sample), unseen, self.n_clusters, seed, **given)
+        self._scorer = Scorer(self._see(module, inputs, clustered), unseen, self.n_clusters, seed, **given)
         self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
         return self
 
@@ -179,8 +195,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         return float(scores[max(rank - 1, 0)])
 
     def _check_scoring(self) -> None:
-        if self.score_type not in SCORES:
-            raise ValueError(f"score_type must be one of {SCORES}; got {self.score_type!r}.")
+        check_choice(self.score_type, "score_type", SCORES)
         check_share(self.false_alarm_rate, "false_alarm_rate")
 
     def _split(self, codes: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
@@ -207,7 +222,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             if known is not None:
                 x = torch.cat([x, take(known, torch.randint(len(known), (n,)), like)])
             features, logits = _forward(module, x)
-            inlier = torch.arange(len(x), device=x.device) < n
+            inlier = torch.arange(len(x)) < n
             fit = F.cross_entropy(logits[:n], targets[rows[batch]].to(x.device))
             return fit, loss._regulariser(logits, features, inlier)
 

@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
-from hgr_plugins.core._inputs import as_columns, check_lengths, check_level
-from hgr_plugins.fairness._sample import discrete_groups
+from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.settings import check_level
 
 
 def false_alarm_report(
@@ -21,12 +21,27 @@ def false_alarm_report(
     X : inliers that it was not fitted on
     sensitive_features : one or several discrete columns
         Several are crossed.
+
+    References
+    ----------
+    - Wilson (1927). Probable Inference, the Law of Succession, and Statistical Inference.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.covariance import EllipticEnvelope
+    >>> from hgr_plugins.outliers import false_alarm_report
+    >>> detector = EllipticEnvelope(random_state=0).fit(np.random.default_rng(0).normal(size=(200, 1)))
+    >>> X, group = np.array([[0], [0], [0], [5]]), ["a", "a", "b", "b"]
+    >>> false_alarm_report(detector, X, sensitive_features=group)["rate"].to_dict()
+    {'a': 0.0, 'b': 0.5}
     """
-    groups = as_columns(sensitive_features, "sensitive_features")
-    discrete_groups(groups, "sensitive_features")  # refuses quantities, and too many groups
-    check_lengths(X=X, sensitive_features=groups)
+    arguments = {"X": X, "sensitive_features": sensitive_features}
+    attribute = read_sample(arguments, "categorical", read_X=lambda X: X).attribute
+    assert attribute
+    attribute.unbinned_groups()  # refuses quantities, and too many groups
     flagged = pd.Series(detector.predict(X) == -1)
-    report = flagged.groupby([column for _, column in groups.items()], observed=True).agg(
+    report = flagged.groupby([column for column, _ in attribute.columns()], observed=True).agg(
         rows="size", alarms="sum", rate="mean"
     )
     report[["low", "high"]] = [

@@ -2,5 +2,6 @@
 
 from hgr_plugins.transfer._classifier import MCWClassifier
 from hgr_plugins.transfer._plots import SourceRankingDisplay
+from hgr_plugins.transfer._sources import checked_features
 
 __all__ = ["MCWClassifier", "SourceRankingDisplay"]

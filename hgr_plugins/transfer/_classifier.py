@@ -9,17 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins.core._inputs import Floats, check_count, check_lengths, read_classes, read_target
-from hgr_plugins.transfer._rule import Rule, calibrated_rule
-from hgr_plugins.transfer._sources import (
-    Named,
-    as_array,
-    check_parts,
-    is_by_source,
-    named,
-    run_sources,
-    split_columns,
-)
+from hgr_plugins._utils.columns import as_array, as_column
+from hgr_plugins._utils.labels import read_classes
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
+from hgr_plugins.transfer._sources import Named, check_parts, is_by_source, named, run_sources, split_columns
 from hgr_plugins.transfer._statistics import Store, Summary, take_roots
 from hgr_plugins.transfer._weighting import ThesisRule, Weighting, weigh
 
@@ -28,6 +24,9 @@ _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "pe
 
 class MCWClassifier(ClassifierMixin, BaseEstimator):
     """Combine frozen source models from a few labelled rows, by maximal correlation weighting.
+
+    A feature's squared maximal correlation with the label is the share of its variance that lies between the
+    classes. Sources are weighted by these, and a row takes the class of the nearest weighted mean.
 
     Parameters
     ----------
@@ -58,6 +57,22 @@ class MCWClassifier(ClassifierMixin, BaseEstimator):
         The sources, best first. ``score`` is the mean squared correlation beyond chance, ``correlation_sum``
         the thesis's measure, ``weight`` the source's share in the default method, and ``kept`` how many of
         its ``features`` are used.
+
+    References
+    ----------
+    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
+      From Pre-Trained Networks.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random, y = np.random.default_rng(0), np.arange(20) % 2
+    >>> noise = random.normal(size=(2, 20, 8))
+    >>> features = {"noise": noise[0], "good": noise[1] + 2 * y[:, None]}
+    >>> from hgr_plugins import MCWClassifier
+    >>> model = MCWClassifier().fit(features, y)
+    >>> model.ranking_.index.tolist(), model.predict_proba(features).shape
+    (['good', 'noise'], (20, 2))
     """
 
     def __init__(
@@ -95,7 +110,7 @@ class MCWClassifier(ClassifierMixin, BaseEstimator):
         parts, labels = self._labelled(X, y, reset=store is None)
         known = [] if store is None else [self.classes_]
         if classes is not None:
-            known.append(read_classes(read_target(as_array(classes))))
+            known.append(read_classes(as_column(classes, "classes")))
         return self._learn(parts, labels, unique_labels(labels, *known), store)
 
     def predict_proba(self, X: Any) -> Floats:
@@ -115,17 +130,13 @@ class MCWClassifier(ClassifierMixin, BaseEstimator):
 
     def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Named, np.ndarray]:
         for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise ValueError(f"{name} must be one of {choices}; got {getattr(self, name)!r}.")
+            check_choice(getattr(self, name), name, choices)
         for name in ("max_sources", "max_features"):
             if getattr(self, name) is not None:
                 check_count(getattr(self, name), name, 1)
         parts, loaded = self._read(X, reset, in_order=y is not None, unused=[])
-        if y is None and loaded is None:
-            raise ValueError("MCWClassifier requires y to be passed, but the target y is None.")
-        labels = read_classes(read_target(as_array(loaded if y is None else y)))
-        check_lengths(X=next(iter(parts.values())), y=labels)
-        return parts, labels
+        sample = read_fit(X, loaded if y is None else y, read_X=lambda _: next(iter(parts.values())))
+        return parts, read_classes(sample.y)
 
     def _read(self, X: Any, reset: bool, in_order: bool, unused: list[Any]) -> tuple[Named, Any]:
         """Return the features by source, and the labels that came with X."""
@@ -170,7 +181,7 @@ class MCWClassifier(ClassifierMixin, BaseEstimator):
 
         summary = store.summary()
         weighting = weighed(summary)
-        self._rule: Rule | ThesisRule = (
+        self._rule: MeanRule | ThesisRule = (
             ThesisRule.of(summary, weighting.support)
             if thesis
             else calibrated_rule(store, summary, weighting.scale, lambda rest: weighed(rest).scale)

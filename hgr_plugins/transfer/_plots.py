@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins.core._axes import new_axes
+from hgr_plugins._utils.axes import new_axes
 from hgr_plugins.transfer._classifier import MCWClassifier
 
 if TYPE_CHECKING:
@@ -24,6 +24,22 @@ class SourceRankingDisplay:
     ----------
     bars_, ax_, figure_
         The matplotlib objects, after ``plot``.
+
+    References
+    ----------
+    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
+      From Pre-Trained Networks.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random, y = np.random.default_rng(0), np.arange(20) % 2
+    >>> noise = random.normal(size=(2, 20, 8))
+    >>> features = {"noise": noise[0], "good": noise[1] + 2 * y[:, None]}
+    >>> from hgr_plugins.transfer import MCWClassifier, SourceRankingDisplay
+    >>> shown = SourceRankingDisplay.from_estimator(MCWClassifier().fit(features, y))
+    >>> [label.get_text() for label in shown.ax_.get_yticklabels()]
+    ['good', 'noise']
     """
 
     def __init__(self, ranking: pd.DataFrame) -> None:

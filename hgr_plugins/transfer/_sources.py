@@ -9,7 +9,8 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from hgr_plugins.core._inputs import check_count, check_lengths
+from hgr_plugins._utils.columns import as_array, check_lengths, is_tensor
+from hgr_plugins._utils.settings import check_count
 
 Named = dict[Hashable, Any]
 
@@ -22,18 +23,6 @@ def named(things: Any) -> Named:
         return dict(things.items())
     several = not callable(things) or type(things).__name__ == "ModuleList"
     return dict(enumerate(things if several and np.iterable(things) else [things]))
-
-
-def _is_torch(value: Any) -> bool:
-    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
-
-
-def as_array(values: Any) -> Any:
-    """Return a tensor's values on the CPU, and anything else as it is."""
-    if not _is_torch(values):
-        return values
-    half = values.is_floating_point() and values.element_size() < 4
-    return (values.float() if half else values).numpy(force=True)
 
 
 def checked_features(values: Any, name: Hashable) -> np.ndarray:
@@ -91,9 +80,10 @@ def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: b
     call: Callable[[Any, Any, str], Any] = _call
     batches = _slices(X, batch_size)
     if "torch" in sys.modules:  # or else neither the sources nor X can be torch's
-        from hgr_plugins.transfer import _torch
+        from hgr_plugins._torch.batches import loaded_batches
+        from hgr_plugins._torch.calling import call_frozen
 
-        call, batches = _torch.call_frozen, _torch.loaded_batches(X, batch_size, in_order) or batches
+        call, batches = call_frozen, loaded_batches(X, batch_size, in_order) or batches
     outputs: Named = {name: [] for name in sources}
     labels = []
     for batch, y in batches:
@@ -101,7 +91,7 @@ def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: b
         for name, source in sources.items():
             try:
                 # A copy, because a source may work in place.
-                output = call(source, batch.clone() if _is_torch(batch) else copy.copy(batch), layer)
+                output = call(source, batch.clone() if is_tensor(batch) else copy.copy(batch), layer)
             except (RuntimeError, TypeError, ValueError) as error:
                 raise ValueError(f"Source {name!r} failed on a batch of X: {error}") from error
             outputs[name].append(checked_features(output, name).copy())

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from hgr_plugins.core._inputs import Codes, Floats
+from hgr_plugins._utils.types import Codes, Floats
 
 _CHUNK = 4096
 _KEPT_ROWS = 1000

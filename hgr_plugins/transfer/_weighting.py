@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins.core._dtm import clip_to_probabilities, inverse_root, modal_scores
-from hgr_plugins.core._inputs import Floats
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.core import clip_to_probabilities, inverse_root, modal_scores
 from hgr_plugins.transfer._statistics import Summary
 
 _PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prior for each of its features

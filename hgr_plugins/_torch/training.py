@@ -1,48 +1,38 @@
-"""The one training loop, and group DRO."""
+"""The one training loop."""
 
 import math
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import pandas as pd
 import torch
 from sklearn.exceptions import ConvergenceWarning
 from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import trange
 
-from hgr_plugins.core._inputs import check_count, check_non_negative
+from hgr_plugins._torch.tensors import ADVICE, check_finite
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils.warn import warn
 
 _MIN_EPOCHS, _MIN_STEPS = 20, 500
-_DRO_STEP = 0.01
-_ADVICE = "Lower the learning rate or rescale the inputs."
+_STEPS_A_READ = 50  # between two reads of the losses, each of which waits for the device
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Draw from a seed, on the CPU and on ``device``, and then put the global generators back."""
-    on_gpu = device is not None and device.type == "cuda"
-    with torch.random.fork_rng(devices=[device] if on_gpu else []):
-        torch.default_generator.manual_seed(seed)
-        if on_gpu:
-            with torch.cuda.device(device):
-                torch.cuda.manual_seed(seed)
-        yield
-
-
-def check_finite(values: Tensor, name: str) -> Tensor:
-    if not values.isfinite().all():
-        raise FloatingPointError(f"{name} is not finite: training has diverged and stopped. {_ADVICE}")
-    return values
-
-
-def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> float:
-    """Take one step and return the loss, unless it is not finite."""
-    value = check_finite(loss, "The loss").item()
+def descend(optimizer: Optimizer, loss: Tensor) -> None:
+    """Take one step. The caller must find out, sooner or later, whether the loss was finite."""
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-    return value
+
+
+def descend_and_log(optimizer: Optimizer, loss: Tensor, **more: Tensor) -> dict[str, float]:
+    """Take one step unless the loss is not finite. Return the loss and more, from one read of the device."""
+    optimizer.zero_grad()
+    loss.backward()
+    values = check_finite(torch.stack([loss, *more.values()]).detach().cpu(), "The loss")
+    optimizer.step()
+    return dict(zip(["loss", *more], values.tolist(), strict=True))
 
 
 def _epoch_rows(weights: Tensor) -> Tensor:
@@ -87,12 +77,18 @@ def train(
     with torch.enable_grad(), trange(epochs, disable=not verbose, unit="epoch") as bar:
         for epoch in bar:
             module.train()
-            for rows in _epoch_rows(weights).tensor_split(n_batches):
-                loss, penalty = objective(rows)
-                share = min(1, len(steps) / (ramp * epochs * n_batches)) ** 2 if ramp else 1
-                descend(optimizer, loss + share * strength * penalty)
-                schedule.step()
-                steps.append((epoch, loss.item(), penalty.item()))
+            batches = _epoch_rows(weights).tensor_split(n_batches)
+            for start in range(0, n_batches, _STEPS_A_READ):
+                log = []
+                for done, rows in enumerate(batches[start : start + _STEPS_A_READ], len(steps)):
+                    loss, penalty = objective(rows)
+                    share = min(1, done / (ramp * epochs * n_batches)) ** 2 if ramp else 1
+                    descend(optimizer, loss + share * strength * penalty)
+                    schedule.step()
+                    log.append(torch.stack([loss, penalty.reshape(()).to(loss.device)]).detach())
+                steps += [
+                    (epoch, *pair) for pair in check_finite(torch.stack(log).cpu(), "The loss").tolist()
+                ]
             bar.set_postfix(loss=steps[-1][1], penalty=steps[-1][2], refresh=False)
             if validate:
                 module.eval()
@@ -101,8 +97,8 @@ def train(
     history = pd.DataFrame(steps, columns=["epoch", "loss", "penalty"]).groupby("epoch").mean()
     # The losses are scaled so that a constant prediction scores about 1.
     if steps and (last := history["loss"].iloc[-1]) > 2 * max(steps[0][1], 1):
-        message = f"Training diverged: the loss rose from {steps[0][1]:.3g} to {last:.3g}. {_ADVICE}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        message = f"Training diverged: the loss rose from {steps[0][1]:.3g} to {last:.3g}. {ADVICE}"
+        warn(message, ConvergenceWarning)
     return history.join(pd.DataFrame(checks)) if checks else history
 
 
@@ -111,19 +107,17 @@ def balanced(weights: Tensor, groups: Tensor) -> Tensor:
     return weights / torch.bincount(groups, weights)[groups]
 
 
-def group_means(values: Tensor, groups: Tensor, n_groups: int) -> Tensor:
-    """Return each group's mean, and zero for a group without rows."""
-    members = nn.functional.one_hot(groups, n_groups).to(values)
-    return values @ members / members.sum(0).clamp(min=1)
+def average_into(averaged: nn.Module, module: nn.Module, weight: float) -> None:
+    """Move a copy's weights and statistics a share of the way to the module's.
 
-
-class GroupDRO:
-    """The worst group's loss, tracked by exponentiated gradient ascent (Sagawa et al., 2020)."""
-
-    def __init__(self, n_groups: int, strength: float) -> None:
-        self.step, self.log_shares = _DRO_STEP * strength, torch.zeros(n_groups)
-
-    def __call__(self, losses: Tensor, groups: Tensor) -> Tensor:
-        means = group_means(losses, groups, len(self.log_shares))
-        self.log_shares = self.log_shares.to(losses) + self.step * means.detach()
-        return means @ self.log_shares.softmax(0)
+    This is the update inside torch's ``AveragedModel``, without its counter that is read from the device.
+    """
+    pairs = zip(*([*one.parameters(), *one.buffers()] for one in (averaged, module)), strict=True)
+    means, latest = [], []
+    for mean, now in pairs:
+        if mean.is_floating_point():
+            means.append(mean)
+            latest.append(now)
+        else:
+            mean.copy_(now)
+    get_ema_multi_avg_fn(1 - weight)(means, latest, None)

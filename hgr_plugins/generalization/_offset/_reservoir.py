@@ -9,7 +9,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from hgr_plugins.generalization._base import Rows
+from hgr_plugins.generalization._learner import Batch
 
 AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
@@ -17,7 +17,7 @@ _FEW_INPUTS = 256
 _PRIME = 2**31 - 1
 
 
-class Sample:
+class Reservoir:
     """Keeps ``view(x)`` of the rows for fitting, and the audit rows whole, all on the CPU."""
 
     def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor]) -> None:
@@ -26,17 +26,17 @@ class Sample:
         self.first_domain: dict[int, int] = {}
         self.shared: set[int] = set()
         self.withheld: set[int] = set()
-        self.fitting: list[Rows] = []
-        self.audit: list[Rows] = []
+        self.fitting: list[Batch] = []
+        self.audit: list[Batch] = []
         self.audit_keys: list[int] = []
-        self.stream: list[Rows] = []
+        self.stream: list[Batch] = []
 
     @property
     def complete(self) -> bool:
         exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * len(self.first_domain)
         return exhausted or self.drawn >= self.n_rows
 
-    def add(self, rows: Rows) -> Rows:
+    def add(self, rows: Batch) -> Batch:
         """Store what is new in a batch, and return the rows that may be trained on."""
         new, audited = [], []
         for key, d in zip(_keys(rows.x), rows.d.tolist(), strict=True):
@@ -51,34 +51,32 @@ class Sample:
                 self.withheld.add(key)
                 self.audit_keys.append(key)
         self.drawn += len(new)
-        is_new, is_audited = (torch.tensor(flags, device=rows.y.device) for flags in (new, audited))
+        is_new, is_audited = torch.tensor(new), torch.tensor(audited)
         self.fitting.append(self._viewed(rows).take(is_new & ~is_audited).to("cpu"))
         self.audit.append(rows.take(is_new & is_audited).to("cpu"))
         if len(self.first_domain) <= _FEW_INPUTS:
             self.stream.append(rows.to("cpu"))
         return rows.take(~is_audited)
 
-    def collect(self, device: torch.device) -> tuple[Rows, Rows, Tensor]:
+    def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
         """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
         if self.shared and len(self.first_domain) <= _FEW_INPUTS:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
-            rows = Rows.join(self.stream)
+            rows = Batch.join(self.stream)
             is_audited = torch.arange(len(rows.y)) % AUDIT_ONE_IN == 0
             fitting, audit = self._viewed(rows.take(~is_audited).to(device)), rows.take(is_audited)
             records = torch.arange(len(audit.y))
             self.withheld = set()
         else:
-            fitting, audit = Rows.join(self.fitting), Rows.join(self.audit)
+            fitting, audit = Batch.join(self.fitting), Batch.join(self.audit)
             records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
         self.fitting, self.audit, self.stream = [], [], []
         return fitting.to(device), audit, records.to(device)
 
-    def without_audit(self, rows: Rows) -> Rows:
-        return rows.take(
-            torch.tensor([key not in self.withheld for key in _keys(rows.x)], device=rows.y.device)
-        )
+    def without_audit(self, rows: Batch) -> Batch:
+        return rows.take(torch.tensor([key not in self.withheld for key in _keys(rows.x)]))
 
-    def _viewed(self, rows: Rows) -> Rows:
+    def _viewed(self, rows: Batch) -> Batch:
         return rows._replace(x=self.view(rows.x.detach()))
 
 

@@ -11,13 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
+from torch.utils.data import Dataset
 
-from hgr_plugins.core._inputs import check_count
-from hgr_plugins.neural._data import InputEncoder, Rows, as_inputs, take
-from hgr_plugins.neural._penalties import METHODS, Penalty
-from hgr_plugins.neural._training import train
-
-PenaltyLike = str | Callable[..., Tensor]
+from hgr_plugins._torch.batches import InputEncoder, as_inputs
+from hgr_plugins._torch.calling import outputs
+from hgr_plugins._torch.training import train
+from hgr_plugins._utils.settings import check_count
 
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
 
@@ -30,26 +29,6 @@ def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int)
         layers += [nn.Linear(n_inputs, check_count(size, "hidden_layer_sizes", 1)), nn.ReLU()]
         n_inputs = size
     return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
-
-
-def make_penalty(
-    penalty: PenaltyLike, criterion: str, rows: Rows, y_type: str, seed: int
-) -> Callable[..., Tensor]:
-    if callable(penalty):
-        return copy.deepcopy(penalty)
-    if not isinstance(penalty, str) or penalty not in METHODS:
-        raise ValueError(f"penalty must be a callable or one of {tuple(METHODS)}; got {penalty!r}.")
-    return Penalty(penalty, criterion, d_type=rows.d_type, y_type=y_type, random_state=seed)
-
-
-@torch.no_grad()
-def outputs(module: nn.Module, inputs: Any, batch_size: int, rows: Tensor | None = None) -> Tensor:
-    """Return a module's output for encoded rows, on the CPU."""
-    like, rows = next(module.parameters()), torch.arange(len(inputs)) if rows is None else rows
-    output = torch.cat([module(take(inputs, batch, like)).cpu() for batch in rows.split(batch_size)])
-    if not output.isfinite().all():
-        raise FloatingPointError("The network's output is not finite: X is too large, or training diverged.")
-    return output.reshape(len(output), -1).double()
 
 
 class BaseNetwork(BaseEstimator):
@@ -68,6 +47,9 @@ class BaseNetwork(BaseEstimator):
 
     def _own_module(self) -> bool:
         return getattr(self, "module", None) is not None
+
+    def _as_inputs(self, X: Any) -> Any:
+        return as_inputs(X, self._own_module())
 
     def _seed(self) -> int:
         random = np.random.RandomState() if self.random_state is None else self.random_state
@@ -109,7 +91,7 @@ class BaseNetwork(BaseEstimator):
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
                 delattr(self, name)
-        if not isinstance(X, torch.utils.data.Dataset):
+        if not isinstance(X, Dataset):
             validate_data(self, X, skip_check_array=True)
         if not self._own_module() and next(module.parameters()).is_cpu:
             module.double()  # in single precision, a row's result changes with the size of its batch
@@ -117,10 +99,10 @@ class BaseNetwork(BaseEstimator):
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self, "module_")
-        X = as_inputs(X, self._own_module())
+        X = self._as_inputs(X)
         if isinstance(X, Tensor) and X.ndim == 2 and self._encoder.scaler is not None:
             X = as_inputs(X, own_module=False)
-        if not isinstance(X, torch.utils.data.Dataset):
+        if not isinstance(X, Dataset):
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
 

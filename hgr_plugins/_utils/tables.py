@@ -1,4 +1,4 @@
-"""Present any table in the form that the base learner can read."""
+"""Present any table in the form that a learner can read."""
 
 import warnings
 from typing import Any
@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-from sklearn.utils import check_array, get_tags
+from sklearn.utils import check_array
 
-from hgr_plugins.core._inputs import Floats, as_columns, as_numbers, describe, is_ordered_quantity
-from hgr_plugins.fairness._sample import FairnessWarning
+from hgr_plugins._utils.columns import as_columns, as_numbers, describe
+from hgr_plugins._utils.kinds import is_numeric
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.exceptions import FairnessWarning
 
 MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
 _NOTABLE_SHARE_UNSEEN = 0.05
@@ -37,36 +35,15 @@ def as_table(X: Any, *, keep_sparse: bool = False) -> Any:
     return as_columns(array, "X", allow_missing=True)
 
 
-def reads_raw_tables(learner: BaseEstimator) -> bool:
-    """Tell whether a learner has a step of its own that selects or encodes columns."""
-    return any(
-        isinstance(step, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
-        or get_tags(step).input_tags.string
-        or get_tags(step).input_tags.categorical
-        for step in _steps(learner)
-    )
-
-
-def _steps(learner: BaseEstimator) -> list[BaseEstimator]:
-    return [part for part in learner.get_params().values() if isinstance(part, BaseEstimator)]
-
-
-def _reads_missing(learner: BaseEstimator) -> bool:
-    if isinstance(learner, Pipeline):
-        imputes = any(hasattr(step, "add_indicator") for step in _steps(learner))
-        return imputes or all(_reads_missing(step) for step in _steps(learner))
-    return isinstance(learner, BaseEstimator) and get_tags(learner).input_tags.allow_nan
-
-
 class TableEncoder:
-    """Encode a frame for a learner; None stands for the default one.
+    """Encode a frame for a learner. An unseen category is no category.
 
-    Histogram boosting gets categories as codes, any other learner as indicators. Missing numbers become the
-    median and an indicator unless the learner takes them as they are. An unseen category is no category.
+    Categories become codes if the learner is ``native`` to them, as histogram boosting is, and else
+    indicators. With ``impute``, a missing number becomes the median and an indicator.
     """
 
-    def __init__(self, X: pd.DataFrame, learner: BaseEstimator | None) -> None:
-        self.native = learner is None or isinstance(learner, HistGradientBoostingClassifier)
+    def __init__(self, X: pd.DataFrame, *, native: bool, impute: bool) -> None:
+        self.native = native
         self.is_category = np.array([not _holds_numbers(column) for _, column in X.items()])
         self.encoder = self.imputer = None
         if self.is_category.any():
@@ -76,7 +53,7 @@ class TableEncoder:
                 self.encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
             self.encoder.set_params(max_categories=MAX_CATEGORIES).set_output(transform="default")
             self.encoder.fit(self._categories(X))
-        if not self.is_category.all() and learner is not None and not _reads_missing(learner):
+        if impute and not self.is_category.all():
             self.imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
             self.imputer.set_output(transform="default").fit(self._numbers(X))
 
@@ -121,7 +98,7 @@ class TableEncoder:
 
 def _holds_numbers(column: pd.Series) -> bool:
     numbers = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
-    return is_ordered_quantity(column) or pd.api.types.infer_dtype(column) in numbers
+    return is_numeric(column) or pd.api.types.infer_dtype(column) in numbers
 
 
 def _as_text(column: pd.Series) -> np.ndarray:

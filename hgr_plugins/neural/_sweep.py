@@ -12,9 +12,10 @@ from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from hgr_plugins.core._inputs import as_column, as_columns, check_lengths, check_non_negative
-from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval, fairness_hgr
-from hgr_plugins.fairness._sample import FairnessWarning
+from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins.fairness import fairness_gap, fairness_gap_interval, fairness_hgr
 
 
 def sweep_strengths(
@@ -28,20 +29,21 @@ def sweep_strengths(
     seed: int,
 ) -> pd.DataFrame:
     """Return a row for each strength, measured on the pooled out-of-fold predictions."""
-    y, d = as_column(y, "y"), as_columns(sensitive_features, "sensitive_features")
-    check_lengths(X=range(np.shape(X)[0]), y=y, sensitive_features=d)
+    arguments = {"X": X, "y": y, "sensitive_features": sensitive_features}
+    sample = read_sample(arguments, estimator.sensitive_type, read_X=estimator._as_inputs)
+    assert sample.attribute
+    X, y, d, kinds = sample.X, sample.y, sample.attribute.frame, sample.attribute.kinds
     if np.ndim(strengths) != 1 or not len(strengths):
         raise ValueError(f"strengths must be a list of one number or more; got {strengths!r}.")
     if isinstance(cv, Integral):
         cv = (StratifiedKFold if is_classifier(estimator) else KFold)(cv, shuffle=True, random_state=seed)
     folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
-    options = {"criterion": estimator.criterion, "sensitive_type": estimator.sensitive_type}
-    options["sensitive_features"] = d
+    options = {"criterion": estimator.criterion, "sensitive_type": kinds, "sensitive_features": d}
     rows = []
     for strength in [check_non_negative(one, "strengths") for one in strengths]:
         with config_context(enable_metadata_routing=False), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The network predicts the same", FairnessWarning)
-            model = clone(estimator).set_params(strength=strength)
+            model = clone(estimator).set_params(strength=strength, sensitive_type=kinds)
             predicted = cross_val_predict(
                 model, X, y, cv=folds, n_jobs=n_jobs, params={"sensitive_features": d}
             )

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.generalization._base import Rows
-from hgr_plugins.neural._soft_hgr import conditional_soft_hgr
-from hgr_plugins.neural._training import descend
+from hgr_plugins._torch.tensors import check_finite
+from hgr_plugins._torch.training import descend
+from hgr_plugins.generalization._learner import Batch
+from hgr_plugins.neural import conditional_soft_hgr
 
 _STEPS, _CHECK_EVERY, _BATCH, _RATE = 600, 50, 256, 0.01
 _WEIGHT_DECAY = 0.003
@@ -50,26 +51,26 @@ class Critic(nn.Module):
         c = c - c.mean(1, keepdim=True)
         return c - c.mean(2, keepdim=True)
 
-    def posterior(self, rows: Rows) -> Tensor:
+    def posterior(self, rows: Batch) -> Tensor:
         features = self.features(rows.x)
         scores = self.shares[rows.y].log() + self.a(features) + self.b[rows.y]
         if self.interacts:
             scores = scores + pick(self.interaction(features), rows.y)
         return scores.softmax(1)
 
-    def forward(self, rows: Rows) -> Tensor:
+    def forward(self, rows: Batch) -> Tensor:
         """Return the soft-HGR between X and D given Y that this critic reaches."""
         shares = self.shares[rows.y]
         return conditional_soft_hgr(self.posterior(rows) / shares - 1, rows.d, shares)
 
-    def fit(self, fitting: Rows, audit: Rows) -> "Critic":
+    def fit(self, fitting: Batch, audit: Batch) -> "Critic":
         counts = torch.ones_like(self.shares)  # so that a class absent from a domain has a share above zero
         counts.index_put_((fitting.y, fitting.d), counts.new_ones(()), accumulate=True)
         self.shares.copy_(counts / counts.sum(1, keepdim=True))
         fit_small(self, lambda rows: -self(rows), fitting, audit, self._prior, _WEIGHT_DECAY)
         return self
 
-    def _prior(self, rows: Rows) -> Tensor:
+    def _prior(self, rows: Batch) -> Tensor:
         """Favour few inputs, and those that predict the class: nothing else is a shortcut."""
         guidance = F.cross_entropy(self.guide(self.features(rows.x)), rows.y)
         return _SPARSITY * self.hidden.weight.norm(dim=0).sum() + _GUIDANCE * guidance
@@ -82,10 +83,10 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
 
 def fit_small(
     module: nn.Module,
-    loss: Callable[[Rows], Tensor],
-    fitting: Rows,
-    audit: Rows,
-    prior: Callable[[Rows], Tensor | float] = lambda rows: 0.0,
+    loss: Callable[[Batch], Tensor],
+    fitting: Batch,
+    audit: Batch,
+    prior: Callable[[Batch], Tensor | float] = lambda rows: 0.0,
     weight_decay: float = 0.0,
 ) -> None:
     """Minimise a loss plus a prior over rows in memory, and keep the weights with the least audit loss."""
@@ -101,7 +102,7 @@ def fit_small(
         schedule.step()
         if step % _CHECK_EVERY == 0:
             with torch.no_grad():
-                if (score := loss(audit).item()) < best:
+                if (score := check_finite(loss(audit), "The critic's loss").item()) < best:
                     best, kept = score, deepcopy(module.state_dict())
     module.load_state_dict(kept)
     module.zero_grad()

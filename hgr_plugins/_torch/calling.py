@@ -1,15 +1,15 @@
-"""Run torch's models without changing them, and read torch's loaders."""
+"""Call a user's module without changing it."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils import data
 
-from hgr_plugins.core._layers import last_linear
+from hgr_plugins._torch.batches import take
 
 _WITH_HEADS = ("torchvision.", "timm.")
 
@@ -46,18 +46,26 @@ def _moved(batch: Any, module: nn.Module) -> Tensor:
     return x.to(like.device, like.dtype if x.is_floating_point() else x.dtype)
 
 
-def loaded_batches(X: Any, batch_size: int, in_order: bool) -> Iterator[Any] | None:
-    """Return the batches of a Dataset or DataLoader, each with its labels or None. Other inputs give None."""
-    if isinstance(X, data.Dataset):
-        X = data.DataLoader(X, batch_size)
-    if not isinstance(X, data.DataLoader):
-        return None
-    if X.drop_last:
-        raise ValueError("X is a DataLoader with drop_last=True, which would lose rows.")
-    shuffling = data.RandomSampler | data.SubsetRandomSampler | data.WeightedRandomSampler
-    if in_order and isinstance(getattr(X.batch_sampler, "sampler", X.sampler), shuffling):
-        raise ValueError(
-            "X is a DataLoader that shuffles, so its rows cannot be matched with y or with predictions. "
-            "Use shuffle=False, or fit on the loader's own labels."
-        )
-    return ((*batch, None)[:2] if isinstance(batch, list | tuple) else (batch, None) for batch in X)
+@contextmanager
+def last_linear(module: nn.Module) -> Iterator[list[Tensor]]:
+    """Give a list that holds the input and the output of the ``nn.Linear`` that ran last, if one has."""
+    last: list[Tensor] = []
+
+    def record(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        last[:] = inputs[0], output
+
+    with ExitStack() as hooks:
+        for layer in module.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(record))
+        yield last
+
+
+@torch.no_grad()
+def outputs(module: nn.Module, inputs: Any, batch_size: int, rows: Tensor | None = None) -> Tensor:
+    """Return a module's output for encoded rows, on the CPU."""
+    like, rows = next(module.parameters()), torch.arange(len(inputs)) if rows is None else rows
+    output = torch.cat([module(take(inputs, batch, like)).cpu() for batch in rows.split(batch_size)])
+    if not output.isfinite().all():
+        raise FloatingPointError("The network's output is not finite: X is too large, or training diverged.")
+    return output.reshape(len(output), -1).double()

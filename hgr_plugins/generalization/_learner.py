@@ -1,49 +1,43 @@
 """What the learners share: a network, its optimiser, and the checks on each step's batches."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import check_count, check_non_negative
-from hgr_plugins.neural._training import descend
+from hgr_plugins._torch.state import Stateful
+from hgr_plugins._torch.training import descend_and_log
+from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils.warn import warn
 
-Batches = Sequence[tuple[Tensor, Tensor]]
+Minibatches = Sequence[tuple[Tensor, Tensor]]
 
 
-class Rows(NamedTuple):
+class Batch(NamedTuple):
     """Inputs, with the class and the domain of each."""
 
     x: Tensor
     y: Tensor
     d: Tensor
 
-    def take(self, index: Tensor | slice) -> "Rows":
-        return Rows(*(part[index] for part in self))
+    def take(self, index: Tensor | slice) -> "Batch":
+        return Batch(*(part[index] for part in self))
 
-    def to(self, device: torch.device | str) -> "Rows":
-        return Rows(*(part.to(device) for part in self))
+    def to(self, device: torch.device | str) -> "Batch":
+        return Batch(*(part.to(device) for part in self))
 
     @staticmethod
-    def join(pieces: Sequence["Rows"]) -> "Rows":
-        return Rows(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
+    def join(pieces: Sequence["Batch"]) -> "Batch":
+        return Batch(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
 
 
-@contextmanager
-def aside() -> Iterator[None]:
-    """Draw random numbers on the CPU without moving the global generator, so that runs pair with ERM's."""
-    with torch.random.fork_rng(devices=[]):
-        yield
-
-
-class Learner(nn.Module):
+class Learner(Stateful):
     """Trains ``classifier(featurizer(x))`` by Adam. Subclasses say what to do with several domains."""
 
     _needs_domains = True
+    _saved: tuple[str, ...] = ("optimizer",)
 
     def __init__(
         self,
@@ -64,12 +58,12 @@ class Learner(nn.Module):
             weight_decay=check_non_negative(weight_decay, "weight_decay"),
         )
         if n_domains == 1 and self._needs_domains:
-            warnings.warn(
+            warn(
                 "With one training domain the cross-domain penalty is inactive, so this trains as ERM.",
-                stacklevel=3,
+                UserWarning,
             )
 
-    def update(self, minibatches: Batches) -> dict[str, float]:
+    def update(self, minibatches: Minibatches) -> dict[str, float]:
         """Take one step on an ``(x, y)`` batch from each domain, always in the same order.
 
         ``y`` holds class numbers from 0. Returns the step's losses, and raises ``FloatingPointError`` rather
@@ -77,17 +71,17 @@ class Learner(nn.Module):
         """
         rows = self._checked(minibatches)
         if self.n_domains == 1 and self._needs_domains:
-            return {"loss": descend(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))}
+            return descend_and_log(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))
         return self._step(rows)
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the logits. Call ``eval()`` first, as for any module."""
         return self.network(x)
 
-    def _step(self, rows: Rows) -> dict[str, float]:
+    def _step(self, rows: Batch) -> dict[str, float]:
         raise NotImplementedError
 
-    def _checked(self, minibatches: Batches) -> Rows:
+    def _checked(self, minibatches: Minibatches) -> Batch:
         if len(minibatches) != self.n_domains:
             raise ValueError(
                 f"minibatches has {len(minibatches)} batches, but n_domains is {self.n_domains}."
@@ -98,16 +92,19 @@ class Learner(nn.Module):
                     f"minibatches[{d}] needs one integer class for each of its {len(x)} rows; "
                     f"y is {y.dtype} with shape {tuple(y.shape)}."
                 )
-        rows = Rows.join(
-            [Rows(x, y.long(), torch.full_like(y.long(), d)) for d, (x, y) in enumerate(minibatches)]
+        rows = Batch.join(
+            [Batch(x, y.long(), torch.full_like(y.long(), d)) for d, (x, y) in enumerate(minibatches)]
         )
         if not len(rows.y):
             raise ValueError("minibatches has no rows.")
-        if ((rows.y < 0) | (rows.y >= self.n_classes)).any():
+        # One read of the device, before a bad batch can reach batch normalisation's statistics.
+        in_range = ((rows.y >= 0) & (rows.y < self.n_classes)).all()
+        classes_fit, finite = torch.stack([in_range, rows.x.sum(dtype=torch.float32).isfinite()]).tolist()
+        if not classes_fit:
             raise ValueError(
                 f"minibatches has classes from {rows.y.min()} to {rows.y.max()}; "
                 f"they must lie between 0 and {self.n_classes - 1}."
             )
-        if not rows.x.sum(dtype=torch.float32).isfinite():
+        if not finite:
             raise FloatingPointError("minibatches has NaN or infinite inputs, so the loss is not finite.")
         return rows

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import Floats, as_numbers
-from hgr_plugins.fairness._sample import number_classes
-from hgr_plugins.neural._training import check_finite
+from hgr_plugins._utils.columns import as_numbers
+from hgr_plugins._utils.labels import number_classes
+from hgr_plugins._utils.types import Floats
 
 _MAX_LONE_CLASSES = 1000
 
@@ -101,6 +101,6 @@ class Quantity:
         return output
 
 
-def checked_output(target: Classes | Quantity, output: Tensor, n_rows: int) -> Tensor:
+def shaped_output(target: Classes | Quantity, output: Tensor, n_rows: int) -> Tensor:
     """Return a training batch's output in the shape that the target's loss reads."""
-    return target.shaped(check_finite(output, "The network's output").reshape(n_rows, -1))
+    return target.shaped(output.reshape(n_rows, -1))

@@ -1,62 +1,41 @@
-"""The three criteria as statements about a table of counts, indexed ``[..., decision, class, group]``."""
+"""What a criterion measures in a table of counts, indexed ``[..., decision, class, group]``."""
 
 import numpy as np
 from scipy.stats import norm
 
-from hgr_plugins.core._dtm import modes
-from hgr_plugins.core._inputs import Codes, Floats
-
-CRITERIA = ("independence", "separation", "sufficiency")
-
-
-def check_criterion(criterion: object) -> str:
-    """Return the criterion's name, or raise and list the choices."""
-    if not isinstance(criterion, str) or criterion not in CRITERIA:
-        raise ValueError(f"criterion must be one of {CRITERIA}; got {criterion!r}.")
-    return criterion
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.core import modes
+from hgr_plugins.fairness._criteria import Criterion
 
 
-def count_table(codes: tuple[Codes, ...], shape: tuple[int, ...], weights: Floats) -> Floats:
-    """Add up the weight of each combination of codes."""
-    flat = np.bincount(np.ravel_multi_index(codes, shape), weights, minlength=int(np.prod(shape)))
-    return flat.reshape(shape).astype(np.float64, copy=False)
-
-
-def stratify(table: Floats, criterion: str) -> Floats:
-    """Rearrange to ``[..., stratum, outcome, group]``. The criterion is outcome ⊥ group in each stratum."""
-    if criterion == "independence":
-        return table.sum(axis=-2)[..., None, :, :]
-    return table.swapaxes(-3, -2) if criterion == "separation" else table
-
-
-def group_rates(table: Floats, criterion: str) -> tuple[Floats, Floats]:
+def group_rates(table: Floats, criterion: Criterion) -> tuple[Floats, Floats]:
     """Return P(outcome | stratum, group), and the weight of each stratum and group.
 
     Where that weight is zero, the rate is undefined and is returned as zero.
     """
-    counts = stratify(table, criterion)
+    counts = criterion.stratify(table)
     sizes = counts.sum(axis=-2, keepdims=True)
     return counts / np.where(sizes > 0, sizes, 1), sizes
 
 
-def rate_gradients(table: Floats, criterion: str) -> Floats:
+def rate_gradients(table: Floats, criterion: Criterion) -> Floats:
     """Differentiate ``group_rates``: the result is ``[entry of the table, stratum, outcome, group]``."""
     rates, sizes = group_rates(table, criterion)
-    units = stratify(np.eye(table.size).reshape(-1, *table.shape), criterion)
+    units = criterion.stratify(np.eye(table.size).reshape(-1, *table.shape))
     return (units - rates * units.sum(axis=-2, keepdims=True)) / np.where(sizes > 0, sizes, np.inf)
 
 
-def gap(table: Floats, criterion: str) -> Floats:
+def gap(table: Floats, criterion: Criterion) -> Floats:
     """Return the largest difference in one rate between two groups for which it is defined."""
     rates, sizes = group_rates(table, criterion)
     spread = np.where(sizes > 0, rates, 0).max(axis=-1) - np.where(sizes > 0, rates, 1).min(axis=-1)
     return spread.max(axis=(-2, -1), initial=0)
 
 
-def table_hgr(table: Floats, criterion: str) -> float:
+def table_hgr(table: Floats, criterion: Criterion) -> float:
     """Return the largest maximal correlation between outcome and group in any stratum."""
     return max(
-        float(modes(counts, 1).correlations[0]) for counts in stratify(table, criterion) if counts.any()
+        float(modes(counts, 1).correlations[0]) for counts in criterion.stratify(table) if counts.any()
     )
 
 
@@ -70,7 +49,7 @@ def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
     return padded * (1 - padded) / (effective + 2)
 
 
-def gap_uncertainty(table: Floats, squares: Floats, criterion: str, level: float) -> tuple[float, ...]:
+def gap_uncertainty(table: Floats, squares: Floats, criterion: Criterion, level: float) -> tuple[float, ...]:
     """Return the two ends of an interval for the gap, and the largest standard error of a difference.
 
     ``squares`` is the same table of squared weights. Each difference gets a normal interval, widened by

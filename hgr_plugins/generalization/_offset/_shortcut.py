@@ -7,9 +7,10 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.generalization._base import Rows
-from hgr_plugins.generalization._critic import Critic, fit_small, pick
-from hgr_plugins.generalization._view import make_view
+from hgr_plugins._torch.state import Stateful
+from hgr_plugins.generalization._learner import Batch
+from hgr_plugins.generalization._offset._critic import Critic, fit_small, pick
+from hgr_plugins.generalization._offset._view import make_view
 
 _MIN_ROWS = 32
 _SIGNIFICANT = 2.5  # standard errors
@@ -19,7 +20,7 @@ _MAX_LEVELS, _CLUSTERED_ROWS = 24, 4096
 _ROUNDING_LOSS = 0.05  # of the offset's information about the class
 
 
-class Shortcut(nn.Module):
+class Shortcut(Stateful):
     """Maps inputs to logits of shape (rows, domains, classes). It never sees a row's class."""
 
     means: Tensor
@@ -27,7 +28,7 @@ class Shortcut(nn.Module):
     centre: Tensor
     modes: Tensor
     levels: Tensor
-    n_levels: Tensor
+    _saved = ("n_levels",)
 
     def __init__(self, shape: Sequence[int], n_classes: int, n_domains: int, width: int) -> None:
         super().__init__()
@@ -46,12 +47,12 @@ class Shortcut(nn.Module):
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("modes", torch.zeros(width, width))
         self.register_buffer("levels", torch.zeros(min(2 * n_classes, _MAX_LEVELS), width))
-        self.register_buffer("n_levels", torch.tensor(0))
+        self.n_levels = 0
 
     def forward(self, x: Tensor) -> Tensor:
         return self.offset(self._rounded(self._scores(self._scaled(self.view(x)))))
 
-    def fit(self, fitting: Rows, audit: Rows, records: Tensor) -> bool:
+    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> bool:
         """Look for a shortcut in rows that hold views, and return whether the audit rows confirm one.
 
         Audit rows with the same number in ``records`` may be copies of one another.
@@ -81,14 +82,14 @@ class Shortcut(nn.Module):
         return (self.critic.features(x) - self.centre) @ self.modes
 
     def _rounded(self, scores: Tensor) -> Tensor:
-        levels = self.levels[: int(self.n_levels)]
+        levels = self.levels[: self.n_levels]
         return levels[(scores[:, None] - levels).square().sum(2).argmin(1)] if len(levels) else scores
 
-    def _offset_loss(self, rows: Rows) -> Tensor:
+    def _offset_loss(self, rows: Batch) -> Tensor:
         return F.cross_entropy(pick(self.offset(self._rounded(rows.x)), rows.d), rows.y)
 
     @torch.no_grad()
-    def _confirmed(self, additive: Critic, audit: Rows, records: Tensor) -> bool:
+    def _confirmed(self, additive: Critic, audit: Batch, records: Tensor) -> bool:
         """The interaction must raise the soft-HGR, and pass a score test against the critic without it."""
         features = self.critic.features(audit.x)
         interaction = pick(self.critic.interaction(features - features.mean(0)), audit.y)
@@ -106,7 +107,7 @@ class Shortcut(nn.Module):
         self.modes[:, : int(kept.sum())] = loadings @ directions[:, kept] / variances[kept].sqrt()
 
     @torch.no_grad()
-    def _find_levels(self, fitting: Rows, audit: Rows) -> bool:
+    def _find_levels(self, fitting: Batch, audit: Batch) -> bool:
         """Round the modes to the fewest levels that keep nearly all that they say about the class, if any do.
 
         A mode is a noisy reading of the shortcut, and its noise holds a little of the real signal. The offset
@@ -118,8 +119,8 @@ class Shortcut(nn.Module):
         for n_levels in range(2, min(len(self.levels), len(points.unique(dim=0))) + 1):
             clusters = KMeans(n_levels, n_init=3, random_state=0).fit(points.numpy())
             self.levels[:n_levels] = torch.from_numpy(clusters.cluster_centers_)
-            self.n_levels.fill_(n_levels)
+            self.n_levels = n_levels
             if self._offset_loss(audit) - loss < _ROUNDING_LOSS * information:
                 return True
-        self.n_levels.zero_()
+        self.n_levels = 0
         return False

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from hgr_plugins.core._dtm import inverse_root
-from hgr_plugins.core._inputs import Floats
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.core import inverse_root
 from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, places
 
 _PRIOR_SHARPNESS = 1.0  # all there is to go by with one row a class
@@ -16,7 +16,7 @@ _RIDGES = (1, 0.1)  # in units of the features' total variance
 _HANDICAPS = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
 
 
-class Rule(NamedTuple):
+class MeanRule(NamedTuple):
     centre: Floats
     weights: Floats
     bias: Floats
@@ -30,11 +30,11 @@ class Rule(NamedTuple):
         return softmax(self.sharpness * self.scores(x) + self.log_prior, axis=1)
 
 
-def _candidates(summary: Summary, scale: Floats) -> list[Rule]:
+def _candidates(summary: Summary, scale: Floats) -> list[MeanRule]:
     return [rule for ridge in _RIDGES for rule in _rules(summary, scale, ridge)]
 
 
-def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[Rule, Rule]:
+def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, MeanRule]:
     """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
 
     With few rows a mean's length is mostly noise, and the angle does better. It cannot tell apart classes
@@ -49,14 +49,14 @@ def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[Rule, Rule]:
     weights = directions * scale[:, None]
     log_prior = np.log(summary.counts, out=np.full(len(seen), -np.inf), where=seen)
     return (
-        Rule(centre, weights * inverse_root(squares * unit), np.zeros(len(seen)), log_prior),
-        Rule(centre, weights / unit, -squares / (2 * unit), log_prior),
+        MeanRule(centre, weights * inverse_root(squares * unit), np.zeros(len(seen)), log_prior),
+        MeanRule(centre, weights / unit, -squares / (2 * unit), log_prior),
     )
 
 
 def calibrated_rule(
     store: Store, summary: Summary, scale: Floats, rescale: Callable[[Summary], Floats]
-) -> Rule:
+) -> MeanRule:
     """Choose the rule and its sharpness on held-out rows. ``rescale`` weighs the features of a fold anew."""
     counts = summary.counts[store.y]
     folds = np.where(counts > 1, places(store.y) // -(-counts // FOLDS), -1)

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins.core._inputs import check_count
-from hgr_plugins.generalization._base import Batches, Learner, Rows, aside
-from hgr_plugins.generalization._cleaning import Cleaning
-from hgr_plugins.generalization._critic import pick
-from hgr_plugins.generalization._sample import AUDIT_ONE_IN, Sample
-from hgr_plugins.generalization._shortcut import Shortcut
-from hgr_plugins.neural._training import descend
+from hgr_plugins._torch.seeding import aside
+from hgr_plugins._torch.training import average_into, descend_and_log
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
+from hgr_plugins.generalization._offset._cleaning import Cleaning
+from hgr_plugins.generalization._offset._critic import pick
+from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir
+from hgr_plugins.generalization._offset._shortcut import Shortcut
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
@@ -58,9 +59,33 @@ class OffsetLearner(Learner):
         The horizon of the weights' moving average; 1 turns it off.
     keep_offset : bool
         Keep the offset on even when the network alone is much more accurate than the shortcut.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    - Clark, Yatskar and Zettlemoyer (2019). Don't Take the Easy Way Out: Ensemble Based Methods for Avoiding
+      Known Dataset Biases.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import OffsetLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> sizes = {"input_shape": (2,), "n_classes": 2, "n_domains": 2}
+    >>> learner = OffsetLearner(*layers, **sizes, lr=0.05, search_rows=4000)
+    >>> for _ in range(100):
+    ...     losses = learner.update([batch(0.95), batch(0.7)])  # an (x, y) batch from each domain
+    >>> x, y = batch(0.05)  # a domain where the cue is reversed
+    >>> learner.phase, bool((learner.eval()(x).argmax(1) == y).float().mean() > 0.7)
+    ('offset', True)
     """
 
-    phase_code: Tensor
+    _saved = ("optimizer", "phase_code", "_steps")
     prior: Tensor
 
     def __init__(
@@ -91,14 +116,12 @@ class OffsetLearner(Learner):
         self.audited = deepcopy(self.averaged)
         self.cleaning = Cleaning(n_classes, n_domains)
         self.register_buffer("prior", torch.zeros(n_classes))
-        self.register_buffer(
-            "phase_code", torch.tensor(_Phase.SEARCHING if n_domains > 1 else _Phase.NO_SHORTCUT)
-        )
+        self.phase_code = int(_Phase.SEARCHING if n_domains > 1 else _Phase.NO_SHORTCUT)
         self.to(next(self.network.parameters()).device)
 
         most = AUDIT_ONE_IN * _MAX_AUDIT_NUMBERS // math.prod(self.input_shape)
-        self._sample = Sample(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)
-        self._audit_rows: Rows | None = None
+        self._sample = Reservoir(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)
+        self._audit_rows: Batch | None = None
         self._steps = self._since_audit = 0
         self._loss, self._best = math.log(n_classes), math.inf
 
@@ -109,7 +132,7 @@ class OffsetLearner(Learner):
 
     @property
     def _phase(self) -> _Phase:
-        return _Phase(int(self.phase_code))
+        return _Phase(self.phase_code)
 
     def train(self, mode: bool = True) -> "OffsetLearner":
         super().train(mode)
@@ -127,7 +150,7 @@ class OffsetLearner(Learner):
             return self.cleaning(self.audited(x), self.shortcut(x)) + self.prior
         return self.averaged(x)
 
-    def _checked(self, minibatches: Batches) -> Rows:
+    def _checked(self, minibatches: Minibatches) -> Batch:
         rows = super()._checked(minibatches)
         if rows.x.shape[1:] != self.input_shape:
             raise ValueError(
@@ -136,7 +159,7 @@ class OffsetLearner(Learner):
             )
         return rows
 
-    def _step(self, rows: Rows) -> dict[str, float]:
+    def _step(self, rows: Batch) -> dict[str, float]:
         phase = self._phase
         if phase not in (_Phase.SEARCHING, _Phase.OFFSET):
             self._descend(rows)
@@ -151,7 +174,7 @@ class OffsetLearner(Learner):
                 self._audit(self._audit_rows)
         return {"loss": self._loss, "offset": float(phase is _Phase.OFFSET)}
 
-    def _descend(self, rows: Rows) -> None:
+    def _descend(self, rows: Batch) -> None:
         if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
             return
         logits = self.network(rows.x)
@@ -159,16 +182,9 @@ class OffsetLearner(Learner):
             with torch.no_grad():
                 offset = pick(self.shortcut(rows.x), rows.d)
             logits = logits + offset
-        self._loss = descend(self.optimizer, F.cross_entropy(logits, rows.y))
+        self._loss = descend_and_log(self.optimizer, F.cross_entropy(logits, rows.y))["loss"]
         self._steps += 1
-        weight = 1 / min(self.average_steps, 1 + self._steps // 10)
-        for mean, now in zip(
-            self.averaged.state_dict().values(), self.network.state_dict().values(), strict=True
-        ):
-            if mean.is_floating_point():
-                mean.lerp_(now, weight)
-            else:
-                mean.copy_(now)
+        average_into(self.averaged, self.network, 1 / min(self.average_steps, 1 + self._steps // 10))
 
     def _search(self) -> None:
         fitting, audit, records = self._sample.collect(self.prior.device)
@@ -176,19 +192,19 @@ class OffsetLearner(Learner):
             views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(self.prior.device)
             with aside():
                 if not self.shortcut.fit(fitting, views, records):
-                    self.phase_code.fill_(_Phase.NO_SHORTCUT)
+                    self.phase_code = int(_Phase.NO_SHORTCUT)
                     return
-            self.phase_code.fill_(_Phase.OFFSET)
+            self.phase_code = int(_Phase.OFFSET)
             # The offset holds each domain's class shares, so the network learns none.
             self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
         self._audit_rows = audit
         self._audit(audit)
 
-    def _apply_to(self, module: nn.Module, rows: Rows) -> Tensor:
+    def _apply_to(self, module: nn.Module, rows: Batch) -> Tensor:
         return torch.cat([module(x.to(self.prior.device)) for x in rows.x.detach().split(_AUDIT_BATCH)])
 
     @torch.no_grad()
-    def _audit(self, rows: Rows) -> None:
+    def _audit(self, rows: Batch) -> None:
         """Clean the averaged network on rows that it never trained on, and adopt it if it is the best."""
         self._since_audit = 0
         logits, offsets = self._apply_to(self.averaged, rows), self._apply_to(self.shortcut, rows)
@@ -196,7 +212,7 @@ class OffsetLearner(Learner):
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
         if not self.keep_offset and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
-            self.phase_code.fill_(_Phase.RELEASED)
+            self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None
         elif (loss := F.cross_entropy(logits + offset, y).item()) < self._best:
             self._best, self.cleaning = loss, cleaning

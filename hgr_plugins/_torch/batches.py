@@ -1,0 +1,92 @@
+"""Tables, tensors and data sets as batches for a network."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
+from torch.utils.data import (
+    DataLoader,
+    Dataset,
+    RandomSampler,
+    Subset,
+    SubsetRandomSampler,
+    WeightedRandomSampler,
+    default_collate,
+)
+
+from hgr_plugins._torch.tensors import as_matrix
+from hgr_plugins._utils.sample import select_rows
+from hgr_plugins._utils.tables import TableEncoder, as_table
+from hgr_plugins._utils.types import Floats
+
+
+def as_inputs(X: Any, own_module: bool) -> Any:
+    """Return a table, or for the user's own module also a tensor of any shape or a data set."""
+    if isinstance(X, Dataset) or getattr(X, "ndim", 2) > 2:
+        if not own_module:
+            raise ValueError("X must be a table. Images and a torch Dataset need your own module.")
+        if isinstance(X, Dataset):
+            return X
+    elif not isinstance(X, Tensor):
+        return as_table(X)
+    tensor = as_matrix(X, "X").detach().reshape(X.shape)
+    return tensor if own_module else as_table(tensor.cpu().double().numpy())
+
+
+@select_rows.register
+def _select_items(values: Dataset, kept: np.ndarray) -> Dataset:
+    return Subset(values, np.flatnonzero(kept).tolist())
+
+
+class InputEncoder:
+    """Turns a table into numbers. A user's module may be trained, so it gets plain numbers unscaled."""
+
+    def __init__(self, X: Any, weights: Floats, own_module: bool) -> None:
+        self.table = self.scaler = None
+        if isinstance(X, pd.DataFrame):
+            self.table = TableEncoder(X, native=False, impute=True)
+            if not own_module or self.table.is_category.any() or X.isna().any(axis=None):
+                numbers = np.asarray(self.table.transform(X))
+                self.scaler = StandardScaler().set_output(transform="default")
+                self.scaler.fit(numbers, sample_weight=weights)
+                # Rescaling a rare category's indicator would make an outlier of every row that has it.
+                self.scaler.scale_[np.isin(numbers, (0, 1)).all(axis=0)] = 1
+
+    def __call__(self, X: Any) -> Any:
+        if not isinstance(X, pd.DataFrame):
+            return X
+        if self.table is None:
+            return as_matrix(X.to_numpy(copy=True), "X")
+        numbers = np.ascontiguousarray(self.table.transform(X))
+        return torch.tensor(numbers if self.scaler is None else self.scaler.transform(numbers))
+
+
+def take(inputs: Any, rows: Tensor, like: Tensor) -> Tensor:
+    """Return a batch on the device of ``like``. Whole numbers, such as tokens, keep their dtype."""
+    batch = (
+        inputs[rows] if isinstance(inputs, Tensor) else default_collate([inputs[i] for i in rows.tolist()])
+    )
+    if not isinstance(batch, Tensor):
+        raise ValueError("X is a Dataset, so each item must be one input tensor, without its label.")
+    return batch.to(like) if batch.is_floating_point() else batch.to(like.device)
+
+
+def loaded_batches(X: Any, batch_size: int, in_order: bool) -> Iterator[Any] | None:
+    """Return the batches of a Dataset or DataLoader, each with its labels or None. Other inputs give None."""
+    if isinstance(X, Dataset):
+        X = DataLoader(X, batch_size)
+    if not isinstance(X, DataLoader):
+        return None
+    if X.drop_last:
+        raise ValueError("X is a DataLoader with drop_last=True, which would lose rows.")
+    shuffling = RandomSampler | SubsetRandomSampler | WeightedRandomSampler
+    if in_order and isinstance(getattr(X.batch_sampler, "sampler", X.sampler), shuffling):
+        raise ValueError(
+            "X is a DataLoader that shuffles, so its rows cannot be matched with y or with predictions. "
+            "Use shuffle=False, or fit on the loader's own labels."
+        )
+    return ((*batch, None)[:2] if isinstance(batch, list | tuple) else (batch, None) for batch in X)

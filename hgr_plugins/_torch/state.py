@@ -1,0 +1,77 @@
+"""Put what a module has learned beside its weights into its ``state_dict()``."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+State = dict[str, Tensor]
+
+
+class Stateful(nn.Module):
+    """A module that also saves the attributes named in ``_saved``: counters, optimisers and critics.
+
+    They are saved as plain tensors, which ``get_extra_state`` would not give, so that code which copies or
+    moves a checkpoint's values works. Any may be absent from a checkpoint, as in format version 1. A counter
+    is a Python number, since reading a buffer would wait for the device.
+    """
+
+    _saved: tuple[str, ...] = ()
+
+    def _save_to_state_dict(self, destination: State, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        for name in self._saved:
+            if isinstance(value := getattr(self, name), int):
+                destination[prefix + name] = torch.tensor(int(value))
+            elif value is not None:
+                state = moments(value) if isinstance(value, Optimizer) else value.state_dict()
+                destination.update(nested(prefix + name, state))
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
+        for name in self._saved:
+            value = getattr(self, name)
+            if isinstance(value, int):
+                setattr(self, name, int(state_dict.pop(prefix + name, value)))
+            elif value is not None and (state := pop_nested(prefix + name, state_dict)):
+                load_moments(value, state) if isinstance(value, Optimizer) else value.load_state_dict(state)
+        super()._load_from_state_dict(state_dict, prefix, *more)
+
+    def _apply(self, *arguments: Any, **keywords: Any) -> Any:
+        super()._apply(*arguments, **keywords)
+        for name in self._saved:
+            if isinstance(value := getattr(self, name, None), Optimizer):
+                load_moments(value, moments(value))
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for name in self._buffers.keys() & self._saved:  # counters, in format version 1
+            setattr(self, name, int(cast(Tensor, self._buffers.pop(name))))
+
+
+def nested(name: str, state: Mapping[str, Tensor]) -> State:
+    return {f"{name}.{key}": value for key, value in state.items()}
+
+
+def pop_nested(name: str, state: State) -> State:
+    """Take out what ``nested`` put in, as copies that share no memory with the module that gave them."""
+    keys = [key for key in state if key.startswith(f"{name}.")]
+    return {key.removeprefix(f"{name}."): state.pop(key).clone() for key in keys}
+
+
+def moments(optimizer: Optimizer) -> State:
+    """Return an optimiser's state. Its settings are left to the constructor of the module that loads it."""
+    by_parameter = optimizer.state_dict()["state"]
+    return {f"{i}.{key}": value for i, state in by_parameter.items() for key, value in state.items()}
+
+
+def load_moments(optimizer: Optimizer, state: State) -> None:
+    """Load that state, in the dtype and on the device of each parameter."""
+    by_parameter: dict[int, State] = defaultdict(dict)
+    for name, value in state.items():
+        index, key = name.split(".")
+        by_parameter[int(index)][key] = value
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": by_parameter})

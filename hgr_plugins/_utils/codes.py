@@ -1,0 +1,36 @@
+"""Number categories, and count them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hgr_plugins._utils.types import Codes, Floats
+
+
+def joint_codes(*columns: Any) -> Codes:
+    """Number the distinct rows of the columns in order of first appearance.
+
+    That order makes every later result independent of how the categories are spelt.
+    """
+    codes = pd.factorize(columns[0], use_na_sentinel=False)[0]
+    for column in columns[1:]:
+        more = joint_codes(column)
+        codes = joint_codes(codes * (more.max() + 1) + more)
+    return codes
+
+
+def quantile_bins(values: Floats, n_bins: int, weights: Floats | None = None) -> Codes:
+    """Number each value's bin, among at most ``n_bins`` of near-equal weight. Ties share a bin."""
+    distinct, position = np.unique(values, return_inverse=True)
+    if len(distinct) <= n_bins:
+        return position
+    mass = np.bincount(position, weights)
+    middle = (np.cumsum(mass) - mass / 2) / mass.sum()
+    return np.minimum(middle * n_bins, n_bins - 1).astype(np.intp)[position]
+
+
+def count_table(codes: tuple[Codes, ...], shape: tuple[int, ...], weights: Floats) -> Floats:
+    """Add up the weight of each combination of codes."""
+    flat = np.bincount(np.ravel_multi_index(codes, shape), weights, minlength=int(np.prod(shape)))
+    return flat.reshape(shape).astype(np.float64, copy=False)

@@ -1,0 +1,101 @@
+"""The one reader of X, y, the attribute and the weights."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import column_or_1d
+
+from hgr_plugins._utils.columns import as_array, as_column, as_columns, check_lengths, check_weights
+from hgr_plugins._utils.tables import as_table
+from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS, Grouping, Variable
+from hgr_plugins._utils.warn import warn
+
+_ROLES = {"U": "X", "proba": "X", "y_true": "y", "environments": "sensitive_features"}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows of positive weight, checked and of one length. A part that was not given is None."""
+
+    X: Any
+    y: pd.Series
+    attribute: Variable | None
+    weights: Floats
+    y_pred: pd.Series
+
+    def groups(self, n_bins: int = DEFAULT_BINS) -> Grouping:
+        """Return the groups. Without an attribute, all rows are in one."""
+        if self.attribute is None:
+            return Grouping(np.zeros(len(self.weights), np.intp), pd.DataFrame({"group": [0]}))
+        return self.attribute.groups(n_bins, self.weights)
+
+    def warn_unconstrained(self) -> None:
+        cause = "was not passed to fit" if self.attribute is None else "has only one group"
+        warn(f"sensitive_features {cause}, so the fit is unconstrained.")
+
+
+def read_sample(
+    arguments: Mapping[str, Any],
+    sensitive_type: Kinds = None,
+    *,
+    optional: Collection[str] = (),
+    read_X: Callable[[Any], Any] = as_table,
+) -> Sample:
+    """Check the arguments that hold a value for each row, which are matched by position.
+
+    ``arguments`` has them by the caller's own names, which errors repeat. Only the weights and those listed
+    as ``optional`` may be None. ``read_X`` turns X into the form that the caller works on.
+    """
+    readers: dict[str, Callable[[Any, str], Any]] = {
+        "X": lambda X, _: read_X(X),
+        "y": as_column,
+        "y_pred": as_column,
+        "sensitive_features": as_columns,
+    }
+    names = {_ROLES.get(name, name): name for name in arguments}
+    parts = {
+        role: read(arguments[names[role]], names[role])
+        for role, read in readers.items()
+        if role in names and not (arguments[names[role]] is None and names[role] in optional)
+    }
+    n_rows = check_lengths(**{names[role]: part for role, part in parts.items()})
+    weights = check_weights(arguments.get("sample_weight"), n_rows)
+    if not (kept := weights > 0).all():
+        parts, weights = {role: select_rows(part, kept) for role, part in parts.items()}, weights[kept]
+    attribute = None
+    if "sensitive_features" in parts:
+        frame, name = parts["sensitive_features"], names["sensitive_features"]
+        attribute = Variable.read(frame, name, sensitive_type, "sensitive_type", is_attribute=True)
+    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"))
+
+
+def read_fit(
+    X: Any,
+    y: Any,
+    sensitive_features: Any = None,
+    sample_weight: Any = None,
+    sensitive_type: Kinds = None,
+    *,
+    needs_y: bool = True,
+    attribute_name: str = "sensitive_features",
+    read_X: Callable[[Any], Any] = as_table,
+) -> Sample:
+    """Read the arguments of an estimator's ``fit``."""
+    if y is None and needs_y:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    arguments = {"X": X, "y": y, attribute_name: sensitive_features, "sample_weight": sample_weight}
+    sample = read_sample(arguments, sensitive_type, optional=["y", attribute_name], read_X=read_X)
+    if np.ndim(target := np.asarray(as_array(y))) == 2:
+        column_or_1d(target, warn=True)  # scikit-learn's warning about y as a table
+    return sample
+
+
+@singledispatch
+def select_rows(values: Any, kept: np.ndarray) -> Any:
+    """Return the rows that a mask marks. ``_torch`` adds data sets to this."""
+    return values[kept]

@@ -1,0 +1,128 @@
+"""A variable of one or more columns, each of a known kind."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hgr_plugins._utils.codes import joint_codes, quantile_bins
+from hgr_plugins._utils.columns import as_columns, as_numbers, check_lengths, describe
+from hgr_plugins._utils.kinds import (
+    MAX_GUESSED_CATEGORIES,
+    guess_kind,
+    is_fractional,
+    is_numeric,
+    stated_kinds,
+)
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.types import Codes, Floats, Kinds
+
+MAX_GROUPS = 100
+DEFAULT_BINS = 5
+
+
+class Grouping(NamedTuple):
+    """Each row's group, numbered in order of first appearance, and the values or ranges of each group."""
+
+    codes: Codes
+    table: pd.DataFrame
+
+    def names(self) -> np.ndarray:
+        """Return each group as text."""
+        return self.table.astype(str).agg(", ".join, axis=1).to_numpy()
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str  # the argument that it came from
+    frame: pd.DataFrame
+    kinds: tuple[str, ...]
+
+    @classmethod
+    def read(
+        cls, frame: pd.DataFrame, name: str, kinds: Kinds, keyword: str, *, is_attribute: bool = False
+    ) -> "Variable":
+        """Settle each column's kind: by ``kinds``, the value of the argument ``keyword``, or by a guess."""
+        settled = []
+        for (label, column), kind in zip(
+            frame.items(), stated_kinds(kinds, list(frame), keyword), strict=True
+        ):
+            if kind is None and is_attribute:
+                _refuse_identifier(column, describe(name, label), keyword)
+            if kind == "continuous":
+                try:
+                    as_numbers(column)
+                except (TypeError, ValueError) as error:
+                    message = f"{describe(keyword, label)} says 'continuous', but the values are not numbers."
+                    raise ValueError(message) from error
+            settled.append(kind or guess_kind(column, describe(name, label), keyword))
+        return cls(name, frame, tuple(settled))
+
+    def columns(self) -> list[tuple[pd.Series, bool]]:
+        """Return each column, and whether it is continuous."""
+        return [(self.frame.iloc[:, i], kind == "continuous") for i, kind in enumerate(self.kinds)]
+
+    def quantities(self) -> list[pd.Series]:
+        return [column for column, continuous in self.columns() if continuous]
+
+    def categories(self) -> Codes | None:
+        """Number the combinations of the categorical columns, if there are any."""
+        columns = [column for column, continuous in self.columns() if not continuous]
+        return joint_codes(*columns) if columns else None
+
+    def groups(self, n_bins: int, weights: Floats, most: float = MAX_GROUPS) -> Grouping:
+        """Cross all the columns, with the continuous ones cut at their quantiles."""
+        check_count(n_bins, "n_bins", 2)
+        columns = [_binned(one, n_bins, weights) if continuous else one for one, continuous in self.columns()]
+        codes = joint_codes(*columns)
+        if codes.max() >= most:
+            raise ValueError(
+                f"{self.name} defines {codes.max() + 1} groups, and the limit is {most}. "
+                "Check that it is not an identifier, merge rare groups, or use sensitive_type='continuous'."
+            )
+        first = np.unique(codes, return_index=True)[1]
+        return Grouping(codes, pd.concat([one.iloc[first].reset_index(drop=True) for one in columns], axis=1))
+
+    def unbinned_groups(self) -> Codes:
+        """Cross all the columns as they are, for a caller that has no way to bin them."""
+        refuse_continuous(self.frame, self.name, "Bin it first.")
+        codes = joint_codes(*(column for column, _ in self.columns()))
+        if codes.max() >= MAX_GROUPS:
+            raise ValueError(
+                f"{self.name} has {codes.max() + 1} values, and the limit is {MAX_GROUPS}. "
+                "Is it an identifier?"
+            )
+        return codes
+
+
+def read_variables(x: tuple[Any, Kinds], y: tuple[Any, Kinds], given: tuple[Any, Kinds]) -> list[Variable]:
+    """Read the arguments of a measure of dependence, each with its kinds. The third may be None."""
+    stated = {"x": x, "y": y} | ({} if given[0] is None else {"given": given})
+    frames = {name: as_columns(values, name) for name, (values, _) in stated.items()}
+    check_lengths(**frames)
+    return [Variable.read(frames[name], name, kinds, f"{name}_type") for name, (_, kinds) in stated.items()]
+
+
+def refuse_continuous(frame: pd.DataFrame, name: str, remedy: str) -> None:
+    """Raise if a column holds many fractional values, which should not become a category each."""
+    for label, column in frame.items():
+        if is_fractional(column) and column.nunique() > MAX_GUESSED_CATEGORIES:
+            raise ValueError(f"{describe(name, label)} is continuous, but must be discrete. {remedy}")
+
+
+def _refuse_identifier(column: pd.Series, name: str, keyword: str) -> None:
+    if len(column) > MAX_GUESSED_CATEGORIES and not is_fractional(column) and column.is_unique:
+        remedy = f" If it is a quantity, pass {keyword}='continuous'." if is_numeric(column) else ""
+        raise ValueError(
+            f"{name} has a different value in every row, so it looks like a plain index or an identifier, "
+            f"not a protected attribute.{remedy}"
+        )
+
+
+def _binned(column: pd.Series, n_bins: int, weights: Floats) -> pd.Series:
+    values = as_numbers(column)
+    bins = joint_codes(quantile_bins(values, n_bins, weights))
+    ends = pd.Series(values).groupby(bins).agg(["min", "max"])
+    ranges = np.array([f"{low:.15g} to {high:.15g}" for low, high in ends.to_numpy()], dtype=object)
+    return pd.Series(ranges[bins], name=column.name)
