@@ -6,13 +6,13 @@ NOTEBOOK_VENV ?= .venv-notebooks
 NOTEBOOKS ?= $(wildcard examples/notebooks/*.ipynb)
 EXECUTE := $(NOTEBOOK_VENV)/bin/jupyter nbconvert --to notebook --execute \
 	--ExecutePreprocessor.record_timing=False --CoalesceStreamsPreprocessor.enabled=True
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist worksteal
 COMMA := ,
 
-# Make the target's folder an environment, and install the checkout there with the given extras.
+# Make the target's folder an environment, and install the checkout there with the given extras and flags.
 define install
 	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --editable '.$(1)'
+	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --editable '.$(1)' $(2)
 	touch $@ $(@D)/.installed
 endef
 
@@ -45,8 +45,8 @@ first-notebook: $(NOTEBOOK_VENV)/.installed-tensorflow
 $(VENV)/.installed: pyproject.toml
 	$(call install,)
 
-$(VENV)/.installed-dev: pyproject.toml
-	$(call install,[dev])
+$(VENV)/.installed-dev: pyproject.toml $(PINS)
+	$(call install,[dev],$(addprefix --constraint ,$(PINS)))
 
 $(NOTEBOOK_VENV)/.installed-tensorflow: pyproject.toml
 	$(call install,[notebooks])

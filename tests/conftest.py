@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,3 +93,18 @@ def python(tmp_path_factory):
         return done
 
     return run
+
+
+@pytest.fixture
+def gpu():
+    """A real GPU where there is one, and else a pretend one that refuses what that would."""
+    torch = pytest.importorskip("torch", reason="needs the torch extra")
+    from fake_device import fake_device
+
+    with nullcontext() if torch.cuda.is_available() else fake_device():
+        yield "cuda"
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")

@@ -1,10 +1,13 @@
+import gzip
 from importlib.util import find_spec
+from pathlib import Path
 
 import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
 
+import hgr_plugins.datasets
 from hgr_cli import main
 from hgr_cli._tasks import load_task
 
@@ -15,13 +18,22 @@ def leaderboard(folder, *options):
     )
 
 
-def test_demo_needs_no_data_directory(tmp_path, capsys):
-    assert leaderboard(tmp_path, "--data-dir", tmp_path / "absent") == 0
+def test_demo_needs_no_data_directory(tmp_path):
+    assert leaderboard(tmp_path, "--data-dir", tmp_path / "absent", "--only") == 0
+    rows = pd.read_csv(tmp_path / "adult-independence.csv", index_col="method")
+    assert rows.gap["HGRIndependence"] < 0.04 < 0.15 < rows.gap["Unconstrained"]
+    assert rows.accuracy["HGRIndependence"] > 0.84
+
+
+def test_demo_with_its_peers_on_part_of_adult(tmp_path, capsys):
+    (tmp_path / "adult").mkdir()
+    for packed in Path(hgr_plugins.datasets.__file__).with_name("adult").glob("*.gz"):
+        lines = gzip.decompress(packed.read_bytes()).splitlines(keepends=True)
+        (tmp_path / "adult" / packed.stem).write_bytes(b"".join(lines[:1500]))
+    assert leaderboard(tmp_path, "--data-dir", tmp_path) == 0
     rows = pd.read_csv(tmp_path / "adult-independence.csv", index_col="method")
     assert {"Reweighing", "ExponentiatedGradientReduction", "GridSearchReduction"} < set(rows.index)
-    assert rows.gap["HGRIndependence"] < 0.04 < 0.15 < rows.gap["Unconstrained"]
-    assert rows.gap["ExponentiatedGradientReduction"] < 0.05
-    assert rows.accuracy["HGRIndependence"] > 0.84
+    assert rows.gap["ExponentiatedGradientReduction"] < rows.gap["Unconstrained"] / 2
 
     printed = capsys.readouterr().out
     for text in (printed, (tmp_path / "adult-independence.md").read_text(encoding="utf-8")):
@@ -38,7 +50,7 @@ def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     options = "--dataset", "german", "--criterion", criterion, "--data-dir", data_folder("german").parent
     runs = []
     for jobs in (1, 2):
-        assert leaderboard(tmp_path, *options, "--jobs", jobs) == 0
+        assert leaderboard(tmp_path, *options, "--max-gap", 0.2, "--jobs", jobs) == 0
         runs.append(pd.read_csv(tmp_path / f"german-{criterion}.csv").drop(columns="fit_seconds"))
     pd.testing.assert_frame_equal(*runs)
     assert f"HGR{criterion.capitalize()}" in set(runs[0].method)

@@ -45,10 +45,7 @@ def test_the_loss_without_its_clusters_is_the_hosts_outlier_exposure():
     )
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_network_trained_with_the_loss_keeps_its_state(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     torch.manual_seed(0)
     network = nn.Sequential(nn.Linear(8, 32), nn.BatchNorm1d(32), nn.ReLU(), nn.Linear(32, 3)).to(device)
     encoder, head, (x, y) = network[:-1], network[-1], draw(0, shift=-0.5)

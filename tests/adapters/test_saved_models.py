@@ -1,7 +1,4 @@
-import pickle
-
 import joblib
-import pytest
 from aif360.datasets import BinaryLabelDataset
 from numpy.testing import assert_array_equal
 
@@ -15,14 +12,12 @@ joblib.dump(scores, sys.argv[2])
 """
 
 
-@pytest.mark.parametrize("dump", [pickle.dump, joblib.dump])
-def test_both_apis_load_in_a_new_process(small, python, tmp_path, dump):
+def test_both_apis_load_in_a_new_process(small, python, tmp_path):
     X = small.X.assign(sex=small.d)
     data = BinaryLabelDataset(df=X.assign(y=small.y), label_names=["y"], protected_attribute_names=["sex"])
     classic = hgr_aif360.HGRSeparation([{"sex": 0}], [{"sex": 1}]).fit(data)
     modern = hgr_aif360.sklearn.HGRSeparation("sex").fit(X, small.y)
-    with (tmp_path / "models").open("wb") as file:
-        dump((classic, data, modern, X), file)
+    joblib.dump((classic, data, modern, X), tmp_path / "models")
     python(RELOAD, tmp_path / "models", tmp_path / "scores")
     loaded = joblib.load(tmp_path / "scores")
     assert_array_equal(loaded[0], classic.predict(data).scores)

@@ -24,7 +24,28 @@ def selective(benchmark_script):
     return benchmark_script("selective")
 
 
-def test_celeba(tmp_path, selective):
+@pytest.fixture
+def reads_redness(monkeypatch):
+    """In ResNet-50's place, a network of known answers: the second class, for an image that is mostly red."""
+    import torch
+    import torchvision.models
+
+    class Redness(torch.nn.Module):
+        fc = torch.nn.Linear(1, 2)  # the scripts put a head of their own here
+
+        def forward(self, x):
+            red = 10 * x[:, 0].mean((1, 2))
+            return torch.stack([-red, red], 1) + 0 * self.unused
+
+    def make(**_):
+        network = Redness()
+        network.unused = torch.nn.Parameter(torch.zeros(()))
+        return network
+
+    monkeypatch.setattr(torchvision.models, "resnet50", make)
+
+
+def test_celeba(tmp_path, selective, reads_redness):
     folder = tmp_path / "celeba"
     (folder / "img_align_celeba").mkdir(parents=True)
     names = [f"{number:06}.jpg" for number in range(1, 8)]
@@ -37,7 +58,10 @@ def test_celeba(tmp_path, selective):
     assert (train.y.tolist(), train.d.tolist()) == ([1, 0, 1, 0], [1, 1, 0, 0])
     assert len(test.X) == 2 and test.X[0].shape == (3, 224, 224)
     flags = "--dataset celeba --untrained --seeds 1 --epochs 1 --methods HGR --data-dir"
-    assert 0 <= selective["main"]([*flags.split(), str(tmp_path)]).loc["HGR", ("accuracy", "mean")] <= 1
+    # Both test images are red. The redder is blond, and is the only one decided up to a coverage of a half.
+    coverage = np.linspace(selective["MIN_COVERAGE"], 1, 100)
+    area = selective["main"]([*flags.split(), str(tmp_path)]).loc["HGR", ("accuracy", "mean")]
+    assert area == pytest.approx(np.where(coverage <= 0.5, 1, 0.5).mean())
 
 
 def test_civil_comments(tmp_path, selective):
@@ -81,7 +105,7 @@ def test_info_min_removes_the_light():
 
 
 @pytest.mark.filterwarnings("ignore:The reference model")
-def test_waterbirds(tmp_path, benchmark_script):
+def test_waterbirds(tmp_path, benchmark_script, reads_redness):
     folder, script = tmp_path / "waterbirds", benchmark_script("backgrounds")
     (folder / "001.Albatross").mkdir(parents=True)
     names = [f"001.Albatross/{number}.jpg" for number in range(6)]
@@ -93,7 +117,8 @@ def test_waterbirds(tmp_path, benchmark_script):
     assert (train.y.tolist(), train.d.tolist(), test.X[1].shape) == ([0, 1, 0], [0, 1, 1], (3, 224, 224))
     flags = "--dataset waterbirds --untrained --seeds 1 --epochs 1 --data-dir"
     results = script["main"]([*flags.split(), str(tmp_path)])
-    assert len(results) == 3 and (results["worst", "mean"] <= results["mean", "mean"]).all()
+    # Both test images are red, so the network is right in one of their two groups and wrong in the other.
+    assert results["mean", "mean"].tolist() == [50] * 3 and results["worst", "mean"].tolist() == [0] * 3
 
 
 def test_stanford_dogs(tmp_path, benchmark_script):

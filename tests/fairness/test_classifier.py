@@ -205,7 +205,13 @@ def test_adult_as_it_comes(criterion, metric, bound, accuracy):
     X, X_new, y, y_new = train_test_split(X, y == ">50K", test_size=0.3, random_state=7)
     model = FairClassifier(criterion=criterion, max_gap=bound).fit(X.drop(columns="sex"), y, X.sex)
     predicted = model.predict(X_new.drop(columns="sex"))
-    assert metric(y_new, predicted, sensitive_features=X_new.sex) < 3 * bound
+    # The largest standard error of a difference between the sexes, in the rates that the criterion compares.
+    strata = y_new.to_numpy() if criterion == "separation" else np.zeros(len(y_new))
+    cells = pd.Series(predicted, dtype=float).groupby([strata, X_new.sex.to_numpy()])
+    error = np.sqrt((cells.var() / cells.size()).groupby(level=0).sum().max())
+    print(error, model.gap_, metric(y_new, predicted, sensitive_features=X_new.sex))
+    assert bound / 2 < model.gap_ <= bound
+    assert metric(y_new, predicted, sensitive_features=X_new.sex) < bound + 1.65 * error
     assert np.mean(predicted == y_new) > accuracy
 
 

@@ -13,9 +13,29 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hgr_plugins import DiscreteFairClassifier, FairClassifier
 
+from constrained import constrained
+
 
 @parametrize_with_checks([FairClassifier(), FairClassifier(LogisticRegression()), DiscreteFairClassifier()])
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+# The made-up groups go by position, so repeating a row moves them; and its copies fall into several folds.
+REPEATED = {
+    f"check_sample_weight_equivalence_on_{form}_data": "a repeated row changes the groups and the folds"
+    for form in ("dense", "sparse")
+}
+
+
+@parametrize_with_checks(
+    [
+        constrained(FairClassifier)(LogisticRegression(), criterion="separation", max_gap=0.3),
+        constrained(DiscreteFairClassifier)(strength=0.1),
+    ],
+    expected_failed_checks=lambda _: REPEATED,
+)
+def test_estimator_checks_with_groups(estimator, check):
     check(estimator)
 
 

@@ -98,9 +98,8 @@ except ImportError as error:
 
 
 @every_learner
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda(lab, kind):
-    domains = [(x.cuda(), y.cuda()) for x, y in lab.table()]
-    learner = lab.learner(domains, kind).cuda()
-    lab.train(learner, domains, 400)
+def test_on_a_gpu(lab, gpu, kind):
+    domains = [(x.to(gpu), y.to(gpu)) for x, y in lab.table()]
+    learner = lab.learner(domains, kind, **{"search_rows": 8000} if kind is OffsetLearner else {}).to(gpu)
+    lab.train(learner, domains, 150)
     assert lab.accuracy(learner, domains[0]) > 0.7

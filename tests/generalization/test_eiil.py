@@ -92,10 +92,7 @@ def stream(learner, flip, steps, device="cpu"):
         learner.update([(torch.tensor(x).float().to(device), torch.tensor(y).to(device))])
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_streaming_learner_gives_up_the_cue(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     torch.manual_seed(0)
     learner = EIILLearner(nn.Sequential(nn.Linear(4, 32), nn.ReLU()), nn.Linear(32, 2), n_classes=2, lr=0.003)
     stream(learner.to(device), 0.1, 500, device)

@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 
+from hgr_plugins.fairness import fairness_hgr
 from hgr_plugins.generalization import MIBoundLearner, SoftHGRLearner
 
 
@@ -30,14 +31,15 @@ def test_no_penalty_where_sufficiency_holds(lab, kind):
     assert settled_penalty(lab, kind, (0.2, 0.2)) == pytest.approx(0, abs=0.01)
 
 
-# The three-term min-max swings, so it is held to less.
-@pytest.mark.parametrize("kind, share", [(SoftHGRLearner, 0.9), (MIBoundLearner, 0.5)])
-@pytest.mark.slow
-def test_strength_lowers_the_penalty(lab, kind, share):
+@pytest.mark.parametrize("kind", [SoftHGRLearner, MIBoundLearner])
+def test_strength_lowers_the_dependence_that_another_estimator_finds(lab, kind):
     domains = lab.table((0.05, 0.6, 0.9))
-    penalties = []
+    x, y = (torch.cat(part) for part in zip(*lab.table((0.05, 0.6), 5000), strict=True))
+    dependence = []
     for strength in (0, 3):
         learner = lab.learner(domains, kind, strength=strength, critic_steps=3)
         lab.train(learner, domains, 250)
-        penalties.append(sum(lab.train(learner, domains, 1)["penalty"] for _ in range(50)))
-    assert penalties[1] < share * penalties[0]
+        decisions, groups = learner.eval()(x).argmax(1), torch.arange(10_000) // 5000
+        dependence.append(fairness_hgr(y, decisions, sensitive_features=groups, criterion="sufficiency"))
+    print(dependence)
+    assert dependence[1] < dependence[0] / 2

@@ -14,15 +14,18 @@ from torch import nn
 from hgr_plugins import FairnessWarning
 from hgr_plugins.neural import InformationBottleneck, NeuralFairClassifier, NeuralFairRegressor, PrivacyFunnel
 
+from constrained import constrained
+
 TINY = {"epochs": 12, "lr": 0.05, "hidden_layer_sizes": (16,)}
 KINDS = [NeuralFairClassifier, NeuralFairRegressor, PrivacyFunnel, InformationBottleneck]
+CHECKED = [*map(constrained, KINDS[:3]), InformationBottleneck]
 SAMPLED = {
     f"check_sample_weight_equivalence_on_{form}_data": "weights decide how often a row is drawn"
     for form in ("dense", "sparse")
 }
 
 
-@parametrize_with_checks([kind(**TINY) for kind in KINDS], expected_failed_checks=lambda _: SAMPLED)
+@parametrize_with_checks([kind(**TINY) for kind in CHECKED], expected_failed_checks=lambda _: SAMPLED)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -107,10 +110,9 @@ def test_bad_input_names_the_argument(small, settings, change, message):
     assert not hasattr(model, "classes_")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 @pytest.mark.parametrize("penalty", ["hgr", "soft_hgr", "group_dro"])
-def test_on_a_gpu(small, penalty):
+def test_on_a_gpu(small, gpu, penalty):
     state = torch.cuda.get_rng_state()
-    model = NeuralFairClassifier(penalty=penalty, strength=0.1, device="cuda", **TINY).fit(*small)
+    model = NeuralFairClassifier(penalty=penalty, strength=0.1, device=gpu, **TINY).fit(*small)
     assert next(model.module_.parameters()).is_cuda and model.score(small.X, small.y) > 0.7
     assert torch.cuda.get_rng_state().equal(state)

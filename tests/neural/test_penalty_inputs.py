@@ -31,13 +31,6 @@ def test_one_group_costs_nothing(normal, method, criterion):
 
 
 @every
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")),
-    ],
-)
 def test_dtype_device_and_autocast(normal, method, criterion, device):
     d, y = normal(2, 64) > 0
     u = (normal(64, 3) + (d ^ y)[:, None]).bfloat16().to(device)

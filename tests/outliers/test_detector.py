@@ -70,11 +70,8 @@ def test_a_trained_module_is_scored_as_it_is(blobs):
     )
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 @pytest.mark.parametrize("outlier_term", ["exposure", "thesis"])
 def test_a_copy_of_the_users_network_is_trained_on_images(blobs, device, outlier_term):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     torch.manual_seed(0)
     module = nn.Sequential(nn.Conv2d(2, 24, 2), nn.BatchNorm2d(24), nn.ReLU(), nn.Flatten(), nn.Linear(24, 3))
     state, (X, y) = copy.deepcopy(module.state_dict()), blobs(400)

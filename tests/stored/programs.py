@@ -161,7 +161,8 @@ PROGRAMS = {
         "selective_areas(coverage_curves(y, age / 100, sensitive_features=d)), JointCounts.from_data(y, d), "
         "maximal_correlation(X, y).confidence_interval(), FairnessWarning('text'), fairness_hgr]",
         "[*model[0], *model[1], *model[2], *model[3].table.data, *model[4], "
-        "isinstance(model[5], FairnessWarning), model[6](y, X.a, sensitive_features=d, criterion='sufficiency')]",
+        "isinstance(model[5], FairnessWarning), "
+        "model[6](y, X.a, sensitive_features=d, criterion='sufficiency')]",
     ),
 }
 for name in ("HGRIndependence", "HGRSeparation", "HGRSufficiency"):

@@ -12,8 +12,9 @@ import warnings
 from importlib import metadata
 from pathlib import Path
 
-import interface
 import numpy as np
+
+import interface
 import programs
 
 LIBRARIES = ("aif360", "numpy", "pandas", "pytorch-ood", "scikit-learn", "scipy", "torch")

@@ -4,12 +4,21 @@ import json
 import pickle
 from pathlib import Path
 
-import interface
 import pytest
+
+import interface
 
 RELEASED = json.loads((Path(__file__).parent / "v1/interface.json").read_text())
 # No object that a user could store held one of these.
-NEVER_STORED = set()
+NEVER_STORED = {
+    "hgr_plugins.fairness._metrics:_Rows",
+    "hgr_plugins.fairness._selective:_Decisions",
+    "hgr_plugins.generalization._offset:_Phase",
+    "hgr_plugins.neural._base:BaseNetwork",
+    "hgr_plugins.neural._data:Rows",
+    "hgr_plugins.neural._privacy:_Encoder",
+    "hgr_plugins.neural._variables:Variable",
+}
 
 
 def breaks(old, new):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+
 from programs import PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent

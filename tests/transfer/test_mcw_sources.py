@@ -67,10 +67,7 @@ def test_a_shuffled_loader_works_only_with_its_own_labels(images, network):
         model.fit(data.DataLoader(pairs, 3, drop_last=True))
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_model_and_the_rows_are_unchanged(images, network, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a GPU")
     network.to(device)[3].eval()
     state, x = copy.deepcopy(network.state_dict()), images[0].clone()
     MCWClassifier([network]).fit(*images).predict(images[0].numpy())

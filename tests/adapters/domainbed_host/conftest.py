@@ -1,8 +1,12 @@
 """These tests run the real DomainBed checkout."""
 
 import gzip
+import io
 import json
+import runpy
 import struct
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 
 import pytest
 
@@ -30,14 +34,18 @@ def build():
 
 
 @pytest.fixture(scope="session")
-def script(python):
-    """Run one of the host's scripts as ``python -m`` does, away from its checkout."""
+def script(tmp_path_factory):
+    """Run one of the host's scripts as ``python -m`` does, in this process to save its imports."""
 
     def run(name, flags, **environment):
-        code = (
-            f"import runpy; runpy.run_module('domainbed.scripts.{name}', run_name='__main__', alter_sys=True)"
-        )
-        return python(code, *flags, **environment).stdout
+        printed = io.StringIO()
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
+            patch.chdir(tmp_path_factory.mktemp("elsewhere"))
+            patch.setattr(sys, "argv", [name, *map(str, flags)])
+            for key, value in environment.items():
+                patch.setenv(key, value)
+            runpy.run_module(f"domainbed.scripts.{name}", run_name="__main__", alter_sys=True)
+        return printed.getvalue()
 
     return run
 

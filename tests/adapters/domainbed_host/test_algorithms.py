@@ -89,25 +89,25 @@ def test_eiil_ignores_the_domains(build):
     assert torch.equal(*logits)
 
 
-@pytest.mark.parametrize("name, hparams", VARIANTS)
-def test_a_checkpoint_reloads_in_a_new_process(build, python, tmp_path, capsys, name, hparams):
+def test_a_checkpoint_reloads_in_a_new_process(build, python, tmp_path, capsys):
     torch.manual_seed(0)
-    model = build(name, (2,), hgr_search_rows=4000, **hparams)
-    for _ in range(30):
-        y = torch.randint(2, (128,))
-        model.update([(torch.randn(128, 2) + y[:, None] * torch.tensor([1, sign]), y) for sign in (2, -2)])
-    assert ("the offset is on" in capsys.readouterr().out) == (name == "HGRSufficiency" and not hparams)
-    x = torch.randn(9, 2)
-    torch.save((model.hparams, model.state_dict(), x, model.eval().predict(x)), tmp_path / "saved")
-    code = f"""
+    saved, x = [], torch.randn(9, 2)
+    for name, hparams in VARIANTS:
+        model = build(name, (2,), hgr_search_rows=4000, **hparams)
+        for y in torch.randint(2, (30, 128)):
+            model.update([(torch.randn(128, 2) + y[:, None] * torch.tensor([1, s]), y) for s in (2, -2)])
+        assert ("the offset is on" in capsys.readouterr().out) == (name == "HGRSufficiency" and not hparams)
+        saved.append((name, model.hparams, model.state_dict(), x, model.eval().predict(x)))
+    torch.save(saved, tmp_path / "saved")
+    code = """
 import sys, torch
 from domainbed import algorithms
-hparams, weights, x, logits = torch.load(sys.argv[1])
-model = algorithms.get_algorithm_class("{name}")((2,), 2, 2, hparams)
-model.load_state_dict(weights)
-print(torch.equal(model.eval().predict(x), logits))
+for name, hparams, weights, x, logits in torch.load(sys.argv[1]):
+    model = algorithms.get_algorithm_class(name)((2,), 2, 2, hparams)
+    model.load_state_dict(weights)
+    print(torch.equal(model.eval().predict(x), logits))
 """
-    assert python(code, tmp_path / "saved").stdout.strip() == "True"
+    assert python(code, tmp_path / "saved").stdout.split() == ["True"] * len(VARIANTS)
 
 
 @pytest.mark.parametrize("name", OURS)

@@ -46,7 +46,7 @@ print("HGRSufficiency" in algorithms.ALGORITHMS)
 hparams = hparams_registry.random_hparams("Mixup", "Debug28", 3)
 data = datasets.Debug28("", [], hparams)
 model = algorithms.Mixup(data.input_shape, 2, 3, hparams)
-print(hparams, [model.update([env.tensors for env in data]) for _ in range(2)])
+print(hparams, [model.update([env[:2] for env in data]) for _ in range(2)])
 """
     on, off = (
         python(code, domainbed_directory(), HGR_PLUGINS_AUTOREGISTER=switch).stdout.splitlines()

@@ -38,7 +38,8 @@ def test_one_training_domain(script, records, tmp_path):
         "--output_dir",
         tmp_path,
     ]
-    assert "penalty is inactive" in script("train", flags + SMALL)
+    with pytest.warns(UserWarning, match="penalty is inactive"):
+        script("train", flags + SMALL)
     assert math.isfinite(records(tmp_path)[-1]["loss"])
 
 
