@@ -1,5 +1,11 @@
 """The host's checkpoints as sources for MCW."""
 
+import doctest
+import re
+import zipfile
+from fractions import Fraction
+
+import numpy as np
 import pytest
 
 import hgr_domainbed
@@ -39,3 +45,45 @@ def test_a_checkpoint_of_the_random_search_is_a_source(script, build, mnist, tmp
     for name in ("cut.pkl", "results.jsonl"):
         with pytest.raises(ValueError, match=f"{name}' is not a whole DomainBed checkpoint"):
             hgr_domainbed.load_featurizer(tmp_path / name)
+
+
+@pytest.fixture
+def save(build, tmp_path):
+    """Save a model as the given package of NumPy's would have, and return the model and its file."""
+    import torch
+
+    def run(hparams, package="numpy._core"):
+        model = build("ERM", (1, 28, 28)).eval()
+        saved = {"model_input_shape": (1, 28, 28), "model_hparams": hparams, "model_dict": model.state_dict()}
+        torch.save(saved, tmp_path / "ours.pkl")
+        with (
+            zipfile.ZipFile(tmp_path / "ours.pkl") as ours,
+            zipfile.ZipFile(tmp_path / "model.pkl", "w") as theirs,
+        ):
+            for name in ours.namelist():
+                theirs.writestr(name, re.sub(rb"numpy\._?core", package.encode(), ours.read(name)))
+        return model, tmp_path / "model.pkl"
+
+    return run
+
+
+@pytest.mark.parametrize("package", ["numpy.core", "numpy._core"])
+def test_either_numpy_may_have_written_the_scalars(save, package):
+    import torch
+
+    scalars = {code: np.dtype(code).type(1) for code in "?bBhHiIlLqQefdgFDGSU"} | {"empty": np.str_("")}
+    model, path = save(scalars, package)
+    x = torch.rand(2, 1, 28, 28)
+    torch.testing.assert_close(hgr_domainbed.load_featurizer(path)(x), model.featurizer(x))
+
+
+@pytest.mark.parametrize("value", [Fraction(1, 2), np.dtype(object)])
+def test_other_objects_are_not_unpickled(save, value):
+    with pytest.raises(ValueError, match="is not a whole DomainBed checkpoint"):
+        hgr_domainbed.load_featurizer(save({"lr": value})[1])
+
+
+def test_the_example_runs():
+    (example,) = doctest.DocTestFinder().find(hgr_domainbed.load_featurizer, globs={})
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
