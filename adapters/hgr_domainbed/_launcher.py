@@ -3,11 +3,15 @@
 import os
 import shlex
 import sys
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from hgr_domainbed import _slurm
 from hgr_domainbed._registration import no_extra
 
 _ARRAY_SIZE = 1000  # Slurm refuses larger arrays unless it is configured otherwise
@@ -17,6 +21,21 @@ def submitit_launcher(commands: Sequence[str]) -> None:
     """Run each shell command as a job. The ``HGR_SUBMITIT_*`` variables say where, and with what."""
     if not commands:
         return
+    jobs: list[Any] = []  # filled as they are submitted, so that an error leaves a true count
+    try:
+        executor = _executor()
+        launch = _launch_on_slurm if executor.cluster == "slurm" else _launch_here
+        launch(executor, commands, jobs)
+    finally:
+        # The host makes every run's folder before it calls us, and never launches a run that has one.
+        for folder in filter(None, map(_output_folder, commands[len(jobs) :])):
+            with suppress(OSError):  # a folder that holds anything stays
+                folder.rmdir()
+    if failures := _failures(jobs, commands):
+        raise RuntimeError("\n".join(failures))
+
+
+def _executor() -> Any:
     try:
         import submitit
     except ImportError as error:
@@ -26,42 +45,115 @@ def submitit_launcher(commands: Sequence[str]) -> None:
     if cluster not in ("slurm", "local"):
         raise ValueError(f"HGR_SUBMITIT_CLUSTER must be 'slurm' or 'local'; got {cluster!r}.")
     executor = submitit.AutoExecutor(_setting("LOGS", "submitit-logs"), cluster=cluster)
-    on_slurm = cluster == "slurm"
-    parallel = _number("PARALLEL", 256 if on_slurm else 1, least=1)
     executor.update_parameters(
         name="domainbed",
         timeout_min=_number("MINUTES", 720, least=1),
         cpus_per_task=_number("CPUS", 4, least=1),
-        slurm_partition=_setting("PARTITION", "") or None,
-        slurm_array_parallelism=parallel,
+        mem_gb=_number("MEMORY_GB", 0, least=0) or None,
     )
-    if gpus := _number("GPUS", int(on_slurm), least=0):
-        executor.update_parameters(gpus_per_node=gpus)
-    if memory := _number("MEMORY_GB", 0, least=0):
-        executor.update_parameters(mem_gb=memory)
+    return executor
 
+
+def _launch_on_slurm(executor: Any, commands: Sequence[str], jobs: list[Any]) -> None:
+    from submitit.core.utils import FailedJobError
+
+    executor.update_parameters(
+        gpus_per_node=_number("GPUS", 1, least=0) or None,
+        slurm_partition=_setting("PARTITION", "") or None,
+        slurm_array_parallelism=_number("PARALLEL", 256, least=1),
+    )
+    size = _number("ARRAY_SIZE", _ARRAY_SIZE, least=1)
+    tasks = [_task(command) for command in commands]
+    ended = 0
+    while ended < len(tasks):
+        try:
+            with _slurm.outside_allocation():
+                for start in range(ended, len(tasks), size):
+                    jobs += executor.submit_array(tasks[start : start + size])
+        except FailedJobError as refusal:
+            if len(jobs) == ended:  # nothing of ours is queued, so waiting would make no room
+                summary = (
+                    f"Slurm refused {len(tasks) - ended} of {len(tasks)} jobs: {refusal}\n"
+                    "Correct that, then launch the sweep again. If the limit is on the number of jobs, "
+                    "lower HGR_SUBMITIT_ARRAY_SIZE."
+                )
+                raise FailedJobError("\n".join([summary, *_failures(jobs, commands)])) from refusal
+            print(f"Slurm refused the last {len(tasks) - len(jobs)} jobs. They will be submitted again.")
+        print(f"Waiting for {len(jobs) - ended} jobs. Their logs are in {executor.folder}.", flush=True)
+        _slurm.wait(jobs[ended:])
+        ended = len(jobs)
+
+
+def _launch_here(executor: Any, commands: Sequence[str], jobs: list[Any]) -> None:
+    parallel = _number("PARALLEL", 1, least=1)
+    shares = _share_gpus(_number("GPUS", 0, least=0), parallel)
+    print(f"Waiting for {len(commands)} jobs. Their logs are in {executor.folder}.", flush=True)
+    # The local executor has no queue, and would start every job at once.
+    for start in range(0, len(commands), parallel):
+        with _slurm.outside_allocation():
+            for command, share in zip(commands[start : start + parallel], shares, strict=False):
+                jobs.append(executor.submit(_task(command, CUDA_VISIBLE_DEVICES=share)))
+        for job in jobs[start:]:
+            job.wait()
+
+
+def _share_gpus(each: int, n_jobs: int) -> list[str]:
+    """Deal out our GPUs in turn, as one ``CUDA_VISIBLE_DEVICES`` for each of the jobs that run at once."""
+    if not each:
+        return [""] * n_jobs
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        gpus = os.environ["CUDA_VISIBLE_DEVICES"].replace(",", " ").split()
+    else:
+        import torch
+
+        gpus = [str(index) for index in range(torch.cuda.device_count())]
+    if each > len(gpus):
+        warnings.warn(
+            f"HGR_SUBMITIT_GPUS is {each}, but each job gets {len(gpus)}: no more GPUs are visible.",
+            stacklevel=4,
+        )
+        each = len(gpus)
+    return [",".join(gpus[(job * each + k) % len(gpus)] for k in range(each)) for job in range(n_jobs)]
+
+
+def _task(command: str, **variables: str) -> partial[None]:
     # The host's commands start with a bare "python", which has to be the one that has this plugin.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    tasks = [
-        submitit.helpers.CommandFunction(["sh", "-c", f"export PATH={shlex.quote(path)}; {command}"])
-        for command in commands
-    ]
-    jobs: list[Any] = []
-    size = _ARRAY_SIZE if on_slurm else parallel
-    for start in range(0, len(tasks), size):
-        jobs += executor.submit_array(tasks[start : start + size])
-        if not on_slurm:  # the local executor has no queue, and would start every job at once
-            for job in jobs[start:]:
-                job.wait()
-    print(f"Waiting for {len(jobs)} jobs. Their logs are in {executor.folder}.")
+    return partial(_run, command, {"PATH": path, **variables})
+
+
+def _run(command: str, variables: dict[str, str]) -> None:
+    """Run in the job. The host cannot resume: a requeued run starts again, and appends to its old rows."""
+    from submitit.helpers import CommandFunction
+
+    restarts = int(os.environ.get("SLURM_RESTART_COUNT", "0"))
+    if restarts and (folder := _output_folder(command)):
+        if (folder / "done").exists():
+            print(f"The run in {folder} had finished before it was requeued.")
+            return
+        with suppress(FileNotFoundError):
+            (folder / "results.jsonl").rename(folder / f"interrupted-{restarts}.jsonl")
+    CommandFunction(["sh", "-c", command], env=os.environ | variables)()
+
+
+def _output_folder(command: str) -> Path | None:
+    try:
+        words = shlex.split(command)
+        return Path(words[words.index("--output_dir") + 1])
+    except (ValueError, IndexError):  # not one of the host's commands
+        return None
+
+
+def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> list[str]:
+    """Return the lines of a report on jobs that have ended, or none if they all succeeded."""
     failed = [
         f"Job {job.job_id} failed: {command}\n  Log: {job.paths.stderr}"
-        for job, command in zip(jobs, commands, strict=True)
-        if job.exception()
+        for job, command in zip(jobs, commands, strict=False)
+        # A killed job leaves no result, and submitit would wait for one.
+        if not job.paths.result_pickle.exists() or job.exception()
     ]
-    if failed:
-        advice = "Run the sweep with delete_incomplete, then launch it again."
-        raise RuntimeError("\n".join([f"{len(failed)} of {len(jobs)} jobs failed. {advice}", *failed]))
+    advice = "Run the sweep with delete_incomplete, then launch it again."
+    return [f"{len(failed)} of {len(jobs)} jobs failed. {advice}", *failed] if failed else []
 
 
 def _setting(name: str, default: str) -> str:

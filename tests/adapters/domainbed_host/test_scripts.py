@@ -1,13 +1,10 @@
-"""The host's scripts, and our launcher."""
+"""The host's scripts."""
 
 import math
 import os
 import re
-import shutil
 import subprocess
 import sys
-
-import pytest
 
 SMALL = ["--steps", 2, "--hparams", '{"batch_size": 8, "hgr_search_rows": 16}']
 
@@ -68,35 +65,3 @@ def test_a_sweep_fills_the_hosts_tables(script, mnist, tmp_path):
     assert leave_one_out.split() == ["X"] * 5
     flags = "--dataset ColoredMNIST4 --algorithm HGRSufficiency --test_env 3 --input_dir"
     assert "hgr_critic_width" in script("list_top_hparams", [*flags.split(), folder])
-
-
-@pytest.fixture
-def launch(monkeypatch, tmp_path):
-    from domainbed.command_launchers import REGISTRY
-
-    monkeypatch.chdir(tmp_path)
-
-    def run(commands, **settings):
-        for name, value in settings.items():
-            monkeypatch.setenv(f"HGR_SUBMITIT_{name}", str(value))
-        REGISTRY["submitit"](commands)
-
-    return run
-
-
-@pytest.mark.parametrize("cluster", ["local", "slurm"])
-def test_failed_jobs_are_reported_and_the_rest_finish(launch, tmp_path, cluster):
-    partition = os.environ.get("HGR_TEST_SLURM_PARTITION")
-    if cluster == "slurm" and not (partition and shutil.which("sbatch")):
-        pytest.skip("needs Slurm, and a partition for tests in HGR_TEST_SLURM_PARTITION")
-    commands = ["echo no such file >&2; exit 3", "echo $SLURM_JOB_PARTITION > 'a b'"]
-    with pytest.raises(RuntimeError, match=r"(?s)1 of 2 jobs failed.*exit 3") as raised:
-        launch(commands, CLUSTER=cluster, PARTITION=partition or "", GPUS=0, CPUS=1, MINUTES=5)
-    assert "no such file" in (tmp_path / str(raised.value).split("Log: ")[1]).read_text()
-    assert (tmp_path / "a b").read_text().strip() == (partition if cluster == "slurm" else "")
-
-
-@pytest.mark.parametrize("name, value", [("GPUS", "one"), ("MINUTES", 0), ("CLUSTER", "pbs")])
-def test_bad_launcher_settings(launch, name, value):
-    with pytest.raises(ValueError, match=f"HGR_SUBMITIT_{name}"):
-        launch(["true"], **{"CLUSTER": "local", name: value})
