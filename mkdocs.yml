@@ -20,7 +20,7 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Hosts: [aif360.md, domainbed.md, command-line.md]
+  - Hosts: [aif360.md, domainbed.md, slurm.md, command-line.md]
   - Modules:
       - classifiers.md
       - metrics.md

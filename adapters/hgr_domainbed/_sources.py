@@ -59,7 +59,7 @@ def load_featurizer(path: str | PathLike[str]) -> nn.Module:
 
     References
     ----------
-    Gulrajani and Lopez-Paz, "In Search of Lost Domain Generalization", 2021.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
 
     Examples
     --------

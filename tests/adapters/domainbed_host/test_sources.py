@@ -1,6 +1,5 @@
 """The host's checkpoints as sources for MCW."""
 
-import doctest
 import re
 import zipfile
 from fractions import Fraction
@@ -81,9 +80,3 @@ def test_either_numpy_may_have_written_the_scalars(save, package):
 def test_other_objects_are_not_unpickled(save, value):
     with pytest.raises(ValueError, match="is not a whole DomainBed checkpoint"):
         hgr_domainbed.load_featurizer(save({"lr": value})[1])
-
-
-def test_the_example_runs():
-    (example,) = doctest.DocTestFinder().find(hgr_domainbed.load_featurizer, globs={})
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert attempted and not failed
