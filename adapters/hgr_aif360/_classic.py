@@ -11,14 +11,20 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 
 from hgr_aif360._datasets import feature_table
+from hgr_aif360._dropping import columns_to_drop, without
 from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators
 from hgr_aif360._networks import is_fair_network
+from hgr_plugins._utils.copies import READS_ATTRIBUTE
+from hgr_plugins._utils.warn import expecting
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, FairClassifier
 
 
 class _HGRTransformer(Transformer):
     _criterion: Criterion
+    # For models of format version 1.
+    verbose = False
+    _labeller: Any = None
 
     def __init__(
         self,
@@ -31,6 +37,7 @@ class _HGRTransformer(Transformer):
         estimator: BaseEstimator | None = None,
         drop_prot_attr: bool = True,
         n_jobs: int | None = None,
+        verbose: bool = False,
     ) -> None:
         """
         Parameters
@@ -39,13 +46,14 @@ class _HGRTransformer(Transformer):
             As everywhere in AIF360, such as ``[{"sex": 0}]``. The bound holds between every two listed
             groups. Where they overlap, each overlap is a group too; so are the rows in none of them.
             With None for both, the protected attributes are taken as they are, continuous ones too.
-        max_gap, strength, estimator, n_jobs
+        max_gap, strength, estimator, n_jobs, verbose
             As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting. An ``estimator``
             that is a ``NeuralFairClassifier`` or ``NeuralFairRegressor`` is trained with its own penalty, for
             this algorithm's criterion; the regressor is the default for a ``RegressionDataset``.
         seed : int or None, default=0
         drop_prot_attr : bool, default=True
-            Whether to keep the attributes that the groups name out of the features.
+            Whether to leave out the attributes that the groups name, and the features that merely recode
+            them.
         """
         super().__init__(
             unprivileged_groups=unprivileged_groups,
@@ -56,6 +64,7 @@ class _HGRTransformer(Transformer):
             estimator=estimator,
             drop_prot_attr=drop_prot_attr,
             n_jobs=n_jobs,
+            verbose=verbose,
         )
         self.unprivileged_groups = unprivileged_groups
         self.privileged_groups = privileged_groups
@@ -65,29 +74,30 @@ class _HGRTransformer(Transformer):
         self.estimator = estimator
         self.drop_prot_attr = drop_prot_attr
         self.n_jobs = n_jobs
+        self.verbose = verbose
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
         features, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
         groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups)
         if self.drop_prot_attr:
-            features = features.drop(columns=named, errors="ignore")
+            features = without(features, columns_to_drop(features, named))
         indicators = Indicators(features) if self.estimator is None and not regression else None
-        labels = dataset.labels.ravel()
-        if not regression and np.isscalar(dataset.favorable_label):
-            labels = labels == dataset.favorable_label
-        model = self._model(regression)
+        X, labels = indicators.collapse(features) if indicators else features, dataset.labels.ravel()
+        model, labeller = self._model(regression), None
         if self.privileged_groups is not None:
             model.set_params(sensitive_type="categorical")
-        self.classifier_ = model.fit(
-            indicators.collapse(features) if indicators else features,
-            labels,
-            sensitive_features=groups,
-            sample_weight=dataset.instance_weights,
-        )
+        if not regression and self._pools(dataset):
+            if len(np.unique(labels)) > 2:
+                with expecting("so the fit is unconstrained"):
+                    labeller = clone(model).fit(X, labels, sample_weight=dataset.instance_weights)
+            labels = np.isin(labels, dataset.favorable_label)
+        with expecting(READS_ATTRIBUTE):
+            self.classifier_ = model.fit(X, labels, groups, dataset.instance_weights)
+        self._labeller = labeller
         self._used, self._indicators = list(features.columns), indicators
         self._known = {
-            *features.columns,
+            *feature_table(dataset).columns,
             *map(str, dataset.feature_names),
             *dataset.protected_attribute_names,
         }
@@ -111,11 +121,14 @@ class _HGRTransformer(Transformer):
             predicted.labels = classifier.predict(features).reshape(-1, 1)
             predicted.scores = predicted.labels.copy()
             return predicted
-        proba = classifier.predict_proba(
-            self._indicators.collapse(features) if self._indicators else features
-        )
+        X = self._indicators.collapse(features) if self._indicators else features
+        proba = classifier.predict_proba(X)
         labels = classifier.classes_[proba.argmax(axis=1)]
-        if labels.dtype == bool:
+        if self._labeller is not None:
+            favourable, classes = classifier.classes_, self._labeller.classes_
+            on_its_side = np.isin(classes, dataset.favorable_label) == labels[:, None]
+            labels = classes[np.where(on_its_side, self._labeller.predict_proba(X), -1).argmax(axis=1)]
+        elif labels.dtype == bool:
             favourable = classifier.classes_
             labels = np.where(labels, dataset.favorable_label, dataset.unfavorable_label)
         else:
@@ -137,8 +150,21 @@ class _HGRTransformer(Transformer):
         """Accuracy against gap on out-of-fold rows, as in ``FairClassifier``."""
         return self._with_frontier().frontier_
 
+    def _pools(self, dataset: StructuredDataset) -> bool:
+        """Tell whether to bound favourable against unfavourable, which is all that the host's metrics count.
+
+        A bound on each label implies that one only for the selection rate of a single favourable label.
+        """
+        if np.isscalar(dataset.favorable_label):
+            return True
+        present = np.unique(dataset.labels)
+        several = np.isin(present, dataset.favorable_label).sum() > 1
+        return len(present) > 2 and bool(several or self._criterion.given)
+
     def _model(self, regression: bool) -> Any:
         settings: dict[str, Any] = {"criterion": self._criterion.name, "random_state": self.seed}
+        if self.verbose:
+            settings["verbose"] = True
         network = self.estimator
         if regression and network is None:
             from hgr_plugins.neural import NeuralFairRegressor  # needs the torch extra

@@ -10,11 +10,11 @@ Groups = list[dict[str, Any]]
 
 def group_columns(
     dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return a column for each listed group, which marks its rows, and the attributes named."""
     attributes = pd.DataFrame(dataset.protected_attributes, columns=dataset.protected_attribute_names)
     if unprivileged is None and privileged is None:
-        return attributes, list(attributes)
+        return attributes, attributes
     sides, named = [], []
     for argument, groups in (("unprivileged_groups", unprivileged), ("privileged_groups", privileged)):
         if (
@@ -29,7 +29,7 @@ def group_columns(
         raise ValueError(
             f"unprivileged_groups and privileged_groups must not overlap, but share {shared} rows."
         )
-    return pd.concat(sides, axis=1), named
+    return pd.concat(sides, axis=1), attributes[list(dict.fromkeys(named))]
 
 
 def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> pd.Series:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
+from hgr_aif360._reductions import extend
 from hgr_plugins.fairness import CRITERIA
 
 SOURCES = {
@@ -19,6 +20,9 @@ def attach(host: ModuleType) -> None:
             setattr(host, name, getattr(source, name))
             if hasattr(host, "__all__"):
                 host.__all__ = [*host.__all__, name]  # type: ignore[attr-defined]
+    if source.__name__ == "hgr_aif360._classic":
+        extend(host.ExponentiatedGradientReduction)
+        extend(host.GridSearchReduction)
 
 
 def register() -> None:

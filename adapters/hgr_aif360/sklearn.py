@@ -1,33 +1,78 @@
 """HGR in-processing algorithms for AIF360's scikit-learn API, where the index holds the attributes."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import is_list_like
+from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from hgr_aif360._dropping import columns_to_drop, without
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins._utils.columns import as_column, check_lengths
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+from hgr_aif360._prot_attr import protected_attributes
+from hgr_plugins._utils.columns import is_tensor, warn_if_reordered
+from hgr_plugins._utils.copies import READS_ATTRIBUTE
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins._utils.warn import expecting, warn
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = ["HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
 
-_REMEDY = (
-    "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name "
-    "a column or give an array as prot_attr, or pass sensitive_features to fit."
-)
+
+_Fit = TypeVar("_Fit", bound=Callable[..., Any])
 
 
-class _HGREstimator(FairClassifier):
+def _asks_for_keyword(fit: _Fit) -> _Fit:
+    """AIF360's third argument is the weights, and that of ``FairClassifier`` is the attribute."""
+
+    @wraps(fit)
+    def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
+        if len(arguments) > 2 and arguments[2] is not None:
+            warn(
+                f"The third argument of {type(self).__name__}.fit is taken as sample_weight, not as the "
+                "attribute. Pass it by keyword: sample_weight=... or sensitive_features=..."
+            )
+        return fit(self, *arguments, **keywords)
+
+    return cast(_Fit, checked)
+
+
+class _TakesProtAttr:
+    """Finds the attributes, and keeps them out of X."""
+
+    prot_attr: Any
+    drop_prot_attr: bool
+    _dropped: list[Any]
+    _given_labels: Sequence[Any] = ()
+
+    def _find(self, X: Any, table: Any, sensitive_features: Any) -> pd.DataFrame:
+        """Return the attributes, and note which columns to leave out. ``table`` is X as the fit reads it."""
+        attributes = protected_attributes(X, table, self.prot_attr, sensitive_features)
+        self._dropped = columns_to_drop(table, attributes) if self.drop_prot_attr else []
+        self._given_labels = (
+            range(table.shape[1]) if sparse.issparse(table) else getattr(table, "columns", ())
+        )
+        return attributes
+
+    def _checked(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
+        """Compare the indexes as the user gave them, and spare what follows the checks made here."""
+        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        return expecting(READS_ATTRIBUTE, "in another order")
+
+    def _without_attributes(self, table: Any) -> Any:
+        return without(table, self._dropped, self._given_labels)
+
+
+class _HGREstimator(_TakesProtAttr, FairClassifier):
     def __init__(
         self,
         prot_attr: Any = None,
@@ -42,6 +87,7 @@ class _HGREstimator(FairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        verbose: bool = False,
     ) -> None:
         """
         Parameters
@@ -49,8 +95,9 @@ class _HGREstimator(FairClassifier):
         prot_attr : label, array, or list of them, optional
             Levels of the index of X, columns of X, or the values themselves. By default, the whole index.
         drop_prot_attr : bool, default=True
-            Whether to leave out the columns of X that are named as a protected attribute is.
-        estimator, max_gap, strength, random_state, sensitive_type, n_bins, n_folds, n_jobs, encode
+            Whether to leave out the columns of X that have a protected attribute's name, or merely recode
+            one.
+        estimator, max_gap, strength, random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, verbose
             As in ``FairClassifier``, whose attributes and methods this has too.
         """
         self.prot_attr = prot_attr
@@ -66,22 +113,29 @@ class _HGREstimator(FairClassifier):
             n_folds=n_folds,
             n_jobs=n_jobs,
             encode=encode,
+            verbose=verbose,
         )
 
+    @_asks_for_keyword
     def fit(  # type: ignore[override]
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, sensitive_features: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: Any = None,
+        **fit_params: Any,
     ) -> "_HGREstimator":
         """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
         if is_fair_network(self.estimator):
             raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
-        if sensitive_features is None:
-            sensitive_features = _attributes(super()._as_table(X), self.prot_attr)
-        self._dropped = _names(sensitive_features) if self.drop_prot_attr else []
-        super().fit(X, y, sensitive_features, sample_weight)
+        attributes = self._find(X, super()._as_table(X), sensitive_features)
+        with self._checked(X, y, sample_weight):
+            super().fit(X, y, attributes, sample_weight, **fit_params)
         return self
 
     def _as_table(self, X: Any) -> Any:
-        return super()._as_table(_without(X, self._dropped))
+        return self._without_attributes(super()._as_table(X))
 
 
 class HGRIndependence(_HGREstimator):
@@ -165,7 +219,7 @@ class HGRSufficiency(_HGREstimator):
     criterion = SUFFICIENCY.name
 
 
-class HGRNetwork(MetaEstimatorMixin, BaseEstimator):
+class HGRNetwork(_TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
     """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
@@ -190,20 +244,28 @@ class HGRNetwork(MetaEstimatorMixin, BaseEstimator):
     ['skill', 'proxy']
     """
 
+    __metadata_request__fit = {"sensitive_features": True}
+
     def __init__(self, estimator: Any, prot_attr: Any = None, *, drop_prot_attr: bool = True) -> None:
         self.estimator = estimator
         self.prot_attr = prot_attr
         self.drop_prot_attr = drop_prot_attr
 
-    def fit(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> "HGRNetwork":
+    @_asks_for_keyword
+    def fit(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, sensitive_features: Any = None
+    ) -> "HGRNetwork":
+        """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
         if not is_fair_network(self.estimator):
             raise ValueError(
                 f"estimator must be a NeuralFairClassifier or a NeuralFairRegressor; got {self.estimator!r}."
             )
-        attributes = _attributes(as_table(X), self.prot_attr)
-        dropped = _names(attributes) if self.drop_prot_attr else []
-        self.estimator_ = clone(self.estimator).fit(_without(X, dropped), y, attributes, sample_weight)
-        self._dropped = dropped
+        table = self._as_inputs(X)
+        attributes = self._find(X, table, sensitive_features)
+        with self._checked(X, y, sample_weight):
+            self.estimator_ = clone(self.estimator).fit(
+                self._without_attributes(table), y, attributes, sample_weight
+            )
         return self
 
     @property
@@ -218,50 +280,22 @@ class HGRNetwork(MetaEstimatorMixin, BaseEstimator):
         return self._call("predict_proba", X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        return self._call("score", X, y, sample_weight)
+        with self._checked(X, y, sample_weight):
+            return self._call("score", X, y, sample_weight)
 
     def _call(self, method: str, X: Any, *more: Any) -> Any:
         check_is_fitted(self, "estimator_")
-        return getattr(self.estimator_, method)(_without(X, self._dropped), *more)
+        return getattr(self.estimator_, method)(self._without_attributes(self._as_inputs(X)), *more)
+
+    def _as_inputs(self, X: Any) -> Any:
+        from hgr_plugins._torch.batches import as_inputs  # this module must load without torch
+
+        inputs = as_inputs(X, own_module=self.estimator.module is not None)
+        return (
+            as_table(inputs)
+            if is_tensor(inputs) and inputs.ndim == 2 and inputs.is_floating_point()
+            else inputs
+        )
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
-
-
-def _names(attributes: Any) -> list[str]:
-    names = pd.DataFrame(attributes).columns if hasattr(attributes, "iloc") else []
-    return [name for name in names if isinstance(name, str)]
-
-
-def _without(X: Any, names: list[str]) -> Any:
-    return X.drop(columns=names, errors="ignore") if isinstance(X, pd.DataFrame) else X
-
-
-def _attributes(X: Any, prot_attr: Any) -> pd.DataFrame:
-    table = X if isinstance(X, pd.DataFrame) else pd.DataFrame(index=range(X.shape[0]))
-    if prot_attr is None:
-        levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
-        for level in levels:
-            if level.name is None and (level.is_unique or level.nunique() > MAX_GUESSED_CATEGORIES):
-                raise ValueError(f"prot_attr is None, but X has a plain index, not an attribute. {_REMEDY}")
-        return table.index.to_frame(index=False)
-
-    # A list is several attributes, unless it is itself one value for each row.
-    several = isinstance(prot_attr, list | tuple) and (
-        len(prot_attr) != len(table) or is_list_like(prot_attr[0])
-    )
-    columns = []
-    for item in prot_attr if several else [prot_attr]:
-        if is_list_like(item):
-            column = as_column(item, "prot_attr")
-            check_lengths(X=table, prot_attr=column)
-        elif item in table.index.names:
-            column = table.index.get_level_values(item).to_series()
-        elif item in table.columns:
-            column = table[item]
-        else:
-            raise ValueError(f"prot_attr names {item!r}, which is no index level or column of X. {_REMEDY}")
-        columns.append(column.reset_index(drop=True))
-    if not columns:
-        raise ValueError("prot_attr is empty.")
-    return pd.concat(columns, axis=1)

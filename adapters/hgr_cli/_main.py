@@ -1,8 +1,11 @@
 """The command line's options. Each command's code is imported only when it runs, so ``--help`` is quick."""
 
 import argparse
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
@@ -64,6 +67,21 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@contextmanager
+def _ending_on_signals() -> Iterator[None]:
+    """Unwind as for Ctrl-C. By default these end the process at once, and leave its workers running."""
+    numbers = [
+        one
+        for one in signal.Signals
+        if one.name in ("SIGTERM", "SIGHUP") and signal.getsignal(one) == signal.SIG_DFL
+    ]
+    with ExitStack() as restoring:
+        for number in numbers if threading.current_thread() is threading.main_thread() else []:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+            restoring.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status.
 
@@ -83,8 +101,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             return doctor(**options)
         from hgr_cli._leaderboard import leaderboard
 
-        for dataset in options.pop("dataset"):
-            leaderboard(dataset, **options)
+        with _ending_on_signals():
+            tables = [leaderboard(dataset, **options) for dataset in options.pop("dataset")]
+        if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
+            raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
     except (OSError, ValueError) as error:
         print(f"hgr: error: {error}", file=sys.stderr)
         return 1

@@ -79,7 +79,7 @@ class Fairret:
             return sum(loss.NormLoss(rate)(u, groups, *labels, pred_as_logit=False) for rate in rates)
 
         self.attribute, labels = terms.task.attribute, train.labels.ravel()
-        rows = np.argsort(labels, kind="stable")  # the network numbers the classes as they first appear
+        rows = np.argsort(labels, kind="stable")  # this order decides the batches, and so the figures
         self.network = NeuralFairClassifier(
             penalty=penalty, strength=terms.strength, random_state=terms.seed
         ).fit(

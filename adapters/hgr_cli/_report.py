@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hgr_cli._files import as_csv, as_markdown, write_whole
+from hgr_plugins._utils.axes import draw_legend
 from hgr_plugins.fairness import FrontierDisplay
 
 _HEADINGS = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "gap": "Gap"}
@@ -77,7 +78,7 @@ class Report:
         ax.set_title(self.title)
         ax.set_xlim(left=0)
         ax.grid(alpha=0.2)
-        ax.legend(fontsize="small")
+        draw_legend(ax, fontsize="small")
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=130)
         return buffer.getvalue()

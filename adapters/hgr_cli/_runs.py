@@ -4,7 +4,7 @@ import json
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,17 +42,28 @@ def run_all(
     """Return each job's ``rows``, ``frontier`` and ``notes``. Finished ones are read from ``journal``."""
     context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
     files = {job: journal / f"{joblib.hash([context, repr(job)])}.json" for job in work}
-    results = {job: json.loads(file.read_bytes()) for job, file in files.items() if file.exists()}
+    results = {job: result for job, file in files.items() if (result := _finished(file))}
     calls = [joblib.delayed(_attempt)(job, entry, task) for job, entry in work.items() if job not in results]
     with _backend(scheduler):
         pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)
-        progress = tqdm(pending(calls), "Fitting", len(work), leave=False, unit="fit", initial=len(results))
-        for job, result in progress:
-            results[job] = result
-            if result["rows"][0]["status"] == "ok":
-                journal.mkdir(exist_ok=True)
-                write_whole(files[job], json.dumps(result).encode())
+        with closing(pending(calls)) as done:  # which ends the workers, if this loop is interrupted
+            for job, result in tqdm(
+                done, "Fitting", len(work), leave=False, unit="fit", initial=len(results)
+            ):
+                results[job] = result
+                if result["rows"][0]["status"] == "ok":
+                    journal.mkdir(exist_ok=True)
+                    write_whole(files[job], json.dumps(result).encode())
     return [results[job] | {"file": files[job]} for job in work]
+
+
+def _finished(file: Path) -> dict[str, Any] | None:
+    """Return a fit's result, or None if it must be run: a crash or a full disk can leave a file in part."""
+    try:
+        result = json.loads(file.read_bytes())
+        return {part: result[part] for part in ("rows", "frontier", "notes")}
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return None
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from pytorch_ood import api
 from torch import Tensor, nn
 
 from hgr_plugins._torch.calling import call_frozen
-from hgr_plugins._utils.columns import check_lengths
+from hgr_plugins._utils.columns import as_array, check_lengths
 from hgr_plugins.outliers import ClusterLoss, HGROutlierDetector
 from hgr_plugins.transfer import checked_features
 
@@ -92,7 +93,7 @@ class HGRDetector(api.FeaturesDetector):
     def fit_features(self, x: Tensor, y: Tensor) -> "HGRDetector":
         """Fit on features and labels."""
         check_lengths(x=x, y=y)
-        features, labels = checked_features(x, "encoder"), y.numpy(force=True)
+        features, labels = checked_features(x, "encoder"), np.asarray(as_array(y))
         if not (inlier := labels >= 0).any():
             raise ValueError("y holds no inliers: every label is negative.")
         self.estimator.fit(features[inlier], labels[inlier], None if inlier.all() else features[~inlier])
@@ -106,7 +107,9 @@ class HGRDetector(api.FeaturesDetector):
         """Return the outlier score of each row of features."""
         if not hasattr(self.estimator, "classes_"):
             raise api.RequiresFittingException
-        return torch.tensor(-self.estimator.score_samples(checked_features(x, "encoder"))).to(x.device)
+        scores = torch.tensor(-self.estimator.score_samples(checked_features(x, "encoder")))
+        device = x.device if isinstance(x, Tensor) else scores.device
+        return (scores.float() if device.type == "mps" else scores).to(device)  # MPS has no double precision
 
     def _encode(self, x: Tensor) -> Tensor:
         if self.encoder is None:

@@ -1,13 +1,14 @@
 """Tables, tensors and data sets as batches for a network."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.preprocessing import StandardScaler
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.data import (
     DataLoader,
     Dataset,
@@ -19,6 +20,7 @@ from torch.utils.data import (
 )
 
 from hgr_plugins._torch.tensors import as_matrix
+from hgr_plugins._utils.columns import as_array
 from hgr_plugins._utils.sample import select_rows
 from hgr_plugins._utils.tables import TableEncoder, as_table
 from hgr_plugins._utils.types import Floats
@@ -26,6 +28,8 @@ from hgr_plugins._utils.types import Floats
 
 def as_inputs(X: Any, own_module: bool) -> Any:
     """Return a table, or for the user's own module also a tensor of any shape or a data set."""
+    if isinstance(X, list | tuple) and X and getattr(X[0], "ndim", 0) > 1:
+        X = np.stack([as_array(image) for image in X])
     if isinstance(X, Dataset) or getattr(X, "ndim", 2) > 2:
         if not own_module:
             raise ValueError("X must be a table. Images and a torch Dataset need your own module.")
@@ -65,14 +69,28 @@ class InputEncoder:
         return torch.tensor(numbers if self.scaler is None else self.scaler.transform(numbers))
 
 
-def take(inputs: Any, rows: Tensor, like: Tensor) -> Tensor:
-    """Return a batch on the device of ``like``. Whole numbers, such as tokens, keep their dtype."""
+def take(inputs: Any, rows: Tensor, module: nn.Module) -> Tensor:
+    """Return some rows as a batch for a module."""
     batch = (
         inputs[rows] if isinstance(inputs, Tensor) else default_collate([inputs[i] for i in rows.tolist()])
     )
     if not isinstance(batch, Tensor):
         raise ValueError("X is a Dataset, so each item must be one input tensor, without its label.")
-    return batch.to(like) if batch.is_floating_point() else batch.to(like.device)
+    return as_batch_for(batch, module)
+
+
+def as_batch_for(batch: Any, module: nn.Module) -> Tensor:
+    """Return a tensor on a module's device and in its dtype.
+
+    Whole numbers, such as tokens, stay whole, unless they are pixels that go straight to a convolution.
+    """
+    x = batch if isinstance(batch, Tensor) else torch.tensor(np.array(batch, order="C"))
+    like = next((one for one in chain(module.parameters(), module.buffers()) if one.is_floating_point()), x)
+    if not x.is_floating_point():
+        first = next(layer for layer in module.modules() if not list(layer.children()))
+        if x.ndim < 3 or not isinstance(first, nn.Conv1d | nn.Conv2d | nn.Conv3d):
+            return x.to(like.device)
+    return x.to(like)
 
 
 def loaded_batches(X: Any, batch_size: int, in_order: bool) -> Iterator[Any] | None:

@@ -1,17 +1,18 @@
 """Call a user's module without changing it."""
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hgr_plugins._torch.batches import take
+from hgr_plugins._torch.batches import as_batch_for, take
 
 _WITH_HEADS = ("torchvision.", "timm.")
+_changing = threading.Lock()
+_borrowed: dict[int, list[bool]] = {}  # each layer in use: its own mode, once for each caller
 
 
 @torch.no_grad()
@@ -21,17 +22,11 @@ def call_frozen(source: Any, batch: Any, layer: str) -> Any:
         output = source(batch)
         return getattr(output, "pooler_output", output)
     headed = layer == "auto" and type(source).__module__.startswith(_WITH_HEADS)
-    modes = [(part, part.training) for part in source.modules()]
-    try:
-        source.eval()
-        with last_linear(source) as last:
-            if isinstance(batch, Mapping):
-                output = source(**{key: _moved(value, source) for key, value in batch.items()})
-            else:
-                output = source(_moved(batch, source))
-    finally:
-        for part, training in modes:
-            part.training = training
+    with _evaluating(source), last_linear(source) as last:
+        if isinstance(batch, Mapping):
+            output = source(**{key: as_batch_for(value, source) for key, value in batch.items()})
+        else:
+            output = source(as_batch_for(batch, source))
     if layer == "penultimate" and not last:
         raise ValueError("features='penultimate' needs an nn.Linear layer, and none ran.")
     if last and (layer == "penultimate" or (headed and last[1] is output)):
@@ -39,33 +34,52 @@ def call_frozen(source: Any, batch: Any, layer: str) -> Any:
     return getattr(output, "pooler_output", output)
 
 
-def _moved(batch: Any, module: nn.Module) -> Tensor:
-    x = batch if isinstance(batch, Tensor) else torch.tensor(np.array(batch, order="C"))
-    tensors = chain(module.parameters(), module.buffers())
-    like = next((tensor for tensor in tensors if tensor.is_floating_point()), x)
-    return x.to(like.device, like.dtype if x.is_floating_point() else x.dtype)
+@contextmanager
+def _evaluating(module: nn.Module) -> Iterator[None]:
+    """Hold a module in evaluation mode until the last thread that is calling it has finished.
+
+    A copy would not do: a compiled module, or one with a closure over its layers, calls the original's.
+    """
+    parts = list(module.modules())
+    with _changing:
+        for part in parts:
+            modes = _borrowed.setdefault(id(part), [])
+            modes.append(modes[0] if modes else part.training)
+    try:
+        module.eval()
+        yield
+    finally:
+        with _changing:
+            for part in parts:
+                mode = _borrowed[id(part)].pop()
+                if not _borrowed[id(part)]:
+                    part.training = mode
+                    del _borrowed[id(part)]
 
 
 @contextmanager
 def last_linear(module: nn.Module) -> Iterator[list[Tensor]]:
     """Give a list that holds the input and the output of the ``nn.Linear`` that ran last, if one has."""
     last: list[Tensor] = []
+    thread = threading.get_ident()
 
     def record(_: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        last[:] = inputs[0], output
+        if threading.get_ident() == thread:  # other threads may be calling the same layers
+            last[:] = inputs[0], output
 
     with ExitStack() as hooks:
-        for layer in module.modules():
-            if isinstance(layer, nn.Linear):
-                hooks.enter_context(layer.register_forward_hook(record))
+        with _changing:
+            for layer in module.modules():
+                if isinstance(layer, nn.Linear):
+                    hooks.enter_context(layer.register_forward_hook(record))
         yield last
 
 
 @torch.no_grad()
 def outputs(module: nn.Module, inputs: Any, batch_size: int, rows: Tensor | None = None) -> Tensor:
     """Return a module's output for encoded rows, on the CPU."""
-    like, rows = next(module.parameters()), torch.arange(len(inputs)) if rows is None else rows
-    output = torch.cat([module(take(inputs, batch, like)).cpu() for batch in rows.split(batch_size)])
+    rows = torch.arange(len(inputs)) if rows is None else rows
+    output = torch.cat([module(take(inputs, batch, module)).cpu() for batch in rows.split(batch_size)])
     if not output.isfinite().all():
         raise FloatingPointError("The network's output is not finite: X is too large, or training diverged.")
     return output.reshape(len(output), -1).double()

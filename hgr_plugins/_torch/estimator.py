@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from torch.utils.data import Dataset
 
 from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
+from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
 from hgr_plugins._utils.settings import check_count
 
@@ -25,14 +27,15 @@ def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int)
     if not isinstance(hidden_layer_sizes, list | tuple):
         raise ValueError(f"hidden_layer_sizes must be a tuple such as (80,); got {hidden_layer_sizes!r}.")
     layers: list[nn.Module] = []
-    for size in hidden_layer_sizes:
-        layers += [nn.Linear(n_inputs, check_count(size, "hidden_layer_sizes", 1)), nn.ReLU()]
-        n_inputs = size
-    return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
+    with SeededLayers():
+        for size in hidden_layer_sizes:
+            layers += [nn.Linear(n_inputs, check_count(size, "hidden_layer_sizes", 1)), nn.ReLU()]
+            n_inputs = size
+        return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
 
 
 class BaseNetwork(BaseEstimator):
-    """Subclasses build a module and its objective, inside ``seeded``, and call ``_train`` and ``_keep``."""
+    """Subclasses build a module and its objective, inside ``_seeded``, and call ``_train`` and ``_keep``."""
 
     module: nn.Module | None
     hidden_layer_sizes: Sequence[int]
@@ -54,6 +57,9 @@ class BaseNetwork(BaseEstimator):
     def _seed(self) -> int:
         random = np.random.RandomState() if self.random_state is None else self.random_state
         return int(check_random_state(random).randint(2**31 - 1))
+
+    def _seeded(self, seed: int, device: torch.device) -> AbstractContextManager[None]:
+        return seeded(seed, device, foreign=self._own_module() or callable(getattr(self, "penalty", None)))
 
     def _device(self, default: torch.device | str = "cpu") -> torch.device:
         try:

@@ -65,6 +65,11 @@ class Classes:
         """Return what the penalty reads."""
         return output.softmax(1)[:, 1:] if self.width == 2 else output.softmax(1)
 
+    def in_sorted_order(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Renumber a batch's logits and classes as ``classes_`` lists them."""
+        order = torch.tensor(np.argsort(self.labels))
+        return output[:, order], order.argsort()[y]
+
 
 @dataclass
 class Quantity:
@@ -99,6 +104,9 @@ class Quantity:
 
     def scores(self, output: Tensor) -> Tensor:
         return output
+
+    def in_sorted_order(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return output, y
 
 
 def shaped_output(target: Classes | Quantity, output: Tensor, n_rows: int) -> Tensor:

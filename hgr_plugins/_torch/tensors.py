@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from hgr_plugins._utils.columns import as_array
 
 ADVICE = "Lower the learning rate or rescale the inputs."
 
@@ -12,7 +15,11 @@ ADVICE = "Lower the learning rate or rescale the inputs."
 def as_matrix(values: Any, name: str, *, check_values: bool = True) -> Tensor:
     """Return finite values with one row for each row of the batch."""
     try:
-        tensor = torch.as_tensor(values)
+        plain = values if isinstance(values, Tensor) else as_array(values)
+        # torch cannot share a read-only or reversed array, and would take a Series by its labels.
+        tensor = torch.as_tensor(
+            plain if isinstance(plain, Tensor | list | tuple) else np.require(plain, None, "CWE")
+        )
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} must be a tensor of numbers; give categories as codes. {error}") from error
     if not tensor.ndim or not tensor.numel() or tensor.is_complex():

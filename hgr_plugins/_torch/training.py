@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 from tqdm.auto import trange
 
+from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.tensors import ADVICE, check_finite
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins._utils.warn import warn
@@ -38,9 +39,11 @@ def descend_and_log(optimizer: Optimizer, loss: Tensor, **more: Tensor) -> dict[
 def _epoch_rows(weights: Tensor) -> Tensor:
     """Shuffle the rows, each repeated in proportion to its weight by systematic sampling."""
     n_rows = len(weights)
-    points = (torch.arange(n_rows, dtype=weights.dtype) + torch.rand(()).clamp(1e-3, 0.999)) / n_rows
+    points = (
+        torch.arange(n_rows, dtype=weights.dtype) + torch.rand((), generator=generator()).clamp(1e-3, 0.999)
+    ) / n_rows
     rows = torch.searchsorted(weights.cumsum(0) / weights.sum(), points)
-    return rows.clamp(max=n_rows - 1)[torch.randperm(n_rows)]
+    return rows.clamp(max=n_rows - 1)[torch.randperm(n_rows, generator=generator())]
 
 
 def train(

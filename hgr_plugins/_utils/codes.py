@@ -34,3 +34,8 @@ def count_table(codes: tuple[Codes, ...], shape: tuple[int, ...], weights: Float
     """Add up the weight of each combination of codes."""
     flat = np.bincount(np.ravel_multi_index(codes, shape), weights, minlength=int(np.prod(shape)))
     return flat.reshape(shape).astype(np.float64, copy=False)
+
+
+def sorted_rows(table: pd.DataFrame) -> Codes:
+    """Return the order that sorts a table's rows, by its first column first. Text may mix with numbers."""
+    return np.lexsort([pd.factorize(column, sort=True)[0] for _, column in table.items()][::-1])

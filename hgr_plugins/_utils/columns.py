@@ -1,15 +1,27 @@
 """Turn values as users hold them into checked columns."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.warn import warn
+
+# What pandas infers of a column of objects, and how that becomes one of its own kinds of time.
+_TIMES: dict[str, Callable[[pd.Series], pd.Series]] = {
+    "date": partial(pd.to_datetime, utc=True),
+    "datetime": partial(pd.to_datetime, utc=True),
+    "time": lambda column: pd.to_timedelta(column.map(str, na_action="ignore")),
+    "timedelta": pd.to_timedelta,
+    "period": lambda column: column.infer_objects().dt.to_timestamp(),
+}
 
 
 def is_tensor(value: Any) -> bool:
@@ -17,11 +29,32 @@ def is_tensor(value: Any) -> bool:
 
 
 def as_array(values: Any) -> Any:
-    """Return a tensor's values on the CPU, and anything else as it is."""
-    if not is_tensor(values):
+    """Return a tensor as a NumPy array, any library's table or column as pandas, and the rest as it is."""
+    if is_tensor(values):
+        half = values.is_floating_point() and values.element_size() < 4
+        return (values.float() if half else values).numpy(force=True)
+    if isinstance(values, pd.DataFrame | pd.Series):
         return values
-    half = values.is_floating_point() and values.element_size() < 4
-    return (values.float() if half else values).numpy(force=True)
+    wrapped = nw.from_native(values, pass_through=True, allow_series=True)
+    if isinstance(wrapped, nw.Series):
+        return _from_narwhals(wrapped)
+    if isinstance(wrapped, nw.DataFrame | nw.LazyFrame):
+        table = wrapped.collect() if isinstance(wrapped, nw.LazyFrame) else wrapped
+        return pd.DataFrame({column.name: _from_narwhals(column) for column in table.iter_columns()})
+    return values
+
+
+def _from_narwhals(column: nw.Series[Any]) -> pd.Series:
+    """Go through NumPy, since polars' own way to pandas needs pyarrow."""
+    categorical = column.dtype in (nw.Categorical, nw.Enum)
+    values = column.to_list() if categorical else column.to_numpy()
+    return pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
+
+
+def _without_arrow(column: pd.Series) -> pd.Series:
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)
 
 
 def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.DataFrame:
@@ -38,6 +71,8 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
     frame = pd.DataFrame(values).reset_index(drop=True).infer_objects()
     if frame.empty:
         raise ValueError(f"{name} is empty: its shape is {frame.shape}.")
+    for position in np.flatnonzero([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes]):
+        frame.isetitem(position, _without_arrow(frame.iloc[:, position]))
     for label, column in frame.items():
         if column.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in {name}.")
@@ -48,19 +83,34 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
     return frame
 
 
-def as_column(values: Any, name: str) -> pd.Series:
-    """Return a single variable without missing values."""
-    frame = as_columns(values, name)
+def as_column(values: Any, name: str, *, allow_missing: bool = False) -> pd.Series:
+    """Return a single variable."""
+    frame = as_columns(values, name, allow_missing=allow_missing)
     if frame.shape[1] != 1:
         raise ValueError(f"{name} must be a single column; got shape {frame.shape}.")
     return frame.iloc[:, 0]
 
 
+def inferred_type(column: pd.Series) -> str:
+    """Return pandas' word for what a column holds, however its holes are spelt."""
+    return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column)
+
+
+def is_time(column: pd.Series) -> bool:
+    """Tell whether a column holds dates, times of day, periods or durations, in any dtype."""
+    return column.dtype.kind in "mM" or inferred_type(column) in _TIMES
+
+
 def as_numbers(column: pd.Series) -> Floats:
-    """Return the values of a continuous column. Times are in microseconds, whatever unit they came in."""
-    if column.dtype.kind in "mM":
-        column = column.dt.as_unit("us")
-    return np.asarray(pd.to_numeric(column.astype(object) if column.dtype == "category" else column), float)
+    """Return a continuous column, with NaN where it is missing. Times are in microseconds, in any dtype."""
+    column = _without_arrow(column)
+    if column.dtype == "category":
+        column = column.astype(object)
+    if not is_time(column):
+        return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+    if column.dtype.kind not in "mM":
+        column = _TIMES[inferred_type(column)](column)
+    return np.where(column.isna(), np.nan, pd.to_numeric(column.dt.as_unit("us")))
 
 
 def describe(name: str, label: Any) -> str:
@@ -85,6 +135,23 @@ def check_lengths(**variables: Any) -> int:
         listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"Inconsistent numbers of rows (samples): {listed}.")
     return max(lengths.values())
+
+
+def warn_if_reordered(**arguments: Any) -> None:
+    """Warn where pandas would match rows otherwise than we do, which is by position."""
+    indexes = {
+        name: one.index for name, one in arguments.items() if isinstance(one, pd.DataFrame | pd.Series)
+    }
+    first, labels = next(iter(indexes.items()), ("", pd.Index([])))
+    for name, index in indexes.items():
+        if index.nlevels != labels.nlevels or index.equals(labels):
+            continue
+        if index.isin(labels).all() and labels.isin(index).all():
+            warn(
+                f"{name} has the index labels of {first} in another order. Rows are matched by position, not "
+                f"by index. To match them by label, pass {name}.loc[{first}.index]; to keep this order, pass "
+                f"{name}.to_numpy()."
+            )
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

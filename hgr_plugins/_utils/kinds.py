@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.columns import as_numbers
+from hgr_plugins._utils.columns import as_numbers, inferred_type, is_time
 from hgr_plugins._utils.settings import check_choice
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
@@ -14,6 +14,7 @@ from hgr_plugins._utils.warn import warn
 KINDS = ("categorical", "continuous")
 MAX_GUESSED_CATEGORIES = 20
 _MAX_NUMBERED_CLASSES = 30
+_NUMBERS_AS_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 _FEW_CODES = 100  # up to which a batch of ordinary size may hold each only once or twice
 _THIN_TAIL = 0.05  # of the rows, in a fifth of the distinct values
 _YOUNGEST, _OLDEST = range(15, 31), 120
@@ -27,7 +28,7 @@ def is_quantity(values: pd.Series | np.ndarray, *, label: bool = False) -> bool:
     """
     if not is_numeric(values):
         return False
-    distinct = pd.unique(as_numbers(values) if isinstance(values, pd.Series) else values)
+    distinct = pd.unique(as_numbers(values.dropna()) if isinstance(values, pd.Series) else values)
     if label:
         return len(distinct) > _MAX_NUMBERED_CLASSES or is_fractional(distinct)
     if len(distinct) > MAX_GUESSED_CATEGORIES:
@@ -40,7 +41,11 @@ def guess_kind(values: pd.Series | np.ndarray, name: str, keyword: str) -> str:
     """Return the kind by that rule, with a warning if a quantity could as well be codes."""
     if not is_quantity(values):
         return "categorical"
-    if values.dtype.kind in "iuf" and _could_be_codes(np.asarray(values, float)):
+    if isinstance(values, pd.Series):
+        if is_time(values):
+            return "continuous"
+        values = as_numbers(values.dropna())
+    if _could_be_codes(values):
         warn(
             f"{name} holds many different whole numbers, and is taken as a quantity whose order matters. If "
             f"they are codes, such as states or postcodes, the result is wrong: pass "
@@ -67,7 +72,9 @@ def _could_be_codes(values: Floats) -> bool:
 
 def is_numeric(values: pd.Series | np.ndarray) -> bool:
     """Tell whether a column holds numbers, dates or durations."""
-    return values.dtype.kind in "iufmM"
+    if values.dtype.kind in "iufmM" or not isinstance(values, pd.Series):
+        return values.dtype.kind in "iufmM"
+    return is_time(values) or inferred_type(values) in _NUMBERS_AS_OBJECTS
 
 
 def is_fractional(values: pd.Series | np.ndarray) -> bool:

@@ -9,13 +9,23 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from hgr_plugins._utils.columns import as_array, as_column, as_columns, check_lengths, check_weights
+from hgr_plugins._utils.columns import (
+    as_array,
+    as_column,
+    as_columns,
+    check_lengths,
+    check_weights,
+    warn_if_reordered,
+)
+from hgr_plugins._utils.copies import warn_if_copied
+from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS, Grouping, Variable
+from hgr_plugins._utils.variable import DEFAULT_BINS, Variable, warn_of_spellings
 from hgr_plugins._utils.warn import warn
 
-_ROLES = {"U": "X", "proba": "X", "y_true": "y", "environments": "sensitive_features"}
+_ROLES = {"U": "X", "proba": "X", "y_true": "y"}
+_ROLES |= dict.fromkeys(["environments", "domains", "cues", "groups"], "sensitive_features")
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,7 @@ class Sample:
     attribute: Variable | None
     weights: Floats
     y_pred: pd.Series
+    kept: np.ndarray  # which of the rows as given these are
 
     def groups(self, n_bins: int = DEFAULT_BINS) -> Grouping:
         """Return the groups. Without an attribute, all rows are in one."""
@@ -65,13 +76,16 @@ def read_sample(
     }
     n_rows = check_lengths(**{names[role]: part for role, part in parts.items()})
     weights = check_weights(arguments.get("sample_weight"), n_rows)
+    warn_if_reordered(**arguments)
     if not (kept := weights > 0).all():
         parts, weights = {role: select_rows(part, kept) for role, part in parts.items()}, weights[kept]
+    if "y" in parts:
+        warn_of_spellings(parts["y"], names["y"])
     attribute = None
     if "sensitive_features" in parts:
         frame, name = parts["sensitive_features"], names["sensitive_features"]
         attribute = Variable.read(frame, name, sensitive_type, "sensitive_type", is_attribute=True)
-    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"))
+    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"), kept)
 
 
 def read_fit(
@@ -92,6 +106,8 @@ def read_fit(
     sample = read_sample(arguments, sensitive_type, optional=["y", attribute_name], read_X=read_X)
     if np.ndim(target := np.asarray(as_array(y))) == 2:
         column_or_1d(target, warn=True)  # scikit-learn's warning about y as a table
+    if sample.attribute and attribute_name == "sensitive_features":
+        warn_if_copied(sample.X, sample.attribute.frame)
     return sample
 
 

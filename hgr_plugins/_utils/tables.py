@@ -1,6 +1,5 @@
 """Present any table in the form that a learner can read."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import check_array
 
-from hgr_plugins._utils.columns import as_columns, as_numbers, describe
+from hgr_plugins._utils.columns import as_array, as_columns, as_numbers, describe, inferred_type, is_time
 from hgr_plugins._utils.kinds import is_numeric
 from hgr_plugins._utils.types import Floats
-from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins._utils.warn import warn
 
 MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
 _NOTABLE_SHARE_UNSEEN = 0.05
@@ -24,9 +23,7 @@ def as_table(X: Any, *, keep_sparse: bool = False) -> Any:
     if sparse.issparse(X):
         X = check_array(X, accept_sparse="csr", ensure_all_finite="allow-nan", input_name="X")
         return X if keep_sparse else pd.DataFrame(X.toarray())
-    if hasattr(X, "columns") and not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame({label: np.asarray(X[label]) for label in X.columns})
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := as_array(X), pd.DataFrame):
         as_columns(X, "X", allow_missing=True)
         return X
     # A plain conversion of a list would turn its numbers into text as soon as one column is text.
@@ -39,13 +36,22 @@ class TableEncoder:
     """Encode a frame for a learner. An unseen category is no category.
 
     Categories become codes if the learner is ``native`` to them, as histogram boosting is, and else
-    indicators. With ``impute``, a missing number becomes the median and an indicator.
+    indicators. With ``impute``, a missing number becomes the median and an indicator. Times are standardised.
     """
+
+    # The mean and the spread of each column of times, by its place among the numbers. Format 1 has none.
+    time_scales: dict[int, tuple[float, float]] = {}
 
     def __init__(self, X: pd.DataFrame, *, native: bool, impute: bool) -> None:
         self.native = native
         self.is_category = np.array([not _holds_numbers(column) for _, column in X.items()])
         self.encoder = self.imputer = None
+        # As microseconds, times would swamp every other column of a linear model or a network.
+        self.time_scales = {
+            position: (np.nanmean(values := as_numbers(column)), np.nanstd(values) or 1)
+            for position, (_, column) in enumerate(X.loc[:, ~self.is_category].items())
+            if is_time(column) and column.count()
+        }
         if self.is_category.any():
             if self.native:
                 self.encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
@@ -73,7 +79,7 @@ class TableEncoder:
                     message = (
                         f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
                     )
-                    warnings.warn(f"{message}; they count as no category.", FairnessWarning, stacklevel=4)
+                    warn(f"{message}; they count as no category.")
         if not self.native:
             return np.hstack([numbers, codes])
         # Keep the columns' order and names, to which the learner's own settings may refer.
@@ -90,15 +96,21 @@ class TableEncoder:
         numbers = np.empty((len(X), (~self.is_category).sum()), order="F")
         for position, (label, column) in enumerate(X.loc[:, ~self.is_category].items()):
             try:
-                numbers[:, position] = np.where(column.isna(), np.nan, as_numbers(column))
+                numbers[:, position] = as_numbers(column)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"{describe('X', label)} held numbers in fit, but now: {error}") from error
+            if position in self.time_scales:
+                if column.count() and not is_time(column):
+                    raise ValueError(
+                        f"{describe('X', label)} held times in fit, but now holds {column.dtype}."
+                    )
+                mean, spread = self.time_scales[position]
+                numbers[:, position] = (numbers[:, position] - mean) / spread
         return numbers
 
 
 def _holds_numbers(column: pd.Series) -> bool:
-    numbers = ("boolean", "integer", "floating", "mixed-integer-float", "decimal")
-    return is_numeric(column) or pd.api.types.infer_dtype(column) in numbers
+    return is_numeric(column) or inferred_type(column) == "boolean"
 
 
 def _as_text(column: pd.Series) -> np.ndarray:

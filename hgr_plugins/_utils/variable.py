@@ -1,13 +1,17 @@
 """A variable of one or more columns, each of a known kind."""
 
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.codes import joint_codes, quantile_bins
-from hgr_plugins._utils.columns import as_columns, as_numbers, check_lengths, describe
+from hgr_plugins._utils.codes import joint_codes, sorted_rows
+from hgr_plugins._utils.columns import as_columns, as_numbers, check_lengths, describe, warn_if_reordered
+from hgr_plugins._utils.grouping import Grouping, as_ranges
 from hgr_plugins._utils.kinds import (
     MAX_GUESSED_CATEGORIES,
     guess_kind,
@@ -17,20 +21,11 @@ from hgr_plugins._utils.kinds import (
 )
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils.warn import warn
 
 MAX_GROUPS = 100
 DEFAULT_BINS = 5
-
-
-class Grouping(NamedTuple):
-    """Each row's group, numbered in order of first appearance, and the values or ranges of each group."""
-
-    codes: Codes
-    table: pd.DataFrame
-
-    def names(self) -> np.ndarray:
-        """Return each group as text."""
-        return self.table.astype(str).agg(", ".join, axis=1).to_numpy()
+_MOST_SPELLINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -57,24 +52,44 @@ class Variable:
                     message = f"{describe(keyword, label)} says 'continuous', but the values are not numbers."
                     raise ValueError(message) from error
             settled.append(kind or guess_kind(column, describe(name, label), keyword))
+            if is_attribute:
+                warn_of_spellings(column, describe(name, label))
         return cls(name, frame, tuple(settled))
 
     def columns(self) -> list[tuple[pd.Series, bool]]:
         """Return each column, and whether it is continuous."""
         return [(self.frame.iloc[:, i], kind == "continuous") for i, kind in enumerate(self.kinds)]
 
+    def complete_columns(self) -> Iterator[tuple[pd.Series, bool]]:
+        """Yield the same without missing quantities. Where they were missing is a column of its own."""
+        for column, continuous in self.columns():
+            if continuous and (missing := column.isna()).any():
+                numbers = pd.Series(as_numbers(column))
+                yield numbers.fillna(numbers.median() if numbers.count() else 0), True
+                yield missing, False
+            else:
+                yield column, continuous
+
     def quantities(self) -> list[pd.Series]:
         return [column for column, continuous in self.columns() if continuous]
 
-    def categories(self) -> Codes | None:
+    def categories(self, *, sort: bool = False) -> Codes | None:
         """Number the combinations of the categorical columns, if there are any."""
         columns = [column for column, continuous in self.columns() if not continuous]
-        return joint_codes(*columns) if columns else None
+        if not columns:
+            return None
+        codes = joint_codes(*columns)
+        if not sort:
+            return codes
+        values = pd.concat(columns, axis=1).iloc[np.unique(codes, return_index=True)[1]]
+        return np.argsort(sorted_rows(values.astype(object)))[codes]
 
     def groups(self, n_bins: int, weights: Floats, most: float = MAX_GROUPS) -> Grouping:
         """Cross all the columns, with the continuous ones cut at their quantiles."""
         check_count(n_bins, "n_bins", 2)
-        columns = [_binned(one, n_bins, weights) if continuous else one for one, continuous in self.columns()]
+        columns = [
+            as_ranges(one, n_bins, weights) if continuous else one for one, continuous in self.columns()
+        ]
         codes = joint_codes(*columns)
         if codes.max() >= most:
             raise ValueError(
@@ -99,8 +114,9 @@ class Variable:
 def read_variables(x: tuple[Any, Kinds], y: tuple[Any, Kinds], given: tuple[Any, Kinds]) -> list[Variable]:
     """Read the arguments of a measure of dependence, each with its kinds. The third may be None."""
     stated = {"x": x, "y": y} | ({} if given[0] is None else {"given": given})
-    frames = {name: as_columns(values, name) for name, (values, _) in stated.items()}
+    frames = {name: as_columns(values, name, allow_missing=True) for name, (values, _) in stated.items()}
     check_lengths(**frames)
+    warn_if_reordered(x=x[0], y=y[0], given=given[0])
     return [Variable.read(frames[name], name, kinds, f"{name}_type") for name, (_, kinds) in stated.items()]
 
 
@@ -120,9 +136,15 @@ def _refuse_identifier(column: pd.Series, name: str, keyword: str) -> None:
         )
 
 
-def _binned(column: pd.Series, n_bins: int, weights: Floats) -> pd.Series:
-    values = as_numbers(column)
-    bins = joint_codes(quantile_bins(values, n_bins, weights))
-    ends = pd.Series(values).groupby(bins).agg(["min", "max"])
-    ranges = np.array([f"{low:.15g} to {high:.15g}" for low, high in ends.to_numpy()], dtype=object)
-    return pd.Series(ranges[bins], name=column.name)
+def warn_of_spellings(column: pd.Series, name: str) -> None:
+    """Warn of values that differ only in case, in spaces, or as text does from a number."""
+    if column.dtype.kind not in "OU":
+        return
+    alike = defaultdict(list)
+    for value in column.unique()[:_MOST_SPELLINGS].tolist():
+        alike[" ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())].append(value)
+    if clashes := [spellings for spellings in alike.values() if len(spellings) > 1]:
+        warn(
+            f"{name} holds {'; '.join(' and '.join(map(repr, one)) for one in clashes[:3])}, which count as "
+            "different values. If they are the same, spell them alike, as .str.strip().str.lower() does."
+        )

@@ -95,7 +95,7 @@ def maximal_correlation(
     Parameters
     ----------
     x, y : array-like of shape (n_rows,) or (n_rows, n_columns)
-        Numbers, strings, booleans or categories, mixed freely, without missing values.
+        Numbers, strings, booleans or categories, mixed freely. Missing counts as a value of its own.
     given : array-like, optional
         Variables to condition on. ``f`` and ``g`` may then depend on them and have mean zero at each of
         their values, so the target is the largest HGR at any one value.
@@ -138,7 +138,7 @@ def maximal_correlation(
 
 
 def _factors(variable: Variable) -> list[Factor]:
-    factors = [Factor.from_column(*column) for column in variable.columns()]
+    factors = [Factor.from_column(*column) for column in variable.complete_columns()]
     factors = [factor for factor in factors if factor.n_levels > 1]
     if len(factors) > 1 and not variable.quantities():
         # With enough rows for each combination, one indicator for each captures every interaction.

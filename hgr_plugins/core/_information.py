@@ -78,7 +78,7 @@ def mutual_information(
 
 def _coordinates(variable: Variable) -> Floats:
     columns = []
-    for column, continuous in variable.columns():
+    for column, continuous in variable.complete_columns():
         if continuous:
             values = as_numbers(column)
             columns.append((values - values.mean()) / (values.std() or 1))

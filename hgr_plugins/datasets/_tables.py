@@ -83,7 +83,6 @@ def load_adult(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Ser
             allowed={"income-per-year": [">50K", "<=50K", ">50K.", "<=50K."], "sex": ["Female", "Male"]},
             names=_ADULT_COLUMNS,
             skipinitialspace=True,
-            na_values="?",
             comment="|",
         )
         for name in ("adult.test", "adult.data")
@@ -179,9 +178,7 @@ def load_communities(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, 
         if len(names) != _COMMUNITIES_WIDTH:
             raise ValueError(f"it names {len(names)} columns, not {_COMMUNITIES_WIDTH}")
     with _publisher_file(folder / "communities.data", f"{source}.data") as path:
-        table = (
-            pd.read_csv(path, header=None, na_values="?").set_axis(names, axis=1).iloc[:, 5:].astype(float)
-        )
+        table = _trimmed_csv(path, header=None).set_axis(names, axis=1).iloc[:, 5:].astype(float)
         if table[names[-1]].isna().any():
             raise ValueError(f"{names[-1]} has missing values")
     return table.iloc[:, :-1].copy(), table[names[-1]]
@@ -198,12 +195,21 @@ def _publisher_file(path: Path, source: str) -> Iterator[Path]:
         raise ValueError(f"{path} is not laid out as {source} is: {str(error).strip()}") from error
 
 
+def _trimmed_csv(path: Path, **options: Any) -> pd.DataFrame:
+    """Read a table without the spaces around its text. A question mark is a missing value."""
+    table = pd.read_csv(path, na_values="?", **options)
+    for column in [label for label, dtype in table.dtypes.items() if dtype.kind == "O"]:
+        trimmed = table[column].str.strip()
+        table[column] = trimmed.mask(trimmed.isin(["", "?"]))
+    return table
+
+
 def _read(
     path: Path, source: str, *, numbers: Sequence[str], allowed: dict[str, Collection[Any]], **options: Any
 ) -> pd.DataFrame:
     """Read a publisher's file, and refuse one whose columns do not hold what the publisher's do."""
     with _publisher_file(path, source):
-        table = pd.read_csv(path, **options)
+        table = _trimmed_csv(path, **options)
         for column in numbers:
             table[column] = pd.to_numeric(table[column])
             if table[column].abs().eq(float("inf")).any():

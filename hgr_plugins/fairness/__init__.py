@@ -2,6 +2,7 @@
 
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
+from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._criteria import (
     CRITERIA,
@@ -14,7 +15,7 @@ from hgr_plugins.fairness._criteria import (
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
 from hgr_plugins.fairness._inferred import GroupPredictor
-from hgr_plugins.fairness._learners import default_learner
+from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
     discrimination,
     equal_opportunity_difference,

@@ -11,6 +11,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from hgr_plugins._utils.columns import as_columns, as_numbers, describe
 from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import Variable
 from hgr_plugins.core import mutual_information
@@ -62,12 +63,12 @@ def audit_representation(
         {"U": U, "y": y, "sensitive_features": sensitive_features},
         sensitive_type,
         optional=["y"],
-        read_X=partial(as_columns, name="U"),
+        read_X=partial(as_columns, name="U", allow_missing=True),
     )
     u, d = sample.X, sample.attribute
     if d is None or not sample.groups(2).codes.any():
         raise ValueError("sensitive_features has only one group, so there is nothing to recover.")
-    features = pd.get_dummies(u).to_numpy(float)
+    features = np.asarray(TableEncoder(u, native=False, impute=True).transform(u))
     u_type = ["continuous" if is_quantity(column) else "categorical" for _, column in u.items()]
     scores = {}
     if (groups := d.categories()) is not None:

@@ -3,33 +3,35 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins.fairness._cohort import Cohort
 
 
-class BaseFairClassifier(ClassifierMixin, BaseEstimator):
+class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Subclasses work with classes in order of first appearance; users see them sorted."""
 
     __metadata_request__fit = {"sensitive_features": True}
     sensitive_type: Kinds
-    n_bins: int
+    _labels: pd.Index | None = None  # of the columns of X
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
-        return self._probabilities(self._read(X))[:, self._class_order]
+        return self._probabilities(self._read(X), X)[:, self._class_order]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class. This is deterministic, and needs no protected attribute."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def _probabilities(self, X: Any) -> Floats:
+    def _probabilities(self, X: Any, as_given: Any) -> Floats:
         raise NotImplementedError
 
     def _as_table(self, X: Any) -> Any:
@@ -37,18 +39,25 @@ class BaseFairClassifier(ClassifierMixin, BaseEstimator):
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self, "classes_")
-        return validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
+        X = validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
+        labels = getattr(self, "feature_names_in_", self._labels)
+        # scikit-learn has just warned if only one side has names. The learner need not refuse them as well.
+        if isinstance(X, pd.DataFrame) and labels is not None and not all(label in X for label in labels):
+            return X.set_axis(labels, axis=1)
+        return X
 
-    def _read_fit(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> tuple[Any, Cohort]:
-        sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_table)
-        return sample.X, Cohort.of(sample, self.n_bins)
+    def _read_fit(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> Sample:
+        return read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_table)
 
-    def _describe(self, X: Any, cohort: Cohort) -> None:
+    def _describe(self, sample: Sample, cohort: Cohort) -> None:
         """Set the attributes that describe the training data."""
-        validate_data(self, X, skip_check_array=True)
+        validate_data(self, sample.X, skip_check_array=True)
+        self._labels = getattr(sample.X, "columns", None)
         self._class_order = np.argsort(cohort.labels)
         self.classes_ = cohort.labels[self._class_order]
-        self.groups_ = cohort.group_table
+        self.groups_ = cohort.grouping.listed(
+            counted=bool(sample.attribute and sample.attribute.quantities())
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

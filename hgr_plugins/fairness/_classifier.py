@@ -1,11 +1,12 @@
 """Fair classification of any table with any base learner."""
 
 import copy
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,9 +15,17 @@ from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
-from hgr_plugins.fairness._learners import encoder_for, reads_raw_tables, warn_if_unweighted
+from hgr_plugins.fairness._frozen import FrozenClasses, refuse_frozen_parts
+from hgr_plugins.fairness._learners import (
+    check_fit_parameters,
+    encoder_for,
+    reads_raw_tables,
+    warn_if_reweighted,
+    warn_if_unweighted,
+)
 from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit
 
 _DEFAULT_MAX_GAP = 0.02
@@ -33,6 +42,7 @@ class FairClassifier(BaseFairClassifier):
     ----------
     estimator : classifier, optional
         Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, never changed.
+        A ``FrozenEstimator`` is not fitted again, and gets X as you give it; use rows that it has not seen.
     criterion : {"independence", "separation", "sufficiency"}, default="independence"
         The gap is the largest difference between two groups in, respectively, a selection rate, a selection
         rate within a true class, or a true-class rate within a decision.
@@ -56,6 +66,8 @@ class FairClassifier(BaseFairClassifier):
     encode : bool or "auto", default="auto"
         Whether to encode text and missing values for the base learner. ``"auto"`` does, unless the learner
         has an encoder or a ``ColumnTransformer`` of its own.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -66,14 +78,15 @@ class FairClassifier(BaseFairClassifier):
     gap_ : float
         The out-of-fold gap of the rule in use.
     groups_ : DataFrame
-        The attributes' values, or ranges, that define each group.
+        The attributes' values, or ranges, that define each group, sorted. With ranges, also its ``rows``.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
     Warns
     -----
     FairnessWarning
-        When no rule meets the bound, the bound is below the sampling error, or the rule is constant.
+        When no rule meets the bound, the bound is below the sampling error, or the rule is no better than
+        a constant one; and when X holds the attribute itself.
 
     References
     ----------
@@ -96,6 +109,10 @@ class FairClassifier(BaseFairClassifier):
     (4000,)
     """
 
+    # For models of format version 1.
+    verbose = False
+    _frozen: FrozenClasses | None = None
+
     def __init__(
         self,
         estimator: BaseEstimator | None = None,
@@ -109,6 +126,7 @@ class FairClassifier(BaseFairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        verbose: bool = False,
     ) -> None:
         self.estimator = estimator
         self.criterion = criterion
@@ -120,9 +138,15 @@ class FairClassifier(BaseFairClassifier):
         self.n_folds = n_folds
         self.n_jobs = n_jobs
         self.encode = encode
+        self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+        **fit_params: Any,
     ) -> "FairClassifier":
         """Fit the posteriors and choose the rule.
 
@@ -135,34 +159,47 @@ class FairClassifier(BaseFairClassifier):
             Several attributes are crossed. Without it, the fit warns and is unconstrained.
         sample_weight : array-like of shape (n_rows,), optional
             Weights count in the accuracy and in the gap alike.
+        **fit_params
+            Settings for every fit of the base learner, and a splitter's ``groups``. Other data, such as an
+            ``eval_set``, is refused: the learner is fitted to the groups too.
 
         All arguments are matched by position, not by index.
         """
         criterion, setting = read_criterion(self.criterion), self._setting()
         n_folds = None if self.n_folds is None else check_count(self.n_folds, "n_folds", 3)
-        encodes = self._encodes()
-        X, cohort = self._read_fit(X, y, sensitive_features, sample_weight)
-        warn_if_unweighted(self.estimator, cohort.weights)
-        encoder = encoder_for(self.estimator, X) if encodes and isinstance(X, pd.DataFrame) else None
-        rows = X if encoder is None else encoder.transform(X)
+        encodes, random = self._encodes(), check_random_state(self.random_state)
+        sample = self._read_fit(X, y, sensitive_features, sample_weight)
+        cohort, learner = Cohort.of(sample, self.n_bins), self._learner()
+        parameters = check_fit_parameters(learner, fit_params, sample.kept)
+        warn_if_unweighted(learner, cohort.weights)
+        frozen = FrozenClasses(self.estimator, cohort.labels) if learner is not self.estimator else None
+        classes = frozen.probabilities(X)[sample.kept] if frozen else None
+        encoder = encoder_for(learner, sample.X) if encodes and isinstance(sample.X, pd.DataFrame) else None
+        rows = sample.X if encoder is None else encoder.transform(sample.X)
 
-        random = check_random_state(self.random_state)
-        model: Model | Posteriors
+        model: Model | Posteriors | None
         if cohort.n_groups == 1:
-            model, frontier = plain_fit(rows, cohort, self.estimator, random), None
+            model, frontier = None if frozen else plain_fit(rows, cohort, learner, parameters, random), None
         else:
+            warn_if_reweighted(learner)
             model, out_of_fold = cross_fit(
                 rows,
                 cohort,
-                self.estimator,
+                learner,
+                parameters,
+                classes=classes,
                 by_class=criterion.given is not None,
                 n_folds=n_folds,
                 n_jobs=self.n_jobs,
+                verbose=self.verbose,
                 random=random,
             )
-            frontier = Frontier(out_of_fold, cohort, criterion)
-        self._describe(X, cohort)
-        self._encoder, self._model, self._frontier = encoder, model, frontier
+            frontier = Frontier(
+                out_of_fold, cohort, criterion, model.where_rows_repeat(rows, classes, out_of_fold)
+            )
+            frontier.verbose = self.verbose
+        self._describe(sample, cohort)
+        self._encoder, self._model, self._frontier, self._frozen = encoder, model, frontier, frozen
         self._choose(*setting)
         return self
 
@@ -207,20 +244,29 @@ class FairClassifier(BaseFairClassifier):
     def _encodes(self) -> bool:
         if self.encode not in ("auto", True, False):
             raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
-        if self.estimator is None:
-            return True
-        if not isinstance(self.estimator, BaseEstimator) or is_regressor(self.estimator):
+        if self.estimator is not None and (
+            not isinstance(self.estimator, BaseEstimator) or is_regressor(self.estimator)
+        ):
             raise ValueError(
                 f"estimator must be an instance of a scikit-learn classifier; got {self.estimator!r}."
             )
+        if self._learner() is None:
+            return True
+        refuse_frozen_parts(self.estimator)
         return not reads_raw_tables(self.estimator) if self.encode == "auto" else bool(self.encode)
 
-    def _as_table(self, X: Any) -> Any:
-        takes_sparse = self.estimator is not None and get_tags(self.estimator).input_tags.sparse
-        return as_table(X, keep_sparse=takes_sparse)
+    def _learner(self) -> BaseEstimator | None:
+        """Return what there is to train. None stands for the default learner."""
+        return None if isinstance(self.estimator, FrozenEstimator) else self.estimator
 
-    def _probabilities(self, X: Any) -> Floats:
+    def _as_table(self, X: Any) -> Any:
+        learner = self._learner()
+        return as_table(X, keep_sparse=learner is not None and get_tags(learner).input_tags.sparse)
+
+    def _probabilities(self, X: Any, as_given: Any) -> Floats:
+        classes = self._frozen.probabilities(as_given) if self._frozen else None
         if self._encoder is not None:
             X = self._encoder.transform(as_table(X))
-        posteriors = self._model.probabilities(X)
-        return posteriors if self._rule is None else self._rule.probabilities(posteriors)
+        if self._rule is not None:
+            return self._rule.probabilities(cast(Posteriors, self._model).probabilities(X, classes))
+        return cast(Model, self._model).probabilities(X) if classes is None else classes

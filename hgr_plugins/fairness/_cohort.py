@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import number_classes
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.types import Codes, Floats
@@ -50,6 +51,10 @@ class Cohort:
     @property
     def n_groups(self) -> int:
         return len(self.group_table)
+
+    @property
+    def grouping(self) -> Grouping:
+        return Grouping(self.groups, self.group_table)
 
     @property
     def cells(self) -> Codes:

@@ -1,6 +1,5 @@
 """The thesis's fair classifier for features that take few values."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins._utils.warn import warn
 from hgr_plugins.core import clip_to_probabilities
-from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
+from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
 
@@ -78,16 +79,15 @@ class DiscreteFairClassifier(BaseFairClassifier):
     ) -> "DiscreteFairClassifier":
         """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
         criterion, strength = read_criterion(self.criterion), check_non_negative(self.strength, "strength")
-        X, cohort = self._read_fit(X, y, sensitive_features, sample_weight)
-        self._describe(X, cohort)
+        sample = self._read_fit(X, y, sensitive_features, sample_weight)
+        X, cohort = sample.X, Cohort.of(sample, self.n_bins)
+        self._describe(sample, cohort)
         self._levels = [pd.Index(column.dropna().unique().tolist()) for _, column in X.items()]
         symbols, self._symbols = self._spell(X).factorize()
         if len(self._symbols) > len(X) / 2 and np.ptp(cohort.weights) == 0:
-            warnings.warn(
+            warn(
                 f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
-                "memorise them. Bin the columns, or use FairClassifier.",
-                FairnessWarning,
-                stacklevel=2,
+                "memorise them. Bin the columns, or use FairClassifier."
             )
 
         shape = (len(self._symbols), cohort.n_classes * cohort.n_groups)
@@ -103,7 +103,13 @@ class DiscreteFairClassifier(BaseFairClassifier):
         )
         if len(np.unique(self._table[:-1].argmax(axis=1))) == 1:
             message = f"At strength={strength:g} the rule is constant: it gives one class to every row."
-            warnings.warn(message, FairnessWarning, stacklevel=2)
+            warn(message)
+        elif cohort.n_groups > 1:
+            wrong = (self._table.argmax(axis=1)[symbols] != cohort.y).astype(float)
+            constant = majority_errors(cohort.y, cohort.weights)
+            warn_if_no_better(
+                wrong, constant, cohort.weights, f"strength={strength:g}", "Lower it, or add features."
+            )
         return self
 
     def _spell(self, X: pd.DataFrame) -> pd.MultiIndex:
@@ -115,9 +121,9 @@ class DiscreteFairClassifier(BaseFairClassifier):
             ]
         )
 
-    def _probabilities(self, X: pd.DataFrame) -> Floats:
+    def _probabilities(self, X: pd.DataFrame, as_given: Any) -> Floats:
         symbols = self._symbols.get_indexer(self._spell(X))
         if unseen := (symbols < 0).sum():
             message = f"{unseen} row(s) of X were unseen in fit; they get the overall class frequencies."
-            warnings.warn(message, FairnessWarning, stacklevel=3)
+            warn(message)
         return self._table[symbols]

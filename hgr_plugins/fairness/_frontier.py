@@ -1,6 +1,5 @@
 """All the rules that one set of out-of-fold posteriors offers, and what each does on those rows."""
 
-import warnings
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +8,8 @@ import pandas as pd
 from scipy.stats import norm
 
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import Criterion, read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
@@ -41,8 +41,15 @@ class Rule:
 class Frontier:
     """Rules by setting. A setting is a name, ``"max_gap"`` or ``"strength"``, and a value."""
 
-    def __init__(self, posteriors: Floats, cohort: Cohort, criterion: Criterion) -> None:
-        self.posteriors, self.cohort, self.criterion = posteriors, cohort, criterion
+    # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
+    # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
+    deployed: Floats | None = None
+    verbose = False
+
+    def __init__(
+        self, posteriors: Floats, cohort: Cohort, criterion: Criterion, deployed: Floats | None
+    ) -> None:
+        self.posteriors, self.cohort, self.criterion, self.deployed = posteriors, cohort, criterion, deployed
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -51,7 +58,7 @@ class Frontier:
 
     @cached_property
     def _candidates(self) -> Candidates:
-        return search(self.posteriors, self.cohort, self.criterion)
+        return search(self.posteriors, self.cohort, self.criterion, self.verbose)
 
     @cached_property
     def _eigenproblem(self) -> Eigenproblem:
@@ -61,29 +68,49 @@ class Frontier:
         """Return a setting's rule and its gap, with a warning for each way in which it may disappoint."""
         matrix = self._matrix(name, value)
         table, squares = self._tables(self._decisions(matrix))
-        reached = float(gap(table, self.criterion))
-        problems = []
+        decisions = ((self.posteriors if self.deployed is None else self.deployed) @ matrix).argmax(axis=1)
         if name == "max_gap":
-            if reached > value + 1e-9:
-                problems.append(
-                    f"No rule was found that meets max_gap={value:g} for {self.criterion.name}. This one "
-                    f"has the smallest gap found, {reached:.3f}."
-                )
-            if value < (margin := _Z * gap_uncertainty(table, squares, self.criterion, _LEVEL)[2]):
-                problems.append(
-                    f"max_gap={value:g} is finer than the data can show: the sampling error of the gap is "
-                    f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger. The smallest "
-                    f"group has {np.bincount(self.cohort.groups).min()} row(s)."
-                )
-        free = self.cohort.table(self._decisions(unconstrained_rule(self.cohort)))
-        if (varied := _share_not_commonest(table)) <= _COLLAPSED * _share_not_commonest(free):
-            problems.append(
-                f"At {name}={value:g} the rule is {'nearly ' if varied else ''}constant: it gives one class "
-                f"to {1 - varied:.1%} of the rows."
+            self._warn_of_gap(value, table, squares, decisions)
+        self._warn_of_accuracy(f"{name}={value:g}", decisions)
+        return Rule(matrix, self.posteriors), float(gap(table, self.criterion))
+
+    def _warn_of_gap(self, bound: float, table: Floats, squares: Floats, decisions: Codes) -> None:
+        reached, in_use = (gap(one, self.criterion) for one in (table, self.cohort.table(decisions)))
+        margin = _Z * gap_uncertainty(table, squares, self.criterion, _LEVEL)[2]
+        if reached > bound + 1e-9:
+            warn(
+                f"No rule was found that meets max_gap={bound:g} for {self.criterion.name}. This one has the "
+                f"smallest gap found, {reached:.3f}."
             )
-        for problem in problems:
-            warnings.warn(problem, FairnessWarning, stacklevel=4)
-        return Rule(matrix, self.posteriors), reached
+        elif in_use > bound + margin:
+            warn(
+                f"X has so few distinct rows that the rule misses max_gap={bound:g}: its gap on the training "
+                f"rows is {in_use:.3f}. Add features, or lower max_gap."
+            )
+        if bound < margin:
+            sizes = np.bincount(self.cohort.groups)
+            warn(
+                f"max_gap={bound:g} is finer than the data can show: the sampling error of the gap is "
+                f"±{margin:.3f} at 95%, so the gap on new rows may be that much larger. The smallest group "
+                f"has {sizes.min()} row(s): {self.cohort.grouping.quoted(int(sizes.argmin()))}."
+            )
+
+    def _warn_of_accuracy(self, setting: str, decisions: Codes) -> None:
+        cohort = self.cohort
+        varied, free = (
+            _share_not_commonest(cohort.table(one))
+            for one in (decisions, self._decisions(unconstrained_rule(cohort)))
+        )
+        if varied <= _COLLAPSED * free:
+            warn(
+                f"At {setting} the rule is {'nearly ' if varied else ''}constant: it gives one class to "
+                f"{1 - varied:.1%} of the rows."
+            )
+        else:
+            wrong, constant = (decisions != cohort.y).astype(float), majority_errors(cohort.y, cohort.weights)
+            warn_if_no_better(
+                wrong, constant, cohort.weights, setting, "Loosen that (see frontier_), or add features."
+            )
 
     def table(self, name: str, value: float) -> pd.DataFrame:
         """Measure the given setting and a range of others, from the tightest to the unconstrained."""

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -16,6 +15,7 @@ from hgr_plugins._utils.labels import number_classes
 from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._environments import as_logits, exact_environments
+from hgr_plugins.fairness._learners import seeded_clone
 
 _FOLDS = 3
 
@@ -35,7 +35,7 @@ class GroupPredictor:
             raise ValueError(f"Every label needs at least {_FOLDS} rows, but one has {fewest}.")
         logits = np.empty((len(X), len(classes)))
         for train, test in StratifiedKFold(_FOLDS, shuffle=True, random_state=seed).split(X, codes):
-            model = _fit_weighted(reference, X[train], codes[train], weights[train])
+            model = _fit_weighted(reference, X[train], codes[train], weights[train], seed)
             logits[test] = as_logits(model.predict_proba(X[test]))
         environments = exact_environments(logits, codes)
         self.share = np.average(environments, weights=weights)
@@ -43,21 +43,21 @@ class GroupPredictor:
             estimator = DummyClassifier()
         elif estimator is None:
             estimator = HistGradientBoostingClassifier(max_depth=3, random_state=seed)
-        self.model = _fit_weighted(estimator, X, environments, weights)
+        self.model = _fit_weighted(estimator, X, environments, weights, seed)
 
     def __call__(self, X: Any) -> np.ndarray:
         """Tell for each row whether it is in the group that the reference model serves badly."""
         return self.model.predict_proba(np.asarray(X)) @ self.model.classes_ > self.share + 1e-9
 
 
-def _fit_weighted(model: Any, X: np.ndarray, y: np.ndarray, weights: Floats) -> Any:
+def _fit_weighted(model: Any, X: np.ndarray, y: np.ndarray, weights: Floats, seed: Any) -> Any:
     if model is None:
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         return model.fit(X, y, logisticregression__sample_weight=weights / weights.mean())
     if not hasattr(model, "predict_proba"):
         raise TypeError(f"reference and estimator must have predict_proba; got {model!r:.60}.")
     if not np.ptp(weights):
-        return clone(model).fit(X, y)
+        return seeded_clone(model, seed).fit(X, y)
     if not has_fit_parameter(model, "sample_weight"):
         raise TypeError(f"The rows have weights, but {model!r:.60} takes no sample_weight.")
-    return clone(model).fit(X, y, sample_weight=weights / weights.mean())
+    return seeded_clone(model, seed).fit(X, y, sample_weight=weights / weights.mean())

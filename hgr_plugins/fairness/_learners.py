@@ -1,20 +1,27 @@
 """What a base learner can take, and the learner to use where the user names none."""
 
-import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from hgr_plugins._utils.columns import as_column, check_lengths
 from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Floats
-from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins._utils.warn import warn
+
+# scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
+_CLASS_WEIGHTS = {"class_weight", "class_prior", "priors", "scale_pos_weight", "is_unbalance"}
+_CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
 
 
 def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
@@ -70,9 +77,63 @@ def weight_keyword(learner: BaseEstimator) -> str | None:
 def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
     """Warn when the rows have weights that the learner cannot take."""
     if learner is not None and np.ptp(weights) > 0 and not weight_keyword(learner):
-        warnings.warn(
+        warn(
             f"{type(learner).__name__} takes no sample_weight, so the weights apply only to the calibration "
-            "and to the choice of the rule.",
-            FairnessWarning,
-            stacklevel=4,
+            "and to the choice of the rule."
         )
+
+
+def warn_if_reweighted(learner: BaseEstimator | None) -> None:
+    """Warn when the learner is set to favour a class, which the calibration undoes."""
+    settings = {} if learner is None else learner.get_params()
+    for key in [key for key in settings if key.endswith(("param_grid", "param_distributions"))]:
+        for grid in [settings[key]] if isinstance(settings[key], Mapping) else settings[key]:
+            settings = settings | dict(grid)
+    for key, value in settings.items():
+        neutral = value is None or (np.isscalar(value) and value == key.endswith("scale_pos_weight"))
+        if key.rpartition("__")[2] in _CLASS_WEIGHTS and not neutral:
+            warn(
+                f"The estimator's {key}={value!r} has next to no effect, since its probabilities are "
+                "calibrated to the true class shares. To give errors unequal costs, pass sample_weight to "
+                "fit."
+            )
+
+
+def seeded_clone(learner: BaseEstimator, seed: Any) -> BaseEstimator:
+    """Return a clone in which every part that has no seed has this one."""
+    learner = clone(learner)
+    unset = [key for key, value in learner.get_params().items() if value is None]
+    return learner.set_params(**{key: seed for key in unset if key.endswith("random_state")})
+
+
+def check_fit_parameters(
+    learner: BaseEstimator | None, parameters: Mapping[str, Any], kept: np.ndarray
+) -> dict[str, Any]:
+    """Return those for the rows that are kept, or refuse one that cannot be right for every fit."""
+    checked = {}
+    for key, value in parameters.items():
+        if learner is None or isinstance(learner, FrozenEstimator):
+            raise TypeError(
+                f"fit() got an unexpected keyword argument {key!r}, and has no estimator to train with it."
+            )
+        parts = value if isinstance(value, list | tuple) else [value]
+        if is_by_row(key):
+            checked[key] = as_column(value, key).to_numpy()
+            check_lengths(X=kept, **{key: checked[key]})
+            checked[key] = checked[key][kept]
+        elif len(parts) < len(kept) and all(
+            one is None or np.isscalar(one) or callable(one) for one in parts
+        ):
+            checked[key] = value
+        else:
+            raise TypeError(
+                f"{key} holds data, which cannot go to the estimator: that is fitted several times, on "
+                "encoded folds, and learns the groups as well as y. Let it hold out validation rows of its "
+                "own, or fit it yourself and pass it in a FrozenEstimator."
+            )
+    return checked
+
+
+def is_by_row(key: str) -> bool:
+    """Tell whether a fit parameter is a splitter's ``groups``, which holds whatever is being learned."""
+    return key.rpartition("__")[2] == "groups"

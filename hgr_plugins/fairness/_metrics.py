@@ -49,9 +49,16 @@ def _tables(sample: Sample, criterion: Criterion, n_bins: int = DEFAULT_BINS) ->
             f"groups² must not exceed {_MAX_ENTRIES}."
         )
     table = count_table(codes, shape, sample.weights)
-    if not group_rates(table, criterion)[1].all():
-        name = criterion.roles("y_pred", "y_true")[1]
-        warn(f"Some group has no row with some value of {name}, so it is not compared at that value.")
+    if not (sizes := group_rates(table, criterion)[1]).all():
+        name, values = criterion.roles(("y_pred", sample.y_pred), ("y_true", sample.y))[1] or (
+            "y_true",
+            sample.y,
+        )
+        stratum, _, group = np.argwhere(sizes == 0)[0]
+        warn(
+            f"Some group has no row with some value of {name}, so it is not compared at that value. The "
+            f"first is {sample.groups(n_bins).quoted(group)}, at {values.unique().tolist()[stratum]!r}."
+        )
     return table, count_table(codes, shape, sample.weights**2)
 
 

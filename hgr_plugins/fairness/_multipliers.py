@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import softmax
+from tqdm.auto import tqdm
 
 from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Floats
@@ -46,14 +47,15 @@ def unconstrained_rule(cohort: Cohort) -> Floats:
     return np.repeat(np.eye(cohort.n_classes), cohort.n_groups, axis=0)
 
 
-def search(posteriors: Floats, cohort: Cohort, criterion: Criterion) -> Candidates:
+def search(posteriors: Floats, cohort: Cohort, criterion: Criterion, verbose: bool) -> Candidates:
     """Find the rules for all bounds at once, from out-of-fold posteriors."""
     weights = cohort.weights / cohort.weights.sum()
     probabilities = posteriors @ unconstrained_rule(cohort)
     shifts, _, _, ties = _shift_thresholds(probabilities, probabilities, cohort, weights)
     free_ties = ties[np.abs(shifts).sum(axis=1).argmin()]
     found = []
-    for rule, scores in _path(posteriors, cohort, weights, criterion):
+    path = _path(posteriors, cohort, weights, criterion)
+    for rule, scores in tqdm(path, "Finding rules", len(_SCHEDULE) + 1, disable=not verbose):
         shifts, tables, accuracies, ties = _shift_thresholds(scores, probabilities, cohort, weights)
         accuracies -= _TIE_COST * np.maximum(ties - free_ties, 0)
         gaps = gap(tables, criterion)

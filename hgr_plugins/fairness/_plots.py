@@ -1,6 +1,5 @@
 """Pictures of a frontier and of maximal correlation functions, after scikit-learn's Display classes."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,12 +7,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import accuracy_score
 
-from hgr_plugins._utils.axes import new_axes
-from hgr_plugins._utils.columns import as_column
+from hgr_plugins._utils.axes import draw_legend, new_axes
+from hgr_plugins._utils.columns import as_column, is_time
+from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import read_variables
+from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
-from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval
 
@@ -79,14 +79,29 @@ class FrontierDisplay:
         if given := sum(part is not None for part in (X, y, sensitive_features)):
             if given < 3:
                 raise ValueError("Give X, y and sensitive_features together, or none of them.")
-            options = {key: getattr(estimator, key) for key in ("criterion", "sensitive_type", "n_bins")}
-            options |= {"sensitive_features": sensitive_features, "sample_weight": sample_weight}
+            arguments = {
+                "X": X,
+                "y": y,
+                "sensitive_features": sensitive_features,
+                "sample_weight": sample_weight,
+            }
+            sample = read_sample(arguments, estimator.sensitive_type)
+            assert sample.attribute
+            y, sample_weight = sample.y, sample.weights
+            options: dict[str, Any] = {
+                "criterion": estimator.criterion,
+                "n_bins": estimator.n_bins,
+                "sample_weight": sample_weight,
+            }
+            options |= {
+                "sensitive_features": sample.attribute.frame,
+                "sensitive_type": sample.attribute.kinds,
+            }
             rows = []
             for setting in frontier.iloc[:, :1].to_dict("records"):
                 # A frontier is meant to run to bounds that are too tight to use.
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore", FairnessWarning)
-                    predicted = estimator.at(**setting).predict(X)
+                with expecting(""):
+                    predicted = estimator.at(**setting).predict(X)[sample.kept]
                     gaps = (
                         fairness_gap(y, predicted, **options),
                         *fairness_gap_interval(y, predicted, **options),
@@ -118,7 +133,7 @@ class FrontierDisplay:
         )
         self.ax_.set(xlabel=label, ylabel=loss)
         if style["label"]:
-            self.ax_.legend()
+            draw_legend(self.ax_)
         return self
 
 
@@ -161,14 +176,15 @@ class CorrelationFunctionsDisplay:
         cls, x: Any, y: Any, *, x_type: Kinds = None, y_type: Kinds = None, axes: Any = None, **style: Any
     ) -> "CorrelationFunctionsDisplay":
         """Draw the functions that ``maximal_correlation`` finds for two single variables."""
-        variables = read_variables((as_column(x, "x"), x_type), (as_column(y, "y"), y_type), (None, None))
-        first, second = variables
+        first, second = variables = read_variables((x, x_type), (y, y_type), (None, None))
+        for variable in variables:
+            as_column(variable.frame, variable.name, allow_missing=True)
         result = maximal_correlation(first.frame, second.frame, x_type=first.kinds, y_type=second.kinds)
         functions = []
         for variable, scores in zip(variables, (result.x_scores, result.y_scores), strict=True):
             ((column, continuous),) = variable.columns()
-            values = column.astype(float) if continuous and column.dtype.kind not in "mM" else column
-            functions.append(pd.Series(scores).groupby(values, observed=True).mean())
+            values = column.astype(float) if continuous and not is_time(column) else column
+            functions.append(pd.Series(scores).groupby(values, observed=True, dropna=False).mean())
         return cls(*functions, correlation=result.statistic).plot(axes, **style)
 
     @classmethod
@@ -188,6 +204,9 @@ class CorrelationFunctionsDisplay:
         for ax, function, symbol, variable in zip(self.axes_, (self.f, self.g), "fg", "xy", strict=True):
             if function.index.dtype.kind in "fM":
                 ax.plot(function.index, function.to_numpy(), **style)
+                for level in function[function.index.isna()]:
+                    ax.axhline(level, color="grey", linestyle=":", label="Missing")
+                    draw_legend(ax)
             else:
                 positions = np.arange(len(function))
                 ax.bar(positions, function.to_numpy(), **style)

@@ -5,16 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import clone
+from sklearn import clone, get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.model_selection import cross_val_predict
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._utils.columns import as_column, as_columns
-from hgr_plugins._utils.labels import refuse_quantity
-from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.columns import as_array, as_column, as_columns, warn_if_reordered
+from hgr_plugins._utils.labels import read_classes, refuse_quantity
+from hgr_plugins._utils.sample import read_fit, read_sample
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils.warn import expecting
 
 _EPSILON = np.finfo(float).eps
 _POINTS = 100
@@ -212,7 +216,7 @@ def selective_areas(curves: pd.DataFrame) -> SelectiveAreas:
     )
 
 
-class SelectiveClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class SelectiveClassifier(ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that abstains on its least confident rows.
 
     Parameters
@@ -253,10 +257,17 @@ class SelectiveClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, **fit_params: Any) -> "SelectiveClassifier":
         """Fit. Other keywords, such as ``sensitive_features``, go to the estimator."""
         coverage = _check_coverage(self.coverage, "coverage")
-        proba = cross_val_predict(self.estimator, X, y, cv=self.cv, method="predict_proba", params=fit_params)
-        self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
+        warn_if_reordered(X=X, y=y, **fit_params)
+        given = {name: as_array(value) for name, value in fit_params.items()}
+        routing = get_config()["enable_metadata_routing"]
+        y = read_classes(read_fit(None, y, read_X=lambda X: X).y)
+        with expecting("in another order"):
+            routed = process_routing(self, "fit", **given).estimator.fit if routing else given
+            fitted = clone(self.estimator).fit(X, y, **routed)
+        with expecting(""):  # whatever the folds have to say, the fit to all rows has said
+            proba = cross_val_predict(self.estimator, X, y, cv=self.cv, method="predict_proba", params=given)
+        self.estimator_, self.classes_ = fitted, fitted.classes_
         self.threshold_ = -np.inf if coverage == 1 else float(_thresholds(confidence(proba), coverage))
-        self.classes_ = self.estimator_.classes_
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -272,3 +283,25 @@ class SelectiveClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         """Return the predictions, masked where the classifier abstains."""
         proba = self.predict_proba(X)
         return np.ma.masked_array(self.classes_[proba.argmax(axis=1)], confidence(proba) < self.threshold_)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return where metadata goes: to the estimator, to the splitter, and to this one's ``score``."""
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(estimator=self.estimator, method_mapping=MethodMapping().add(caller="fit", callee="fit"))
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags

@@ -6,17 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hgr_plugins._utils.axes import new_axes
+from hgr_plugins._utils.axes import draw_legend, new_axes
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins.fairness._selective import Decisions, coverage_curves
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def _legend(ax: "Axes", handles: list[Any], names: list[str]) -> None:
-    for text in ax.legend(handles, names).get_texts():
-        text.set_parse_math(False)
 
 
 class CoverageDisplay:
@@ -57,7 +52,7 @@ class CoverageDisplay:
         for ax, measure in zip(self.axes_, ("accuracy", "precision"), strict=True):
             lines = [ax.plot(curve["coverage"], curve[measure], **style)[0] for curve in groups.values()]
             ax.set(xlabel="Coverage", ylabel=measure.capitalize())
-            _legend(ax, lines, list(groups))
+            draw_legend(ax, lines, list(groups))
         return self
 
 
@@ -105,5 +100,5 @@ class MarginDisplay:
         steps = [self.ax_.stairs(*np.histogram(one, edges, density=True), **style) for one in groups.values()]
         self.ax_.axvline(0, color="grey", linewidth=0.5)
         self.ax_.set(xlabel="Margin (negative where wrong)", ylabel="Density")
-        _legend(self.ax_, steps, list(groups))
+        draw_legend(self.ax_, steps, list(groups))
         return self

@@ -1,14 +1,17 @@
 """What the learners share: a network, its optimiser, and the checks on each step's batches."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hgr_plugins._torch.batches import as_batch_for
 from hgr_plugins._torch.state import Stateful
 from hgr_plugins._torch.training import descend_and_log
+from hgr_plugins._utils.columns import as_array
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins._utils.warn import warn
 
@@ -75,17 +78,31 @@ class Learner(Stateful):
         return self._step(rows)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Return the logits. Call ``eval()`` first, as for any module."""
+        """Return the logits. Call ``eval()`` first; then no row's depend on another row."""
+        return self._logits(x if isinstance(x, Tensor) else as_batch_for(as_array(x), self.network))
+
+    def _logits(self, x: Tensor) -> Tensor:
         return self.network(x)
 
     def _step(self, rows: Batch) -> dict[str, float]:
         raise NotImplementedError
+
+    def _as_tensors(self, pair: Any, name: str) -> tuple[Tensor, Tensor]:
+        try:
+            x, y = (one if isinstance(one, Tensor) else as_array(one) for one in pair)
+            x = x if isinstance(x, Tensor) else as_batch_for(x, self.network)
+            return x, (y if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(x.device)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} must be a pair (x, y) of tensors or arrays of numbers: {error}"
+            ) from error
 
     def _checked(self, minibatches: Minibatches) -> Batch:
         if len(minibatches) != self.n_domains:
             raise ValueError(
                 f"minibatches has {len(minibatches)} batches, but n_domains is {self.n_domains}."
             )
+        minibatches = [self._as_tensors(pair, f"minibatches[{d}]") for d, pair in enumerate(minibatches)]
         for d, (x, y) in enumerate(minibatches):
             if y.shape != (len(x),) or y.is_floating_point():
                 raise ValueError(

@@ -8,27 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from torch import Tensor, nn
 
 from hgr_plugins._torch.batches import InputEncoder, take
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, shaped_output
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_count, check_share
 from hgr_plugins._utils.types import Floats
-from hgr_plugins.fairness import as_logits, exact_environments
+from hgr_plugins.fairness import as_logits, exact_environments, seeded_clone
 from hgr_plugins.generalization._invariance import InvariantObjective
 
 _REFERENCE_STEPS = 100
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
 
 
-class EIILClassifier(ClassifierMixin, BaseNetwork):
+class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
     """Train a reference model, infer two environments from it, and learn a network that does well in both.
 
     Parameters
@@ -128,7 +129,7 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
         inputs, codes = encoder(X), target.encode(labels)
         if known is None:
             known = exact_environments(self._reference_logits(X, inputs, codes, target, seed), codes.numpy())
-        with seeded(seed, device):
+        with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
         self._keep(X, encoder, module, history)
@@ -151,7 +152,7 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
                 raise TypeError(
                     f"reference must be a classifier with predict_proba; got {self.reference!r:.60}."
                 )
-            reference = clone(self.reference).fit(X, target.labels[y])
+            reference = seeded_clone(self.reference, seed).fit(X, target.labels[y])
             return as_logits(
                 reference.predict_proba(X)[:, np.searchsorted(reference.classes_, target.labels)]
             )
@@ -160,7 +161,7 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
         )
         if self.reference_epochs is not None:
             epochs = check_count(self.reference_epochs, "reference_epochs", 0)
-        with seeded(seed, self._module_device()):
+        with self._seeded(seed, self._module_device()):
             module = self._new_module(inputs, target.width)
 
             def objective(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -204,7 +205,7 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
         return history
 
     def _split(self, environments: Tensor) -> tuple[Tensor, Tensor]:
-        order = torch.randperm(len(environments))
+        order = torch.randperm(len(environments), generator=generator())
         groups = [order[environments[order] == value] for value in environments.unique()]
         parts = [group[: int(len(group) * (self.validation_fraction or 0))] for group in groups]
         held_out = torch.cat(parts) if min(map(len, parts)) >= _MIN_HELD_OUT else order[:0]
@@ -212,4 +213,4 @@ class EIILClassifier(ClassifierMixin, BaseNetwork):
 
 
 def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: Classes) -> Tensor:
-    return shaped_output(target, module(take(inputs, rows, next(module.parameters()))), len(rows))
+    return shaped_output(target, module(take(inputs, rows, module)), len(rows))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.state import State, load_moments, moments, nested, pop_nested
 from hgr_plugins._torch.tensors import standardise
 from hgr_plugins._torch.training import descend
@@ -62,7 +62,7 @@ class Alternating:
 
     def _build(self, widths: list[int]) -> None:
         options = {"classes": "continuous" not in self.kinds["y"]} if self.critic_class is GroupHeads else {}
-        with seeded(self.seed), torch.inference_mode(False):
+        with seeded(self.seed), SeededLayers(), torch.inference_mode(False):
             self.critic = self.critic_class(self.criterion, *widths, **options)
         self.optimizer = torch.optim.Adam(self.critic.parameters(), CRITIC_RATE)
         self.widths = widths

@@ -13,19 +13,21 @@ from torch import Tensor, nn
 
 from hgr_plugins._torch.batches import InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.seeding import seeded
 from hgr_plugins._torch.targets import Classes, Quantity, shaped_output
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.columns import as_numbers
 from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.fairness import read_criterion
+from hgr_plugins.fairness import majority_errors, read_criterion, warn_if_no_better
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
 from hgr_plugins.neural._group_dro import GroupDRO
-from hgr_plugins.neural._penalties import PenaltyLike, make_penalty
+from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty, needs_groups
 from hgr_plugins.neural._sweep import sweep_strengths
 from hgr_plugins.neural._variables import AttributeTensor
 
@@ -70,7 +72,9 @@ class _FairNetwork(BaseNetwork):
             ``FairClassifier``'s ``strength``, and differs from one ``penalty`` to the next.
         random_state : int, RandomState or None, default=0
         penalty : str or callable, default="hgr"
-            A method of :class:`Penalty`, your own ``penalty(u, d, y)``, or ``"group_dro"``.
+            A method of :class:`Penalty`, ``"group_dro"``, or your own ``penalty(u, d, y)``. That gets the
+            classes and the groups numbered in sorted order; for two classes, ``u`` is the second one's
+            probability.
         penalize : {"output", "features"}, default="output"
             The predictions, or the input of the module's last linear layer.
         sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
@@ -109,19 +113,19 @@ class _FairNetwork(BaseNetwork):
         sample = read_fit(
             X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_inputs
         )
-        d, target = AttributeTensor.of(sample), self._make_target(sample)
+        d, target = AttributeTensor.of(sample, sort=is_users_own(self.penalty)), self._make_target(sample)
         if d is None:
             sample.warn_unconstrained()
         encoder = InputEncoder(sample.X, sample.weights, self._own_module())
         inputs, seed = encoder(sample.X), self._seed()
-        with seeded(seed, device):
+        with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             objective, weights = self._objective(module, inputs, sample, d, target, strength, seed)
             history = self._train(module, objective, weights, strength)
         self._keep(sample.X, encoder, module, history)
         self._target = target
-        if d and strength and len(np.unique(self._decide(self._apply(inputs)))) == 1:
-            warn("The network predicts the same for every training row. Lower strength, or train longer.")
+        if d and strength:
+            self._warn_if_useless(self._decide(self._apply(inputs)), sample)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -146,7 +150,7 @@ class _FairNetwork(BaseNetwork):
         """
         strength = check_non_negative(self.strength, "strength")
         few = read_fit(X, y, sensitive_features, None, self.sensitive_type, read_X=self._read)
-        if (d := AttributeTensor.of(few)) is None:
+        if (d := AttributeTensor.of(few, sort=is_users_own(self.penalty))) is None:
             raise ValueError(
                 "sensitive_features must take more than one value among the rows given to adapt."
             )
@@ -165,8 +169,8 @@ class _FairNetwork(BaseNetwork):
             raise ValueError("training_data must be a pair (X, y).")
         sample = read_fit(*training_data, read_X=self._read)
         many = self._encoder(sample.X)
-        d = infer_attribute(inputs, d, many)
-        with seeded(seed, next(module.parameters()).device):
+        d = infer_attribute(inputs, d, many, as_groups=needs_groups(self.penalty))
+        with self._seeded(seed, next(module.parameters()).device):
             objective, weights = self._objective(module, many, sample, d, self._target, strength, seed)
             other.history_ = self._train(module, objective, weights, strength)
         return other
@@ -201,7 +205,7 @@ class _FairNetwork(BaseNetwork):
         """Return a batch's loss and penalty as a function of its rows, and the weights to draw them by."""
         y, weights = target.encode(sample.y), torch.tensor(sample.weights)
         criterion, forward = read_criterion(self.criterion), with_features(module, self.penalize)
-        penalty = dro = None
+        penalty, dro, sort = None, None, is_users_own(self.penalty)
         if self.penalty != "group_dro":
             penalty = make_penalty(self.penalty, criterion, d and d.kinds, target.kind, seed)
         elif d is not None and strength:
@@ -209,18 +213,31 @@ class _FairNetwork(BaseNetwork):
                 raise ValueError("sensitive_features is continuous, but 'group_dro' needs groups. Bin it.")
             cells = row_codes(torch.stack([d.values, y] if target.kind == "categorical" else [d.values], 1))
             dro, weights = GroupDRO(int(cells.max()) + 1, strength), balanced(weights, cells)
-        like = next(module.parameters())
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
-            output, features = forward(take(inputs, batch, like))
+            output, features = forward(take(inputs, batch, module))
             output = shaped_output(target, output, len(batch))
             losses = target.losses(output, y[batch])
             if penalty is None or d is None or not strength:
                 return dro(losses, cells[batch]) if dro else losses.mean(), output.new_zeros(())
+            output, labels = target.in_sorted_order(output, y[batch]) if sort else (output, y[batch])
             u = target.scores(output) if features is None else features
-            return losses.mean(), penalty(u, d.values[batch], y[batch])
+            return losses.mean(), penalty(u, d.values[batch], labels)
 
         return objective, weights
+
+    def _warn_if_useless(self, predicted: np.ndarray, sample: Sample) -> None:
+        remedy = "Lower strength, or train longer."
+        if len(np.unique(predicted)) == 1:
+            warn(f"The network predicts the same for every training row. {remedy}")
+        else:
+            warn_if_no_better(
+                *self._errors(predicted, sample), sample.weights, f"strength={self.strength:g}", remedy
+            )
+
+    def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
+        """Return each row's error, and that of the best constant."""
+        raise NotImplementedError
 
     def _output(self, X: Any) -> Tensor:
         X = self._read(X)
@@ -233,7 +250,7 @@ class _FairNetwork(BaseNetwork):
         raise NotImplementedError
 
 
-class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
+class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
     """A network trained on cross-entropy plus ``strength`` × a penalty on dependence.
 
     Attributes
@@ -275,11 +292,15 @@ class NeuralFairClassifier(ClassifierMixin, _FairNetwork):
     def _make_target(self, sample: Sample) -> Classes:
         return Classes.of(sample.y, sort=self._own_module())
 
+    def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
+        wrong = (sample.y.to_numpy() != predicted).astype(float)
+        return wrong, majority_errors(joint_codes(sample.y), sample.weights)
+
     def _decide(self, output: Tensor) -> np.ndarray:
         return self.classes_[self._target.probabilities(output).argmax(axis=1)]
 
 
-class NeuralFairRegressor(RegressorMixin, _FairNetwork):
+class NeuralFairRegressor(ScoresAnyLabels, RegressorMixin, _FairNetwork):
     """A network trained on squared error, over the variance of y, plus ``strength`` × a penalty.
 
     Its attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
@@ -293,8 +314,8 @@ class NeuralFairRegressor(RegressorMixin, _FairNetwork):
     --------
     >>> import numpy as np
     >>> from hgr_plugins.neural import NeuralFairRegressor
-    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
-    >>> age, y = X[:, 1], X.sum(axis=1)  # their correlation is 0.7
+    >>> skill, age, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    >>> X, y = np.column_stack([skill, age + noise / 4]), skill + age  # y's correlation with age is 0.7
     >>> model = NeuralFairRegressor(strength=10, epochs=30, lr=0.02).fit(X, y, sensitive_features=age)
     >>> bool(abs(np.corrcoef(model.predict(X), age)[0, 1]) < 0.2)
     True
@@ -302,6 +323,10 @@ class NeuralFairRegressor(RegressorMixin, _FairNetwork):
 
     def _make_target(self, sample: Sample) -> Quantity:
         return Quantity.of(sample.y, sample.weights, rescale=not self._own_module())
+
+    def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
+        y = as_numbers(sample.y)
+        return (y - predicted) ** 2, (y - np.average(y, weights=sample.weights)) ** 2
 
     def _decide(self, output: Tensor) -> Floats:
         return self._target.shaped(output)[:, 0].numpy() * self._target.unit + self._target.centre

@@ -32,17 +32,25 @@ def clipped_steps(module: nn.Module, loss: Callable[[], Tensor], steps: int, lr:
     module.zero_grad()
 
 
-def infer_attribute(few: Any, d: AttributeTensor, many: Any) -> AttributeTensor:
-    """Return continuous scores that stand in for the attribute on many rows, by ridge regression on a few."""
+def infer_attribute(few: Any, d: AttributeTensor, many: Any, *, as_groups: bool) -> AttributeTensor:
+    """Return scores that stand in for the attribute on many rows, by ridge regression on a few.
+
+    With ``as_groups``, a categorical attribute gets the group that each row's scores favour.
+    """
     if not all(isinstance(part, Tensor) and part.ndim == 2 for part in (few, many)):
         raise ValueError(
             "training_data needs X to be a table, since the attribute is inferred from its columns."
         )
+    scaler = StandardScaler().fit(many.cpu().numpy())
+    known, unknown = (scaler.transform(part.cpu().numpy()) for part in (few, many))
+    ridge = Ridge(_RIDGE * few.shape[1])
+    if as_groups and d.kinds == ["categorical"]:
+        favour = ridge.fit(known, nn.functional.one_hot(d.values.long()).numpy()).predict(unknown)
+        # Few rows shrink every score towards the commonest group, which would take all the rows.
+        return AttributeTensor(torch.tensor((favour - favour.mean(0)).argmax(1)).double(), d.kinds)
     targets = [
         rankdata(column) if kind == "continuous" else nn.functional.one_hot(row_codes(column[:, None]))[:, 1:]
         for column, kind in zip(d.values.reshape(len(few), -1).T, d.kinds, strict=True)
     ]
-    scaler = StandardScaler().fit(many.cpu().numpy())
-    known, unknown = (scaler.transform(part.cpu().numpy()) for part in (few, many))
-    scores = torch.tensor(Ridge(_RIDGE * few.shape[1]).fit(known, np.column_stack(targets)).predict(unknown))
+    scores = torch.tensor(ridge.fit(known, np.column_stack(targets)).predict(unknown))
     return AttributeTensor(scores, ["continuous"] * scores[0].numel())

@@ -102,7 +102,7 @@ class Penalty(Stateful):
         features, attributes = as_features(u, "u", check_values=self._checks_u), as_cpu_matrix(d, "d")
         targets = None if y is None else as_cpu_matrix(y, "y")
         check_lengths(u=features, d=attributes, y=targets)
-        dtype = torch.as_tensor(u).dtype
+        dtype = u.dtype if isinstance(u, Tensor) else features.dtype
         if (attributes == attributes[0]).all():
             return (features * 0).sum().to(dtype)
         with torch.autocast(features.device.type, enabled=False), torch.autocast("cpu", enabled=False):
@@ -220,3 +220,14 @@ def make_penalty(
     if not isinstance(penalty, str) or penalty not in METHODS:
         raise ValueError(f"penalty must be a callable or one of {tuple(METHODS)}; got {penalty!r}.")
     return _InOwnLoop(penalty, criterion.name, d_type=d_type, y_type=y_type, random_state=seed)
+
+
+def is_users_own(penalty: PenaltyLike) -> bool:
+    """Tell whether a penalty may care which code is which, and so must get them in sorted order."""
+    return callable(penalty) and type(penalty) not in (Penalty, HGRPenalty)
+
+
+def needs_groups(penalty: PenaltyLike) -> bool:
+    """Tell whether a penalty may be unable to take a score in the place of a group."""
+    method = penalty.method if isinstance(penalty, Penalty) else penalty
+    return not isinstance(method, str) or method not in METHODS or "d" in METHODS[method].categorical

@@ -12,14 +12,14 @@ from torch.distributions import Normal, kl_divergence
 
 from hgr_plugins._torch.batches import InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
-from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
 from hgr_plugins._utils.kinds import KINDS, is_quantity
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins.fairness import INDEPENDENCE, audit_representation
-from hgr_plugins.neural._penalties import PenaltyLike, make_penalty
+from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
 from hgr_plugins.neural._variables import AttributeTensor
 
 
@@ -54,13 +54,13 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         y = target.encode(sample.y) if target else None
         variance = inputs.square().mean().item() or 1
         release = self._release(sample, seed)
-        with seeded(seed, device):
+        with self._seeded(seed, device):
             module = perceptron(inputs.shape[1], self.hidden_layer_sizes, outputs_each * width)
             decoder = perceptron(width, self.hidden_layer_sizes, target.width if target else inputs.shape[1])
             both = nn.ModuleList([module, decoder]).to(device)
 
             def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
-                x = take(inputs, batch, next(module.parameters()))
+                x = take(inputs, batch, module)
                 u, penalty = release(module(x), batch)
                 if target is None or y is None:
                     return (decoder(u) - x).square().mean() / variance, penalty
@@ -178,7 +178,7 @@ class PrivacyFunnel(_Representation):
         return self
 
     def _release(self, sample: Sample, seed: int) -> Any:
-        if (d := AttributeTensor.of(sample)) is None:
+        if (d := AttributeTensor.of(sample, sort=is_users_own(self.penalty))) is None:
             sample.warn_unconstrained()
         penalty = make_penalty(self.penalty, INDEPENDENCE, d and d.kinds, "categorical", seed)
         return lambda u, batch: (
@@ -245,7 +245,8 @@ class InformationBottleneck(_Representation):
             mean, spread = output.chunk(2, 1)
             posterior = Normal(mean, nn.functional.softplus(spread) + 1e-4, validate_args=False)
             divergence = kl_divergence(posterior, Normal(0.0, 1.0))
-            return posterior.rsample(), divergence.sum(1).mean()
+            noise = torch.randn(mean.shape, generator=generator(), dtype=mean.dtype).to(mean.device)
+            return mean + noise * posterior.scale, divergence.sum(1).mean()
 
         return release
 

@@ -1,5 +1,6 @@
 """The soft-HGR objective (2.17). Its maximum over f and g is half the sum of the squared correlations."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -25,9 +26,13 @@ def soft_hgr(f: Tensor, g: Tensor) -> Tensor:
     """
     first, second = as_features(f, "f"), as_features(g, "g")
     if first.shape != second.shape:
-        raise ValueError(f"f and g must have the same shape; got {tuple(f.shape)} and {tuple(g.shape)}.")
+        raise ValueError(
+            f"f and g must have the same shape; got {tuple(np.shape(f))} and {tuple(np.shape(g))}."
+        )
     with torch.autocast(first.device.type, enabled=False):
-        return unchecked_soft_hgr(first, second.to(first)).to(f.dtype)
+        return unchecked_soft_hgr(first, second.to(first)).to(
+            f.dtype if isinstance(f, Tensor) else first.dtype
+        )
 
 
 def unchecked_soft_hgr(f: Tensor, g: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The frontier of an estimator that must be trained again for each strength."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -14,7 +13,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins._utils.warn import expecting
 from hgr_plugins.fairness import fairness_gap, fairness_gap_interval, fairness_hgr
 
 
@@ -33,6 +32,8 @@ def sweep_strengths(
     sample = read_sample(arguments, estimator.sensitive_type, read_X=estimator._as_inputs)
     assert sample.attribute
     X, y, d, kinds = sample.X, sample.y, sample.attribute.frame, sample.attribute.kinds
+    if isinstance(X, pd.DataFrame):
+        X = X.reset_index(drop=True)  # as y and d are
     if np.ndim(strengths) != 1 or not len(strengths):
         raise ValueError(f"strengths must be a list of one number or more; got {strengths!r}.")
     if isinstance(cv, Integral):
@@ -41,8 +42,7 @@ def sweep_strengths(
     options = {"criterion": estimator.criterion, "sensitive_type": kinds, "sensitive_features": d}
     rows = []
     for strength in [check_non_negative(one, "strengths") for one in strengths]:
-        with config_context(enable_metadata_routing=False), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The network predicts the same", FairnessWarning)
+        with config_context(enable_metadata_routing=False), expecting("Lower strength"):
             model = clone(estimator).set_params(strength=strength, sensitive_type=kinds)
             predicted = cross_val_predict(
                 model, X, y, cv=folds, n_jobs=n_jobs, params={"sensitive_features": d}

@@ -16,6 +16,8 @@ from hgr_plugins._utils.variable import MAX_GROUPS
 
 ColumnKinds = str | Sequence[str] | None
 
+_MAX_CATEGORIES = {"d": MAX_GROUPS, "y": 1000}
+
 
 class BatchVariable(NamedTuple):
     """Either part can be absent. Both are on the CPU, since no gradient flows to them."""
@@ -47,21 +49,21 @@ class AttributeTensor(NamedTuple):
     kinds: list[str]
 
     @classmethod
-    def of(cls, sample: Sample) -> "AttributeTensor | None":
-        """Return None where there is nothing to penalise."""
+    def of(cls, sample: Sample, *, sort: bool) -> "AttributeTensor | None":
+        """Return None where there is nothing to penalise. Without ``sort``, codes go by first appearance."""
         if sample.attribute is None or not sample.groups(2).codes.any():
             return None
         columns = [as_numbers(column) for column in sample.attribute.quantities()]
         kinds = ["continuous"] * len(columns)
-        if (codes := sample.attribute.categories()) is not None:
+        if (codes := sample.attribute.categories(sort=sort)) is not None:
             columns, kinds = [*columns, codes.astype(float)], [*kinds, "categorical"]
         return cls(torch.tensor(np.column_stack(columns)).squeeze(1), kinds)
 
 
 def check_category_count(count: int, name: str) -> None:
-    if count > MAX_GROUPS:
+    if count > (limit := _MAX_CATEGORIES[name]):
         raise ValueError(
-            f"{name} has {count} categories, and the limit is {MAX_GROUPS}. "
+            f"{name} has {count} categories, and the limit is {limit}. "
             f"Check that it is not an identifier, or pass {name}_type='continuous'."
         )
 

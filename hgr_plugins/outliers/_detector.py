@@ -16,7 +16,8 @@ from torch.nn import functional as F
 from hgr_plugins._torch.batches import InputEncoder, as_inputs, take
 from hgr_plugins._torch.calling import last_linear
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.seeding import seeded
+from hgr_plugins._torch.seeding import generator
+from hgr_plugins._utils.columns import as_array
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.settings import check_choice, check_share
@@ -129,7 +130,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             _keep_origin(encoder, X)
         inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
         targets, clustered = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
-        with seeded(seed, device):
+        with self._seeded(seed, device):
             if own:
                 module = self._new_module(inputs, len(classes)).eval()
                 width = self._see(module, inputs, rows[:1]).logits.shape[1]
@@ -215,12 +216,13 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     ) -> pd.DataFrame:
         terms = {name: getattr(self, name) for name in ("n_clusters", "strength", "outlier_term", "exposure")}
         loss = ClusterLoss(**terms, recluster_rows=min(len(rows), 4096), random_state=seed)
-        like = next(module.parameters())
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
-            x, n = take(inputs, rows[batch], like), len(batch)
+            x, n = take(inputs, rows[batch], module), len(batch)
             if known is not None:
-                x = torch.cat([x, take(known, torch.randint(len(known), (n,)), like)])
+                x = torch.cat(
+                    [x, take(known, torch.randint(len(known), (n,), generator=generator()), module)]
+                )
             features, logits = _forward(module, x)
             inlier = torch.arange(len(x)) < n
             fit = F.cross_entropy(logits[:n], targets[rows[batch]].to(x.device))
@@ -234,8 +236,8 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
 
     @torch.no_grad()
     def _see(self, module: nn.Module, inputs: Any, rows: Tensor | None = None) -> Seen:
-        rows, like = torch.arange(len(inputs)) if rows is None else rows, next(module.parameters())
-        batches = (take(inputs, batch, like) for batch in rows.split(self.batch_size))
+        rows = torch.arange(len(inputs)) if rows is None else rows
+        batches = (take(inputs, batch, module) for batch in rows.split(self.batch_size))
         outputs = [[part.cpu().double() for part in _forward(module, x)] for x in batches]
         features, logits = (torch.cat(parts) for parts in zip(*outputs, strict=True))
         if not logits.isfinite().all():
@@ -263,8 +265,8 @@ def _forward(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
 
 def _encode_outliers(outliers: Any, X: Any, encoder: InputEncoder, own_module: bool) -> Any:
     try:
-        if isinstance(outliers, Tensor) and isinstance(X, pd.DataFrame):
-            outliers = outliers.numpy(force=True)
+        if isinstance(X, pd.DataFrame):
+            outliers = as_array(outliers)
         given = as_inputs(outliers, own_module)
         if hasattr(given, "shape") and hasattr(X, "shape") and given.shape[1:] != X.shape[1:]:
             raise ValueError(f"its shape is {tuple(given.shape)}, and that of X is {tuple(X.shape)}.")

@@ -77,6 +77,7 @@ def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: b
                 f"Source {name!r} is a {type(source).__name__}, and cannot be called. Give a torch module or "
                 "a function, such as a model's transform. Features go in X."
             )
+    X = X if is_tensor(X) else as_array(X)
     call: Callable[[Any, Any, str], Any] = _call
     batches = _slices(X, batch_size)
     if "torch" in sys.modules:  # or else neither the sources nor X can be torch's

@@ -1,4 +1,10 @@
 import gzip
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -89,3 +95,44 @@ def test_doctor(python, switch, state):
     assert f"aif360.algorithms.inprocessing: {state}" in printed
     assert f"aif360.sklearn.inprocessing: {state}" in printed
     assert "adult: 48,842 rows" in printed
+
+
+def test_a_failed_fit_gives_a_status_and_the_files(tmp_path, data_folder, monkeypatch, capsys):
+    monkeypatch.setattr("hgr_cli._entrants.Reweighing", None)
+    options = "--dataset", "german", "--data-dir", data_folder("german").parent, "--only", "Reweighing"
+    assert leaderboard(tmp_path, *options) == 1
+    assert "fits of Reweighing failed" in capsys.readouterr().err
+    before = pd.read_csv(tmp_path / "german-independence.csv").query("status == 'ok'")
+
+    monkeypatch.undo()
+    for file, content in zip((tmp_path / ".finished").iterdir(), (b"", b'{"rows": ['), strict=True):
+        file.write_bytes(content)
+    assert leaderboard(tmp_path, *options) == 0
+    assert pd.read_csv(tmp_path / "german-independence.csv").gap[:2].tolist() == before.gap.tolist()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_workers_end_with_the_command(tmp_path):
+    def members():
+        """The live processes of the command's session."""
+        for stat in Path("/proc").glob("[0-9]*/stat"):
+            with suppress(OSError):
+                state, _, _, session = stat.read_text().rpartition(")")[2].split()[:4]
+                if int(session) == command.pid and state != "Z":
+                    yield stat.with_name("cmdline").read_bytes()
+
+    def wait_for(condition):
+        return any(condition() or time.sleep(0.1) for _ in range(900))
+
+    arguments = [sys.executable, "-m", "hgr_cli", "leaderboard", "--output-dir", tmp_path]
+    command = subprocess.Popen(arguments, start_new_session=True, stderr=subprocess.PIPE)
+    try:
+        assert b"Fitting" in command.stderr.read1() and wait_for(
+            lambda: sum(b"LokyProcess" in one for one in members()) == 2
+        )
+        command.terminate()
+        assert command.wait(90) == 143
+        assert wait_for(lambda: not list(members()))
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(command.pid, signal.SIGKILL)

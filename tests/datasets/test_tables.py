@@ -1,8 +1,11 @@
+import gzip
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import hgr_plugins.datasets
 from hgr_plugins.datasets import load_adult, load_communities, load_compas, load_german
 
 
@@ -49,3 +52,12 @@ def test_communities(data_folder, tmp_path):
     (folder / "communities.data").write_bytes((source / "communities.data").read_bytes()[:-200])
     with pytest.raises(ValueError, match="communities.data is not laid out"):
         load_communities(tmp_path)
+
+
+def test_stray_spaces_in_adults_text(tmp_path):
+    (tmp_path / "adult").mkdir()
+    for packed in Path(hgr_plugins.datasets.__file__).with_name("adult").glob("*.gz"):
+        text = gzip.decompress(packed.read_bytes()).replace(b",", b" ,").replace(b"K\n", b"K\t\n")
+        (tmp_path / "adult" / packed.stem).write_bytes(text)
+    (X, y), (clean_X, clean_y) = load_adult(tmp_path), load_adult(tmp_path / "absent")
+    assert X.equals(clean_X) and y.equals(clean_y)

@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, precision_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import (
@@ -102,3 +105,16 @@ def test_the_plots_show_each_group_by_its_own_name():
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
         coverage_curves(**{"y_true": [0, 1], "proba": [0.2, 0.7], "sensitive_features": [0, 1]} | change)
+
+
+@parametrize_with_checks([SelectiveClassifier(LogisticRegression())])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_attribute_is_routed(small):
+    model = SelectiveClassifier(FairClassifier(LogisticRegression(), strength=10))
+    expected = model.fit(small.X, small.y, sensitive_features=small.d).predict_proba(small.X)
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(model).fit(small.X, small.y, sensitive_features=small.d)
+        np.testing.assert_array_equal(pipeline.predict_proba(small.X), expected)

@@ -4,7 +4,7 @@ from copy import deepcopy
 import pytest
 import torch
 
-from hgr_plugins.generalization import MIBoundLearner, OffsetLearner, SoftHGRLearner
+from hgr_plugins.generalization import EIILLearner, MIBoundLearner, OffsetLearner, SoftHGRLearner
 
 every_learner = pytest.mark.parametrize("kind", [OffsetLearner, SoftHGRLearner, MIBoundLearner])
 
@@ -103,3 +103,30 @@ def test_on_a_gpu(lab, gpu, kind):
     learner = lab.learner(domains, kind, **{"search_rows": 8000} if kind is OffsetLearner else {}).to(gpu)
     lab.train(learner, domains, 150)
     assert lab.accuracy(learner, domains[0]) > 0.7
+
+
+@every_learner
+def test_numpy_batches_are_taken(lab, kind):
+    domains = lab.table(n_rows=50)
+    first = lab.learner(domains, kind)
+    second, arrays = deepcopy(first), [(x.double().numpy(), y.numpy()) for x, y in domains[:-1]]
+    assert first.update(domains[:-1]) == second.update(arrays)
+    assert torch.equal(first(domains[0][0]), second(arrays[0][0]))
+    with pytest.raises(ValueError, match=r"minibatches\[1\] must be a pair"):
+        first.update([arrays[0], (arrays[1][0], ["a"] * 50)])
+
+
+def test_hundreds_of_classes(lab):
+    """DomainNet has 345, and five training domains."""
+    domains = [(torch.randn(64, 6), torch.randint(345, (64,))) for _ in range(6)]
+    eiil = EIILLearner(
+        torch.nn.Identity(),
+        torch.nn.Linear(6, 345),
+        n_classes=345,
+        n_domains=5,
+        learner="hgr",
+        reference_steps=1,
+    )
+    assert [eiil.update(domains[:-1])["penalty"] > 0 for _ in range(2)] == [False, True]
+    with pytest.warns(UserWarning, match="about 0 row.* each of 345 classes in each of 5 domains"):
+        lab.learner(domains, n_classes=345, search_rows=1).update([(x[:20], y[:20]) for x, y in domains[:-1]])

@@ -104,3 +104,9 @@ def test_the_streaming_learner_warns_of_a_perfect_reference():
     torch.manual_seed(0)
     with pytest.warns(UserWarning, match="too good"):
         stream(EIILLearner(nn.Identity(), nn.Linear(4, 2), n_classes=2, lr=0.1), 0, 150)
+
+
+def test_the_seed_reaches_a_reference_that_has_none(small):
+    model = EIILClassifier(reference=DecisionTreeClassifier(max_depth=3, splitter="random"), epochs=1)
+    first, *others = (model.fit(small.X, small.y).environments_ for _ in range(3))
+    np.testing.assert_array_equal(others, [first] * 2)

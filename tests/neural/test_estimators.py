@@ -1,14 +1,19 @@
 """What the fair networks learn."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
+from sklearn import clone
 from sklearn.metrics import r2_score
 from torch import nn
 
-from hgr_plugins.fairness import FrontierDisplay, fairness_gap
+from hgr_plugins.fairness import FrontierDisplay, fairness_gap, fairness_hgr
 from hgr_plugins.neural import NeuralFairClassifier, NeuralFairRegressor
+
+from fake_device import fake_device
 
 QUICK = {"epochs": 8, "lr": 0.02, "hidden_layer_sizes": (16,), "batch_size": 512}
 
@@ -128,3 +133,64 @@ def test_a_users_module_reads_images_or_a_data_set_and_is_not_changed(normal):
     assert model.score(X, y) > 0.9 and module[2].weight.equal(weights)
     assert_array_equal(model.module_(X)[:, 0] > 0, model.predict(X) == "light")
     assert_array_equal(model.fit(Images(), y, d).predict_proba(Images()), proba)
+
+
+def test_a_users_penalty_gets_codes_in_sorted_order():
+    words, groups = np.array(["yes", "no", "yes", "no"] * 50), np.array(["m", "m", "f", "x"] * 50)
+    seen = []
+
+    def penalty(u, d, y):
+        seen.append((u.detach()[:, 0], d, y))
+        return u.sum() * 0
+
+    NeuralFairClassifier(penalty=penalty, epochs=30, lr=0.1).fit((words == "yes")[:, None], words, groups)
+    u, d, y = seen[-1]
+    assert set(zip(d.tolist(), y.tolist(), strict=True)) == {(1, 1), (1, 0), (0, 1), (2, 0)}
+    assert torch.equal(u > 0.5, y == 1)  # the probability of "yes"
+
+
+@pytest.mark.parametrize(
+    "penalty, criterion",
+    [("laftr", "independence"), ("mi_bound", "sufficiency"), ("group_dro", "separation")],
+)
+def test_adapt_infers_groups_for_the_penalties_that_need_them(small, penalty, criterion):
+    X, y, d = small
+    plain = NeuralFairClassifier(
+        criterion=criterion, penalty=penalty, strength=0, epochs=20, lr=0.02, weight_decay=0
+    )
+    control = plain.fit(X, y, d).adapt(X[:40], y[:40], d[:40], training_data=(X, y))
+    fairer = plain.set_params(strength=3).adapt(X[:40], y[:40], d[:40], training_data=(X, y))
+    before, after = (
+        fairness_hgr(y, model.predict_proba(X)[:, 1], sensitive_features=d, criterion=criterion)
+        for model in (control, fairer)
+    )
+    print(before, after)
+    assert after < before
+
+
+@pytest.mark.parametrize("form", [np.uint8, np.int64, list, lambda images: images[::-1].copy()[::-1]])
+def test_images_as_users_hold_them(small, form):
+    torch.manual_seed(0)
+    images = (small.X.to_numpy() + 5).round().reshape(-1, 3, 1, 1)
+    model = NeuralFairClassifier(nn.Sequential(nn.Conv2d(3, 2, 1), nn.Flatten()), epochs=1)
+    expected = model.fit(images, *small[1:]).predict_proba(images)
+    np.testing.assert_array_equal(model.fit(form(images), *small[1:]).predict_proba(form(images)), expected)
+
+
+def test_fits_with_dropout_in_threads_agree(small):
+    model = NeuralFairClassifier(nn.Sequential(nn.Dropout(), nn.Linear(3, 2)), epochs=10)
+    with ThreadPoolExecutor(3) as pool:
+        first, *others = pool.map(lambda _: clone(model).fit(*small).predict_proba(small.X), range(3))
+    np.testing.assert_array_equal(others, [first] * 2)
+
+
+@pytest.mark.parametrize("penalty", ["hgr", "soft_hgr", "chi2", "mmd"])
+def test_a_device_without_double_precision(small, penalty):
+    with fake_device("mps"):
+        model = NeuralFairRegressor(criterion="separation", penalty=penalty, epochs=10, lr=0.02, device="mps")
+        assert (
+            model.fit(small.X[["skill", "noise"]], small.X.skill, small.X.proxy).score(
+                small.X[["skill", "noise"]], small.X.skill
+            )
+            > 0.7
+        )

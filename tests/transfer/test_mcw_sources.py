@@ -1,6 +1,7 @@
 """MCW on the source models themselves."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -117,3 +118,17 @@ def test_a_bad_source_is_named(images, network, source, message):
     with pytest.raises((ValueError, TypeError), match=message):
         MCWClassifier({"good": network, "bad": source}).fit(*images)
     assert network.training
+
+
+def test_threads_leave_a_source_in_training_mode_alone():
+    torch.manual_seed(0)
+    source = nn.Sequential(
+        nn.Linear(4, 64), nn.BatchNorm1d(64), nn.Dropout(), nn.Linear(64, 8), nn.Linear(8, 2)
+    )
+    x, y, state = torch.randn(200, 4), np.arange(200) % 2, copy.deepcopy(source.state_dict())
+    model = MCWClassifier(source, features="penultimate", batch_size=5).fit(x, y)
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(model.predict_proba, x.split(20) * 6))
+    assert_array_equal(together, [model.predict_proba(part) for part in x.split(20)] * 6)
+    torch.testing.assert_close(source.state_dict(), state, rtol=0, atol=0)
+    assert all(layer.training and not layer._forward_hooks for layer in source.modules())

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from hgr_plugins._torch.seeding import aside
 from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.warn import warn
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
@@ -21,6 +22,7 @@ from hgr_plugins.generalization._offset._shortcut import Shortcut
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
 _AUDIT_BATCH = 64
+_ROWS_A_CELL = 20
 _RELEASE_ODDS = 2.0
 
 
@@ -140,8 +142,7 @@ class OffsetLearner(Learner):
         self.audited.eval()
         return self
 
-    def forward(self, x: Tensor) -> Tensor:
-        """Return the logits. No row's depend on another row."""
+    def _logits(self, x: Tensor) -> Tensor:
         if self.n_domains == 1:
             return self.network(x)
         if self._phase is _Phase.SEARCHING:
@@ -189,6 +190,7 @@ class OffsetLearner(Learner):
     def _search(self) -> None:
         fitting, audit, records = self._sample.collect(self.prior.device)
         if self._phase is _Phase.SEARCHING:
+            self._warn_if_sparse(len(fitting.y))
             views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(self.prior.device)
             with aside():
                 if not self.shortcut.fit(fitting, views, records):
@@ -199,6 +201,16 @@ class OffsetLearner(Learner):
             self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
         self._audit_rows = audit
         self._audit(audit)
+
+    def _warn_if_sparse(self, n_rows: int) -> None:
+        if (each := n_rows / (self.n_classes * self.n_domains)) < _ROWS_A_CELL:
+            warn(
+                f"The search for a shortcut has about {each:.0f} row(s) for each of {self.n_classes} classes "
+                f"in each of {self.n_domains} domains, and needs at least {_ROWS_A_CELL}, so finding none "
+                "means little. Merge classes, or raise search_rows (in DomainBed, hgr_search_rows) if there "
+                "are more rows; the rows of large inputs are capped.",
+                UserWarning,
+            )
 
     def _apply_to(self, module: nn.Module, rows: Batch) -> Tensor:
         return torch.cat([module(x.to(self.prior.device)) for x in rows.x.detach().split(_AUDIT_BATCH)])

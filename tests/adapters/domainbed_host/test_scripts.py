@@ -6,6 +6,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 SMALL = ["--steps", 2, "--hparams", '{"batch_size": 8, "hgr_search_rows": 16}']
 
 

@@ -1,0 +1,53 @@
+"""``prot_attr``: find the protected attributes in the index of X, in its columns, or as given."""
+
+from typing import Any
+
+import pandas as pd
+from pandas.api.types import is_list_like
+
+from hgr_plugins._utils.columns import as_array, as_columns, check_lengths, warn_if_reordered
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+
+_REMEDY = (
+    "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name "
+    "a column or give an array as prot_attr, or pass sensitive_features to fit."
+)
+
+
+def protected_attributes(X: Any, read: Any, prot_attr: Any, sensitive_features: Any) -> pd.DataFrame:
+    """Return the attributes, indexed as ``read`` is, which is X as the fit reads it."""
+    table = read if isinstance(read, pd.DataFrame) else pd.DataFrame(index=range(check_lengths(X=read)))
+    if sensitive_features is not None:
+        return _given(X, table.index, "sensitive_features", sensitive_features)
+    if prot_attr is None:
+        levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
+        for level in levels:
+            if level.name is None and (level.is_unique or level.nunique() > MAX_GUESSED_CATEGORIES):
+                raise ValueError(f"prot_attr is None, but X has a plain index, not an attribute. {_REMEDY}")
+        return table.index.to_frame(index=False).set_axis(table.index)
+
+    # A list is several attributes, unless it is itself one value for each row.
+    several = isinstance(prot_attr, list | tuple) and (
+        len(prot_attr) != len(table) or is_list_like(as_array(prot_attr[0]))
+    )
+    columns = []
+    for item in prot_attr if several else [prot_attr]:
+        if is_list_like(item := as_array(item)):
+            column = _given(X, table.index, "prot_attr", item)
+        elif item in table.index.names:
+            column = table.index.get_level_values(item).to_series()
+        elif item in table.columns:
+            column = table[item]
+        else:
+            raise ValueError(f"prot_attr names {item!r}, which is no index level or column of X. {_REMEDY}")
+        columns.append(column.reset_index(drop=True))
+    if not columns:
+        raise ValueError("prot_attr is empty.")
+    return pd.concat(columns, axis=1).set_axis(table.index)
+
+
+def _given(X: Any, index: pd.Index, name: str, values: Any) -> pd.DataFrame:
+    frame = as_columns(values, name)
+    check_lengths(**{"X": index, name: frame})
+    warn_if_reordered(X=X, **{name: values})
+    return frame.set_axis(index)

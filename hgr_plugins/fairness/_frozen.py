@@ -1,0 +1,51 @@
+"""A model that the user has fitted already, as the source of P(class | x)."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from hgr_plugins._utils.types import Floats
+
+
+def class_scores(fitted: Any, X: Any) -> Floats:
+    """Return any classifier's probabilities, or the nearest that it has, in the order of ``classes_``."""
+    if hasattr(fitted, "predict_proba"):
+        return np.asarray(fitted.predict_proba(X), dtype=np.float64)
+    if hasattr(fitted, "decision_function"):
+        scores = fitted.decision_function(X)
+        return softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)
+    return (fitted.predict(X)[:, None] == fitted.classes_).astype(np.float64)
+
+
+class FrozenClasses:
+    """The model is never fitted or calibrated, so a loose bound gives its own decisions."""
+
+    def __init__(self, model: FrozenEstimator, labels: np.ndarray) -> None:
+        try:
+            check_is_fitted(model.estimator)
+        except NotFittedError as error:
+            raise NotFittedError(f"estimator is frozen, so it must be fitted already. {error}") from error
+        known = pd.Index(np.asarray(model.classes_).tolist(), dtype=object)
+        self.model, self.columns = model, known.get_indexer(labels.tolist())
+        if len(known) != len(labels) or (self.columns < 0).any():
+            raise ValueError(
+                f"The frozen estimator has the classes {known.tolist()}, but y has {sorted(labels.tolist())}."
+            )
+
+    def probabilities(self, X: Any) -> Floats:
+        return class_scores(self.model, X)[:, self.columns]
+
+
+def refuse_frozen_parts(learner: BaseEstimator) -> None:
+    """A learner is trained on the groups too, and a frozen classifier in it would go on predicting y."""
+    for key, part in learner.get_params().items():
+        if isinstance(part, FrozenEstimator) and is_classifier(part):
+            raise ValueError(
+                f"estimator holds a frozen classifier as {key!r}. Fit the whole estimator, and freeze that."
+            )

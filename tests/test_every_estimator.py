@@ -1,0 +1,203 @@
+"""What must hold for every public estimator, whatever form its rows come in."""
+
+import copy
+import datetime
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.naive_bayes import GaussianNB
+
+from hgr_plugins import FairClassifier, FairnessWarning
+
+pl, pa = (pytest.importorskip(name, reason="needs the dev extra") for name in ("polars", "pyarrow"))
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+QUICK = {"estimator": GaussianNB(var_smoothing=0.01), "strength": 1, "n_folds": 3}
+TINY = {"epochs": 3, "lr": 0.05, "hidden_layer_sizes": (4,)}
+
+
+class Case(NamedTuple):
+    path: str
+    settings: dict
+    method: str = "predict_proba"
+    attribute: str | None = "sensitive_features"
+    mixed: bool = True  # whether X may hold text, times and holes
+
+    def new(self):
+        module, _, name = self.path.rpartition(".")
+        if "hidden_layer_sizes" in self.settings or name == "HGRNetwork":
+            pytest.importorskip("torch", reason="needs the torch extra")
+        if name == "HGRNetwork":
+            return import_module(module).HGRNetwork(CASES["NeuralFairClassifier"].new())
+        return getattr(import_module(module), name)(**self.settings)
+
+    def fit(self, X, y, d):
+        return self.new().fit(X, y, **{self.attribute: d} if self.attribute else {})
+
+    def result(self, X, y, d):
+        return getattr(self.fit(X, y, d), self.method)(X)
+
+
+CASES = {
+    case.path.rpartition(".")[2]: case
+    for case in [
+        Case("hgr_plugins.FairClassifier", QUICK),
+        Case("hgr_plugins.DiscreteFairClassifier", {}),
+        Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
+        Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),
+        Case("hgr_plugins.fairness.SelectiveClassifier", {"estimator": FairClassifier(**QUICK), "cv": 2}),
+        Case("hgr_plugins.neural.NeuralFairClassifier", TINY),
+        Case("hgr_plugins.neural.NeuralFairRegressor", TINY, "predict"),
+        Case("hgr_plugins.neural.PrivacyFunnel", TINY, "transform"),
+        Case("hgr_plugins.neural.InformationBottleneck", TINY, "transform", None),
+        Case("hgr_plugins.generalization.EIILClassifier", TINY, attribute="environments"),
+        Case("hgr_plugins.outliers.HGROutlierDetector", TINY | {"n_clusters": 3}, "score_samples", None),
+        Case("hgr_aif360.sklearn.HGRIndependence", QUICK),
+        Case("hgr_aif360.sklearn.HGRSeparation", QUICK),
+        Case("hgr_aif360.sklearn.HGRSufficiency", QUICK),
+        Case("hgr_aif360.sklearn.HGRNetwork", {}),
+    ]
+}
+every = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+with_groups = pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.attribute])
+few_seeds = settings(max_examples=2)
+seeds = st.integers(0, 1000)
+
+
+def rows(seed, mixed):
+    """Return the columns of X as lists, the labels and three groups."""
+    random = np.random.default_rng(seed)
+    d, a, b = random.integers(3, size=(3, 90))
+    columns = {"a": (a + d % 2).tolist(), "b": (b / 2).tolist()}
+    if mixed:
+        columns["job"] = random.choice(np.array(["cook", "nurse", None]), 90).tolist()
+        columns["holes"] = [None if one == 2 else one for one in random.permutation(a).tolist()]
+        columns["day"] = [datetime.date(2020, 1, 1 + one) for one in random.permutation(b)]
+    return columns, (a + d + random.normal(size=90) > 2) * 1, np.array(["x", "y", "z"])[d]
+
+
+@every
+@few_seeds
+@given(seed=seeds)
+def test_any_librarys_table_gives_the_same_result(case, seed):
+    columns, y, d = rows(seed, case.mixed)
+    frame = pd.DataFrame(columns)
+    expected = case.result(frame, pd.Series(y), pd.Series(d))
+    forms = [
+        (pl.DataFrame(columns), pl.Series(y), pl.DataFrame({"d": d}).cast(pl.Categorical)),
+        (pa.table(columns), pa.chunked_array([y]), pa.table({"d": d})),
+        (
+            pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+            pd.array(y, "int64[pyarrow]"),
+            pl.Series(d),
+        ),
+        (frame.to_numpy(), y, d),
+    ]
+    for form in forms:
+        assert_allclose(case.result(*form), expected, atol=1e-6)
+
+
+@with_groups
+@few_seeds
+@given(seed=seeds, names=st.permutations([7, 0, -2]))
+def test_renaming_or_reordering_the_groups_changes_nothing(name, seed, names):
+    columns, y, d = rows(seed, False)
+    X, other = pd.DataFrame(columns), np.arange(90) % 2
+    renamed = pd.Series(d).map(dict(zip("xyz", names, strict=True)))
+    reordered = pd.DataFrame({"other": other == 0, "d": pd.Categorical(renamed, names[::-1])})
+    expected = CASES[name].result(X, y, pd.DataFrame({"d": d, "other": other}))
+    assert_array_equal(CASES[name].result(X, y, reordered), expected)
+
+
+@pytest.fixture
+def switching():
+    """Change threads often, so that a race shows."""
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+@every
+def test_nothing_is_changed_and_threads_agree(case, switching):
+    columns, y, d = rows(0, case.mixed)
+    X = pd.DataFrame(columns, index=np.arange(90)[::-1])
+    before = copy.deepcopy((X, y, d))
+    model = case.fit(X, y, d)
+    state, call = pickle.dumps(model), getattr(model, case.method)
+    parts = [X[start : start + 10] for start in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(call, parts))
+    assert_array_equal(together, [call(part) for part in parts])
+    assert pickle.dumps(model) == state
+    pd.testing.assert_frame_equal(X, before[0])
+    np.testing.assert_equal((y, d), before[1:])
+
+
+@every
+def test_an_array_at_prediction_gets_the_same_answer(case):
+    columns, y, d = rows(0, False)
+    call = getattr(case.fit(pd.DataFrame(columns), y, d), case.method)
+    assert_allclose(call(pd.DataFrame(columns).to_numpy()), call(pd.DataFrame(columns)))
+
+
+@every
+def test_an_index_in_another_order_is_matched_by_position_with_a_warning(case):
+    columns, y, d = rows(0, False)
+    X, backwards = pd.DataFrame(columns), np.arange(90)[::-1]
+    with pytest.warns(FairnessWarning, match="^y has the index labels of X in another order"):
+        assert_array_equal(case.result(X, pd.Series(y, backwards), d), case.result(X, y, d))
+    if case.attribute:
+        with pytest.warns(FairnessWarning, match=f"^{case.attribute} has the index labels of X"):
+            case.fit(X, y, pd.Series(d, backwards))
+
+
+@every
+def test_a_shuffled_table_with_its_own_columns_draws_no_warning_about_them(case, recwarn):
+    columns, y, d = rows(0, False)
+    table = pd.DataFrame(columns | {"y": y, "d": d}).sample(frac=1, random_state=0)
+    case.fit(table[list(columns)], table["y"], table["d"])
+    assert not [
+        one for one in recwarn if any(word in str(one.message) for word in ("index", "column", "spell"))
+    ]
+
+
+@with_groups
+def test_spellings_of_one_group_are_quoted(name):
+    columns, y, d = rows(0, False)
+    with pytest.warns(FairnessWarning, match="'F' and 'f' and 'F '"):
+        CASES[name].fit(pd.DataFrame(columns), y, ["F", "f", "F ", "M", "M"] * 18)
+
+
+@every
+def test_tensors_on_a_gpu(case, gpu):
+    columns, y, d = rows(0, False)
+    arrays = pd.DataFrame(columns).to_numpy(), y, pd.factorize(d)[0]
+    X, y, d = (import_module("torch").tensor(one).to(gpu) for one in arrays)
+    if case.path.endswith("SelectiveClassifier"):
+        X = arrays[0]  # its estimator gets X as it is
+    model = case.fit(X, y, d)
+    assert_allclose(getattr(model, case.method)(X), case.result(*arrays), atol=1e-6)
+    if hasattr(model, "score"):
+        assert model.score(X, y) == model.score(*arrays[:2])
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if "epochs" in case.settings])
+def test_fits_in_threads_have_generators_of_their_own(name, switching):
+    case, (columns, y, d) = CASES[name], rows(0, False)
+    X, torch = pd.DataFrame(columns), import_module("torch") if case.new() else None
+    expected = case.result(X, y, d)
+    with ThreadPoolExecutor(2) as pool:
+        fits = [pool.submit(case.result, X, y, d) for _ in range(2)]
+        while not all(fit.done() for fit in fits):
+            torch.rand(1000)
+    assert_array_equal([fit.result() for fit in fits], [expected] * 2)
