@@ -1,6 +1,7 @@
 """The manual's code runs, and the README's prints what it shows."""
 
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -33,6 +34,9 @@ def test_a_pages_code_runs(page, monkeypatch, tmp_path):
     X, y = hgr_plugins.datasets.load_adult()
     rows = slice(12_000 if page == "dependence.md" else 2000)
     monkeypatch.setattr(hgr_plugins.datasets, "load_adult", lambda: (X[rows].copy(), y[rows].copy()))
+    if find_spec("torch"):  # the code must run, but its networks need not learn
+        monkeypatch.setattr("hgr_plugins._torch.training._MIN_EPOCHS", 2)
+        monkeypatch.setattr("hgr_plugins._torch.training._MIN_STEPS", 20)
     monkeypatch.chdir(tmp_path)
     Path("train_output").mkdir()
     Path("train_output/model.pkl").write_bytes((ROOT / "tests/stored/HGRSufficiency.pt").read_bytes())

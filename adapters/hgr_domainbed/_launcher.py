@@ -119,10 +119,10 @@ def _share_gpus(each: int, n_jobs: int) -> list[str]:
 def _task(command: str, **variables: str) -> partial[None]:
     # The host's commands start with a bare "python", which has to be the one that has this plugin.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    return partial(_run, command, {"PATH": path, **variables})
+    return partial(_run_in_job, command, {"PATH": path, **variables})
 
 
-def _run(command: str, variables: dict[str, str]) -> None:
+def _run_in_job(command: str, variables: dict[str, str]) -> None:
     """Run in the job. The host cannot resume: a requeued run starts again, and appends to its old rows."""
     from submitit.helpers import CommandFunction
 

@@ -53,12 +53,12 @@ class DiscreteFairClassifier(BaseFairClassifier):
     --------
     >>> from hgr_plugins import DiscreteFairClassifier
     >>> X = [[test, town] for test in ("pass", "fail") for town in ("north", "south")] * 10
-    >>> y, group = [1, 1, 1, 0] * 10, ["a", "b"] * 20  # the town gives the group away, and sways y
+    >>> y, group = [1, 1, 1, 0] * 10, ["a", "b"] * 18 + ["b", "a"] * 2  # the town sways y, and is a proxy
     >>> for strength in (0, 1000):
     ...     model = DiscreteFairClassifier(strength=strength).fit(X, y, sensitive_features=group)
-    ...     print(model.predict([["fail", "north"], ["fail", "south"]]).tolist())
-    [1, 0]
-    [0, 0]
+    ...     print(model.predict_proba([["fail", "north"], ["fail", "south"]])[:, 1].round(2).tolist())
+    [1.0, 0.0]
+    [0.5, 0.5]
     """
 
     def __init__(

@@ -51,7 +51,7 @@ def test_demo_with_its_peers_on_part_of_adult(tmp_path, capsys):
     assert frontier.gap[0.02] == rows.gap["HGRIndependence"]
 
 
-@pytest.mark.parametrize("criterion", ["separation", "sufficiency"])
+@pytest.mark.parametrize("criterion", [pytest.param("separation", marks=pytest.mark.slow), "sufficiency"])
 def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     options = "--dataset", "german", "--criterion", criterion, "--data-dir", data_folder("german").parent
     runs = []
@@ -90,8 +90,9 @@ def test_bad_options(tmp_path, capsys, option):
 @pytest.mark.parametrize(
     "switch, state", [("1", "HGRIndependence, HGRSeparation"), ("0", "nothing registered")]
 )
-def test_doctor(python, switch, state):
-    printed = python("import hgr_cli; exit(hgr_cli.main(['doctor']))", HGR_PLUGINS_AUTOREGISTER=switch).stdout
+def test_doctor(python, tmp_path, switch, state):
+    code = "import hgr_cli; exit(hgr_cli.main(['doctor']))"
+    printed = python(code, HGR_PLUGINS_AUTOREGISTER=switch, DOMAINBED_DIR=str(tmp_path)).stdout
     assert f"aif360.algorithms.inprocessing: {state}" in printed
     assert f"aif360.sklearn.inprocessing: {state}" in printed
     assert "adult: 48,842 rows" in printed

@@ -100,7 +100,9 @@ except ImportError as error:
 @every_learner
 def test_on_a_gpu(lab, gpu, kind):
     domains = [(x.to(gpu), y.to(gpu)) for x, y in lab.table()]
-    learner = lab.learner(domains, kind, **{"search_rows": 8000} if kind is OffsetLearner else {}).to(gpu)
+    learner = lab.learner(
+        domains, kind, lr=0.01, **{"search_rows": 8000} if kind is OffsetLearner else {}
+    ).to(gpu)
     lab.train(learner, domains, 150)
     assert lab.accuracy(learner, domains[0]) > 0.7
 

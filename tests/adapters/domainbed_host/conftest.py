@@ -34,10 +34,13 @@ def build():
 
 
 @pytest.fixture(scope="session")
-def script(tmp_path_factory):
-    """Run one of the host's scripts as ``python -m`` does, in this process to save its imports."""
+def script(python, tmp_path_factory):
+    """Run one of the host's scripts as ``python -m`` does, away from its checkout."""
 
     def run(name, flags, **environment):
+        if name == "train":  # it leaves its loaders' workers running; the others can save a start of Python
+            code = "import runpy; runpy.run_module('domainbed.scripts.train', run_name='__main__')"
+            return python(code, *flags, **environment).stdout
         printed = io.StringIO()
         with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
             patch.chdir(tmp_path_factory.mktemp("elsewhere"))

@@ -2,6 +2,8 @@
 
 import pytest
 
+import hgr_cli
+
 REGISTERED = """
 from domainbed import algorithms, command_launchers, datasets, hparams_registry
 import hgr_domainbed
@@ -64,8 +66,9 @@ def test_a_users_own_copy_comes_first(python, tmp_path):
     assert str(tmp_path) in python(code, tmp_path).stdout
 
 
-def test_doctor(python, tmp_path):
+def test_doctor(python, tmp_path, capsys):
     code = "import hgr_cli; exit(hgr_cli.main(['doctor']))"
-    assert "domainbed.algorithms: HGRSufficiency, MISufficiency, EIIL" in python(code).stdout
+    assert hgr_cli.main(["doctor"]) == 0
+    assert "domainbed.algorithms: HGRSufficiency, MISufficiency, EIIL" in capsys.readouterr().out
     lost = python("import sys; sys.modules['timm'] = None;" + code, DOMAINBED_DIR=str(tmp_path)).stdout
     assert all(part in lost for part in ("git clone", str(tmp_path), "Not installed: timm", ".[domainbed]"))

@@ -25,6 +25,7 @@ def test_the_literal_command_finds_the_host_and_its_data(mnist, records, tmp_pat
     assert (tmp_path / "train_output/model.pkl").exists()
 
 
+@pytest.mark.slow
 def test_one_training_domain(script, records, tmp_path):
     flags = [
         "--algorithm",
@@ -37,8 +38,7 @@ def test_one_training_domain(script, records, tmp_path):
         "--output_dir",
         tmp_path,
     ]
-    with pytest.warns(UserWarning, match="penalty is inactive"):
-        script("train", flags + SMALL)
+    assert "penalty is inactive" in script("train", flags + SMALL)
     assert math.isfinite(records(tmp_path)[-1]["loss"])
 
 
