@@ -6,8 +6,10 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
+from aif360.datasets import BinaryLabelDataset
 from sklearn.linear_model import LogisticRegression
 
+from hgr_aif360 import HGRIndependence
 from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning, fairness, maximal_correlation
 from hgr_plugins.core import mutual_information
 from hgr_plugins.datasets import load_adult
@@ -102,3 +104,20 @@ def test_tables_and_penalties_agree_on_a_few_rows(d, kind):
     gaps = [fairness.fairness_gap(y, y, sensitive_features=d, sensitive_type=one) for one in (None, kind)]
     values = [neural("HGRPenalty")(d_type=one)(u, d) for one in (None, kind)]
     assert gaps[0] == gaps[1] and values[0] == values[1]
+
+
+def test_numbered_classes_past_the_limit_draw_the_warning_too():
+    classes = np.arange(N) % 40
+    with pytest.warns(FairnessWarning, match="^y_pred holds.*as text"):
+        fairness.fairness_hgr(Y, classes, sensitive_features=Y)
+    with pytest.warns(FairnessWarning, match="^y holds.*y_type='categorical'"):
+        neural("InformationBottleneck")(epochs=1).fit(X, classes)
+
+
+def test_the_classic_api_takes_the_advice():
+    table = X.assign(y=Y, state=CODES["from zero"])
+    data = BinaryLabelDataset(df=table, label_names=["y"], protected_attribute_names=["state"])
+    quick = {"estimator": LogisticRegression(), "strength": 1}
+    assert advice(HGRIndependence(None, None, **quick).fit, data)[1]
+    model, warned = advice(HGRIndependence(None, None, sensitive_type="categorical", **quick).fit, data)
+    assert len(model.classifier_.groups_) == 23 and not warned

@@ -16,6 +16,7 @@ from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators
 from hgr_aif360._networks import is_fair_network
 from hgr_plugins._utils.copies import READS_ATTRIBUTE
+from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import expecting
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, FairClassifier
 
@@ -24,6 +25,7 @@ class _HGRTransformer(Transformer):
     _criterion: Criterion
     # For models of format version 1.
     verbose = False
+    sensitive_type: Kinds = None
     _labeller: Any = None
 
     def __init__(
@@ -38,6 +40,7 @@ class _HGRTransformer(Transformer):
         drop_prot_attr: bool = True,
         n_jobs: int | None = None,
         verbose: bool = False,
+        sensitive_type: Kinds = None,
     ) -> None:
         """
         Parameters
@@ -54,6 +57,8 @@ class _HGRTransformer(Transformer):
         drop_prot_attr : bool, default=True
             Whether to leave out the attributes that the groups name, and the features that merely recode
             them.
+        sensitive_type : {"categorical", "continuous"}, or a list or dict of them by attribute, optional
+            As in ``FairClassifier``, where no groups are listed.
         """
         super().__init__(
             unprivileged_groups=unprivileged_groups,
@@ -65,6 +70,7 @@ class _HGRTransformer(Transformer):
             drop_prot_attr=drop_prot_attr,
             n_jobs=n_jobs,
             verbose=verbose,
+            sensitive_type=sensitive_type,
         )
         self.unprivileged_groups = unprivileged_groups
         self.privileged_groups = privileged_groups
@@ -75,6 +81,7 @@ class _HGRTransformer(Transformer):
         self.drop_prot_attr = drop_prot_attr
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.sensitive_type = sensitive_type
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
@@ -85,8 +92,8 @@ class _HGRTransformer(Transformer):
         indicators = Indicators(features) if self.estimator is None and not regression else None
         X, labels = indicators.collapse(features) if indicators else features, dataset.labels.ravel()
         model, labeller = self._model(regression), None
-        if self.privileged_groups is not None:
-            model.set_params(sensitive_type="categorical")
+        if kinds := self.sensitive_type if self.privileged_groups is None else "categorical":
+            model.set_params(sensitive_type=kinds)
         if not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
                 with expecting("so the fit is unconstrained"):

@@ -18,7 +18,7 @@ def as_matrix(values: Any, name: str, *, check_values: bool = True) -> Tensor:
         plain = values if isinstance(values, Tensor) else as_array(values)
         # torch cannot share a read-only or reversed array, and would take a Series by its labels.
         tensor = torch.as_tensor(
-            plain if isinstance(plain, Tensor | list | tuple) else np.require(plain, None, "CWE")
+            plain if isinstance(plain, Tensor | list | tuple) else np.require(plain, None, ["C", "W", "E"])
         )
     except (TypeError, ValueError, RuntimeError) as error:
         raise ValueError(f"{name} must be a tensor of numbers; give categories as codes. {error}") from error

@@ -44,7 +44,7 @@ def as_array(values: Any) -> Any:
     return values
 
 
-def _from_narwhals(column: nw.Series[Any]) -> pd.Series:
+def _from_narwhals(column: Any) -> pd.Series:
     """Go through NumPy, since polars' own way to pandas needs pyarrow."""
     categorical = column.dtype in (nw.Categorical, nw.Enum)
     values = column.to_list() if categorical else column.to_numpy()

@@ -37,19 +37,23 @@ def is_quantity(values: pd.Series | np.ndarray, *, label: bool = False) -> bool:
     return crowded and (is_fractional(distinct) or bool(np.ptp(distinct) >= MAX_GUESSED_CATEGORIES))
 
 
-def guess_kind(values: pd.Series | np.ndarray, name: str, keyword: str) -> str:
-    """Return the kind by that rule, with a warning if a quantity could as well be codes."""
-    if not is_quantity(values):
+def guess_kind(values: pd.Series | np.ndarray, name: str, keyword: str | None, *, label: bool = False) -> str:
+    """Return the kind by that rule, with a warning if a quantity could as well be codes.
+
+    ``keyword`` is the argument by which the user can state the kind, if there is one.
+    """
+    if not is_quantity(values, label=label):
         return "categorical"
     if isinstance(values, pd.Series):
         if is_time(values):
             return "continuous"
         values = as_numbers(values.dropna())
     if _could_be_codes(values):
+        remedy = f"{keyword}='categorical'. If not, pass {keyword}='continuous'."
         warn(
             f"{name} holds many different whole numbers, and is taken as a quantity whose order matters. If "
-            f"they are codes, such as states or postcodes, the result is wrong: pass "
-            f"{keyword}='categorical'. If not, pass {keyword}='continuous'."
+            "they are codes, such as states, postcodes or classes, the result is wrong: pass "
+            + (remedy if keyword else "them as text, or as a pandas 'categorical'.")
         )
     return "continuous"
 

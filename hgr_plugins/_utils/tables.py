@@ -40,7 +40,7 @@ class TableEncoder:
     """
 
     # The mean and the spread of each column of times, by its place among the numbers. Format 1 has none.
-    time_scales: dict[int, tuple[float, float]] = {}
+    time_scales: dict[int, tuple[Any, Any]] = {}
 
     def __init__(self, X: pd.DataFrame, *, native: bool, impute: bool) -> None:
         self.native = native

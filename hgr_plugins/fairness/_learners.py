@@ -102,7 +102,11 @@ def warn_if_reweighted(learner: BaseEstimator | None) -> None:
 def seeded_clone(learner: BaseEstimator, seed: Any) -> BaseEstimator:
     """Return a clone in which every part that has no seed has this one."""
     learner = clone(learner)
-    unset = [key for key, value in learner.get_params().items() if value is None]
+    settings = learner.get_params()
+    for splitter in [value for key, value in settings.items() if key.endswith("cv")]:
+        if getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed  # the clone has a copy of its own
+    unset = [key for key, value in settings.items() if value is None]
     return learner.set_params(**{key: seed for key in unset if key.endswith("random_state")})
 
 

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.columns import as_column
-from hgr_plugins._utils.kinds import is_quantity
+from hgr_plugins._utils.kinds import guess_kind, is_quantity
 from hgr_plugins._utils.labels import refuse_quantity
 from hgr_plugins._utils.sample import Sample, read_sample
 from hgr_plugins._utils.settings import check_level
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils.warn import expecting, warn
 from hgr_plugins.core import ConfidenceInterval, maximal_correlation
 from hgr_plugins.fairness._criteria import Criterion, read_criterion
 from hgr_plugins.fairness._rates import gap, gap_uncertainty, group_rates, table_hgr
@@ -184,18 +184,17 @@ def fairness_hgr(
     sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
     asked, attribute = read_criterion(criterion), sample.attribute
     assert attribute
-    amounts = [is_quantity(labels, label=True) for labels in (sample.y_pred, sample.y)]
-    if not attribute.quantities() and not any(amounts):
+    labels = {"y_pred": sample.y_pred, "y_true": sample.y}
+    kinds = [guess_kind(values, name, None, label=True) for name, values in labels.items()]
+    if "continuous" not in (*kinds, *attribute.kinds):
         return table_hgr(_tables(sample, asked)[0], asked)
     if np.ptp(sample.weights) > 0:
         raise ValueError("sample_weight needs discrete y_true, y_pred and sensitive_features.")
-    outcome, given = asked.roles(sample.y_pred, sample.y)
-    x_type, given_type = asked.roles(
-        *(
-            "continuous" if amount and is_quantity(labels) else "categorical"
-            for amount, labels in zip(amounts, (sample.y_pred, sample.y), strict=True)
-        )
-    )
+    # Scores are no classes, but they may still take so few values that each is best taken by itself.
+    kinds = [
+        kind if is_quantity(one) else "categorical" for kind, one in zip(kinds, labels.values(), strict=True)
+    ]
+    (outcome, given), (x_type, given_type) = asked.roles(*labels.values()), asked.roles(*kinds)
     return maximal_correlation(
         outcome, attribute.frame, given=given, x_type=x_type, y_type=attribute.kinds, given_type=given_type
     ).statistic
@@ -274,7 +273,8 @@ def equal_opportunity_difference(
     >>> equal_opportunity_difference(y_true, y_pred, sensitive_features=group, privileged="a")  # 2/2 - 1/2
     0.5
     """
-    sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
+    with expecting("taken as a quantity"):  # it is only compared with one value
+        sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
     assert sample.attribute
     attribute = as_column(sample.attribute.frame, "sensitive_features")
     _compared_groups(sample)

@@ -14,7 +14,8 @@ from hgr_plugins._torch.batches import InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
-from hgr_plugins._utils.kinds import KINDS, is_quantity
+from hgr_plugins._utils.columns import warn_if_reordered
+from hgr_plugins._utils.kinds import KINDS, guess_kind
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
@@ -34,13 +35,16 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         X = self._read(X)
         return self._apply(self._encoder(X))[:, : self._n_features_out].numpy().copy()
 
-    def audit(self, X: Any, y: Any = None, *, sensitive_features: Any) -> pd.Series:
+    def audit(
+        self, X: Any, y: Any = None, *, sensitive_features: Any, sensitive_type: Kinds = None
+    ) -> pd.Series:
         """Attack the representation of held-out rows: see ``audit_representation``."""
+        warn_if_reordered(X=X, y=y, sensitive_features=sensitive_features)
         return audit_representation(
             self.transform(X),
             y,
             sensitive_features=sensitive_features,
-            sensitive_type=getattr(self, "sensitive_type", None),
+            sensitive_type=sensitive_type or getattr(self, "sensitive_type", None),
             y_type=self.y_type,
             random_state=self._seed(),
         )
@@ -75,7 +79,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
             check_choice(self.y_type, "y_type", KINDS)
         if sample.y is None:
             return None
-        if self.y_type == "continuous" or (self.y_type is None and is_quantity(sample.y, label=True)):
+        if (self.y_type or guess_kind(sample.y, "y", "y_type", label=True)) == "continuous":
             return Quantity.of(sample.y, sample.weights, rescale=True)
         refuse_lone_classes(sample.y)
         return Classes(sample.y.astype(object).unique())

@@ -209,9 +209,8 @@ def test_adult_as_it_comes(criterion, metric, bound, accuracy):
     strata = y_new.to_numpy() if criterion == "separation" else np.zeros(len(y_new))
     cells = pd.Series(predicted, dtype=float).groupby([strata, X_new.sex.to_numpy()])
     error = np.sqrt((cells.var() / cells.size()).groupby(level=0).sum().max())
-    print(error, model.gap_, metric(y_new, predicted, sensitive_features=X_new.sex))
     assert bound / 2 < model.gap_ <= bound
-    assert metric(y_new, predicted, sensitive_features=X_new.sex) < bound + 1.65 * error
+    assert metric(y_new, predicted, sensitive_features=X_new.sex) < bound + error
     assert np.mean(predicted == y_new) > accuracy
 
 

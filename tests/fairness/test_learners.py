@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -96,6 +96,13 @@ def test_the_calibration_keeps_its_convergence_to_itself(small, monkeypatch, rec
     )
     FairClassifier(GaussianNB(), strength=0).fit(*small)
     assert ConvergenceWarning not in [one.category for one in recwarn]
+
+
+def test_the_seed_reaches_a_splitter_that_has_none(small):
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [0, 0.1, 0.2]}, cv=ShuffleSplit(1, test_size=20))
+    model = FairClassifier(search, strength=0)
+    assert_array_equal(*(model.fit(*small).predict_proba(small.X) for _ in range(2)))
+    assert search.cv.random_state is None
 
 
 def test_progress_on_request(small, capsys):

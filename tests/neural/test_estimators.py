@@ -164,8 +164,8 @@ def test_adapt_infers_groups_for_the_penalties_that_need_them(small, penalty, cr
         fairness_hgr(y, model.predict_proba(X)[:, 1], sensitive_features=d, criterion=criterion)
         for model in (control, fairer)
     )
-    print(before, after)
-    assert after < before
+    # The unconstrained network is nearly sufficient already.
+    assert after < before * (1 if criterion == "sufficiency" else 0.85)
 
 
 @pytest.mark.parametrize("form", [np.uint8, np.int64, list, lambda images: images[::-1].copy()[::-1]])
