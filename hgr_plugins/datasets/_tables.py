@@ -197,7 +197,7 @@ def _publisher_file(path: Path, source: str) -> Iterator[Path]:
 
 def _trimmed_csv(path: Path, **options: Any) -> pd.DataFrame:
     """Read a table without the spaces around its text. A question mark is a missing value."""
-    table = pd.read_csv(path, na_values="?", **options)
+    table = pd.read_csv(path, na_values="?", low_memory=False, **options)
     for column in [label for label, dtype in table.dtypes.items() if dtype.kind == "O"]:
         trimmed = table[column].str.strip()
         table[column] = trimmed.mask(trimmed.isin(["", "?"]))
