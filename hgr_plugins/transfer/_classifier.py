@@ -1,11 +1,13 @@
 """MCW as a scikit-learn classifier."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -20,6 +22,7 @@ from hgr_plugins.transfer._statistics import Store, Summary, take_roots
 from hgr_plugins.transfer._weighting import ThesisRule, Weighting, weigh
 
 _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "penultimate")}
+_BATCH_SCORES = 2_000_000
 
 
 class MCWClassifier(ClassifierMixin, BaseEstimator):
@@ -115,18 +118,30 @@ class MCWClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability. Sources that are not kept are not run."""
+        x = self._features(X)
+        result = np.empty((len(x), len(self.classes_)))
+        for rows, probabilities in self._in_batches(x):
+            result[rows] = probabilities
+        return result
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        best = [probabilities.argmax(axis=1) for _, probabilities in self._in_batches(self._features(X))]
+        return self.classes_[np.concatenate(best)]
+
+    def _features(self, X: Any) -> Floats:
         check_is_fitted(self, "ranking_")
         unused = [name for name, columns in self._blocks.items() if not self.support_[columns].any()]
         parts = self._read(X, reset=False, in_order=True, unused=unused)[0]
         x = np.zeros((len(next(iter(parts.values()))), len(self.support_)))
         for name, part in parts.items():
             x[:, self._blocks[name]] = part
-        return self._rule.probabilities(take_roots(x, self._store.rooted))
+        return x
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return the most probable class of each row."""
-        best = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[best]
+    def _in_batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield some rows at a time with their probabilities: all rows by all classes may not fit."""
+        for rows in gen_batches(len(x), max(_BATCH_SCORES // len(self.classes_), 1)):
+            yield rows, self._rule.probabilities(take_roots(x[rows], self._store.rooted))
 
     def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Named, np.ndarray]:
         for name, choices in _CHOICES.items():

@@ -7,13 +7,17 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.core import inverse_root
 from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, places
 
 _PRIOR_SHARPNESS = 1.0  # all there is to go by with one row a class
 _RIDGES = (1, 0.1)  # in units of the features' total variance
 _HANDICAPS = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
+# Each held-out row is scored for every class. Choosing one rule and one number takes few rows, so with many
+# classes a sample serves.
+_MAX_SCORES, _LEAST_SCORED_ROWS = 5_000_000, 500
+_CACHED_SCORES = 50_000  # about what a processor's cache holds
 
 
 class MeanRule(NamedTuple):
@@ -54,27 +58,42 @@ def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, Mea
     )
 
 
+def _held_out_scores(
+    store: Store, summary: Summary, rescale: Callable[[Summary], Floats]
+) -> tuple[Floats, Codes]:
+    """Return the out-of-fold scores, as ``[candidate, row, class]``, and the rows' classes."""
+    counts, n_classes = summary.counts[store.y], len(summary.counts)
+    folds = np.where(counts > 1, places(store.y) // -(-counts // FOLDS), -1)
+    shuffled = np.random.RandomState(0).permutation(np.flatnonzero(folds >= 0))
+    rows = shuffled[: max(_MAX_SCORES // n_classes, _LEAST_SCORED_ROWS)]
+    rows = rows[np.lexsort((rows, folds[rows]))]
+    scores = np.empty((len(_HANDICAPS), len(rows), n_classes))
+    for fold in np.unique(folds[rows]):
+        rest, inside = store.summary(folds != fold), folds[rows] == fold
+        x = store.features(rows[inside])
+        for which, rule in enumerate(_candidates(rest, rescale(rest))):
+            scores[which, inside] = rule.scores(x)
+    return scores, store.y[rows]
+
+
 def calibrated_rule(
     store: Store, summary: Summary, scale: Floats, rescale: Callable[[Summary], Floats]
 ) -> MeanRule:
     """Choose the rule and its sharpness on held-out rows. ``rescale`` weighs the features of a fold anew."""
-    counts = summary.counts[store.y]
-    folds = np.where(counts > 1, places(store.y) // -(-counts // FOLDS), -1)
-    scores, labels = [np.empty((len(_HANDICAPS), 0, len(summary.counts)))], [store.y[:0]]
-    for fold in range(folds.max() + 1):
-        rest, x = store.summary(folds != fold), store.features(folds == fold)
-        scores.append(np.stack([rule.scores(x) for rule in _candidates(rest, rescale(rest))]))
-        labels.append(store.y[folds == fold])
-    held_out, y = np.concatenate(scores, axis=1), np.concatenate(labels)
-    rules = _candidates(summary, scale)
+    held_out, y = _held_out_scores(store, summary, rescale)
+    rules, step = _candidates(summary, scale), max(_CACHED_SCORES // len(summary.counts), 1)
 
     def cost(log_sharpness: float, which: int) -> float:
-        logits = np.exp(log_sharpness) * held_out[which] + rules[which].log_prior
-        prior = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2
-        log_p = log_softmax(logits, axis=1)
-        # One more row, of a random class, keeps a lucky run from giving certainty (Platt, 1999).
-        doubt = log_p[:, summary.counts > 0].mean() if len(y) else 0
-        return prior - log_p[np.arange(len(y)), y].sum() - doubt + _HANDICAPS[which]
+        total = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2 + _HANDICAPS[which]
+        for start in range(0, len(y), step):
+            rows = slice(start, start + step)
+            log_p = log_softmax(
+                np.exp(log_sharpness) * held_out[which, rows] + rules[which].log_prior, axis=1
+            )
+            # One more row, of a random class, keeps a lucky run from giving certainty (Platt, 1999).
+            doubt = log_p.mean(axis=1, where=summary.counts > 0).sum() / len(y)
+            total -= log_p[np.arange(len(log_p)), y[rows]].sum() + doubt
+        return total
 
     fits = [minimize_scalar(cost, bounds=(-8, 8), args=(which,)) for which in range(len(rules))]
     best = np.argmin([fit.fun for fit in fits])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, sparse
 
 from hgr_plugins._utils.types import Codes, Floats
 
@@ -25,9 +25,9 @@ class Summary:
 
     @classmethod
     def of(cls, x: np.ndarray, y: Codes, n_classes: int) -> "Summary":
-        counts, means = np.bincount(y, minlength=n_classes), np.zeros((n_classes, x.shape[1]))
-        for label in np.flatnonzero(counts):
-            means[label] = x[y == label].mean(0, dtype=float)
+        counts = np.bincount(y, minlength=n_classes)
+        members = sparse.csr_array((np.ones(len(y)), (y, np.arange(len(y)))), shape=(n_classes, len(y)))
+        means = members @ x / counts.clip(min=1)[:, None]
         return cls(counts, means, x - means.astype(x.dtype)[y])
 
     def __add__(self, other: "Summary") -> "Summary":
