@@ -6,8 +6,11 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
+from scipy.special import digamma
 
 from hgr_plugins import MCWClassifier
+from hgr_plugins.core import mutual_information
 
 
 def module_of(name):
@@ -75,3 +78,74 @@ def test_mcw_correlations_are_those_of_the_class_means():
     X, y = clusters(300, 8)
     fitted = pd.DataFrame(X).groupby(y).transform("mean")
     np.testing.assert_allclose(MCWClassifier().fit(X, y).correlations_, fitted.std(ddof=0) / X.std(axis=0))
+
+
+def variables(n_rows):
+    """Return x, y and a condition of each kind. Floats are quantities, and the rest categories."""
+    random = np.random.default_rng(0)
+    a, b, c, d = random.normal(size=(4, n_rows))
+    return {
+        "continuous": (a, a + b, c),
+        "discrete": (a > 0, a + b > 0, c > 0),
+        "mixed": (a + b, a > 0, c),
+        "within categories": (a, a + b, c > 0),
+        "rare categories": (np.argsort(np.argsort(a)) // 4, a + b, c > 0),
+        "tied": (a.round(1), (a + b).round(1), c.round()),
+        "half zero": (a.clip(min=0), a + b, c.clip(min=0)),
+        "constant": (a, a + b, np.zeros(n_rows)),
+        "two columns": (np.c_[a, d], a + b, c > 0),
+        "three columns, half zero": (np.c_[a, b, d] * (c > 0)[:, None], a + b, c.round()),
+    }
+
+
+def kind_of(values):
+    return "continuous" if values.dtype == float else "categorical"
+
+
+def information(x, y, given, **settings):
+    condition = {} if given is None else {"given": given, "given_type": kind_of(given)}
+    return mutual_information(x, y, x_type=kind_of(x), y_type=kind_of(y), **condition, **settings)
+
+
+def all_distances(values):
+    if kind_of(values) == "categorical":
+        return np.where(values[:, None] == values, 0, np.inf)
+    columns = [(column - column.mean()) / (column.std() or 1) for column in np.atleast_2d(values.T)]
+    return np.max([np.abs(column[:, None] - column) for column in columns], axis=0)
+
+
+@pytest.mark.parametrize("n_neighbors", [1, 5])
+@pytest.mark.parametrize("conditional", [False, True])
+@pytest.mark.parametrize("kind", variables(1))
+def test_information_equals_a_count_over_all_pairs(kind, conditional, n_neighbors):
+    x, y, given = variables(256)[kind]
+    a, b, c = map(all_distances, (x, y, given if conditional else np.zeros(256)))
+    nearest = np.sort(np.max([a, b, c], axis=0))[:, : n_neighbors + 1]
+    radii = np.nan_to_num(nearest, posinf=0).max(axis=1, keepdims=True)
+
+    def log_count(*parts):
+        distances = np.max(parts, axis=0)
+        return digamma(((distances < radii) | (distances == 0)).sum(axis=1)).mean()
+
+    expected = log_count(a, b, c) + log_count(c) - log_count(a, c) - log_count(b, c)
+    found = information(x, y, given if conditional else None, n_neighbors=n_neighbors)
+    assert found == pytest.approx(max(expected, 0), abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "kind, conditional",
+    [("continuous", False), ("continuous", True), ("mixed", True), ("three columns, half zero", False)],
+)
+def test_information_visits_few_points_for_each_row(kind, conditional, monkeypatch):
+    visited = []
+
+    class Counting(KDTree):
+        def query_ball_point(self, *arguments, **settings):
+            counts = super().query_ball_point(*arguments, **settings)
+            visited.append(counts.sum())
+            return counts
+
+    monkeypatch.setattr(module_of(mutual_information), "KDTree", Counting)
+    x, y, given = variables(5000)[kind]
+    information(x, y, given if conditional else None)
+    assert sum(visited) < 20 * 5000
