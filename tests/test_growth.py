@@ -6,11 +6,14 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.optimize import nnls
 from scipy.spatial import KDTree
-from scipy.special import digamma
+from scipy.special import digamma, softmax
+from sklearn.naive_bayes import GaussianNB
 
-from hgr_plugins import MCWClassifier
+from hgr_plugins import FairClassifier, MCWClassifier, fairness
 from hgr_plugins.core import mutual_information
+from hgr_plugins.fairness import _multipliers, _rates
 
 
 def module_of(name):
@@ -149,3 +152,56 @@ def test_information_visits_few_points_for_each_row(kind, conditional, monkeypat
     x, y, given = variables(5000)[kind]
     information(x, y, given if conditional else None)
     assert sum(visited) < 20 * 5000
+
+
+@pytest.mark.filterwarnings("ignore::hgr_plugins.FairnessWarning")
+def test_many_groups_take_few_trees():
+    X, groups = clusters(30, 12)
+    model = FairClassifier(n_folds=3, max_gap=1).fit(X[:, :2], X[:, 0] > 0, groups.astype(str))
+    assert max(one.fitted.n_iter_ for one in model._model.ensembles[1].models) < 12
+
+
+@pytest.mark.filterwarnings("ignore::hgr_plugins.FairnessWarning")
+def test_most_steps_need_no_least_squares(monkeypatch):
+    calls = []
+    monkeypatch.setattr(_multipliers, "nnls", lambda *a, **k: calls.append(1) or nnls(*a, **k))
+    X, y = clusters(12, 100)
+    FairClassifier(GaussianNB()).fit(X[:, :4], y, X[:, 0] + X[:, 5] > 0)
+    assert len(calls) < 10
+
+
+@pytest.mark.parametrize("guesses", [0, 30])
+@pytest.mark.parametrize("allowed", [0, 0.5])
+def test_the_multipliers_meet_the_conditions_of_an_optimum(allowed, guesses, monkeypatch):
+    monkeypatch.setattr(_multipliers, "_GUESSES", guesses)
+    random = np.random.default_rng(0)
+    curvature, excess = np.cov(random.normal(size=(20, 60))), random.normal(size=20)
+    found = _multipliers._solve_dual(curvature, excess, allowed, np.ones(20))
+    left = excess - curvature @ found - _multipliers._SLACK * found
+    np.testing.assert_allclose(left[found != 0], allowed * np.sign(found[found != 0]), atol=1e-7)
+    assert np.abs(left).max() < allowed + 1e-7
+
+
+@pytest.mark.parametrize("n_classes, tolerance", [(3, 1e-12), (12, 1e-2)])
+def test_the_response_equals_a_sum_over_rows(n_classes, tolerance):
+    posteriors = np.random.default_rng(0).dirichlet(np.ones(2 * n_classes), 216)
+    scores = posteriors.reshape(216, -1, 2).sum(axis=2)
+    margins = np.diff(np.sort(scores))[:, -1]
+    width = np.quantile(margins, 1 / 3) / 2
+    near = margins < 8 * width
+    expected = sum(
+        np.kron(np.diag(soft) - np.outer(soft, soft), np.outer(row, row)) / width
+        for soft, row in zip(softmax(scores[near] / width, axis=1), posteriors[near], strict=True)
+    )
+    found = _multipliers._response(posteriors, scores, np.ones(216))[0]
+    assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("name", ["independence", "separation", "sufficiency"])
+def test_the_gradients_of_the_rates_equal_finite_differences(name):
+    criterion = fairness.read_criterion(name)
+    table = np.random.default_rng(0).uniform(1, 2, size=(3, 3, 2))
+    steps = 1e-6 * np.eye(table.size).reshape(-1, *table.shape)
+    up, down = (_rates.group_rates(table + sign * steps, criterion)[0] for sign in (1, -1))
+    expected = (up - down).reshape(table.size, -1) / 2e-6
+    np.testing.assert_allclose(_rates.rate_gradients(table, criterion).toarray(), expected, atol=1e-8)

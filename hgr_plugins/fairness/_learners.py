@@ -19,6 +19,8 @@ from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 
+FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
+
 # scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
 _CLASS_WEIGHTS = {"class_weight", "class_prior", "priors", "scale_pos_weight", "is_unbalance"}
 _CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
@@ -34,6 +36,19 @@ def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
         l2_regularization=2.0,
         early_stopping=False,
     )
+
+
+def stopping_settings(learner: HistGradientBoostingClassifier, n_labels: int) -> dict[str, Any]:
+    """Return the settings with which the default learner stops early.
+
+    Each round grows a tree for every label. With many that is dear, and the held-out loss is smooth, so the
+    steps are longer and the wait for a better loss is shorter.
+    """
+    settings = {"early_stopping": True, "max_iter": 300, "n_iter_no_change": 8, "tol": 1e-4}
+    if n_labels > FEW_LABELS:
+        rate = float(np.clip(n_labels / 150, learner.learning_rate, 0.3))
+        settings |= {"learning_rate": rate, "n_iter_no_change": 1, "tol": 1e-3}
+    return settings
 
 
 def encoder_for(learner: BaseEstimator | None, X: pd.DataFrame) -> TableEncoder:

@@ -7,10 +7,11 @@ the rates as counted with the true classes and groups, so errors in the posterio
 """
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import softmax
 from tqdm.auto import tqdm
@@ -19,6 +20,7 @@ from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import Criterion
+from hgr_plugins.fairness._learners import FEW_LABELS
 from hgr_plugins.fairness._rates import gap, group_rates, rate_gradients
 
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
@@ -29,6 +31,9 @@ _THRESHOLDS = 100
 # noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
 _TIE, _TIE_COST = 0.02, 0.2
 _MIN_ROWS_PER_DECISION = 20
+_NEGLIGIBLE = 1e-4  # a product of two soft decisions, at the margin where a row ceases to count as near
+_DENSE = 0.05  # the share of non-zeros from which a dense product is the faster
+_GUESSES = 30
 
 
 class Candidates(NamedTuple):
@@ -90,10 +95,14 @@ def _path(
     rule = free = unconstrained_rule(cohort)
     scores = posteriors @ rule
     yield rule, scores
-    for bound in _SCHEDULE * gap(cohort.table(scores.argmax(axis=1)), criterion):
+    free_table = cohort.table(scores.argmax(axis=1))
+    multipliers = np.zeros_like(criterion.stratify(free_table))
+    for bound in _SCHEDULE * gap(free_table, criterion):
         table = cohort.table(scores.argmax(axis=1), weights)
         response, reach = _response(posteriors, scores, weights)
-        step = _newton_step(table, response, (free - rule).T.ravel(), bound, criterion)
+        step, multipliers = _newton_step(
+            table, response, (free - rule).T.ravel(), bound, criterion, multipliers
+        )
         # The response holds only near the present boundary, so move that by one smoothing width at most.
         length = np.sqrt(max(float(step @ response @ step), 0))
         rule = rule + step.reshape(cohort.n_classes, -1).T * (reach / length if length > reach else 1)
@@ -115,36 +124,71 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
     soft = softmax(scores[near] / width, axis=1)
     density, posteriors = weights[near] / width, posteriors[near]
 
-    expected = (soft[:, :, None] * posteriors[:, None, :]).reshape(len(near), -1)
-    weighted = expected.T * density
-    response = -weighted @ expected
-    for block in np.split(np.arange(len(response)), n_classes):
-        response[np.ix_(block, block)] += weighted[block] @ posteriors
+    # Rows pass between two classes at a time, and of many classes few pairs are in contest for any one row.
+    blocks = np.zeros((n_classes, posteriors.shape[1]) * 2)
+    columns = np.ascontiguousarray(soft.T)
+    for a, b in combinations(range(n_classes), 2):
+        contest = columns[a] * columns[b]
+        rows = np.flatnonzero(contest > _NEGLIGIBLE * (n_classes > FEW_LABELS))
+        weighted = posteriors[rows] * np.sqrt(density[rows] * contest[rows])[:, None]
+        flow = weighted.T @ weighted
+        blocks[a, :, b] = blocks[b, :, a] = -flow
+        blocks[a, :, a] += flow
+        blocks[b, :, b] += flow
+    response = blocks.reshape(n_classes * posteriors.shape[1], -1)
     return response, width * np.sqrt(density @ (1 - (soft**2).sum(axis=1)) / 2)
 
 
 def _newton_step(
-    table: Floats, response: Floats, to_free: Floats, bound: float, criterion: Criterion
-) -> Floats:
-    """Return the change of rule that loses least accuracy while the linearised rates keep to the bound."""
+    table: Floats, response: Floats, to_free: Floats, bound: float, criterion: Criterion, last: Floats
+) -> tuple[Floats, Floats]:
+    """Return the change of rule that loses least accuracy while the linearised rates keep to the bound.
+
+    Also return the rates' multipliers, which are near those of the ``last`` step.
+    """
     rates, sizes = group_rates(table, criterion)
     used = np.broadcast_to(sizes > 0, rates.shape).copy()
     if rates.shape[1] == 2:
         used[:, 0] = False  # one outcome's rate fixes the other's
-    gradients = rate_gradients(table, criterion)[:, used]
+    gradients = rate_gradients(table, criterion)[:, used.ravel()]
+    if gradients.nnz > _DENSE * np.prod(gradients.shape):
+        gradients = gradients.toarray()
     pooled = group_rates(table.sum(axis=-1, keepdims=True), criterion)[0]
-    excess = (rates - pooled)[used] + gradients.T @ response @ to_free
-    curvature = gradients.T @ response @ gradients
+    excess = (rates - pooled)[used] + gradients.T @ (response @ to_free)
+    curvature = gradients.T @ (gradients.T @ response).T
 
     # Each rate must lie within half the bound of a centre that its groups share. The centre is free, so
     # their multipliers must sum to zero, which this stiff term enforces.
     family = np.flatnonzero(used) // rates.shape[-1]
     curvature += (family[:, None] == family) * 100 * (1 + np.median(np.diag(curvature)))
-    dual = np.kron([[1, -1], [-1, 1]], curvature)
-    root = cholesky(dual + np.diag(_SLACK + 1e-9 * np.diag(dual)))
-    target = solve_triangular(root, np.r_[excess, -excess] - bound / 2, trans="T")
+    multipliers = np.zeros(rates.shape)
+    multipliers[used] = _solve_dual(curvature, excess, bound / 2, np.sign(last[used]))
+    return to_free - gradients @ multipliers[used], multipliers
+
+
+def _solve_dual(curvature: Floats, excess: Floats, allowed: float, signs: Floats) -> Floats:
+    """Return the multipliers that bring each excess within ``±allowed``, from a guess at their signs.
+
+    Right signs leave a linear system, and its solution shows which signs were wrong. That mostly settles in a
+    few rounds. Non-negative least squares always does, but frees one multiplier at a time.
+    """
+    slack = _SLACK + 1e-9 * np.diag(curvature)
+    for _ in range(_GUESSES):
+        held, multipliers = np.flatnonzero(signs), np.zeros(len(signs))
+        system = curvature[np.ix_(held, held)]
+        system[np.diag_indices_from(system)] += slack[held]
+        factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+        multipliers[held] = cho_solve(factor, (excess - allowed * signs)[held], check_finite=False)
+        left = excess - curvature @ multipliers
+        guess, signs = signs, np.sign(left) * (np.abs(left) > allowed)
+        if allowed > 0:
+            signs[signs * guess < 0] = 0  # going straight to the other bound would overshoot
+        if np.array_equal(guess, signs):
+            return multipliers
+    root = cholesky(np.kron([[1, -1], [-1, 1]], curvature) + np.diag(np.tile(slack, 2)))
+    target = solve_triangular(root, np.r_[excess, -excess] - allowed, trans="T")
     upper, lower = np.split(nnls(root, target, maxiter=100 * len(root))[0], 2)
-    return to_free - gradients @ (upper - lower)
+    return upper - lower
 
 
 def _shift_thresholds(

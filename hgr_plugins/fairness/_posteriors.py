@@ -21,7 +21,13 @@ from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._frozen import class_scores
-from hgr_plugins.fairness._learners import default_learner, is_by_row, seeded_clone, weight_keyword
+from hgr_plugins.fairness._learners import (
+    default_learner,
+    is_by_row,
+    seeded_clone,
+    stopping_settings,
+    weight_keyword,
+)
 
 _MAX_SEED = 2**31 - 1
 _FEW_DISTINCT = 0.05  # of the rows
@@ -58,7 +64,7 @@ class Model:
             validation = held_out is not None and target.rows & held_out & np.isin(target.codes, self.seen)
             if np.any(validation):
                 # The held-out fold only decides the number of trees, which leaks next to nothing.
-                learner.set_params(early_stopping=True, max_iter=300, n_iter_no_change=8, tol=1e-4)
+                learner.set_params(**stopping_settings(learner, self.n_labels))
                 arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
                 if np.any(weights != 1):
                     arguments["sample_weight_val"] = weights[validation]

@@ -1,6 +1,7 @@
 """What a criterion measures in a table of counts, indexed ``[..., decision, class, group]``."""
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import norm
 
 from hgr_plugins._utils.types import Floats
@@ -18,11 +19,19 @@ def group_rates(table: Floats, criterion: Criterion) -> tuple[Floats, Floats]:
     return counts / np.where(sizes > 0, sizes, 1), sizes
 
 
-def rate_gradients(table: Floats, criterion: Criterion) -> Floats:
-    """Differentiate ``group_rates``: the result is ``[entry of the table, stratum, outcome, group]``."""
+def rate_gradients(table: Floats, criterion: Criterion) -> sparse.csc_array:
+    """Differentiate ``group_rates``, with a row for each entry of the table and a column for each rate."""
     rates, sizes = group_rates(table, criterion)
-    units = criterion.stratify(np.eye(table.size).reshape(-1, *table.shape))
-    return (units - rates * units.sum(axis=-2, keepdims=True)) / np.where(sizes > 0, sizes, np.inf)
+    decision, label, group = np.indices(table.shape).reshape(3, -1, 1)
+    outcome, condition = criterion.roles(decision, label)
+    stratum, outcomes = 0 if condition is None else condition, np.arange(rates.shape[1])
+    # An entry moves only the rates of its own stratum and group.
+    moved = np.arange(rates.size).reshape(rates.shape)[stratum, outcomes, group]
+    slopes = ((outcome == outcomes) - rates.flat[moved]) / np.where(sizes > 0, sizes, np.inf)[
+        stratum, 0, group
+    ]
+    entries = np.repeat(np.arange(table.size), len(outcomes))
+    return sparse.csc_array((slopes.ravel(), (entries, moved.ravel())), shape=(table.size, rates.size))
 
 
 def gap(table: Floats, criterion: Criterion) -> Floats:
