@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from aif360.algorithms import Transformer
 from aif360.datasets import RegressionDataset, StructuredDataset
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 
@@ -26,6 +27,7 @@ class _HGRTransformer(Transformer):
     # For models of format version 1.
     verbose = False
     sensitive_type: Kinds = None
+    costs: ArrayLike | None = None
     _labeller: Any = None
 
     def __init__(
@@ -41,6 +43,7 @@ class _HGRTransformer(Transformer):
         n_jobs: int | None = None,
         verbose: bool = False,
         sensitive_type: Kinds = None,
+        costs: ArrayLike | None = None,
     ) -> None:
         """
         Parameters
@@ -59,6 +62,8 @@ class _HGRTransformer(Transformer):
             them.
         sensitive_type : {"categorical", "continuous"}, or a list or dict of them by attribute, optional
             As in ``FairClassifier``, where no groups are listed.
+        costs : array-like of shape (2, 2), optional
+            ``costs[true][decided]``, with the unfavourable label first, however the data set codes it.
         """
         super().__init__(
             unprivileged_groups=unprivileged_groups,
@@ -71,6 +76,7 @@ class _HGRTransformer(Transformer):
             n_jobs=n_jobs,
             verbose=verbose,
             sensitive_type=sensitive_type,
+            costs=costs,
         )
         self.unprivileged_groups = unprivileged_groups
         self.privileged_groups = privileged_groups
@@ -82,6 +88,7 @@ class _HGRTransformer(Transformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.sensitive_type = sensitive_type
+        self.costs = costs
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
@@ -97,7 +104,8 @@ class _HGRTransformer(Transformer):
         if not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
                 with expecting("so the fit is unconstrained"):
-                    labeller = clone(model).fit(X, labels, sample_weight=dataset.instance_weights)
+                    plain = clone(model) if self.costs is None else clone(model).set_params(costs=None)
+                    labeller = plain.fit(X, labels, sample_weight=dataset.instance_weights)
             labels = np.isin(labels, dataset.favorable_label)
         with expecting(READS_ATTRIBUTE):
             self.classifier_ = model.fit(X, labels, groups, dataset.instance_weights)
@@ -144,12 +152,18 @@ class _HGRTransformer(Transformer):
         predicted.scores = proba[:, favourable].sum(axis=1, keepdims=True)
         return predicted
 
-    def at(self, *, max_gap: float | None = None, strength: float | None = None) -> "_HGRTransformer":
-        """Return the fitted algorithm at another bound or strength, without fitting again."""
-        other = copy.copy(self)
-        other.classifier_ = self._with_frontier().at(max_gap=max_gap, strength=strength)
-        other.max_gap, other.strength = max_gap, strength
-        other._params = self._params | {"max_gap": max_gap, "strength": strength}
+    def at(
+        self, *, max_gap: float | None = None, strength: float | None = None, costs: ArrayLike | None = None
+    ) -> "_HGRTransformer":
+        """Return the fitted algorithm at another bound, strength or costs, without fitting again."""
+        other, classifier = copy.copy(self), self._with_frontier()
+        if costs is not None and classifier.classes_.dtype != bool:
+            raise ValueError(
+                "costs need a fit of favourable against unfavourable. Give them to the constructor."
+            )
+        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, costs=costs)
+        changes = {name: getattr(other.classifier_, name) for name in ("max_gap", "strength", "costs")}
+        vars(other).update(changes, _params=self._params | changes)
         return other
 
     @property
@@ -162,7 +176,7 @@ class _HGRTransformer(Transformer):
 
         A bound on each label implies that one only for the selection rate of a single favourable label.
         """
-        if np.isscalar(dataset.favorable_label):
+        if np.isscalar(dataset.favorable_label) or self.costs is not None:
             return True
         present = np.unique(dataset.labels)
         several = np.isin(present, dataset.favorable_label).sum() > 1
@@ -179,13 +193,19 @@ class _HGRTransformer(Transformer):
             network = NeuralFairRegressor()
         if not regression and not is_fair_network(network):
             return FairClassifier(
-                self.estimator, max_gap=self.max_gap, strength=self.strength, n_jobs=self.n_jobs, **settings
+                self.estimator,
+                max_gap=self.max_gap,
+                strength=self.strength,
+                n_jobs=self.n_jobs,
+                costs=self.costs,
+                **settings,
             )
         if not is_fair_network(network) or is_regressor(network) != regression:
             wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
             raise ValueError(f"estimator must be a {wanted} for this data set; got {network!r}.")
-        if self.max_gap is not None:
-            raise ValueError("max_gap cannot be met by a network's penalty. Give strength instead.")
+        for name in ("max_gap", "costs"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name} cannot be met by a network's penalty. Give strength instead.")
         if self.strength is not None:
             settings["strength"] = self.strength
         return clone(network).set_params(**settings)

@@ -87,6 +87,7 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        costs: ArrayLike | None = None,
         verbose: bool = False,
     ) -> None:
         """
@@ -97,7 +98,8 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
         drop_prot_attr : bool, default=True
             Whether to leave out the columns of X that have a protected attribute's name, or merely recode
             one.
-        estimator, max_gap, strength, random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, verbose
+        estimator, max_gap, strength, random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, costs,
+        verbose
             As in ``FairClassifier``, whose attributes and methods this has too.
         """
         self.prot_attr = prot_attr
@@ -113,6 +115,7 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
             n_folds=n_folds,
             n_jobs=n_jobs,
             encode=encode,
+            costs=costs,
             verbose=verbose,
         )
 

@@ -2,7 +2,7 @@
 
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
-from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
+from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._criteria import (
     CRITERIA,

@@ -16,6 +16,9 @@ def warn_if_no_better(losses: Floats, constant: Floats, weights: Floats, setting
         )
 
 
-def majority_errors(y: Codes, weights: Floats) -> Floats:
-    """Return 1 for each row that is not of the commonest class."""
-    return (y != np.bincount(y, weights).argmax()).astype(np.float64)
+def constant_errors(y: Codes, weights: Floats, costs: Floats | None = None) -> Floats:
+    """Return each row's cost under the best constant decision. By default an error costs 1."""
+    totals = np.bincount(y, weights)
+    if costs is None:
+        return (y != totals.argmax()).astype(np.float64)
+    return costs[y, (totals @ costs).argmin()]

@@ -3,6 +3,7 @@
 import copy
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_regressor
@@ -16,6 +17,7 @@ from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._costs import as_gains, read_costs
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
 from hgr_plugins.fairness._frozen import FrozenClasses, refuse_frozen_parts
@@ -66,6 +68,9 @@ class FairClassifier(BaseFairClassifier):
     encode : bool or "auto", default="auto"
         Whether to encode text and missing values for the base learner. ``"auto"`` does, unless the learner
         has an encoder or a ``ColumnTransformer`` of its own.
+    costs : array-like of shape (n_classes, n_classes), optional
+        ``costs[true][decided]``, in the order of ``classes_``. The rule then has the least expected cost
+        within ``max_gap``. Unlike ``sample_weight``, this does not change how the gap is counted.
     verbose : bool, default=False
         Whether to show progress bars.
 
@@ -74,7 +79,7 @@ class FairClassifier(BaseFairClassifier):
     frontier_ : DataFrame
         A row for each of some twenty values of ``max_gap`` (or ``strength``), measured on out-of-fold rows:
         ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), and ``hgr``, the criterion's
-        maximal correlation. It is empty when there is only one group.
+        maximal correlation. With ``costs``, also the mean ``cost``. It is empty when there is only one group.
     gap_ : float
         The out-of-fold gap of the rule in use.
     groups_ : DataFrame
@@ -111,6 +116,7 @@ class FairClassifier(BaseFairClassifier):
 
     # For models of format version 1.
     verbose = False
+    costs: ArrayLike | None = None
     _frozen: FrozenClasses | None = None
 
     def __init__(
@@ -126,6 +132,7 @@ class FairClassifier(BaseFairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        costs: ArrayLike | None = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -138,6 +145,7 @@ class FairClassifier(BaseFairClassifier):
         self.n_folds = n_folds
         self.n_jobs = n_jobs
         self.encode = encode
+        self.costs = costs
         self.verbose = verbose
 
     def fit(
@@ -170,6 +178,7 @@ class FairClassifier(BaseFairClassifier):
         encodes, random = self._encodes(), check_random_state(self.random_state)
         sample = self._read_fit(X, y, sensitive_features, sample_weight)
         cohort, learner = Cohort.of(sample, self.n_bins), self._learner()
+        read_costs(self.costs, cohort.labels)  # before the long part
         parameters = check_fit_parameters(learner, fit_params, sample.kept)
         warn_if_unweighted(learner, cohort.weights)
         frozen = FrozenClasses(self.estimator, cohort.labels) if learner is not self.estimator else None
@@ -203,15 +212,20 @@ class FairClassifier(BaseFairClassifier):
         self._choose(*setting)
         return self
 
-    def at(self, *, max_gap: float | None = None, strength: float | None = None) -> "FairClassifier":
+    def at(
+        self, *, max_gap: float | None = None, strength: float | None = None, costs: ArrayLike | None = None
+    ) -> "FairClassifier":
         """Return the classifier that a fit with this other setting would give, without fitting again.
 
         This one is unchanged; the two share their fitted models.
         """
         check_is_fitted(self, "classes_")
-        if max_gap is None and strength is None:
-            raise ValueError("at() needs max_gap or strength.")
-        other = copy.copy(self).set_params(max_gap=max_gap, strength=strength)
+        changes: dict[str, Any] = {} if costs is None else {"costs": costs}
+        if max_gap is not None or strength is not None:
+            changes |= {"max_gap": max_gap, "strength": strength}
+        if not changes:
+            raise ValueError("at() needs max_gap or strength, or costs.")
+        other = copy.copy(self).set_params(**changes)
         other._choose(*other._setting())
         return other
 
@@ -225,7 +239,13 @@ class FairClassifier(BaseFairClassifier):
     def _choose(self, name: str, value: float) -> None:
         self._chosen = name, value
         self._rule: Rule | None
-        self._rule, self.gap_ = (None, 0.0) if self._frontier is None else self._frontier.choose(name, value)
+        labels = self.classes_[np.argsort(self._class_order)]
+        costs = None if self.costs is None else read_costs(self.costs, labels)
+        if self._frontier is None:
+            self._rule, self.gap_ = None if costs is None else Rule(as_gains(costs), np.eye(len(costs))), 0.0
+        else:
+            self._frontier = self._frontier.with_costs(costs)
+            self._rule, self.gap_ = self._frontier.choose(name, value)
 
     def _setting(self) -> tuple[str, float]:
         if self.strength is None:
@@ -238,6 +258,10 @@ class FairClassifier(BaseFairClassifier):
         if self.max_gap is not None:
             raise ValueError(
                 f"Give max_gap or strength, not both; got {self.max_gap!r} and {self.strength!r}."
+            )
+        if self.costs is not None:
+            raise ValueError(
+                "costs cannot be met by strength, which weighs information. Give max_gap instead."
             )
         return "strength", check_non_negative(self.strength, "strength")
 
@@ -267,6 +291,8 @@ class FairClassifier(BaseFairClassifier):
         classes = self._frozen.probabilities(as_given) if self._frozen else None
         if self._encoder is not None:
             X = self._encoder.transform(as_table(X))
-        if self._rule is not None:
-            return self._rule.probabilities(cast(Posteriors, self._model).probabilities(X, classes))
-        return cast(Model, self._model).probabilities(X) if classes is None else classes
+        if isinstance(self._model, Posteriors):
+            posteriors = self._model.probabilities(X, classes)
+        else:
+            posteriors = cast(Floats, classes) if self._model is None else self._model.probabilities(X)
+        return posteriors if self._rule is None else self._rule.probabilities(posteriors)

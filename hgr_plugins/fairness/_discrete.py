@@ -13,7 +13,7 @@ from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.core import clip_to_probabilities
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
+from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
@@ -51,14 +51,16 @@ class DiscreteFairClassifier(BaseFairClassifier):
 
     Examples
     --------
+    >>> import numpy as np
     >>> from hgr_plugins import DiscreteFairClassifier
     >>> X = [[test, town] for test in ("pass", "fail") for town in ("north", "south")] * 10
-    >>> y, group = [1, 1, 1, 0] * 10, ["a", "b"] * 18 + ["b", "a"] * 2  # the town sways y, and is a proxy
+    >>> y, group = [1, 1, 1, 0] * 10, np.array([0, 1] * 18 + [1, 0] * 2)  # the town is a proxy
     >>> for strength in (0, 1000):
     ...     model = DiscreteFairClassifier(strength=strength).fit(X, y, sensitive_features=group)
-    ...     print(model.predict_proba([["fail", "north"], ["fail", "south"]])[:, 1].round(2).tolist())
-    [1.0, 0.0]
-    [0.5, 0.5]
+    ...     scores = model.predict_proba(X)[:, 1]
+    ...     print(f"{abs(scores[group == 1].mean() - scores[group == 0].mean()):.1f}")
+    0.4
+    0.1
     """
 
     def __init__(
@@ -106,7 +108,7 @@ class DiscreteFairClassifier(BaseFairClassifier):
             warn(message)
         elif cohort.n_groups > 1:
             wrong = (self._table.argmax(axis=1)[symbols] != cohort.y).astype(float)
-            constant = majority_errors(cohort.y, cohort.weights)
+            constant = constant_errors(cohort.y, cohort.weights)
             warn_if_no_better(
                 wrong, constant, cohort.weights, f"strength={strength:g}", "Lower it, or add features."
             )

@@ -1,5 +1,6 @@
 """All the rules that one set of out-of-fold posteriors offers, and what each does on those rows."""
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +10,9 @@ from scipy.stats import norm
 
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.fairness._baseline import majority_errors, warn_if_no_better
+from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._costs import as_gains
 from hgr_plugins.fairness._criteria import Criterion, read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
 from hgr_plugins.fairness._multipliers import Candidates, search, unconstrained_rule
@@ -45,6 +47,7 @@ class Frontier:
     # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
     deployed: Floats | None = None
     verbose = False
+    costs: Floats | None = None
 
     def __init__(
         self, posteriors: Floats, cohort: Cohort, criterion: Criterion, deployed: Floats | None
@@ -56,9 +59,22 @@ class Frontier:
         if "sample" in state:  # format version 1
             self.cohort, self.criterion = vars(self).pop("sample"), read_criterion(self.criterion)
 
+    def with_costs(self, costs: Floats | None) -> "Frontier":
+        """Return the frontier of the same posteriors for other costs. None counts errors."""
+        if np.array_equal(costs, self.costs):  # type: ignore[arg-type]
+            return self
+        other = copy.copy(self)
+        other.costs = costs
+        vars(other).pop("_candidates", None)
+        return other
+
+    @property
+    def _gains(self) -> Floats:
+        return np.eye(self.cohort.n_classes) if self.costs is None else as_gains(self.costs)
+
     @cached_property
     def _candidates(self) -> Candidates:
-        return search(self.posteriors, self.cohort, self.criterion, self.verbose)
+        return search(self.posteriors, self.cohort, self.criterion, self._gains, self.verbose)
 
     @cached_property
     def _eigenproblem(self) -> Eigenproblem:
@@ -99,7 +115,7 @@ class Frontier:
         cohort = self.cohort
         varied, free = (
             _share_not_commonest(cohort.table(one))
-            for one in (decisions, self._decisions(unconstrained_rule(cohort)))
+            for one in (decisions, self._decisions(unconstrained_rule(cohort, self._gains)))
         )
         if varied <= _COLLAPSED * free:
             warn(
@@ -107,7 +123,8 @@ class Frontier:
                 f"{1 - varied:.1%} of the rows."
             )
         else:
-            wrong, constant = (decisions != cohort.y).astype(float), majority_errors(cohort.y, cohort.weights)
+            wrong = (1 - self._gains if self.costs is None else self.costs)[cohort.y, decisions]
+            constant = constant_errors(cohort.y, cohort.weights, self.costs)
             warn_if_no_better(
                 wrong, constant, cohort.weights, setting, "Loosen that (see frontier_), or add features."
             )
@@ -119,8 +136,13 @@ class Frontier:
             values = np.unique(np.r_[value, np.linspace(0, loosest, _BOUNDS + 1)[1:].round(4)])
         else:
             values = np.unique(np.r_[value, _STRENGTHS])[::-1]
-        rows = [self._measure(self._decisions(self._matrix(name, one))) for one in values]
-        return pd.DataFrame(np.column_stack([values, rows]), columns=[name, *MEASURES])
+        decisions = [self._decisions(self._matrix(name, one)) for one in values]
+        rows = [self._measure(one) for one in decisions]
+        table = pd.DataFrame(np.column_stack([values, rows]), columns=[name, *MEASURES])
+        if self.costs is not None:
+            y, weights = self.cohort.y, self.cohort.weights
+            table["cost"] = [np.average(self.costs[y, one], weights=weights) for one in decisions]
+        return table
 
     def _matrix(self, name: str, value: float) -> Floats:
         if name == "strength":

@@ -109,8 +109,8 @@ def warn_if_reweighted(learner: BaseEstimator | None) -> None:
         if key.rpartition("__")[2] in _CLASS_WEIGHTS and not neutral:
             warn(
                 f"The estimator's {key}={value!r} has next to no effect, since its probabilities are "
-                "calibrated to the true class shares. To give errors unequal costs, pass sample_weight to "
-                "fit."
+                "calibrated to the true class shares. To make one error dearer than another, pass costs, "
+                "such as [[0, 1], [4, 0]]."
             )
 
 

@@ -4,6 +4,7 @@ A rule is a matrix ``W``: it decides the class with the largest entry of ``poste
 accurate rule under bounds on the groups' rates is ``W = W0 − Σ μ ∂rate/∂table``, where ``W0`` adds up each
 class's posteriors. The multipliers ``μ`` come from Newton steps on the smoothed dual. Each step starts from
 the rates as counted with the true classes and groups, so errors in the posteriors do not bias the gap.
+With unequal costs, "accuracy" stands for the mean gain throughout.
 """
 
 from collections.abc import Iterator
@@ -47,21 +48,24 @@ class Candidates(NamedTuple):
         return max(int(np.searchsorted(self.gaps, max_gap + 1e-12, side="right")) - 1, 0)
 
 
-def unconstrained_rule(cohort: Cohort) -> Floats:
-    """Return the rule whose scores are P(class | x)."""
-    return np.repeat(np.eye(cohort.n_classes), cohort.n_groups, axis=0)
+def unconstrained_rule(cohort: Cohort, gains: Floats) -> Floats:
+    """Return the rule whose scores are each decision's expected gain. With equal costs, P(class | x)."""
+    return np.repeat(gains, cohort.n_groups, axis=0)
 
 
-def search(posteriors: Floats, cohort: Cohort, criterion: Criterion, verbose: bool) -> Candidates:
+def search(
+    posteriors: Floats, cohort: Cohort, criterion: Criterion, gains: Floats, verbose: bool
+) -> Candidates:
     """Find the rules for all bounds at once, from out-of-fold posteriors."""
     weights = cohort.weights / cohort.weights.sum()
-    probabilities = posteriors @ unconstrained_rule(cohort)
-    shifts, _, _, ties = _shift_thresholds(probabilities, probabilities, cohort, weights)
+    free = unconstrained_rule(cohort, gains)
+    probabilities, common = posteriors @ free, int((np.bincount(cohort.y, weights) @ gains).argmax())
+    shifts, _, _, ties = _shift_thresholds(probabilities, probabilities, common, cohort, weights)
     free_ties = ties[np.abs(shifts).sum(axis=1).argmin()]
     found = []
-    path = _path(posteriors, cohort, weights, criterion)
+    path = _path(free, posteriors, cohort, weights, criterion)
     for rule, scores in tqdm(path, "Finding rules", len(_SCHEDULE) + 1, disable=not verbose):
-        shifts, tables, accuracies, ties = _shift_thresholds(scores, probabilities, cohort, weights)
+        shifts, tables, accuracies, ties = _shift_thresholds(scores, probabilities, common, cohort, weights)
         accuracies -= _TIE_COST * np.maximum(ties - free_ties, 0)
         gaps = gap(tables, criterion)
         if criterion.given == "decision":
@@ -89,10 +93,10 @@ def _starves_a_group(tables: Floats) -> np.ndarray:
 
 
 def _path(
-    posteriors: Floats, cohort: Cohort, weights: Floats, criterion: Criterion
+    free: Floats, posteriors: Floats, cohort: Cohort, weights: Floats, criterion: Criterion
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield rules with their scores, from the unconstrained one towards a gap of zero."""
-    rule = free = unconstrained_rule(cohort)
+    rule = free
     scores = posteriors @ rule
     yield rule, scores
     free_table = cohort.table(scores.argmax(axis=1))
@@ -192,15 +196,14 @@ def _solve_dual(curvature: Floats, excess: Floats, allowed: float, signs: Floats
 
 
 def _shift_thresholds(
-    scores: Floats, probabilities: Floats, cohort: Cohort, weights: Floats
+    scores: Floats, probabilities: Floats, common: int, cohort: Cohort, weights: Floats
 ) -> tuple[Floats, ...]:
-    """Shift the commonest class's score through a range of thresholds, ending at the constant rule.
+    """Shift the score of ``common`` through a range of thresholds, ending at the rule that always gives it.
 
     Returns the shifts, their tables, their accuracies as the calibrated probabilities expect them, and their
     shares of near ties. Choosing by expected rather than counted accuracy avoids chasing label noise.
     """
     n_rows, n_classes = scores.shape
-    common = np.bincount(cohort.y, weights).argmax()
     rivals = np.delete(np.arange(n_classes), common)
     rival = rivals[scores[:, rivals].argmax(axis=1)] if n_classes > 2 else np.full(n_rows, rivals[0])
     rows = np.arange(n_rows)

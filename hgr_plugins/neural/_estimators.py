@@ -23,7 +23,7 @@ from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.fairness import majority_errors, read_criterion, warn_if_no_better
+from hgr_plugins.fairness import constant_errors, read_criterion, warn_if_no_better
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
 from hgr_plugins.neural._group_dro import GroupDRO
@@ -294,7 +294,7 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
 
     def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
         wrong = (sample.y.to_numpy() != predicted).astype(float)
-        return wrong, majority_errors(joint_codes(sample.y), sample.weights)
+        return wrong, constant_errors(joint_codes(sample.y), sample.weights)
 
     def _decide(self, output: Tensor) -> np.ndarray:
         return self.classes_[self._target.probabilities(output).argmax(axis=1)]

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hgr_plugins._utils.columns import as_array, as_column
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
@@ -25,7 +26,7 @@ _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "pe
 _BATCH_SCORES = 2_000_000
 
 
-class MCWClassifier(ClassifierMixin, BaseEstimator):
+class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Combine frozen source models from a few labelled rows, by maximal correlation weighting.
 
     A feature's squared maximal correlation with the label is the share of its variance that lies between the

@@ -102,7 +102,7 @@ def test_constant_variable():
     "arguments, message",
     [
         ({"y": B[1:]}, "x has 2000, y has 1999"),
-        ({"y": np.r_[np.nan, B[1:]]}, "y has 1 missing"),
+        ({"y": np.r_[np.inf, B[1:]]}, "y has 1 infinite"),
         ({"given": np.r_[np.inf, B[1:]]}, "given has 1 infinite"),
         ({"x": A[:3], "y": B[:3]}, "at least 8"),
         ({"x_type": "ordinal"}, "x_type must be"),
