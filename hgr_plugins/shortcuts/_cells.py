@@ -1,0 +1,69 @@
+"""Split features into the effects of class and domain, their interaction, and the rest."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.types import Codes, Floats
+
+
+def indicators(codes: Codes) -> Floats:
+    return (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float64)
+
+
+def principal_axes(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Return the variances above rounding, largest first, and their axes as columns. ``x`` is centred."""
+    roots = np.sqrt(weights / weights.sum())[:, None]
+    if len(x) < x.shape[1]:
+        _, deviations, axes = linalg.svd(roots * x, full_matrices=False)
+        variances, axes = deviations**2, axes.T
+    else:
+        parts = (roots[at : at + 10_000] * x[at : at + 10_000] for at in range(0, len(x), 10_000))
+        variances, axes = np.linalg.eigh(sum(part.T @ part for part in parts))
+        variances, axes = variances[::-1], axes[:, ::-1]
+    kept = variances > 1e-10  # every caller's total variance is one at most
+    return variances[kept], axes[:, kept]
+
+
+class Cells:
+    """The class × domain cells that have rows.
+
+    A *profile* holds each cell's mean times the root of its weight, (..., cells, columns). On profiles the
+    weighted least-squares fit of class and domain effects is an orthogonal projection.
+    """
+
+    def __init__(self, y: Codes, domains: Codes, weights: Floats) -> None:
+        self.codes, self.weights = joint_codes(y, domains), weights
+        first = np.unique(self.codes, return_index=True)[1]
+        self.y, self.domains = y[first], domains[first]
+        self.roots = np.sqrt(np.bincount(self.codes, weights))[:, None]
+        self.summing = sparse.csr_array(
+            (weights / self.roots[self.codes, 0], (self.codes, np.arange(len(y))))
+        )
+        self.by_domain = self.roots * indicators(self.domains)
+        self.by_domain /= np.linalg.norm(self.by_domain, axis=0)
+        self.basis = linalg.orth(np.hstack([self.roots * indicators(self.y), self.by_domain]))
+        self.freedom = len(first) - self.basis.shape[1]  # of the interaction, in one column
+
+    def profile(self, values: Floats) -> Floats:
+        return self.summing @ values
+
+    def additive(self, profile: Floats) -> Floats:
+        return self.basis @ (self.basis.T @ profile)
+
+    def split(self, profile: Floats) -> tuple[Floats, Floats]:
+        """Return the effect of the class within domains, and the interaction."""
+        additive = self.additive(profile)
+        return additive - self.by_domain @ (self.by_domain.T @ profile), profile - additive
+
+    def fitted(self, values: Floats) -> Floats:
+        """Return what class and domain effects predict for each row."""
+        return (self.additive(self.profile(values)) / self.roots)[self.codes]
+
+    def whitening(self, x: Floats, most: int) -> tuple[Floats, Floats]:
+        """Return the deviations of the leading components of the rest, and the map to unit variance."""
+        rest = self.fitted(x)
+        rest -= x
+        variances, axes = principal_axes(rest, self.weights)
+        deviations = np.sqrt(variances[:most])
+        return deviations, axes[:, :most] / deviations

@@ -1,0 +1,134 @@
+"""A linear classifier that does without a shortcut."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.scoring import ScoresAnyLabels
+from hgr_plugins._utils.tables import as_table
+from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.shortcuts._finder import describe_shortcut
+from hgr_plugins.shortcuts._head import fit_head
+from hgr_plugins.shortcuts._rows import FeatureRows, feature_values
+from hgr_plugins.shortcuts._search import CueSearch, Verdict
+
+_MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
+
+
+class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
+    """Logistic regression that leaves out a shortcut. It predicts from X alone.
+
+    ``fit`` takes the cue from ``cues``, or finds it from ``domains`` as ``find_shortcut`` does. With neither,
+    **the cue is a guess**: the distinct values nearest to what separates the classes, which may be signal.
+
+    The logits f(x) = Wx + b minimise the log loss of f(x) + log P(y | cue, domain), plus a ridge, plus the
+    sum of squares of f that the cue explains within classes. The offset is dropped at prediction, which
+    leaves all classes equally likely beforehand. Cross-validation chooses the ridge. Where there is no cue,
+    this is ridge logistic regression, and keeps the classes' shares.
+
+    Parameters
+    ----------
+    random_state : int, RandomState or None, default=0
+        For the search across domains.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (classes,)
+    coef_ : ndarray of shape (classes, features)
+    intercept_ : ndarray of shape (classes,)
+    shortcut_ : object
+        As ``find_shortcut`` returns it, for the rows of positive weight. Its ``status`` is "found", "given"
+        or "guessed" if a cue was removed, and else "none", "unclear", "style" or "not searched".
+
+    References
+    ----------
+    - Clark, Yatskar and Zettlemoyer (2019). Don't Take the Easy Way Out: Ensemble Based Methods for Avoiding
+      Known Dataset Biases.
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.shortcuts import ShortcutFreeClassifier
+    >>> random, y, site = np.random.default_rng(0), np.arange(800) % 2, np.repeat(["a", "b"], 400)
+    >>> cue = y ^ (random.random(800) < np.where(site == "a", 0.05, 0.25))
+    >>> X = random.normal(size=(800, 2)) + np.c_[2 * y, 6 * cue]
+    >>> model = ShortcutFreeClassifier().fit(X, y, domains=site)
+    >>> model.shortcut_.status, model.predict([[0, 6], [2, 0]]).tolist()
+    ('found', [0, 1])
+    """
+
+    __metadata_request__fit = {"domains": True, "cues": True}
+
+    def __init__(self, *, random_state: Any = 0) -> None:
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, *, domains: Any = None, cues: Any = None, sample_weight: Any = None
+    ) -> "ShortcutFreeClassifier":
+        """Fit on finite features, (rows, features).
+
+        ``domains`` or ``cues`` holds a category for each row; several columns are crossed. Only the ratios of
+        the weights matter.
+        """
+        if domains is not None and cues is not None:
+            raise ValueError("Pass domains or cues, not both: domains only serve to find the cues.")
+        random, given = check_random_state(self.random_state), cues is not None
+        name = "cues" if given else "domains"
+        rows = FeatureRows.read(X, y, cues if given else domains, name, sample_weight)
+        sources = rows.groups * (not given)
+        search = CueSearch(rows, sources)
+        if given:
+            verdict = _stated_cue(rows)
+        else:
+            verdict = search.guess() if domains is None else search.across_domains(random)
+        head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights)
+        if head.gain < _MIN_GAIN and given:
+            warn("Beside cues, X says nothing about y on held-out rows, so expect accuracy near chance.")
+        elif head.gain < _MIN_GAIN:
+            warn(
+                "Nothing but the inferred cue predicts y, so it is left in. It may be the class itself, "
+                "under noisy labels; or the model rests on a shortcut alone."
+            )
+            verdict = verdict._replace(status="unclear", cues=search.no_cue)
+            head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights)
+
+        validate_data(self, pd.DataFrame(columns=rows.columns), skip_check_array=True)
+        order = np.argsort(rows.classes)
+        self.classes_ = rows.classes[order]
+        self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], head.intercept[order])
+        names = ["all"] if domains is None else rows.group_names
+        self.shortcut_ = describe_shortcut(search, verdict, names, rows.group_names if given else None)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return the probability of each of ``classes_``: (rows, classes)."""
+        check_is_fitted(self, "shortcut_")
+        frame = validate_data(self, as_table(X), reset=False, skip_check_array=True)
+        return softmax(feature_values(frame) @ self.coef_.T + self.intercept_, axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable class of each row."""
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _stated_cue(rows: FeatureRows) -> Verdict:
+    if rows.groups.any():
+        if joint_codes(rows.groups, rows.y).max() == rows.groups.max():
+            warn("cues fixes y in every row, so nothing tells the class from the cue. Add counter-examples.")
+        return Verdict("given", rows.groups)
+    warn("cues has only one value, so nothing is removed.")
+    return Verdict("none", rows.groups)

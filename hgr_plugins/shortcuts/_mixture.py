@@ -1,0 +1,119 @@
+"""Infer a cue by EM: a row's mean is a class part, a domain part and a cue part, with one covariance."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.cluster.vq import vq
+from scipy.ndimage import uniform_filter1d
+from scipy.special import logsumexp, softmax
+from sklearn.cluster import kmeans_plusplus
+
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.shortcuts._cells import Cells, indicators
+
+_ITERATIONS = 10  # more of them drift from a faint cue to the strongest clusters
+_FLOOR = 1e-3  # of a variance, for a cue that is read without noise
+_NEIGHBOURS = 15
+_ROWS_A_VALUE = 150
+
+
+class CueFit(NamedTuple):
+    posterior: Floats  # (rows, values), given the features, the class and the domain
+    evidence: Floats  # (rows, values): the log-likelihoods, up to a constant in each row
+    effects: Floats  # (values, components)
+    separation: float  # the Mahalanobis distance from a row's value to the nearest other, at the median
+    advantage: float  # in log-likelihood, over a free mean for each cell and no cue
+
+
+def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
+    rest, posterior = z - cells.fitted(z), 0.9 * indicators(start) + 0.1 / (start.max() + 1)
+    identity = np.eye(z.shape[1])
+    for _ in range(_ITERATIONS):
+        effects, scatter = cue_effects(cells, rest, posterior)
+        covariance = (1 + _FLOOR) * identity - effects.T @ scatter @ effects / len(z)
+        readers = np.linalg.solve(covariance, effects.T)
+        products = effects @ readers
+        expected = cells.fitted(posterior)
+        evidence = rest @ readers + expected @ products - np.diag(products) / 2
+        counts = cells.roots * cells.profile(posterior) + 0.5
+        joint = evidence + np.log(counts / counts.sum(axis=1, keepdims=True))[cells.codes]
+        posterior = softmax(joint, axis=1)
+    squares = np.add.outer(np.diag(products), np.diag(products)) - 2 * products
+    np.fill_diagonal(squares, np.inf)
+    separation = np.median(np.sqrt(np.maximum(squares.min(axis=1), 0))[posterior.argmax(axis=1)])
+    means, shift = cells.profile(rest), cells.additive(cells.profile(expected @ effects))
+    moments = identity + shift.T @ shift / len(z), identity - means.T @ means / len(z)
+    mixed, free = _deviance(moments[0], covariance), _deviance(moments[1], moments[1] + _FLOOR * identity)
+    advantage = cells.weights @ logsumexp(joint, axis=1) + len(z) * (free - mixed) / 2
+    return CueFit(posterior, evidence, effects, separation, advantage)
+
+
+def _deviance(moments: Floats, covariance: Floats) -> float:
+    return np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, moments))
+
+
+def cue_effects(cells: Cells, rest: Floats, posterior: Floats) -> tuple[np.ndarray, Floats]:
+    """Regress whitened residuals on the cue. Return the effects, and the cue's scatter given the cell."""
+    explained = cells.additive(cells.profile(posterior))
+    scatter = np.diag(cells.weights @ posterior) - explained.T @ explained
+    effects = _inverse(scatter) @ ((posterior.T * cells.weights) @ rest)
+    # Each component is shrunk by the share of noise among its neighbours, or EM would fit that noise.
+    signal = ((scatter @ effects) * effects).sum(axis=0) / max(len(scatter) - 1, 1)
+    return effects * (1 - 1 / np.maximum(uniform_filter1d(signal, _NEIGHBOURS), 1)), scatter
+
+
+def cue_reader(cells: Cells, z: Floats, posterior: Floats) -> tuple[Floats, Floats]:
+    """Return the linear discriminant of the cue's values, with class and domain counted as noise."""
+    effects = cue_effects(cells, z - cells.fitted(z), posterior)[0]
+    effects -= cells.weights @ posterior @ effects / len(z)
+    noise = z - posterior @ effects
+    covariance = (noise.T * cells.weights) @ noise / len(z) + _FLOOR * np.eye(z.shape[1])
+    readers = np.linalg.solve(covariance, effects.T)
+    return readers, -np.diag(effects @ readers) / 2
+
+
+def nearest_class(cells: Cells, scores: Floats) -> Codes:
+    """Start with one value for each class: a shortcut is much of what separates the classes' means."""
+    scores, classes = _within_domains(cells, scores), indicators(cells.y).T * cells.roots.T
+    return joint_codes(vq(scores, classes @ cells.profile(scores) / (classes @ cells.roots))[0])
+
+
+def cue_starts(cells: Cells, scores: Floats, random: np.random.RandomState) -> Iterator[Codes]:
+    """Yield first guesses, with several numbers of values, from principal component ``scores``."""
+    yield nearest_class(cells, scores)
+    n_classes, centred = cells.y.max() + 1, _within_domains(cells, scores)
+    effect, interaction = (np.linalg.svd(part, False)[2] for part in cells.split(cells.profile(scores)))
+    for n_values in (2, 3, 4, 6):
+        if n_values > max(2, len(scores) / _ROWS_A_VALUE):
+            return
+        spaces = [centred @ interaction[: min(n_values - 1, cells.freedom)].T]
+        if n_values < n_classes:
+            spaces.append(centred @ effect[: n_values - 1].T)
+        elif n_values > n_classes:
+            spaces = [centred[:, : n_values + n_classes], *(spaces if n_values <= cells.freedom + 1 else [])]
+        yield from (_clusters(space, n_values, random) for space in spaces)
+
+
+def _within_domains(cells: Cells, scores: Floats) -> Floats:
+    """Take out the domains' effect, but not what their class shares bring."""
+    profile = cells.profile(scores)
+    design = cells.roots * np.hstack([indicators(cells.y), indicators(cells.domains)])
+    effects = np.linalg.lstsq(design, profile, rcond=None)[0][cells.y.max() + 1 :]
+    return scores - effects[cells.domains[cells.codes]]
+
+
+def _clusters(points: Floats, n_values: int, random: np.random.RandomState) -> Codes:
+    centres = kmeans_plusplus(points, n_values, random_state=random)[0]
+    for _ in range(10):
+        members = indicators(codes := joint_codes(vq(points, centres)[0]))
+        centres = members.T @ points / members.sum(axis=0)[:, None]
+    return codes
+
+
+def _inverse(scatter: Floats) -> Floats:
+    """Invert where the cue varies. It does not in the sum of its values, nor if it is the class itself."""
+    values, axes = np.linalg.eigh(scatter)
+    kept = values > 1e-6
+    return axes[:, kept] / values[kept] @ axes[:, kept].T
