@@ -29,6 +29,7 @@ nav:
       - neural.md
       - privacy.md
       - selective.md
+      - shortcuts.md
       - generalization.md
       - environments.md
       - transfer.md
