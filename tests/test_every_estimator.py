@@ -55,6 +55,7 @@ CASES = {
         Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
         Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),
         Case("hgr_plugins.fairness.SelectiveClassifier", {"estimator": FairClassifier(**QUICK), "cv": 2}),
+        Case("hgr_plugins.shortcuts.ShortcutFreeClassifier", {}, attribute="cues", mixed=False),
         Case("hgr_plugins.neural.NeuralFairClassifier", TINY),
         Case("hgr_plugins.neural.NeuralFairRegressor", TINY, "predict"),
         Case("hgr_plugins.neural.PrivacyFunnel", TINY, "transform"),

@@ -1,5 +1,7 @@
 """Our algorithms against what AIF360's own code does with them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,3 +108,11 @@ def test_the_hosts_post_processors_work_without_its_meta_estimator(small):
         np.ptp(pd.Series(decided).groupby(small.d).mean())
         < np.ptp(pd.Series(model.predict(X)).groupby(small.d).mean()) / 2
     )
+
+
+def test_the_manual_warns_of_the_meta_estimator_while_it_fails(small):
+    from aif360.sklearn.postprocessing import PostProcessingMeta, RejectOptionClassifier
+
+    with pytest.raises(AttributeError, match="_get_tags"):
+        PostProcessingMeta(LogisticRegression(), RejectOptionClassifier()).fit(small.X, small.y)
+    assert "PostProcessingMeta" in (Path(__file__).parents[2] / "docs/aif360.md").read_text(encoding="utf-8")

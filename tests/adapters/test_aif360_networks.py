@@ -35,7 +35,7 @@ def test_a_regression_data_set(small, continuous):
     table = X.assign(y=X["skill"] + d, d=d)
     data = RegressionDataset(table, "y", ["d"], [[1]])
     if continuous:  # the host's constructor refuses raw quantities
-        table["d"] = X["proxy"]
+        table["d"] = X["proxy"] + X["noise"] / 10  # an exact copy of a feature would be dropped
         data.protected_attributes = table[["d"]].to_numpy()
     model = HGRIndependence(
         None, None, strength=10, estimator=neural.NeuralFairRegressor(**QUICK | {"epochs": 50})

@@ -4,10 +4,12 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from email import message_from_bytes
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 BOTH_APIS = """
@@ -80,3 +82,10 @@ def test_python_starts_silently_whatever_is_missing(wheel, tmp_path, files):
         [Path(paths["scripts"], "python"), "-I", "-c", code], capture_output=True, text=True
     )
     assert (done.stdout.strip(), done.stderr) == (str(files is None), "")
+
+
+def test_the_wheel_refuses_a_joblib_without_unordered_results(wheel):
+    name = next(name for name in wheel.namelist() if name.endswith("METADATA"))
+    required = [Requirement(line) for line in message_from_bytes(wheel.read(name)).get_all("Requires-Dist")]
+    joblib = next(one.specifier for one in required if one.name == "joblib")
+    assert "1.3.2" not in joblib and "1.4.0" in joblib
