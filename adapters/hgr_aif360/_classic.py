@@ -10,6 +10,7 @@ from aif360.datasets import RegressionDataset, StructuredDataset
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 
 from hgr_aif360._datasets import feature_table
 from hgr_aif360._dropping import columns_to_drop, without
@@ -101,7 +102,11 @@ class _HGRTransformer(Transformer):
         model, labeller = self._model(regression), None
         if kinds := self.sensitive_type if self.privileged_groups is None else "categorical":
             model.set_params(sensitive_type=kinds)
-        if not regression and self._pools(dataset):
+        if isinstance(self.estimator, FrozenEstimator) and len(np.unique(labels)) <= 2:
+            # It knows the labels by the data set's own coding, in which the favourable one may sort first.
+            if self.costs is not None and np.isin(labels.min(), dataset.favorable_label):
+                model.set_params(costs=np.flip(self.costs))
+        elif not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
                 with expecting("so the fit is unconstrained"):
                     plain = clone(model) if self.costs is None else clone(model).set_params(costs=None)
@@ -162,7 +167,8 @@ class _HGRTransformer(Transformer):
                 "costs need a fit of favourable against unfavourable. Give them to the constructor."
             )
         other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, costs=costs)
-        changes = {name: getattr(other.classifier_, name) for name in ("max_gap", "strength", "costs")}
+        changes = {name: getattr(other.classifier_, name) for name in ("max_gap", "strength")}
+        changes["costs"] = self.costs if costs is None else costs
         vars(other).update(changes, _params=self._params | changes)
         return other
 

@@ -11,6 +11,7 @@ from aif360.datasets.multiclass_label_dataset import MulticlassLabelDataset
 from aif360.metrics import ClassificationMetric
 from numpy.testing import assert_array_equal
 from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
@@ -116,3 +117,16 @@ def test_the_manual_warns_of_the_meta_estimator_while_it_fails(small):
     with pytest.raises(AttributeError, match="_get_tags"):
         PostProcessingMeta(LogisticRegression(), RejectOptionClassifier()).fit(small.X, small.y)
     assert "PostProcessingMeta" in (Path(__file__).parents[2] / "docs/aif360.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("favourable, unfavourable", [(1, 0), (0, 1), (1, 2)])
+def test_a_frozen_model_keeps_the_data_sets_coding(small, favourable, unfavourable):
+    labels = np.where(small.y, favourable, unfavourable)
+    table, fitted = small.X.assign(y=labels, sex=small.d), LogisticRegression().fit(small.X, labels)
+    data = BinaryLabelDataset(
+        favourable, unfavourable, df=table, label_names=["y"], protected_attribute_names=["sex"]
+    )
+    chances = fitted.predict_proba(small.X)[:, fitted.classes_.tolist().index(favourable)]
+    for costs, threshold in ((None, 0.5), ([[0, 1], [4, 0]], 0.2)):
+        model = HGRIndependence(**GROUPS, max_gap=1, estimator=FrozenEstimator(fitted), costs=costs).fit(data)
+        assert np.mean((model.predict(data).labels[:, 0] == favourable) == (chances > threshold)) > 0.98
