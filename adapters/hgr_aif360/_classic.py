@@ -169,7 +169,7 @@ class _HGRTransformer(Transformer):
         other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, costs=costs)
         changes = {name: getattr(other.classifier_, name) for name in ("max_gap", "strength")}
         changes["costs"] = self.costs if costs is None else costs
-        vars(other).update(changes, _params=self._params | changes)
+        other.__dict__.update(changes, _params=self._params | changes)
         return other
 
     @property
