@@ -113,6 +113,7 @@ def test_several_classes(small):
 @pytest.mark.parametrize(
     "name, attribute, accuracy", [("adult", "sex", 0.84), ("compas", "race", 0.58), ("german", "age", 0.68)]
 )
+@pytest.mark.slow
 def test_the_hosts_own_data_sets(host_dataset, name, attribute, accuracy):
     groups = [{attribute: 0}], [{attribute: 1}]
     train, test = host_dataset(name).split([0.7], shuffle=True, seed=0)

@@ -45,6 +45,7 @@ def test_several_attributes_are_crossed(small):
     assert HGRIndependence().fit(X, small.y).groups_.shape == (4, 2)
 
 
+@pytest.mark.slow
 def test_pipeline_and_search(train, population):
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), HGRIndependence("sex"))
     search = GridSearchCV(pipeline, {"hgrindependence__max_gap": [0.01, 0.1]}, cv=2).fit(*indexed(train))

@@ -31,6 +31,7 @@ def test_demo_needs_no_data_directory(tmp_path):
     assert rows.accuracy["HGRIndependence"] > 0.84
 
 
+@pytest.mark.slow
 def test_demo_with_its_peers_on_part_of_adult(tmp_path, capsys):
     (tmp_path / "adult").mkdir()
     for packed in Path(hgr_plugins.datasets.__file__).with_name("adult").glob("*.gz"):
@@ -51,7 +52,8 @@ def test_demo_with_its_peers_on_part_of_adult(tmp_path, capsys):
     assert frontier.gap[0.02] == rows.gap["HGRIndependence"]
 
 
-@pytest.mark.parametrize("criterion", [pytest.param("separation", marks=pytest.mark.slow), "sufficiency"])
+@pytest.mark.parametrize("criterion", ["separation", "sufficiency"])
+@pytest.mark.slow
 def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     options = "--dataset", "german", "--criterion", criterion, "--data-dir", data_folder("german").parent
     runs = []

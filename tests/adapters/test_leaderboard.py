@@ -104,6 +104,7 @@ def test_other_data_does_not_resume_from_these_fits(run, data):
     assert run(**failing).accuracy[0] > run(dataset=other, **failing).accuracy[0] + 0.1
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_rows(run):
     distributed = pytest.importorskip("distributed", reason="needs the dask extra")
     options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}

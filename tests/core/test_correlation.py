@@ -59,6 +59,7 @@ def test_conditioning_removes_a_common_cause_and_reveals_a_hidden_link():
 @pytest.mark.parametrize(
     "design", ["continuous", "categories", pytest.param("conditional", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_p_values_are_calibrated(design):
     results = []
     for seed in range(200):

@@ -58,6 +58,7 @@ def test_accuracy_is_near_that_of_the_best_rule_with_the_same_gap(fitted, popula
     [LogisticRegression(), LinearSVC(), KNeighborsClassifier(50), RandomForestClassifier(30, max_depth=6)],
     ids=lambda learner: type(learner).__name__,
 )
+@pytest.mark.slow
 def test_any_learner(train, population, learner):
     model = FairClassifier(learner, max_gap=0.05).fit(*train)
     assert gap_of(model, *population) < 0.05 + 0.03
@@ -124,6 +125,7 @@ def test_at_equals_a_new_fit_and_changes_nothing(fitted, train, setting):
     assert moved.frontier_.columns[0] == next(iter(setting))
 
 
+@pytest.mark.slow
 def test_frontier_describes_new_rows(fitted, population):
     frontier = fitted.frontier_
     assert (frontier.gap <= frontier.max_gap).all()
@@ -214,6 +216,7 @@ def test_adult_as_it_comes(criterion, metric, bound, accuracy):
     assert np.mean(predicted == y_new) > accuracy
 
 
+@pytest.mark.slow
 def test_small_german_splits_do_not_get_worse(data_folder):
     X, y = load_german(data_folder("german").parent)
     gaps = []

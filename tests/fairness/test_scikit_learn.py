@@ -16,8 +16,14 @@ from hgr_plugins import DiscreteFairClassifier, FairClassifier
 from constrained import constrained
 
 
-@parametrize_with_checks([FairClassifier(), FairClassifier(LogisticRegression()), DiscreteFairClassifier()])
+@parametrize_with_checks([FairClassifier(LogisticRegression()), DiscreteFairClassifier()])
 def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks([FairClassifier()])
+def test_estimator_checks_with_the_default_learner(estimator, check):
     check(estimator)
 
 

@@ -27,6 +27,7 @@ def test_one_domain_is_erm(lab, kind):
 
 @every_learner
 @pytest.mark.parametrize("batch_size", [1, 8])
+@pytest.mark.slow
 def test_absent_classes_and_tiny_batches(lab, kind, batch_size):
     domains = lab.table(n_rows=300)
     domains[1][1].fill_(1)  # and class 2 is in no domain at all

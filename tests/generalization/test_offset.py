@@ -16,6 +16,7 @@ def test_no_checkpoint_leaks_the_shortcut(lab):
     assert lab.accuracy(learner, reversed_) > 0.71
 
 
+@pytest.mark.slow
 def test_erm_fails_there_and_violates_sufficiency(lab):
     domains = lab.table()
     fresh = lab.table((0.05, 0.25), 20_000)
@@ -33,6 +34,7 @@ def test_erm_fails_there_and_violates_sufficiency(lab):
     assert dependence[0] < 0.05 < 0.2 < dependence[1]
 
 
+@pytest.mark.slow
 def test_a_texture_in_images(lab):
     stripes = (torch.arange(12) % 4 < 2).float().expand(12, 12)
     domains = []
@@ -45,6 +47,7 @@ def test_a_texture_in_images(lab):
     assert lab.accuracy(learner, domains[-1]) > 0.68
 
 
+@pytest.mark.slow
 def test_three_classes_and_three_domains(lab):
     def scrambled(values, rate):
         return torch.where(torch.rand(len(values)) < rate, torch.randint_like(values, 3), values)
@@ -60,6 +63,7 @@ def test_three_classes_and_three_domains(lab):
 
 
 @pytest.mark.parametrize("n_columns", [2, 12], ids=["4 inputs", "4096 inputs"])
+@pytest.mark.slow
 def test_tables_of_categories(lab, n_columns):
     domains = [
         ((torch.cat([x, torch.randn_like(x)], 1)[:, :n_columns] > 0).float(), y) for x, y in lab.table()
@@ -78,7 +82,10 @@ def test_copies_of_a_few_records_are_no_evidence(lab):
     assert learner.phase == "no_shortcut"
 
 
-@pytest.mark.parametrize("shift, share", [(0, 1), (1, 1), (0, 0.2), (1, 0.2)])
+@pytest.mark.parametrize(
+    "shift, share",
+    [(1, 0.2), *(pytest.param(*one, marks=pytest.mark.slow) for one in [(0, 1), (1, 1), (0, 0.2)])],
+)
 def test_moved_inputs_and_class_shares_are_no_shortcut(lab, shift, share):
     domains = lab.table((0.5,) * 3, shift=shift)
     x, y = domains[1]

@@ -18,7 +18,10 @@ print(
 
 @pytest.mark.parametrize(
     "first",
-    ["from hgr_domainbed import HGRSufficiency", "import hgr_domainbed._algorithms, hgr_domainbed._datasets"],
+    [
+        "from hgr_domainbed import HGRSufficiency",
+        pytest.param("import hgr_domainbed._algorithms, hgr_domainbed._datasets", marks=pytest.mark.slow),
+    ],
 )
 def test_any_order_of_import(python, first):
     done = python(first + REGISTERED)
@@ -36,6 +39,7 @@ hgr_domainbed.register()
     assert python(code + REGISTERED, HGR_PLUGINS_AUTOREGISTER="0").stdout.split() == ["None"] + ["1"] * 4
 
 
+@pytest.mark.slow
 def test_the_hosts_own_algorithms_train_as_without_us(python):
     from hgr_autoregister import domainbed_directory
 

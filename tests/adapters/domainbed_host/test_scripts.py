@@ -42,6 +42,7 @@ def test_one_training_domain(script, records, tmp_path):
     assert math.isfinite(records(tmp_path)[-1]["loss"])
 
 
+@pytest.mark.slow
 def test_a_sweep_fills_the_hosts_tables(script, mnist, tmp_path):
     flags = "launch --algorithms HGRSufficiency --datasets ColoredMNIST4 --n_hparams_from 1 --n_hparams 2"
     flags += " --n_trials 1 --single_test_envs --skip_confirmation --command_launcher submitit"

@@ -11,6 +11,7 @@ import hgr_domainbed
 from hgr_plugins import MCWClassifier
 
 
+@pytest.mark.slow
 def test_a_checkpoint_of_the_random_search_is_a_source(script, build, mnist, tmp_path):
     import torch
     from domainbed import datasets
