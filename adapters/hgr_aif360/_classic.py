@@ -18,6 +18,7 @@ from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators
 from hgr_aif360._networks import is_fair_network
 from hgr_plugins._utils.copies import READS_ATTRIBUTE
+from hgr_plugins._utils.sample import UNCONSTRAINED
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import expecting
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, FairClassifier
@@ -93,10 +94,9 @@ class _HGRTransformer(Transformer):
 
     def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
-        features, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
+        table, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
         groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups)
-        if self.drop_prot_attr:
-            features = without(features, columns_to_drop(features, named))
+        features = without(table, columns_to_drop(table, named)) if self.drop_prot_attr else table
         indicators = Indicators(features) if self.estimator is None and not regression else None
         X, labels = indicators.collapse(features) if indicators else features, dataset.labels.ravel()
         model, labeller = self._model(regression), None
@@ -108,7 +108,7 @@ class _HGRTransformer(Transformer):
                 model.set_params(costs=np.flip(self.costs))
         elif not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
-                with expecting("so the fit is unconstrained"):
+                with expecting(UNCONSTRAINED):
                     plain = clone(model) if self.costs is None else clone(model).set_params(costs=None)
                     labeller = plain.fit(X, labels, sample_weight=dataset.instance_weights)
             labels = np.isin(labels, dataset.favorable_label)
@@ -117,7 +117,7 @@ class _HGRTransformer(Transformer):
         self._labeller = labeller
         self._used, self._indicators = list(features.columns), indicators
         self._known = {
-            *feature_table(dataset).columns,
+            *table.columns,
             *map(str, dataset.feature_names),
             *dataset.protected_attribute_names,
         }

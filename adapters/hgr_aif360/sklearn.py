@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_aif360._dropping import columns_to_drop, without
 from hgr_aif360._networks import is_fair_network
 from hgr_aif360._prot_attr import protected_attributes
-from hgr_plugins._utils.columns import is_tensor, warn_if_reordered
+from hgr_plugins._utils.columns import REORDERED, is_tensor, warn_if_reordered
 from hgr_plugins._utils.copies import READS_ATTRIBUTE
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Kinds
@@ -66,7 +66,7 @@ class _TakesProtAttr:
     def _checked(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
         """Compare the indexes as the user gave them, and spare what follows the checks made here."""
         warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
-        return expecting(READS_ATTRIBUTE, "in another order")
+        return expecting(READS_ATTRIBUTE, REORDERED)
 
     def _without_attributes(self, table: Any) -> Any:
         return without(table, self._dropped, self._given_labels)

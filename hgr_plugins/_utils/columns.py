@@ -14,6 +14,8 @@ from scipy import sparse
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 
+REORDERED = "in another order"
+
 # What pandas infers of a column of objects, and how that becomes one of its own kinds of time.
 _TIMES: dict[str, Callable[[pd.Series], pd.Series]] = {
     "date": partial(pd.to_datetime, utc=True),
@@ -148,7 +150,7 @@ def warn_if_reordered(**arguments: Any) -> None:
             continue
         if index.isin(labels).all() and labels.isin(index).all():
             warn(
-                f"{name} has the index labels of {first} in another order. Rows are matched by position, not "
+                f"{name} has the index labels of {first} {REORDERED}. Rows are matched by position, not "
                 f"by index. To match them by label, pass {name}.loc[{first}.index]; to keep this order, pass "
                 f"{name}.to_numpy()."
             )

@@ -24,6 +24,7 @@ from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS, Variable, warn_of_spellings
 from hgr_plugins._utils.warn import warn
 
+UNCONSTRAINED = "so the fit is unconstrained"
 _ROLES = {"U": "X", "proba": "X", "y_true": "y"}
 _ROLES |= dict.fromkeys(["environments", "domains", "cues", "groups"], "sensitive_features")
 
@@ -47,7 +48,7 @@ class Sample:
 
     def warn_unconstrained(self) -> None:
         cause = "was not passed to fit" if self.attribute is None else "has only one group"
-        warn(f"sensitive_features {cause}, so the fit is unconstrained.")
+        warn(f"sensitive_features {cause}, {UNCONSTRAINED}.")
 
 
 def read_sample(

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._utils.columns import as_array, as_column, as_columns, warn_if_reordered
+from hgr_plugins._utils.columns import REORDERED, as_array, as_column, as_columns, warn_if_reordered
 from hgr_plugins._utils.labels import read_classes, refuse_quantity
 from hgr_plugins._utils.sample import read_fit, read_sample
 from hgr_plugins._utils.scoring import ScoresAnyLabels
@@ -261,7 +261,7 @@ class SelectiveClassifier(ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, 
         given = {name: as_array(value) for name, value in fit_params.items()}
         routing = get_config()["enable_metadata_routing"]
         y = read_classes(read_fit(None, y, read_X=lambda X: X).y)
-        with expecting("in another order"):
+        with expecting(REORDERED):
             routed = process_routing(self, "fit", **given).estimator.fit if routing else given
             fitted = clone(self.estimator).fit(X, y, **routed)
         with expecting(""):  # whatever the folds have to say, the fit to all rows has said

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hgr_plugins._utils.kinds import is_fractional
 from hgr_plugins._utils.labels import refuse_quantity
 from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.warn import warn
@@ -42,7 +43,7 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
     if len({isinstance(label, str) for label in {*true, *predicted}}) > 1:
         raise ValueError("y_true and y_pred mix text and numbers, which are never equal.")
     for name, labels in (("y_true", sample.y), ("y_pred", sample.y_pred)):
-        if labels.dtype.kind == "f" and (labels % 1).any():
+        if is_fractional(labels):
             refuse_quantity(labels, name)
     codes = discrete(sample).codes
     if not codes.any():
