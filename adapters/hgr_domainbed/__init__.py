@@ -1,4 +1,4 @@
-"""HGR-sufficiency and EIIL for DomainBed, with a data set and a launcher. They need its checkout."""
+"""Our algorithms for DomainBed, with data sets and a launcher. They need its checkout."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -6,15 +6,29 @@ from typing import TYPE_CHECKING, Any
 from hgr_domainbed._registration import SOURCES, attach, find_checkout, no_checkout, no_extra, register
 
 if TYPE_CHECKING:
-    from hgr_domainbed._algorithms import EIIL, HGRSufficiency, MISufficiency
+    from hgr_domainbed._algorithms import EIIL, HGRSeparation, HGRSufficiency, MISufficiency
     from hgr_domainbed._datasets import ColoredMNIST4
+    from hgr_domainbed._own_data import DomainFolders, Embeddings
     from hgr_domainbed._sources import load_featurizer
 
-__all__ = ["ColoredMNIST4", "EIIL", "HGRSufficiency", "MISufficiency", "load_featurizer", "register"]
+__all__ = [
+    "ColoredMNIST4",
+    "DomainFolders",
+    "EIIL",
+    "Embeddings",
+    "HGRSeparation",
+    "HGRSufficiency",
+    "MISufficiency",
+    "load_featurizer",
+    "register",
+]
 
 _HOMES = {
     "ColoredMNIST4": "_datasets",
+    "DomainFolders": "_own_data",
     "EIIL": "_algorithms",
+    "Embeddings": "_own_data",
+    "HGRSeparation": "_algorithms",
     "HGRSufficiency": "_algorithms",
     "MISufficiency": "_algorithms",
     "load_featurizer": "_sources",

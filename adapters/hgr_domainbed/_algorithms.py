@@ -8,6 +8,7 @@ from domainbed import algorithms, hparams_registry, networks
 from torch import Tensor
 
 from hgr_domainbed._hparams import settings
+from hgr_domainbed._registration import add_classes
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins.generalization import (
     EIILLearner,
@@ -15,15 +16,19 @@ from hgr_plugins.generalization import (
     MIBoundLearner,
     Minibatches,
     OffsetLearner,
+    SeparationLearner,
     SoftHGRLearner,
 )
 
 _NOTICES = {
-    "searching": "gathering rows to search for a shortcut; predictions are constant until then",
+    "searching": "has not searched for a shortcut yet, and gathers rows for that",
     "offset": "found a shortcut; the offset is on",
-    "released": "the network alone is much better than any shortcut; training goes on as ERM",
+    "released": "released the offset, since the network alone is much better; training goes on as ERM",
+    "not_searched": "had too few rows to search for a shortcut; training goes on as ERM",
     "no_shortcut": "found no shortcut; training goes on as ERM",
 }
+# By the size of an image, as the host chooses its featuriser: flat inputs, and those of pretrained networks.
+_PROBES = {(): "inputs", (224, 224): "featurizer"}
 
 
 class _Adapter(algorithms.Algorithm):
@@ -56,7 +61,12 @@ class _Adapter(algorithms.Algorithm):
         return self.learner.update(minibatches)
 
     def predict(self, x: Tensor) -> Tensor:
-        return self.learner(x)
+        return self.network(x)
+
+    def __getattr__(self, name: str) -> Any:
+        """Until it is given another, such as a wrapper, ``network`` is the module that predicts."""
+        # Registered under a second name, its weights would be missing from released checkpoints.
+        return super().__getattr__("learner" if name == "network" and name not in self._modules else name)
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         raise NotImplementedError
@@ -81,8 +91,8 @@ class HGRSufficiency(_Adapter):
     >>> model = HGRSufficiency((5,), 2, 2, default_hparams("HGRSufficiency", "Debug28"))
     >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
     >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
-    HGRSufficiency: gathering rows to search for a shortcut; predictions are constant until then.
-    ['loss', 'offset']
+    HGRSufficiency: has not searched for a shortcut yet, and gathers rows for that.
+    ['loss', 'offset', 'searched', 'released']
     >>> model.predict(x[0]).shape
     torch.Size([8, 2])
     """
@@ -101,9 +111,9 @@ class HGRSufficiency(_Adapter):
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         if hparams["hgr_objective"] == "offset":
             names = ("search_rows", "critic_width", "average_steps", "keep_offset")
-            return OffsetLearner(
-                input_shape=self.input_shape, **{name: hparams[f"hgr_{name}"] for name in names}, **common
-            )
+            own = {name: hparams[f"hgr_{name}"] for name in names}
+            probe = _PROBES.get(self.input_shape[1:])
+            return OffsetLearner(input_shape=self.input_shape, probe=probe, **own, **common)
         if hparams["hgr_objective"] == "soft_hgr":
             return SoftHGRLearner(
                 n_features=self.featurizer.n_outputs,
@@ -112,6 +122,35 @@ class HGRSufficiency(_Adapter):
                 **common,
             )
         raise ValueError(f"hgr_objective must be 'offset' or 'soft_hgr'; got {hparams['hgr_objective']!r}.")
+
+
+class HGRSeparation(_Adapter):
+    """Features that are independent of the domain given the class: CDANN's aim, without its adversary.
+
+    The loss is the cross-entropy plus ``hgr_lambda`` × the closed-form penalty: see ``SeparationLearner``.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_domainbed import HGRSeparation
+    >>> from domainbed.hparams_registry import default_hparams
+    >>> model = HGRSeparation((5,), 2, 2, default_hparams("HGRSeparation", "Debug28"))
+    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
+    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
+    ['loss', 'nll', 'penalty']
+    >>> model.predict(x[0]).shape
+    torch.Size([8, 2])
+    """
+
+    _NAME = "HGRSeparation"
+
+    def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        return SeparationLearner(strength=check_non_negative(hparams["hgr_lambda"], "hgr_lambda"), **common)
 
 
 class MISufficiency(_Adapter):
@@ -184,11 +223,7 @@ class EIIL(_Adapter):
 
 
 def attach(host: ModuleType) -> None:
-    for algorithm in (HGRSufficiency, MISufficiency, EIIL):
-        if not hasattr(host, algorithm.__name__):
-            setattr(host, algorithm.__name__, algorithm)
-        if algorithm.__name__ not in host.ALGORITHMS:
-            host.ALGORITHMS.append(algorithm.__name__)
+    add_classes(host, host.ALGORITHMS, HGRSufficiency, HGRSeparation, MISufficiency, EIIL)
 
 
 attach(algorithms)

@@ -7,6 +7,8 @@ from typing import Any
 
 from domainbed import datasets
 
+from hgr_domainbed._own_data import DomainFolders, Embeddings
+from hgr_domainbed._registration import add_classes
 from hgr_plugins.datasets import data_directory
 
 
@@ -37,10 +39,7 @@ class ColoredMNIST4(datasets.ColoredMNIST):
 
 
 def attach(host: ModuleType) -> None:
-    if not hasattr(host, "ColoredMNIST4"):
-        host.ColoredMNIST4 = ColoredMNIST4  # type: ignore[attr-defined]
-    if "ColoredMNIST4" not in host.DATASETS:
-        host.DATASETS.append("ColoredMNIST4")
+    add_classes(host, host.DATASETS, ColoredMNIST4, DomainFolders, Embeddings)
     for name in host.DATASETS:
         _supply_root(getattr(host, name))
 

@@ -23,6 +23,7 @@ SPACES: dict[str, Space] = {
         "hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5)),
         "hgr_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
     },
+    "HGRSeparation": {"hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5))},
     "MISufficiency": {
         "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),
         "mi_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
@@ -33,7 +34,13 @@ SPACES: dict[str, Space] = {
         "eiil_reference_steps": (100, lambda r: int(10 ** r.uniform(1.5, 2.7))),
     },
 }
-_OURS = [name for space in SPACES.values() for name in space]
+# Every algorithm gets this small network on embeddings, so that a sweep fits a laptop.
+_ON_EMBEDDINGS: Space = {
+    "mlp_width": (128, lambda r: int(2 ** r.uniform(5, 8))),
+    "mlp_depth": (3, lambda r: int(r.choice([2, 3]))),
+    "embedding_noise": (0.0, lambda r: 0.0),
+}
+_OURS = [name for space in (*SPACES.values(), ["embedding_noise"]) for name in space]
 
 
 def attach(host: ModuleType) -> None:
@@ -43,18 +50,23 @@ def attach(host: ModuleType) -> None:
 
     @wraps(stock)
     def extended(algorithm: str, dataset: str, random_seed: int) -> dict[str, tuple[Any, Any]]:
+        def borrowed(algorithm: str, dataset: str, prefix: str) -> dict[str, tuple[Any, Any]]:
+            lent = stock(algorithm, dataset, random_seed)
+            return {name: pair for name, pair in lent.items() if name.startswith(prefix)}
+
         # The host would give a data set that it does not know the settings for a ResNet.
-        dataset = "ColoredMNIST" if dataset == "ColoredMNIST4" else dataset
-        pairs = stock(algorithm, dataset, random_seed)
-        if algorithm not in SPACES:
+        pairs = stock(algorithm, "ColoredMNIST" if dataset == "ColoredMNIST4" else dataset, random_seed)
+        space = SPACES.get(algorithm, {})
+        if dataset == "Embeddings":
+            pairs |= borrowed(
+                algorithm, "ColoredMNIST", "lr"
+            )  # its rates for a network that starts untrained
+            space = space | _ON_EMBEDDINGS
+        if not space:
             return pairs
         # The host's featuriser for flat inputs needs these, and defines them for a few algorithms only.
-        pairs |= {
-            name: pair
-            for name, pair in stock("DANN", dataset, random_seed).items()
-            if name.startswith("mlp_")
-        }
-        for name, (default, draw) in SPACES[algorithm].items():
+        pairs |= borrowed("DANN", dataset, "mlp_")
+        for name, (default, draw) in space.items():
             pairs[name] = (default, draw(np.random.RandomState(seed_hash(random_seed, name))))
         # NumPy's scalars break the host's JSON log, and torch.load's safe mode.
         return {

@@ -24,8 +24,16 @@ def attach(host: ModuleType) -> None:
         source.attach(host)
 
 
+def add_classes(host: ModuleType, listed: list[str], *classes: type) -> None:
+    """Put classes where the host looks them up, unless it has its own of those names."""
+    for one in classes:
+        vars(host).setdefault(one.__name__, one)
+        if one.__name__ not in listed:
+            listed.append(one.__name__)
+
+
 def register() -> None:
-    """Add the algorithms, the data set and the launcher to DomainBed, where the start-up hook is off.
+    """Add the algorithms, the data sets and the launcher to DomainBed, where the start-up hook is off.
 
     Examples
     --------

@@ -52,6 +52,25 @@ class Stateful(nn.Module):
             setattr(self, name, int(cast(Tensor, self._buffers.pop(name))))
 
 
+class Resizable(Stateful):
+    """A module whose buffers get their shapes from data, and so from the checkpoint that it loads.
+
+    A checkpoint that holds nothing of it, as in format version 1, leaves it as it is.
+    """
+
+    def __init__(self, **buffers: Tensor) -> None:
+        super().__init__()
+        for name, value in buffers.items():
+            self.register_buffer(name, value)
+
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
+        if not any(key.startswith(prefix) for key in state_dict):
+            state_dict.update(self.state_dict(prefix=prefix))
+        for name, mine in list(self.named_buffers(recurse=False)):
+            setattr(self, name, mine.new_empty(state_dict.get(prefix + name, mine).shape))
+        super()._load_from_state_dict(state_dict, prefix, *more)
+
+
 def nested(name: str, state: Mapping[str, Tensor]) -> State:
     return {f"{name}.{key}": value for key, value in state.items()}
 

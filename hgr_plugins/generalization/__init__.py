@@ -5,7 +5,7 @@ from hgr_plugins.generalization._eiil import EIILLearner
 from hgr_plugins.generalization._environments import infer_environments
 from hgr_plugins.generalization._learner import Learner, Minibatches
 from hgr_plugins.generalization._offset import OffsetLearner
-from hgr_plugins.generalization._penalised import MIBoundLearner, SoftHGRLearner
+from hgr_plugins.generalization._penalised import MIBoundLearner, SeparationLearner, SoftHGRLearner
 from hgr_plugins.generalization._pipeline import EIILClassifier
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "EIILLearner",
     "MIBoundLearner",
     "OffsetLearner",
+    "SeparationLearner",
     "SoftHGRLearner",
     "infer_environments",
 ]

@@ -1,7 +1,7 @@
-"""The thesis's two penalties on I(Y; D | U), where U is the featuriser's output."""
+"""Learners that penalise what the featuriser's output U has to do with the domain."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import aside
@@ -9,11 +9,71 @@ from hgr_plugins._torch.training import descend, descend_and_log
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins.fairness import SUFFICIENCY
 from hgr_plugins.generalization._learner import Batch, Learner
-from hgr_plugins.neural import CRITIC_RATE, GroupHeads, SoftHGRCritic
+from hgr_plugins.neural import CRITIC_RATE, GroupHeads, HGRPenalty, SoftHGRCritic
 
 
 class _Penalised(Learner):
-    """Alternates between fitting ``critics`` to fixed features and a step on the penalised loss."""
+    """Steps on the cross-entropy plus ``strength`` × a penalty on the features."""
+
+    strength: float
+
+    def _step(self, rows: Batch) -> dict[str, float]:
+        featurizer, classifier = self.network
+        features = featurizer(rows.x)
+        penalty, nll = self._penalty(features, rows), F.cross_entropy(classifier(features), rows.y)
+        return descend_and_log(self.optimizer, nll + self.strength * penalty, nll=nll, penalty=penalty)
+
+    def _penalty(self, features: Tensor, rows: Batch) -> Tensor:
+        raise NotImplementedError
+
+
+class SeparationLearner(_Penalised):
+    """Cross-entropy plus ``strength`` × the dependence of the features on the domain, given the class.
+
+    The penalty is :class:`~hgr_plugins.neural.HGRPenalty` for separation, which is solved on each batch in
+    closed form. The other arguments are those of :class:`OffsetLearner`. It suits domains that differ in
+    style. A shortcut whose rate differs little between the domains costs it little, and stays.
+
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(style):  # column 0 is the signal, and column 1 shows the domain
+    ...     y = torch.randint(2, (256,))
+    ...     return torch.randn(256, 2) + torch.stack([2.0 * y, torch.full((256,), style)], 1), y
+    >>> from hgr_plugins.generalization import SeparationLearner
+    >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
+    >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
+    >>> log = [learner.update([batch(-2.0), batch(2.0)]) for _ in range(60)]
+    >>> log[0]["penalty"] > 0.3, log[-1]["penalty"] < 0.03
+    (True, True)
+    """
+
+    def __init__(
+        self,
+        featurizer: nn.Module,
+        classifier: nn.Module,
+        *,
+        n_classes: int,
+        n_domains: int,
+        lr: float = 1e-3,
+        weight_decay: float = 0.0,
+        strength: float = 1.0,
+    ) -> None:
+        super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
+        self.strength = check_non_negative(strength, "strength")
+        self.dependence = HGRPenalty("separation", d_type="categorical", y_type="categorical")
+
+    def _penalty(self, features: Tensor, rows: Batch) -> Tensor:
+        return self.dependence(features, rows.d, rows.y)
+
+
+class _WithCritics(_Penalised):
+    """Fits ``critics`` to the fixed features before each step."""
 
     _critic_class: type[nn.Module]
     _saved = ("optimizer", "critic_optimizer")
@@ -41,17 +101,14 @@ class _Penalised(Learner):
         self.critics.to(next(self.network.parameters()))
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), CRITIC_RATE)
 
-    def _step(self, rows: Batch) -> dict[str, float]:
-        featurizer, classifier = self.network
-        features = featurizer(rows.x)
+    def _penalty(self, features: Tensor, rows: Batch) -> Tensor:
         d, y = F.one_hot(rows.d, self.n_domains).to(features), F.one_hot(rows.y, self.n_classes).to(features)
         for _ in range(self.critic_steps):
             descend(self.critic_optimizer, -self.critics(features.detach(), d, y)[0])
-        nll, penalty = F.cross_entropy(classifier(features), rows.y), self.critics(features, d, y)[1]
-        return descend_and_log(self.optimizer, nll + self.strength * penalty, nll=nll, penalty=penalty)
+        return self.critics(features, d, y)[1]
 
 
-class SoftHGRLearner(_Penalised):
+class SoftHGRLearner(_WithCritics):
     """Cross-entropy plus ``strength`` × (S(U; D × Y) − S(U; Y) − S(U; D)), with S the soft-HGR.
 
     ``n_features`` is the width of the featuriser's output U. Three pairs of neural critics take
@@ -83,7 +140,7 @@ class SoftHGRLearner(_Penalised):
     _critic_class = SoftHGRCritic
 
 
-class MIBoundLearner(_Penalised):
+class MIBoundLearner(_WithCritics):
     """Cross-entropy plus ``strength`` × an upper bound on I(Y; D | U).
 
     Each domain has a linear classifier of its own. The bound is the mean log-likelihood of y under its own

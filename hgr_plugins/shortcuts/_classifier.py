@@ -15,11 +15,9 @@ from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.shortcuts._finder import describe_shortcut
-from hgr_plugins.shortcuts._head import fit_head
+from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head
 from hgr_plugins.shortcuts._rows import FeatureRows, feature_values
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
-
-_MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
 
 
 class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
@@ -90,9 +88,9 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         else:
             verdict = search.guess() if domains is None else search.across_domains(random)
         head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights)
-        if head.gain < _MIN_GAIN and given:
+        if head.gain < MIN_GAIN and given:
             warn("Beside cues, X says nothing about y on held-out rows, so expect accuracy near chance.")
-        elif head.gain < _MIN_GAIN:
+        elif head.gain < MIN_GAIN:
             warn(
                 "Nothing but the inferred cue predicts y, so it is left in. It may be the class itself, "
                 "under noisy labels; or the model rests on a shortcut alone."

@@ -1,6 +1,6 @@
 """A ridge logistic head that leaves to an offset what the cue says about the class."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
@@ -10,6 +10,7 @@ from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._cells import Cells, indicators, principal_axes
 
+MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
 _RIDGES = 20 / np.sqrt(10) ** np.arange(12)  # for features of total variance one
 _PATIENCE = 2
 _FOLDS = 5
@@ -23,28 +24,33 @@ class LinearHead(NamedTuple):
     coef: Floats  # (features, classes)
     intercept: Floats
     gain: float  # in held-out log-likelihood, over the offsets alone
+    loss: float  # a held-out row's
 
 
-def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats) -> Floats:
-    """Return log P(class | cue, domain) up to a constant, as (domains, cues, classes)."""
-    codes = domains, cues, y
-    counts = count_table(codes, tuple(one.max() + 1 for one in codes), weights)
+def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats, shape: tuple[int, int]) -> Floats:
+    """Return log P(cue, class | domain) up to a constant. ``shape`` counts the domains and the classes."""
+    counts = count_table((domains, cues, y), (shape[0], cues.max() + 1, shape[1]), weights)
     pooled, sizes = counts.sum(axis=0) + 0.5, counts.sum(axis=1, keepdims=True)
     rates = (counts + _PRIOR_ROWS * pooled / pooled.sum(axis=0)) / (sizes + _PRIOR_ROWS)
     return np.log(rates * (sizes + 0.5))
 
 
-def fit_head(x: Floats, y: Codes, domains: Codes, cues: Codes, weights: Floats) -> LinearHead:
-    """Fit with the ridge that cross-validation chooses. With one cue value it is logistic regression."""
+def fit_head(
+    x: Floats, y: Codes, domains: Codes, cues: Codes, weights: Floats, kept: Any = slice(None)
+) -> LinearHead:
+    """Fit to the ``kept`` rows, with the ridge that cross-validation chooses.
+
+    With one cue value it is logistic regression.
+    """
     axes = principal_axes(x, weights)[1]
-    offsets = class_offsets(y, domains, cues, weights)[domains, cues] * cues.any()
+    table = class_offsets(y, domains, cues, weights, (domains.max() + 1, y.max() + 1))
     design = np.ones((len(x), axes.shape[1] + 1), np.float32)  # the fit's time goes into reading it
     design[:, :-1] = x @ axes
-    rows: tuple[np.ndarray, ...] = design, y, cues, offsets, weights
-    order = np.argsort(joint_codes(y, cues), kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
-    ridge, sharpness, gain = _tune(*(part[order] for part in rows))
+    rows = [part[kept] for part in (design, y, cues, table[domains, cues] * cues.any(), weights)]
+    order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
+    ridge, sharpness, gain, loss = _tune(*(part[order] for part in rows))
     coef = sharpness * _Likelihood(*rows).solve(ridge, 1e-6)
-    return LinearHead(axes @ coef[:-1], coef[-1], gain)
+    return LinearHead(axes @ coef[:-1], coef[-1], gain, loss / len(order))
 
 
 class _Likelihood:
@@ -80,8 +86,8 @@ class _Likelihood:
         return self.coef
 
 
-def _tune(x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats) -> tuple[float, float, float]:
-    """Return the ridge, the factor that calibrates its logits, and their gain. Rows are sorted by group."""
+def _tune(x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats) -> tuple[float, ...]:
+    """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows are sorted by group."""
     folds = [np.arange(len(y)) % _FOLDS == fold for fold in range(min(_FOLDS, len(y)))]
     fits = [_Likelihood(*(part[~held] for part in (x, y, cues, offsets, weights))) for held in folds]
 
@@ -99,9 +105,9 @@ def _tune(x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats) ->
             break
     best = np.argmin(losses, axis=0)[int(cues.any())]
     if not cues.any():
-        return _RIDGES[best], 1, np.inf
+        return _RIDGES[best], 1, np.inf, losses[best][0]
     sharp = minimize_scalar(lambda factor: log_loss(factor * path[best]), bounds=(0.1, 30))
-    return _RIDGES[best], sharp.x, log_loss(0 * offsets) - sharp.fun
+    return _RIDGES[best], sharp.x, log_loss(0 * offsets) - sharp.fun, sharp.fun
 
 
 def _group_error(logits: Floats, y: Codes, cues: Codes, weights: Floats) -> float:

@@ -74,16 +74,16 @@ def cue_reader(cells: Cells, z: Floats, posterior: Floats) -> tuple[Floats, Floa
     return readers, -np.diag(effects @ readers) / 2
 
 
-def nearest_class(cells: Cells, scores: Floats) -> Codes:
+def nearest_class(cells: Cells, centred: Floats) -> Codes:
     """Start with one value for each class: a shortcut is much of what separates the classes' means."""
-    scores, classes = _within_domains(cells, scores), indicators(cells.y).T * cells.roots.T
-    return joint_codes(vq(scores, classes @ cells.profile(scores) / (classes @ cells.roots))[0])
+    classes = indicators(cells.y).T * cells.roots.T
+    return joint_codes(vq(centred, classes @ cells.profile(centred) / (classes @ cells.roots))[0])
 
 
 def cue_starts(cells: Cells, scores: Floats, random: np.random.RandomState) -> Iterator[Codes]:
     """Yield first guesses, with several numbers of values, from principal component ``scores``."""
-    yield nearest_class(cells, scores)
-    n_classes, centred = cells.y.max() + 1, _within_domains(cells, scores)
+    n_classes, centred = cells.y.max() + 1, within_domains(cells, scores)
+    yield nearest_class(cells, centred)
     effect, interaction = (np.linalg.svd(part, False)[2] for part in cells.split(cells.profile(scores)))
     for n_values in (2, 3, 4, 6):
         if n_values > max(2, len(scores) / _ROWS_A_VALUE):
@@ -96,7 +96,7 @@ def cue_starts(cells: Cells, scores: Floats, random: np.random.RandomState) -> I
         yield from (_clusters(space, n_values, random) for space in spaces)
 
 
-def _within_domains(cells: Cells, scores: Floats) -> Floats:
+def within_domains(cells: Cells, scores: Floats) -> Floats:
     """Take out the domains' effect, but not what their class shares bring."""
     profile = cells.profile(scores)
     design = cells.roots * np.hstack([indicators(cells.y), indicators(cells.domains)])

@@ -52,6 +52,14 @@ class FeatureRows:
             x, labels, codes, weights, positions, centre, scale, classes[used], names[seen], sample.X.columns
         )
 
+    @classmethod
+    def from_codes(cls, x: Floats, y: Codes, groups: Codes) -> "FeatureRows":
+        """Take rows that are already checked and distinct."""
+        x, weights = x.astype(np.float64), np.ones(len(y))
+        (labels, classes), (codes, names) = pd.factorize(y), pd.factorize(groups)
+        scaling, columns = _rescale(x, weights), pd.RangeIndex(x.shape[1])
+        return cls(x, labels, codes, weights, np.arange(len(y)), *scaling, classes, names, columns)
+
     def in_users_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         """Turn a linear map of ``x``, (features, outputs), into one of X, (outputs, features)."""
         coef = coef.T / self.scale

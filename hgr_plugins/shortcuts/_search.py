@@ -10,7 +10,14 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.shortcuts._cells import Cells, indicators, principal_axes
 from hgr_plugins.shortcuts._interaction import InteractionTest
-from hgr_plugins.shortcuts._mixture import CueFit, cue_reader, cue_starts, fit_cue, nearest_class
+from hgr_plugins.shortcuts._mixture import (
+    CueFit,
+    cue_reader,
+    cue_starts,
+    fit_cue,
+    nearest_class,
+    within_domains,
+)
 from hgr_plugins.shortcuts._rows import FeatureRows
 
 _COMPONENTS = 128
@@ -67,10 +74,8 @@ class CueSearch:
     def guess(self) -> Verdict:
         if obstacle := self._too_little():
             return self._give_up(f"neither domains nor cues was passed to fit, and {obstacle}")
-        start = nearest_class(self.cells, self.z * self.deviations)
-        fit = fit_cue(self.cells, self.z, start)
-        cues = joint_codes(fit.posterior.argmax(axis=1))
-        if fit.separation < _DISTINCT or not cues.any():
+        cues, separation = self.likeliest()
+        if separation < _DISTINCT or not cues.any():
             warn("Neither domains nor cues was passed to fit, and a guess gave no cue, so none is removed.")
             return Verdict("none", self.no_cue)
         warn(
@@ -78,6 +83,12 @@ class CueSearch:
             "part of the true signal, removing it costs accuracy. Look at it with ShortcutDisplay."
         )
         return Verdict("guessed", cues)
+
+    def likeliest(self) -> tuple[Codes, float]:
+        """Return the values nearest to what separates the classes, and how far apart they lie."""
+        start = nearest_class(self.cells, within_domains(self.cells, self.z * self.deviations))
+        fit = fit_cue(self.cells, self.z, start)
+        return joint_codes(fit.posterior.argmax(axis=1)), fit.separation
 
     def reader(self, cues: Codes) -> tuple[Floats, Floats]:
         """Return the map from X to the cue's scores."""

@@ -1,9 +1,10 @@
 """Critic and offset: find the shortcut, let an offset explain it, and train the network on what is left."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from enum import IntEnum
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,19 +12,22 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import aside
 from hgr_plugins._torch.training import average_into, descend_and_log
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
-from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir
+from hgr_plugins.generalization._offset._probe import FIRST_LOOK, Probe
+from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, input_keys, source_keys
 from hgr_plugins.generalization._offset._shortcut import Shortcut
+from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
 _AUDIT_BATCH = 64
 _ROWS_A_CELL = 20
 _RELEASE_ODDS = 2.0
+_CLEAR_LEAD = 2.0  # standard errors
 
 
 class _Phase(IntEnum):
@@ -33,14 +37,16 @@ class _Phase(IntEnum):
     OFFSET = 1
     RELEASED = 2
     NO_SHORTCUT = 3
+    NOT_SEARCHED = 4
 
 
 class OffsetLearner(Learner):
     """Learn to predict the class without anything whose relation to it changes between the domains.
 
-    The first ``search_rows`` rows are searched for such a shortcut, and **predictions are constant until
-    then**. If there is one, the network trains on its logits plus the shortcut's own prediction, so it gains
-    nothing from the shortcut. Otherwise it trains as ERM. Predictions come from averaged weights.
+    The first ``search_rows`` rows are searched for such a shortcut, and without a ``probe`` **predictions are
+    constant until then**. If there is one, the network trains on its logits plus the shortcut's own
+    prediction, so it gains nothing from the shortcut. Otherwise it trains as ERM. Predictions come from
+    averaged weights.
 
     Parameters
     ----------
@@ -61,6 +67,10 @@ class OffsetLearner(Learner):
         The horizon of the weights' moving average; 1 turns it off.
     keep_offset : bool
         Keep the offset on even when the network alone is much more accurate than the shortcut.
+    probe : {"inputs", "featurizer"} or None
+        Where a shortcut is close to linear: in the inputs, or in a frozen copy of a pretrained featuriser.
+        :func:`~hgr_plugins.shortcuts.find_shortcut` searches there, which takes about a thousand rows and
+        allows augmentation. From 256 rows on, a linear head predicts until the network is better.
 
     References
     ----------
@@ -87,8 +97,9 @@ class OffsetLearner(Learner):
     ('offset', True)
     """
 
-    _saved = ("optimizer", "phase_code", "_steps")
+    _saved = ("optimizer", "phase_code", "_steps", "_search_draws")
     prior: Tensor
+    probe: Probe | None
 
     def __init__(
         self,
@@ -104,6 +115,7 @@ class OffsetLearner(Learner):
         critic_width: int = 16,
         average_steps: int = 100,
         keep_offset: bool = False,
+        probe: str | None = None,
     ) -> None:
         super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
         self.input_shape = tuple(check_count(size, "Each size in input_shape", 1) for size in input_shape)
@@ -117,19 +129,25 @@ class OffsetLearner(Learner):
         self.averaged = deepcopy(self.network).requires_grad_(False).eval()
         self.audited = deepcopy(self.averaged)
         self.cleaning = Cleaning(n_classes, n_domains)
+        views = {"inputs": FlatView(math.prod(self.input_shape)), "featurizer": featurizer}
+        self.probe = None
+        if probe is not None:
+            self.probe = Probe(views[check_choice(probe, "probe", views)], n_classes, n_domains)
+        # The critic takes over where the probe finds nothing, if it can read the probe's rows.
+        self._has_critic = probe is None or (probe == "inputs" and isinstance(self.shortcut.view, FlatView))
         self.register_buffer("prior", torch.zeros(n_classes))
-        self.phase_code = int(_Phase.SEARCHING if n_domains > 1 else _Phase.NO_SHORTCUT)
+        self.phase_code = int(_Phase.SEARCHING if n_domains > 1 else _Phase.NOT_SEARCHED)
         self.to(next(self.network.parameters()).device)
 
         most = AUDIT_ONE_IN * _MAX_AUDIT_NUMBERS // math.prod(self.input_shape)
         self._sample = Reservoir(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)
         self._audit_rows: Batch | None = None
-        self._steps = self._since_audit = 0
+        self._steps = self._since_audit = self._search_draws = 0
         self._loss, self._best = math.log(n_classes), math.inf
 
     @property
     def phase(self) -> str:
-        """``"searching"``, then ``"no_shortcut"`` or ``"offset"``, which can become ``"released"``."""
+        """``"searching"``, then ``"no_shortcut"``, ``"not_searched"`` or ``"offset"``, and maybe ``"released"``."""
         return self._phase.name.lower()
 
     @property
@@ -142,14 +160,43 @@ class OffsetLearner(Learner):
         self.audited.eval()
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_has_critic" not in state:  # format version 1
+            state = state | {"probe": None, "_has_critic": True, "_search_draws": 0}
+        super().__setstate__(state)
+
+    def _save_to_state_dict(self, *arguments: Any) -> None:
+        if self._phase is _Phase.SEARCHING:
+            if self.probe and self.probe.leads:
+                model = f"a linear model of {self.probe.n_sources} rows, less the likeliest shortcut"
+            else:
+                model = (
+                    f"a constant (a linear model comes at {FIRST_LOOK} rows)" if self.probe else "a constant"
+                )
+            warn(
+                f"This checkpoint comes before the search for a shortcut, and predicts {model}. If it is the "
+                "last, train for longer or lower search_rows (in DomainBed, hgr_search_rows).",
+                UserWarning,
+            )
+        super()._save_to_state_dict(*arguments)
+
     def _logits(self, x: Tensor) -> Tensor:
         if self.n_domains == 1:
             return self.network(x)
+        if self.probe and self.probe.leads:
+            return self.probe(self.probe.view(x))
         if self._phase is _Phase.SEARCHING:
             return self.prior.repeat(len(x), 1)
         if self._phase is _Phase.OFFSET:
-            return self.cleaning(self.audited(x), self.shortcut(x)) + self.prior
+            return self.cleaning(self.audited(x), self._offsets(self._view(x))) + self.prior
         return self.averaged(x)
+
+    def _view(self, x: Tensor) -> Tensor:
+        probed = self.probe and (self.probe.has_cue or self._phase is _Phase.SEARCHING)
+        return (self.probe if self.probe and probed else self.shortcut).view(x)
+
+    def _offsets(self, views: Tensor) -> Tensor:
+        return self.probe.offsets(views) if self.probe and self.probe.has_cue else self.shortcut(views)
 
     def _checked(self, minibatches: Minibatches) -> Batch:
         rows = super()._checked(minibatches)
@@ -162,48 +209,121 @@ class OffsetLearner(Learner):
 
     def _step(self, rows: Batch) -> dict[str, float]:
         phase = self._phase
-        if phase not in (_Phase.SEARCHING, _Phase.OFFSET):
-            self._descend(rows)
-        elif self._audit_rows is None:  # also after loading a checkpoint, which holds no rows
-            self._descend(self._sample.add(rows))
-            if self._sample.complete:
-                self._search()
+        if phase in (_Phase.SEARCHING, _Phase.OFFSET):
+            self._step_without_audit_rows(rows)
         else:
-            self._descend(self._sample.without_audit(rows))
+            self._descend(rows)
+            if self.probe and self.probe.leads:
+                self.probe.challenge(self._loss)
+        states = {
+            "offset": phase is _Phase.OFFSET,
+            "searched": phase not in (_Phase.SEARCHING, _Phase.NOT_SEARCHED),
+            "released": phase is _Phase.RELEASED,
+        }
+        return {"loss": self._loss} | {name: float(holds) for name, holds in states.items()}
+
+    def _step_without_audit_rows(self, rows: Batch) -> None:
+        views, sample = self._view(rows.x.detach()), self._sample
+        if self.probe and self.probe.augmented:
+            keys = source_keys(rows.x, self.probe.fingerprints.recognise(rows._replace(x=views)))
+        else:
+            keys = input_keys(rows.x)
+        # A loaded checkpoint holds no rows, so they are gathered then too.
+        free = sample.add(rows, views, keys) if self._audit_rows is None else sample.not_audited(keys)
+        if self._phase is _Phase.SEARCHING:
+            if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
+                self._descend(rows.take(free))
+            if sample.complete or (self.probe and sample.drawn >= self.probe.next_look):
+                self._search()
+            return
+        with torch.no_grad():
+            offset = pick(self._offsets(views), rows.d)
+        self._descend(rows.take(free), offset[free])
+        if self._audit_rows is not None:
             self._since_audit += len(rows.y)
             if self._since_audit >= _AUDIT_INTERVAL * len(self._audit_rows.y):
                 self._audit(self._audit_rows)
-        return {"loss": self._loss, "offset": float(phase is _Phase.OFFSET)}
+        elif sample.drawn >= self._search_draws if self._search_draws else sample.complete:
+            self._resume_audits()
 
-    def _descend(self, rows: Batch) -> None:
+    def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
         if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
             return
-        logits = self.network(rows.x)
-        if self._phase is _Phase.OFFSET:
-            with torch.no_grad():
-                offset = pick(self.shortcut(rows.x), rows.d)
-            logits = logits + offset
-        self._loss = descend_and_log(self.optimizer, F.cross_entropy(logits, rows.y))["loss"]
+        loss = F.cross_entropy(self.network(rows.x) + offset, rows.y)
+        self._loss = descend_and_log(self.optimizer, loss)["loss"]
         self._steps += 1
         average_into(self.averaged, self.network, 1 / min(self.average_steps, 1 + self._steps // 10))
 
     def _search(self) -> None:
-        fitting, audit, records = self._sample.collect(self.prior.device)
-        if self._phase is _Phase.SEARCHING:
-            self._warn_if_sparse(len(fitting.y))
-            views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(self.prior.device)
+        sample, probe, device, status = self._sample, self.probe, self.prior.device, "not searched"
+        if probe and self._has_critic and sample.categorical:  # how often an input comes is then the evidence
+            probe.next_look, probe.leads = math.inf, 0
+            if not sample.complete:
+                return
+        elif probe:
+            seen = probe.look(sample, self._apply_to(self._view, sample.gathered()[1]).cpu())
+            probe.to(self.prior)
+            if not seen:
+                return
+            status, sources, one_draw_each = seen
+        fitting, audit, records = sample.collect(device)
+        if probe and probe.augmented:
+            fitting, audit = sources.to(device), one_draw_each
+            records = torch.arange(len(audit.y), device=device)
+            sample.withheld = set(range(0, AUDIT_ONE_IN * len(records), AUDIT_ONE_IN))
+        self._search_draws = sample.drawn
+        if self._has_critic and status != "found":
+            views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(device)
             with aside():
-                if not self.shortcut.fit(fitting, views, records):
-                    self.phase_code = int(_Phase.NO_SHORTCUT)
-                    return
-            self.phase_code = int(_Phase.OFFSET)
-            # The offset holds each domain's class shares, so the network learns none.
-            self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
+                second = self.shortcut.fit(fitting, views, records)
+            if probe and second == "found":
+                probe.leads = 0
+            status = second if second == "found" or status == "not searched" else status
+        self._report(status, len(fitting.y))
+        if status != "found":
+            self.phase_code = int(_Phase.NOT_SEARCHED if status == "not searched" else _Phase.NO_SHORTCUT)
+            return
+        self.phase_code = int(_Phase.OFFSET)
+        if probe and probe.augmented:
+            self._restart()
+        # The offset holds each domain's class shares, so the network learns none.
+        self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
         self._audit_rows = audit
         self._audit(audit)
 
-    def _warn_if_sparse(self, n_rows: int) -> None:
-        if (each := n_rows / (self.n_classes * self.n_domains)) < _ROWS_A_CELL:
+    def _restart(self) -> None:
+        """Forget the audit rows, which were not recognised until now. ``audited`` has the first weights."""
+        for one in (self.network, self.averaged):
+            average_into(one, self.audited, 1)
+        self.optimizer.state.clear()
+        self._steps = 0
+
+    def _resume_audits(self) -> None:
+        rows = self._sample.collect(self.prior.device)[1]
+        if len(rows.y) < 2:
+            return
+        self._audit_rows = rows
+        if not (self.probe and self.probe.leads):
+            with torch.no_grad():
+                offset = pick(self._offsets(self._apply_to(self._view, rows)), rows.d.to(self.prior.device))
+                logits = self._apply_to(self._logits, rows) - self.prior + offset
+            self._best = F.cross_entropy(logits, rows.y.to(logits.device)).item()
+        self._audit(rows)
+
+    def _report(self, status: str, n_rows: int) -> None:
+        if status == "not searched":
+            warn(
+                f"No shortcut was searched for, since {n_rows} distinct rows are too few for "
+                f"{self.n_classes} classes in {self.n_domains} domains. This trains as ERM.",
+                UserWarning,
+            )
+        elif status == "unclear":
+            warn(
+                "What separates the classes differs between the domains, but no cue could be inferred, so "
+                "this trains as ERM. It may be faint, or one domain may be harder.",
+                UserWarning,
+            )
+        if status != "found" and (each := n_rows / (self.n_classes * self.n_domains)) < _ROWS_A_CELL:
             warn(
                 f"The search for a shortcut has about {each:.0f} row(s) for each of {self.n_classes} classes "
                 f"in each of {self.n_domains} domains, and needs at least {_ROWS_A_CELL}, so finding none "
@@ -212,21 +332,28 @@ class OffsetLearner(Learner):
                 UserWarning,
             )
 
-    def _apply_to(self, module: nn.Module, rows: Batch) -> Tensor:
+    def _apply_to(self, module: Callable[[Tensor], Tensor], rows: Batch) -> Tensor:
         return torch.cat([module(x.to(self.prior.device)) for x in rows.x.detach().split(_AUDIT_BATCH)])
 
     @torch.no_grad()
     def _audit(self, rows: Batch) -> None:
         """Clean the averaged network on rows that it never trained on, and adopt it if it is the best."""
-        self._since_audit = 0
-        logits, offsets = self._apply_to(self.averaged, rows), self._apply_to(self.shortcut, rows)
-        y, d = rows.y.to(logits.device), rows.d.to(logits.device)
+        self._since_audit, probe = 0, self.probe
+        logits, views = self._apply_to(self.averaged, rows), self._apply_to(self._view, rows)
+        y, d, offsets = rows.y.to(logits.device), rows.d.to(logits.device), self._offsets(views)
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
-        if not self.keep_offset and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
+        losses = F.cross_entropy(logits + offset, y, reduction="none")
+        if probe and probe.leads:
+            lead = F.cross_entropy(probe(views) - self.prior + offset, y, reduction="none") - losses
+            if not lead.mean() > _CLEAR_LEAD * lead.std() / math.sqrt(len(y)):
+                return
+            probe.leads = 0
+        kept = self.keep_offset or (probe and probe.has_cue)  # the probe tells a cue from style
+        if not kept and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
             self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None
-        elif (loss := F.cross_entropy(logits + offset, y).item()) < self._best:
+        elif (loss := losses.mean().item()) < self._best:
             self._best, self.cleaning = loss, cleaning
             self.audited.load_state_dict(self.averaged.state_dict())
 

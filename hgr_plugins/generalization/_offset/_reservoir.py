@@ -14,11 +14,12 @@ from hgr_plugins.generalization._learner import Batch
 AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
 _FEW_INPUTS = 256
+_SHARED = 0.02  # of the inputs; a few are shared by accident
 _PRIME = 2**31 - 1
 
 
 class Reservoir:
-    """Keeps ``view(x)`` of the rows for fitting, and the audit rows whole, all on the CPU."""
+    """Keeps the views of the rows for fitting, and the audit rows whole, all on the CPU."""
 
     def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor]) -> None:
         self.n_rows, self.view = n_rows, view
@@ -32,14 +33,22 @@ class Reservoir:
         self.stream: list[Batch] = []
 
     @property
+    def n_inputs(self) -> int:
+        return len(self.first_domain)
+
+    @property
+    def categorical(self) -> bool:
+        return len(self.shared) > _SHARED * self.n_inputs
+
+    @property
     def complete(self) -> bool:
-        exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * len(self.first_domain)
+        exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * self.n_inputs
         return exhausted or self.drawn >= self.n_rows
 
-    def add(self, rows: Batch) -> Batch:
-        """Store what is new in a batch, and return the rows that may be trained on."""
+    def add(self, rows: Batch, views: Tensor, keys: list[int]) -> Tensor:
+        """Store what is new in a batch, and mark the rows that may be trained on."""
         new, audited = [], []
-        for key, d in zip(_keys(rows.x), rows.d.tolist(), strict=True):
+        for key, d in zip(keys, rows.d.tolist(), strict=True):
             unseen = key not in self.first_domain
             # An input met in two domains belongs to several records, as in a table of categories.
             # How often it comes with each class is then information, so every draw of it is kept.
@@ -52,35 +61,42 @@ class Reservoir:
                 self.audit_keys.append(key)
         self.drawn += len(new)
         is_new, is_audited = torch.tensor(new), torch.tensor(audited)
-        self.fitting.append(self._viewed(rows).take(is_new & ~is_audited).to("cpu"))
+        self.fitting.append(rows._replace(x=views).take(is_new & ~is_audited).to("cpu"))
         self.audit.append(rows.take(is_new & is_audited).to("cpu"))
-        if len(self.first_domain) <= _FEW_INPUTS:
+        if self.n_inputs <= _FEW_INPUTS:
             self.stream.append(rows.to("cpu"))
-        return rows.take(~is_audited)
+        return ~is_audited
+
+    def gathered(self) -> tuple[Batch, Batch]:
+        return Batch.join(self.fitting), Batch.join(self.audit)
 
     def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
         """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
-        if self.shared and len(self.first_domain) <= _FEW_INPUTS:
+        if self.shared and self.n_inputs <= _FEW_INPUTS:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
             rows = Batch.join(self.stream)
             is_audited = torch.arange(len(rows.y)) % AUDIT_ONE_IN == 0
-            fitting, audit = self._viewed(rows.take(~is_audited).to(device)), rows.take(is_audited)
+            fitting, audit = rows.take(~is_audited).to(device), rows.take(is_audited)
+            fitting = fitting._replace(x=self.view(fitting.x.detach()))
             records = torch.arange(len(audit.y))
             self.withheld = set()
         else:
-            fitting, audit = Batch.join(self.fitting), Batch.join(self.audit)
+            fitting, audit = self.gathered()
             records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
         self.fitting, self.audit, self.stream = [], [], []
         return fitting.to(device), audit, records.to(device)
 
-    def without_audit(self, rows: Batch) -> Batch:
-        return rows.take(torch.tensor([key not in self.withheld for key in _keys(rows.x)]))
-
-    def _viewed(self, rows: Batch) -> Batch:
-        return rows._replace(x=self.view(rows.x.detach()))
+    def not_audited(self, keys: list[int]) -> Tensor:
+        return torch.tensor([key not in self.withheld for key in keys])
 
 
-def _keys(x: Tensor) -> list[int]:
+def source_keys(x: Tensor, sources: Tensor) -> list[int]:
+    """Give all draws of an audited source one key, and the others, numbered −1, keys that are not audited."""
+    pairs = zip(input_keys(x), sources.tolist(), strict=True)
+    return [key | 1 if source < 0 else AUDIT_ONE_IN * source for key, source in pairs]
+
+
+def input_keys(x: Tensor) -> list[int]:
     """Hash each row. Integer sums are exact, so a key depends on neither the batch nor the device."""
     bits = x.detach().flatten(1).float().contiguous().view(torch.int32)
     total = (bits * _weights(bits.shape[1], x.device)).sum(1)

@@ -21,7 +21,7 @@ _ROUNDING_LOSS = 0.05  # of the offset's information about the class
 
 
 class Shortcut(Stateful):
-    """Maps inputs to logits of shape (rows, domains, classes). It never sees a row's class."""
+    """Maps the views of inputs to logits of shape (rows, domains, classes). It never sees a row's class."""
 
     means: Tensor
     scales: Tensor
@@ -49,16 +49,16 @@ class Shortcut(Stateful):
         self.register_buffer("levels", torch.zeros(min(2 * n_classes, _MAX_LEVELS), width))
         self.n_levels = 0
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.offset(self._rounded(self._scores(self._scaled(self.view(x)))))
+    def forward(self, views: Tensor) -> Tensor:
+        return self.offset(self._rounded(self._scores(self._scaled(views))))
 
-    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> bool:
-        """Look for a shortcut in rows that hold views, and return whether the audit rows confirm one.
+    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
+        """Look for a shortcut in rows that hold views. It is "found" if the audit rows confirm one.
 
         Audit rows with the same number in ``records`` may be copies of one another.
         """
         if min(len(fitting.y), len(audit.y)) < _MIN_ROWS:
-            return False
+            return "not searched"
         scales = self.view.scales(fitting.x.std(0))
         self.means.copy_(fitting.x.mean(0))
         self.scales.copy_(scales.where(scales > 0, 1))
@@ -66,14 +66,14 @@ class Shortcut(Stateful):
         self.critic.fit(fitting, audit)
         additive = Critic(*self.sizes, interacts=False).to(self.means).fit(fitting, audit)
         if not self._confirmed(additive, audit, records):
-            return False
+            return "none"
         with torch.no_grad():
             self._find_modes(fitting.x)
             fitting, audit = (rows._replace(x=self._scores(rows.x)) for rows in (fitting, audit))
         fit_small(self.offset, self._offset_loss, fitting, audit)
         if self._find_levels(fitting, audit):
             fit_small(self.offset, self._offset_loss, fitting, audit)
-        return True
+        return "found"
 
     def _scaled(self, views: Tensor) -> Tensor:
         return (views - self.means) / self.scales

@@ -1,0 +1,219 @@
+"""The user's own images or embeddings, as data sets of the host."""
+
+import argparse
+import json
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import torch
+from domainbed import datasets
+from torch import Tensor
+from torchvision import transforms
+
+from hgr_plugins._utils.images import list_images, open_image
+from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.datasets import data_directory
+
+_HOLDOUT = 0.2  # the host's default
+
+
+class _DomainNames:
+    """``ENVIRONMENTS``, which ``sweep`` and ``collect_results`` read off the class, with no path to go by."""
+
+    def __get__(self, _: Any, dataset: type["_OwnData"]) -> list[str]:
+        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+        parser.add_argument("--data_dir", type=Path, default=data_directory())
+        parser.add_argument("--input_dir", type=Path)
+        flags = parser.parse_known_args()[0]
+        if flags.input_dir:
+            return _logged_domains(dataset.__name__, flags.input_dir)
+        return dataset._domains_in(flags.data_dir)
+
+
+def _logged_domains(name: str, folder: Path) -> list[str]:
+    lines = (line for log in folder.glob("*/results.jsonl") for line in log.read_text().splitlines()[:1])
+    runs = [run for run in map(json.loads, lines) if run["args"]["dataset"] == name]
+    if len(found := {tuple(run["hparams"]["domain_names"]) for run in runs}) > 1:
+        raise ValueError(f"The runs of {name} in {folder} are on unlike data, with the domains {found}.")
+    return list(found.pop()) if found else []
+
+
+class _Domain(torch.utils.data.Dataset):
+    def __init__(self, items: Sequence[Any], labels: list[int], read: Callable[[Any], Tensor]) -> None:
+        self.items, self.labels, self.read = items, labels, read
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.read(self.items[index]), self.labels[index]
+
+
+class _OwnData(datasets.MultipleDomainDataset):
+    """Numbers the domains and the classes in sorted order, alike in all domains."""
+
+    ENVIRONMENTS: Any = _DomainNames()
+
+    def __init__(self, root: str | None, test_envs: Sequence[int], hparams: MutableMapping[str, Any]) -> None:
+        items, table = self._read(Path(root) if root else data_directory())
+        (d, domains), (y, classes) = (pd.factorize(table[key], sort=True) for key in ("domain", "y"))
+        self.ENVIRONMENTS, self.num_classes = list(map(str, domains)), len(classes)
+        self._check(np.bincount(d), test_envs, hparams)
+        # The host logs and saves its hyperparameters, so these reach collect_results and model.pkl.
+        hparams.update(domain_names=self.ENVIRONMENTS, class_names=list(map(str, classes)))
+        print(f"Domains: {dict(enumerate(self.ENVIRONMENTS))}")
+        plain, varied = self._readers(items, ~np.isin(d, test_envs), hparams)
+        self.datasets = [
+            _Domain(items[d == env], y[d == env].tolist(), plain if env in test_envs else varied)
+            for env in range(len(domains))
+        ]
+        self.input_shape = self.INPUT_SHAPE or items.shape[1:]
+
+    def _check(self, sizes: np.ndarray, test_envs: Sequence[int], hparams: Mapping[str, Any]) -> None:
+        if self.num_classes < 2:
+            raise ValueError("The data has one class, and it takes two.")
+        if not set(test_envs) < set(range(len(sizes))):
+            raise ValueError(
+                f"test_envs is {list(test_envs)}, but must leave one to train on of the domains "
+                f"{dict(enumerate(self.ENVIRONMENTS))}."
+            )
+        for env, (name, size) in enumerate(zip(self.ENVIRONMENTS, sizes, strict=True)):
+            held = int(size * _HOLDOUT)
+            if not held:
+                raise ValueError(f"The domain {name!r} has {size} row(s), too few to hold out a fifth.")
+            if env not in test_envs and size - held < hparams.get("batch_size", 0):
+                raise ValueError(
+                    f"The domain {name!r} has {size - held} rows to train on, and DomainBed would hang with "
+                    f"a batch_size of {hparams['batch_size']}. Lower that with --hparams."
+                )
+
+    @classmethod
+    def _domains_in(cls, root: Path) -> list[str]:
+        try:
+            return list(map(str, pd.factorize(cls._read(root)[1]["domain"], sort=True)[1]))
+        except (OSError, ValueError) as error:  # a sweep that names no data set asks every one
+            warn(f"{cls.__name__} gets no runs: {error}", UserWarning)
+            return []
+
+    @staticmethod
+    def _read(root: Path) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return the items, and each one's ``domain`` and ``y``."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Return what turns an item into an input: in a test domain, and in a training domain."""
+        raise NotImplementedError
+
+
+class DomainFolders(_OwnData):
+    """Your images, in ``--data_dir`` as ``domain/class/image``, with the host's size and augmentation.
+
+    Domains and classes are numbered in sorted order, and a domain may lack a class. An empty class folder or
+    an unreadable image is an error that names it.
+
+    References
+    ----------
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from PIL import Image
+    >>> from hgr_domainbed import DomainFolders
+    >>> with tempfile.TemporaryDirectory() as root:
+    ...     for folder in ("north/cat", "north/dog", "south/dog"):
+    ...         pathlib.Path(root, folder).mkdir(parents=True)
+    ...         for number in range(5):
+    ...             Image.new("RGB", (40, 30)).save(f"{root}/{folder}/{number}.png")
+    ...     x, y = DomainFolders(root, [1], {})[1][0]
+    Domains: {0: 'north', 1: 'south'}
+    >>> x.shape, y
+    (torch.Size([3, 224, 224]), 1)
+    """
+
+    CHECKPOINT_FREQ = 300
+    INPUT_SHAPE = (3, 224, 224)
+
+    @staticmethod
+    def _read(root: Path) -> tuple[np.ndarray, pd.DataFrame]:
+        table = list_images(root)
+        return table["path"].to_numpy(), table
+
+    @staticmethod
+    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+        # The host's settings. Its own class numbers each domain's classes apart, which can mislabel them.
+        resize = [transforms.Resize((224, 224))]
+        vary = [
+            transforms.RandomResizedCrop(224, (0.7, 1)),
+            transforms.RandomHorizontalFlip(),
+            transforms.ColorJitter(*[0.3] * 4),
+            transforms.RandomGrayscale(),
+        ]
+        end = [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+        middles = resize, vary if hparams.get("data_augmentation", True) else resize
+        plain, varied = (transforms.Compose([open_image, *middle, *end]) for middle in middles)
+        return plain, varied
+
+
+class Embeddings(_OwnData):
+    """Your features, in an ``.npz`` file with the arrays ``x`` (rows, features), ``y`` and ``domain``.
+
+    ``--data_dir`` is that file, or a folder that holds ``embeddings.npz``. ``hgr embed`` writes one. Classes
+    and domains may be numbers or strings, and are numbered in sorted order. The hyperparameter
+    ``embedding_noise`` adds Gaussian noise to each draw from a training domain, in units of each feature's
+    standard deviation.
+
+    References
+    ----------
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import numpy as np
+    >>> from hgr_domainbed import Embeddings
+    >>> with tempfile.TemporaryDirectory() as root:
+    ...     np.savez(f"{root}/embeddings.npz", x=np.eye(20), y=["cat", "dog"] * 10, domain=[7] * 10 + [3] * 10)
+    ...     data = Embeddings(root, [1], {})
+    Domains: {0: '3', 1: '7'}
+    >>> data.input_shape, data.num_classes
+    ((20,), 2)
+    """
+
+    N_WORKERS = 0
+
+    @staticmethod
+    def _read(root: Path) -> tuple[np.ndarray, pd.DataFrame]:
+        path = root / "embeddings.npz" if root.is_dir() else root
+        try:
+            with np.load(path) as file:
+                x, table = file["x"].astype(np.float32), pd.DataFrame({k: file[k] for k in ("domain", "y")})
+        except (BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{path} must be an .npz file with numbers in x, and numbers or strings (not Python objects) "
+                f"in y and domain: {error}"
+            ) from error
+        if x.ndim != 2 or len(x) != len(table) or not x.size:
+            raise ValueError(f"x in {path} has the shape {x.shape}, and must be ({len(table)}, features).")
+        for name, bad in {"x": ~np.isfinite(x).all(axis=1), **table.isna()}.items():
+            if bad.any():
+                raise ValueError(f"{name} in {path} is missing or infinite in row {np.argmax(bad)}.")
+        if table["y"].dtype.kind == "f" and (table["y"] % 1).any():
+            raise ValueError(f"y in {path} holds fractions, and must hold classes.")
+        return x, table
+
+    @staticmethod
+    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+        noise = check_non_negative(hparams.get("embedding_noise", 0), "embedding_noise")
+        scale = torch.from_numpy(noise * items[trained].std(axis=0))
+
+        def noisy(row: np.ndarray) -> Tensor:
+            return torch.from_numpy(row).addcmul(scale, torch.randn(len(row)))
+
+        return torch.from_numpy, noisy if noise else torch.from_numpy
