@@ -58,9 +58,7 @@ def attach(host: ModuleType) -> None:
         pairs = stock(algorithm, "ColoredMNIST" if dataset == "ColoredMNIST4" else dataset, random_seed)
         space = SPACES.get(algorithm, {})
         if dataset == "Embeddings":
-            pairs |= borrowed(
-                algorithm, "ColoredMNIST", "lr"
-            )  # its rates for a network that starts untrained
+            pairs |= borrowed(algorithm, "ColoredMNIST", "lr")  # the rates for an untrained network
             space = space | _ON_EMBEDDINGS
         if not space:
             return pairs

@@ -179,7 +179,7 @@ class Embeddings(_OwnData):
     >>> import numpy as np
     >>> from hgr_domainbed import Embeddings
     >>> with tempfile.TemporaryDirectory() as root:
-    ...     np.savez(f"{root}/embeddings.npz", x=np.eye(20), y=["cat", "dog"] * 10, domain=[7] * 10 + [3] * 10)
+    ...     np.savez(f"{root}/embeddings.npz", x=np.eye(20), y=list("ab" * 10), domain=[7] * 10 + [3] * 10)
     ...     data = Embeddings(root, [1], {})
     Domains: {0: '3', 1: '7'}
     >>> data.input_shape, data.num_classes

@@ -4,7 +4,6 @@ Finished runs are kept and not repeated. Checkpoints are chosen by the host's tr
 """
 
 import argparse
-import json
 import shutil
 import subprocess
 import sys
@@ -13,9 +12,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from domainbed import algorithms, datasets, model_selection
+from domainbed import algorithms, datasets
 from domainbed.lib import misc
-from domainbed.lib.query import Q
+from host_runs import read_run
 
 from hgr_plugins.fairness import fairness_hgr
 
@@ -81,15 +80,16 @@ def dependence(run: Run, folder: Path) -> float:
 
 
 def summary(run: Run, folder: Path) -> dict[str, Any]:
-    records = [json.loads(line) for line in (folder / "results.jsonl").read_text().splitlines()]
-    chosen = model_selection.IIDAccuracySelectionMethod.run_acc(Q(records))
-    return run._asdict() | {
-        "validation": 100 * chosen["val_acc"],
-        "test": 100 * chosen["test_acc"],
-        "last test": 100 * records[-1][f"env{run.test_env}_in_acc"],
-        "HGR(Y, D | Ŷ)": dependence(run, folder) if run.dataset != "RotatedMNIST" else None,
-        "seconds a step": sum(record["step_time"] for record in records[1:]) / len(records[1:]),
-    }
+    records, chosen = read_run(folder)
+    return (
+        run._asdict()
+        | chosen
+        | {
+            "last test": 100 * records[-1][f"env{run.test_env}_in_acc"],
+            "HGR(Y, D | Ŷ)": dependence(run, folder) if run.dataset != "RotatedMNIST" else None,
+            "seconds a step": sum(record["step_time"] for record in records[1:]) / len(records[1:]),
+        }
+    )
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The image sets of the transfer and outlier benchmarks, as uint8 of shape (rows, height, width, 3)."""
 
 from collections.abc import Iterable
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,14 @@ def read_images(files: Iterable[Path], size: int) -> np.ndarray:
         with Image.open(file) as image:
             arrays.append(np.asarray(image.convert("RGB").resize((size, size), Image.Resampling.BILINEAR)))
     return np.stack(arrays)
+
+
+def packed_images(name: str) -> tuple[list[Image.Image], dict[str, np.ndarray]]:
+    """Read a file whose image ``i`` is ``jpeg[offsets[i]:offsets[i + 1]]``, and its other arrays."""
+    with np.load(data_directory() / f"{name}.npz") as file:
+        arrays = dict(file)
+    parts = np.split(arrays.pop("jpeg"), arrays.pop("offsets")[1:-1])
+    return [Image.open(BytesIO(part.tobytes())).convert("RGB") for part in parts], arrays
 
 
 def read_folders(folders: list[Path], size: int) -> Images:

@@ -25,7 +25,7 @@ def list_images(root: Path) -> pd.DataFrame:
     others = [one for one in _visible(root, "**/*") if one.is_file() and one not in used]
     if others := [one for one in others if one.parent != root or _is_image(one)]:
         warn(
-            f"{len(others)} file(s) are left out, being no images or in no class folder, such as {others[0]}.",
+            f"{len(others)} file(s) are left out, as no images or in no class folder; one is {others[0]}.",
             UserWarning,
         )
     return pd.DataFrame(rows, columns=["path", "domain", "y"])

@@ -87,7 +87,7 @@ class _Likelihood:
 
 
 def _tune(x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats) -> tuple[float, ...]:
-    """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows are sorted by group."""
+    """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows come by group."""
     folds = [np.arange(len(y)) % _FOLDS == fold for fold in range(min(_FOLDS, len(y)))]
     fits = [_Likelihood(*(part[~held] for part in (x, y, cues, offsets, weights))) for held in folds]
 

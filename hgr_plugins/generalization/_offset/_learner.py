@@ -13,20 +13,25 @@ from torch.nn import functional as F
 from hgr_plugins._torch.seeding import aside
 from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
-from hgr_plugins._utils.warn import warn
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
-from hgr_plugins.generalization._offset._probe import FIRST_LOOK, Probe
-from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, input_keys, source_keys
+from hgr_plugins.generalization._offset._probe import Finding, Probe
+from hgr_plugins.generalization._offset._reservoir import (
+    AUDIT_ONE_IN,
+    Reservoir,
+    in_batches,
+    input_keys,
+    source_keys,
+)
+from hgr_plugins.generalization._offset._search import search, warn_of_doubts, warn_of_early_checkpoint
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
-_AUDIT_BATCH = 64
-_ROWS_A_CELL = 20
 _RELEASE_ODDS = 2.0
+_RELEASE_ODDS_OF_A_CUE = 10.0  # the probe seldom takes style for a cue, as the critic does
 _CLEAR_LEAD = 2.0  # standard errors
 
 
@@ -38,6 +43,9 @@ class _Phase(IntEnum):
     RELEASED = 2
     NO_SHORTCUT = 3
     NOT_SEARCHED = 4
+
+
+_OUTCOMES = {"found": _Phase.OFFSET, "not searched": _Phase.NOT_SEARCHED}
 
 
 class OffsetLearner(Learner):
@@ -147,7 +155,7 @@ class OffsetLearner(Learner):
 
     @property
     def phase(self) -> str:
-        """``"searching"``, then ``"no_shortcut"``, ``"not_searched"`` or ``"offset"``, and maybe ``"released"``."""
+        """One of "searching", "not_searched", "no_shortcut", "offset" and "released"."""
         return self._phase.name.lower()
 
     @property
@@ -167,17 +175,7 @@ class OffsetLearner(Learner):
 
     def _save_to_state_dict(self, *arguments: Any) -> None:
         if self._phase is _Phase.SEARCHING:
-            if self.probe and self.probe.leads:
-                model = f"a linear model of {self.probe.n_sources} rows, less the likeliest shortcut"
-            else:
-                model = (
-                    f"a constant (a linear model comes at {FIRST_LOOK} rows)" if self.probe else "a constant"
-                )
-            warn(
-                f"This checkpoint comes before the search for a shortcut, and predicts {model}. If it is the "
-                "last, train for longer or lower search_rows (in DomainBed, hgr_search_rows).",
-                UserWarning,
-            )
+            warn_of_early_checkpoint(self.probe)
         super()._save_to_state_dict(*arguments)
 
     def _logits(self, x: Tensor) -> Tensor:
@@ -233,8 +231,9 @@ class OffsetLearner(Learner):
         if self._phase is _Phase.SEARCHING:
             if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
                 self._descend(rows.take(free))
-            if sample.complete or (self.probe and sample.drawn >= self.probe.next_look):
-                self._search()
+            critic = self.shortcut if self._has_critic else None
+            if finding := search(sample, self.probe, critic, self.prior.device):
+                self._act_on(finding)
             return
         with torch.no_grad():
             offset = pick(self._offsets(views), rows.d)
@@ -254,42 +253,18 @@ class OffsetLearner(Learner):
         self._steps += 1
         average_into(self.averaged, self.network, 1 / min(self.average_steps, 1 + self._steps // 10))
 
-    def _search(self) -> None:
-        sample, probe, device, status = self._sample, self.probe, self.prior.device, "not searched"
-        if probe and self._has_critic and sample.categorical:  # how often an input comes is then the evidence
-            probe.next_look, probe.leads = math.inf, 0
-            if not sample.complete:
-                return
-        elif probe:
-            seen = probe.look(sample, self._apply_to(self._view, sample.gathered()[1]).cpu())
-            probe.to(self.prior)
-            if not seen:
-                return
-            status, sources, one_draw_each = seen
-        fitting, audit, records = sample.collect(device)
-        if probe and probe.augmented:
-            fitting, audit = sources.to(device), one_draw_each
-            records = torch.arange(len(audit.y), device=device)
-            sample.withheld = set(range(0, AUDIT_ONE_IN * len(records), AUDIT_ONE_IN))
-        self._search_draws = sample.drawn
-        if self._has_critic and status != "found":
-            views = audit._replace(x=self._apply_to(self.shortcut.view, audit)).to(device)
-            with aside():
-                second = self.shortcut.fit(fitting, views, records)
-            if probe and second == "found":
-                probe.leads = 0
-            status = second if second == "found" or status == "not searched" else status
-        self._report(status, len(fitting.y))
-        if status != "found":
-            self.phase_code = int(_Phase.NOT_SEARCHED if status == "not searched" else _Phase.NO_SHORTCUT)
+    def _act_on(self, finding: Finding) -> None:
+        warn_of_doubts(finding, self.n_classes, self.n_domains)
+        self._search_draws = self._sample.drawn
+        self.phase_code = int(_OUTCOMES.get(finding.status, _Phase.NO_SHORTCUT))
+        if self._phase is not _Phase.OFFSET:
             return
-        self.phase_code = int(_Phase.OFFSET)
-        if probe and probe.augmented:
+        if self.probe and self.probe.augmented:
             self._restart()
         # The offset holds each domain's class shares, so the network learns none.
-        self.prior.copy_((fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
-        self._audit_rows = audit
-        self._audit(audit)
+        self.prior.copy_((finding.fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
+        self._audit_rows = finding.audit
+        self._audit(finding.audit)
 
     def _restart(self) -> None:
         """Forget the audit rows, which were not recognised until now. ``audited`` has the first weights."""
@@ -310,30 +285,8 @@ class OffsetLearner(Learner):
             self._best = F.cross_entropy(logits, rows.y.to(logits.device)).item()
         self._audit(rows)
 
-    def _report(self, status: str, n_rows: int) -> None:
-        if status == "not searched":
-            warn(
-                f"No shortcut was searched for, since {n_rows} distinct rows are too few for "
-                f"{self.n_classes} classes in {self.n_domains} domains. This trains as ERM.",
-                UserWarning,
-            )
-        elif status == "unclear":
-            warn(
-                "What separates the classes differs between the domains, but no cue could be inferred, so "
-                "this trains as ERM. It may be faint, or one domain may be harder.",
-                UserWarning,
-            )
-        if status != "found" and (each := n_rows / (self.n_classes * self.n_domains)) < _ROWS_A_CELL:
-            warn(
-                f"The search for a shortcut has about {each:.0f} row(s) for each of {self.n_classes} classes "
-                f"in each of {self.n_domains} domains, and needs at least {_ROWS_A_CELL}, so finding none "
-                "means little. Merge classes, or raise search_rows (in DomainBed, hgr_search_rows) if there "
-                "are more rows; the rows of large inputs are capped.",
-                UserWarning,
-            )
-
     def _apply_to(self, module: Callable[[Tensor], Tensor], rows: Batch) -> Tensor:
-        return torch.cat([module(x.to(self.prior.device)) for x in rows.x.detach().split(_AUDIT_BATCH)])
+        return in_batches(module, rows.x, self.prior.device)
 
     @torch.no_grad()
     def _audit(self, rows: Batch) -> None:
@@ -349,8 +302,8 @@ class OffsetLearner(Learner):
             if not lead.mean() > _CLEAR_LEAD * lead.std() / math.sqrt(len(y)):
                 return
             probe.leads = 0
-        kept = self.keep_offset or (probe and probe.has_cue)  # the probe tells a cue from style
-        if not kept and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
+        ratio = _RELEASE_ODDS_OF_A_CUE if probe and probe.has_cue else _RELEASE_ODDS
+        if not self.keep_offset and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
             self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None
         elif (loss := losses.mean().item()) < self._best:

@@ -1,7 +1,8 @@
-"""A linear model on a frozen view. It finds a shortcut in few rows, and predicts until the network is better."""
+"""A linear model on a frozen view, to find a shortcut in few rows and predict until the network is better."""
 
 import math
 from copy import deepcopy
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._learner import Batch
-from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir
+from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints
 from hgr_plugins.shortcuts import fit_linear
 
@@ -18,6 +19,13 @@ _GROWTH = 4
 _DRAWS_A_SOURCE = 2.5
 _AUGMENTED = 0.85  # sources for each distinct input
 _WINS = 10
+
+
+class Finding(NamedTuple):
+    status: str
+    fitting: Batch  # of views
+    audit: Batch
+    records: Tensor  # audit rows with the same number may be copies
 
 
 class Probe(Resizable):
@@ -36,7 +44,7 @@ class Probe(Resizable):
         self.sizes = n_domains, n_classes
         self.fingerprints = Fingerprints(n_classes, n_domains)
         self.leads = self.n_sources = self._wins = 0
-        self.next_look: float = FIRST_LOOK
+        self.next_look = FIRST_LOOK
 
     @property
     def has_cue(self) -> bool:
@@ -56,31 +64,30 @@ class Probe(Resizable):
         """Return each domain's logits from the cue alone, as (rows, domains, classes)."""
         return (_linear(views, self.reader)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
 
-    def look(self, sample: Reservoir, audit_views: Tensor) -> tuple[str, Batch, Batch] | None:
-        """Fit to what has been gathered, with each source row counted once.
-
-        Once that is all there will be, return the verdict, the views of the sources that may be fitted to,
-        and one draw of each of the others.
-        """
+    def look(self, sample: Reservoir, device: torch.device) -> Finding | None:
+        """Fit to what has been gathered, now and then, and give a verdict once that is all there will be."""
+        if not sample.complete and sample.drawn < self.next_look:
+            return None
         fitting, audit = sample.gathered()
-        draws = Batch.join([audit._replace(x=audit_views), fitting])
+        draws = Batch.join([audit._replace(x=in_batches(self.view, audit.x, device).cpu()), fitting])
         means, first = self.fingerprints.group(draws._replace(x=draws.x.float()))
-        count = len(first)
-        augmented = count < _AUGMENTED * sample.n_inputs
-        held = first < len(audit.y)
-        if augmented:  # each draw had its own chance of being kept for audits
-            held[math.ceil(count / AUDIT_ONE_IN) :] = False
+        self.fingerprints.to(self.head)
+        count, held = len(first), first < len(audit.y)
+        if augmented := count < _AUGMENTED * sample.n_inputs:
+            held[math.ceil(count / AUDIT_ONE_IN) :] = False  # each draw had its own chance of being held
         self.next_look = max(_GROWTH * count, 2 * sample.drawn)
-        last = sample.complete or (augmented and sample.drawn >= _DRAWS_A_SOURCE * count)
-        if not last:
+        if not (sample.complete or (augmented and sample.drawn >= _DRAWS_A_SOURCE * count)):
             if count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources):
                 self._fit(means, held, cautious=True)
             return None
         self.leads = 0
-        status = self._fit(means, held, cautious=False)
-        if augmented:
-            self.fingerprints.remember(means.take(held))
-        return status, means.take(~held), audit.take(first[held]) if augmented else audit
+        finding = Finding(self._fit(means, held, cautious=False), *sample.collect(device))
+        if not augmented:
+            return finding
+        means, records = means.to(device), torch.arange(int(held.sum()))
+        self.fingerprints.remember(means.take(held))
+        sample.withheld = set((AUDIT_ONE_IN * records).tolist())
+        return Finding(finding.status, means.take(~held), audit.take(first[held]), records.to(device))
 
     def challenge(self, loss: float) -> None:
         """Give way once the network's losses stay below what the head has on held-out rows."""

@@ -16,6 +16,7 @@ _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
 _PRIME = 2**31 - 1
+_BATCH = 64
 
 
 class Reservoir:
@@ -88,6 +89,10 @@ class Reservoir:
 
     def not_audited(self, keys: list[int]) -> Tensor:
         return torch.tensor([key not in self.withheld for key in keys])
+
+
+def in_batches(module: Callable[[Tensor], Tensor], x: Tensor, device: torch.device) -> Tensor:
+    return torch.cat([module(part.to(device)) for part in x.detach().split(_BATCH)])
 
 
 def source_keys(x: Tensor, sources: Tensor) -> list[int]:

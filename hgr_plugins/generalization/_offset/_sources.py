@@ -32,7 +32,7 @@ class Sources(NamedTuple):
 
 
 class Fingerprints(Resizable):
-    """Groups draws by source, and then recognises new draws of the sources that it is told to ``remember``."""
+    """Groups draws by source, and then recognises new draws of those that it is told to ``remember``."""
 
     planes: Tensor
     centres: Tensor
@@ -102,7 +102,7 @@ def _planes(rest: Tensor) -> Tensor:
 
 
 def _clusters(prints: Tensor, threshold: float) -> Codes:
-    """Link the close pairs. Links can chain through look-alikes, so average linkage then splits the chains."""
+    """Link the close pairs. Links can chain through look-alikes, so average linkage splits the chains."""
     nearest = [_likeness(block, prints).topk(min(_NEIGHBOURS, len(prints))) for block in prints.split(_BLOCK)]
     likeness, others = (torch.cat(parts).numpy() for parts in zip(*nearest, strict=True))
     rows, ranks = np.nonzero(likeness >= threshold)

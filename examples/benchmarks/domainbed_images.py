@@ -1,0 +1,87 @@
+"""Images through DomainBed's own ``train`` and ResNet-18, with and without its augmentation.
+
+"gender" and "tint" are smiling in CelebA's faces, with a cue that agrees in 95% and 80% of two training
+domains and in 10% of the test domain. To suit a CPU, the runs are short, and there the network first halves
+the 224 pixels, which were made from 64. It has timm's weights. Finished runs are kept and not repeated.
+"""
+
+import argparse
+import json
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import torchvision
+from host_runs import host_script, read_run, reversed_domains
+from image_data import packed_images
+from PIL import Image
+from shortcut_data import resnet
+
+from hgr_domainbed import DomainFolders
+from hgr_plugins.datasets import data_directory
+
+SIZES = [625, 625, 500]
+TINTS = (255, 140, 0), (0, 140, 255)
+VARIANTS = {"augmented": ("HGRSufficiency", True), "plain": ("HGRSufficiency", False), "ERM": ("ERM", True)}
+
+
+def write_faces(case: str, seed: int, root: Path) -> None:
+    images, file = packed_images("celeba64")
+    attributes = pd.DataFrame(file["attributes"].astype(int), columns=file["attribute_names"])
+    y = attributes["Smiling"].to_numpy()
+    cue = attributes["Male"].to_numpy() if case == "gender" else np.arange(len(y)) % 2
+    for row, domain in zip(*reversed_domains(y, cue, SIZES, seed), strict=True):
+        (folder := root / domain / str(y[row])).mkdir(parents=True, exist_ok=True)
+        tint = Image.new("RGB", images[row].size, TINTS[cue[row]])
+        Image.blend(images[row], tint, 0.3 * (case == "tint")).save(folder / f"{row}.png")
+
+
+def network(halved: bool, **_: Any) -> torch.nn.Module:
+    made = resnet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if halved:
+        made.register_forward_pre_hook(lambda _, x: torch.nn.functional.avg_pool2d(x[0], 2))
+    return made
+
+
+def run(case: str, variant: str, seed: int, output_dir: Path) -> dict[str, Any]:
+    """On PACS the seed also names the test domain, and the run ends after the search."""
+    planted, (algorithm, augmented) = case != "PACS", VARIANTS[variant]
+    folder, root = output_dir / f"{case}-{variant}-{seed}", data_directory() / "PACS"
+    if not (folder / "done").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        if planted:
+            write_faces(case, seed, root := folder / "images")
+        torchvision.models.resnet18 = partial(network, planted)
+        steps = 24 if not planted else 50 if algorithm == "ERM" else 120
+        hparams = {"resnet18": True, "resnet50_augmix": False, "data_augmentation": augmented}
+        flags = {"dataset": "DomainFolders", "data_dir": root, "algorithm": algorithm, "output_dir": folder}
+        flags |= {"test_envs": 2 if planted else seed % 4, "seed": seed, "trial_seed": seed}
+        flags |= {
+            "steps": steps + 1,
+            "checkpoint_freq": steps // (1 + planted),
+            "hparams": json.dumps(hparams),
+        }
+        host_script("train", [*(f"--{key}={value}" for key, value in flags.items()), "--skip_model_save"])
+    said = [line for line in (folder / "out.txt").read_text().splitlines() if line.startswith(algorithm)]
+    outcome = said[-1].partition(": ")[2].partition(";")[0] if said else ""
+    return {"case": case, "variant": variant, "seed": seed, **read_run(folder)[1], "outcome": outcome}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=["gender", "tint", "PACS"])
+    parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
+    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
+    parser.add_argument("--output-dir", type=Path, default=Path("hgr-results/images"))
+    flags = parser.parse_args()
+    DomainFolders.N_WORKERS = 0
+    rows = [run(flags.case, one, seed, flags.output_dir) for seed in flags.seeds for one in flags.variants]
+    print(pd.DataFrame(rows).to_markdown(index=False, floatfmt=".1f"))
+
+
+if __name__ == "__main__":
+    main()
