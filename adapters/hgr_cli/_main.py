@@ -64,7 +64,14 @@ def _parser() -> argparse.ArgumentParser:
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
     board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
     board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
+    _embed_options(commands.add_parser("embed", help="turn images into a file for DomainBed's Embeddings"))
     return parser
+
+
+def _embed_options(embed: argparse.ArgumentParser) -> None:
+    embed.add_argument("folder", type=Path, help="holds domain/class/image")
+    embed.add_argument("--model", default="resnet18.a1_in1k", help="timm's name; default: %(default)s")
+    embed.add_argument("--output", type=Path, default=Path("embeddings.npz"), help="default: %(default)s")
 
 
 @contextmanager
@@ -95,7 +102,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     """
     options = vars(_parser().parse_args(argv))
     try:
-        if options.pop("command") == "doctor":
+        if (command := options.pop("command")) == "embed":
+            from hgr_cli._embed import embed
+
+            return embed(**options)
+        if command == "doctor":
             from hgr_cli._doctor import doctor
 
             return doctor(**options)

@@ -17,16 +17,14 @@ def list_images(root: Path) -> pd.DataFrame:
     rows: list[tuple[Path, str, str]] = []
     for domain in _folders(root):
         for label in _folders(domain):
-            if not (images := [file for file in _visible(label, "**/*") if _is_image(file)]):
+            if not (images := list(filter(_is_image, _files(label)))):
                 raise ValueError(f"The class folder {label} holds no image ({', '.join(_SUFFIXES)}).")
             rows += [(file, domain.name, label.name) for file in images]
-    used = {row[0] for row in rows}
     # The root's own files are notes or embeddings, unless they are images.
-    others = [one for one in _visible(root, "**/*") if one.is_file() and one not in used]
-    if others := [one for one in others if one.parent != root or _is_image(one)]:
+    others = {file for file in _files(root) if file.parent != root or _is_image(file)}
+    if others := others - {row[0] for row in rows}:
         warn(
-            f"{len(others)} file(s) are left out, as no images or in no class folder; one is {others[0]}.",
-            UserWarning,
+            f"{len(others)} file(s) are left out, as no image of a class; one is {min(others)}.", UserWarning
         )
     return pd.DataFrame(rows, columns=["path", "domain", "y"])
 
@@ -43,15 +41,19 @@ def open_image(path: Path) -> Image.Image:
 
 
 def _folders(parent: Path) -> list[Path]:
-    if not (folders := [one for one in _visible(parent, "*") if one.is_dir()]):
+    if not (folders := [one for one in _visible(parent) if one.is_dir()]):
         raise ValueError(f"{parent} holds no folder, but the layout must be domain/class/image.")
     return folders
 
 
-def _visible(parent: Path, pattern: str) -> list[Path]:
-    found = ((one, one.relative_to(parent).parts) for one in sorted(parent.glob(pattern)))
-    return [one for one, parts in found if not any(part.startswith((".", "__MACOSX")) for part in parts)]
+def _files(parent: Path) -> list[Path]:
+    """Unlike ``glob``, this follows links, and raises where a folder may not be read."""
+    return [file for one in _visible(parent) for file in (_files(one) if one.is_dir() else [one])]
+
+
+def _visible(parent: Path) -> list[Path]:
+    return [one for one in sorted(parent.iterdir()) if not one.name.startswith((".", "__MACOSX"))]
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.is_dir()
+    return path.suffix.lower() in _SUFFIXES

@@ -32,7 +32,6 @@ _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
 _RELEASE_ODDS = 2.0
 _RELEASE_ODDS_OF_A_CUE = 10.0  # the probe seldom takes style for a cue, as the critic does
-_CLEAR_LEAD = 2.0  # standard errors
 
 
 class _Phase(IntEnum):
@@ -296,17 +295,15 @@ class OffsetLearner(Learner):
         y, d, offsets = rows.y.to(logits.device), rows.d.to(logits.device), self._offsets(views)
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
-        losses = F.cross_entropy(logits + offset, y, reduction="none")
-        if probe and probe.leads:
-            lead = F.cross_entropy(probe(views) - self.prior + offset, y, reduction="none") - losses
-            if not lead.mean() > _CLEAR_LEAD * lead.std() / math.sqrt(len(y)):
-                return
-            probe.leads = 0
         ratio = _RELEASE_ODDS_OF_A_CUE if probe and probe.has_cue else _RELEASE_ODDS
         if not self.keep_offset and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
             self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None
-        elif (loss := losses.mean().item()) < self._best:
+            return
+        losses = F.cross_entropy(logits + offset, y, reduction="none")
+        if probe and probe.leads:
+            probe.compare(F.cross_entropy(probe(views) - self.prior + offset, y, reduction="none") - losses)
+        if not (probe and probe.leads) and (loss := losses.mean().item()) < self._best:
             self._best, self.cleaning = loss, cleaning
             self.audited.load_state_dict(self.averaged.state_dict())
 

@@ -19,6 +19,7 @@ _GROWTH = 4
 _DRAWS_A_SOURCE = 2.5
 _AUGMENTED = 0.85  # sources for each distinct input
 _WINS = 10
+_CLEAR_LEAD = 2.0  # standard errors
 
 
 class Finding(NamedTuple):
@@ -89,8 +90,12 @@ class Probe(Resizable):
         sample.withheld = set((AUDIT_ONE_IN * records).tolist())
         return Finding(finding.status, means.take(~held), audit.take(first[held]), records.to(device))
 
+    def compare(self, excess: Tensor) -> None:
+        """Give way if the head's losses on the audit rows clearly exceed the network's."""
+        self.leads = int(not excess.mean() > _CLEAR_LEAD * excess.std() / math.sqrt(len(excess)))
+
     def challenge(self, loss: float) -> None:
-        """Give way once the network's losses stay below what the head has on held-out rows."""
+        """Without audit rows, give way once the network's losses stay below the head's held-out one."""
         self._wins = self._wins + 1 if loss < self.bar else 0
         self.leads = int(self._wins < _WINS)
 

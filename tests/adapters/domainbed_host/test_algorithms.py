@@ -4,11 +4,14 @@ import warnings
 from importlib import import_module
 
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.model_selection import cross_val_score
 
-OURS = ["HGRSufficiency", "MISufficiency", "EIIL"]
+OURS = ["HGRSufficiency", "HGRSeparation", "MISufficiency", "EIIL"]
 VARIANTS = [
     ("HGRSufficiency", {}),
     ("HGRSufficiency", {"hgr_objective": "soft_hgr"}),
+    ("HGRSeparation", {}),
     ("MISufficiency", {}),
     ("EIIL", {"eiil_reference_steps": 1}),
 ]
@@ -76,6 +79,39 @@ def test_colored_mnist_is_learned_by_shape(build, mnist):
     assert scores["ERM"][3] < 0.6
     assert min(scores["HGRSufficiency"]) > 0.66
     assert min(scores["EIIL"]) > 0.6
+
+
+def test_separation_takes_the_domain_out_of_the_features(build):
+    def rows(style, count):
+        y = torch.randint(2, (count,))
+        return torch.randn(count, 5) + torch.stack([2.0 * y, style + 0.0 * y, *[0.0 * y] * 3], 1), y
+
+    shifts = {}
+    for strength in (0, 1):
+        torch.manual_seed(0)
+        model = build("HGRSeparation", hgr_lambda=strength, mlp_width=32, mlp_depth=3, lr=0.003)
+        for _ in range(150):
+            model.update([rows(-2, 64), rows(2, 64)])
+        (x, y), (other, _) = rows(-2, 2000), rows(2, 2000)
+        assert (model.eval().predict(x).argmax(1) == y).float().mean() > 0.81  # the limit is 0.84
+        features = model.featurizer(torch.cat([x, other])).detach().numpy()
+        domains = torch.arange(4000) // 2000
+        shifts[strength] = cross_val_score(LinearDiscriminantAnalysis(), features, domains, cv=2).mean()
+    assert shifts[1] < 0.75 < 0.95 < shifts[0]
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_the_network_predicts_and_can_be_wrapped_or_exported(build, name):
+    torch.manual_seed(0)
+    model = build(name, mlp_width=8, hgr_search_rows=1000, eiil_reference_steps=2)
+    for y in torch.randint(2, (6, 128)):
+        model.update([(torch.randn(128, 5) + y[:, None] * torch.tensor([1, s, 0, 0, 0]), y) for s in (2, -2)])
+    x = torch.randn(9, 5)
+    logits = model.eval().predict(x)
+    assert logits.std(0).min() > 0
+    torch.testing.assert_close(torch.export.export(model.network, (x,)).module()(x), logits)
+    model.network = torch.nn.DataParallel(model.network)
+    torch.testing.assert_close(model.predict(x).cpu(), logits)
 
 
 def test_eiil_ignores_the_domains(build):

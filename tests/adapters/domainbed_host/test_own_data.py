@@ -1,0 +1,166 @@
+"""The user's images and embeddings in the real host."""
+
+import os
+import re
+import shlex
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import hgr_domainbed
+from hgr_cli import main
+
+torch = pytest.importorskip("torch", reason="needs the domainbed extra")
+COLOURS = {"cat": (200, 30, 30), "dog": (30, 30, 200), "émeu": (30, 200, 30)}
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """The first domain lacks the first class."""
+    for folder in ("a/dog", "a/émeu", "b c/cat", "b c/dog", "b c/émeu"):
+        (place := tmp_path / "photos" / folder).mkdir(parents=True)
+        for name in ("1.png", "2.JPG", "3.webp"):
+            Image.new("RGB", (40, 30), COLOURS[place.name]).save(place / name)
+        (place / ".DS_Store").write_bytes(b"\0")
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A small timm model in a folder, as a user may keep one."""
+    import timm
+
+    network = timm.create_model("test_resnet").eval()
+    timm.models._hub.save_for_hf(network, tmp_path / "model", safe_serialization=True)
+    return f"local-dir:{tmp_path / 'model'}", network
+
+
+def write_embeddings(path, **changes):
+    random, domain = np.random.default_rng(0), np.repeat(["old", "new", "wild"], 600)
+    y = random.integers(2, size=len(domain))
+    x = random.normal(size=(len(y), 16))
+    x[:, :2] += np.c_[2 * y, 6 * (y ^ (random.random(len(y)) < np.repeat([0.05, 0.25, 0.9], 600)))]
+    arrays = {"x": x, "y": y + 1, "domain": domain} | changes
+    np.savez(path / "embeddings.npz", **{name: one for name, one in arrays.items() if one is not None})
+    return path
+
+
+@pytest.mark.parametrize("test_envs", [[0], [1]], ids=["plain", "augmented"])
+def test_images_equal_those_of_the_hosts_own_pacs(data_folder, test_envs):
+    from domainbed import datasets
+
+    root, hparams = data_folder("PACS"), {"data_augmentation": True}
+    both = datasets.PACS(root.parent, test_envs, hparams), datasets.DomainFolders(root, test_envs, hparams)
+    assert len({(len(one), len(one[0]), one.num_classes, one.input_shape) for one in both}) == 1
+    for row in range(0, 175, 25):
+        drawn = []
+        for one in both:
+            torch.manual_seed(row)
+            drawn.append(one[0][row])
+        torch.testing.assert_close(*drawn, rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_class_has_one_number_in_all_domains(photos):
+    data = hgr_domainbed.DomainFolders(photos, [1], hparams := {"data_augmentation": False})
+    assert (hparams["domain_names"], hparams["class_names"]) == (["a", "b c"], list(COLOURS))
+    pairs = {(y, int(x.mean((1, 2)).argmax())) for domain in data for x, y in domain}
+    assert pairs == {(0, 0), (1, 2), (2, 1)}
+
+
+def test_linked_folders_are_followed_and_strays_are_named(photos, tmp_path):
+    (photos / "a/dog").rename(tmp_path / "dogs")
+    (photos / "a/dog").symlink_to(tmp_path / "dogs")
+    (tmp_path / "more").mkdir()
+    Image.new("L", (9, 9)).save(tmp_path / "more/4.png")
+    (photos / "a/émeu/more").symlink_to(tmp_path / "more")
+    (photos / "a/dog/5.heic").touch()
+    with pytest.warns(UserWarning, match=r"1 file\(s\) are left out.*5.heic"):
+        assert len(hgr_domainbed.DomainFolders(photos, [1], {})[0]) == 7
+
+
+@pytest.mark.parametrize(
+    "changes, message",
+    [
+        ({"domain": None}, "must be an .npz file .*domain"),
+        ({"y": np.array([{}] * 1800)}, "not Python objects"),
+        ({"x": np.full((1800, 2), np.nan)}, "x in .* is missing or infinite in row 0"),
+        ({"x": np.zeros(1800)}, r"shape \(1800,\)"),
+        ({"y": np.linspace(0, 1, 1800)}, "fractions"),
+        ({"y": np.r_[np.nan, np.arange(1799) % 2]}, "y in .* is missing"),
+        ({"y": np.ones(1800)}, "one class"),
+        ({"domain": np.zeros(1800)}, "must leave one to train on"),
+        ({"domain": np.arange(1800) < 20}, "'True' has 16 rows to train on"),
+    ],
+)
+def test_bad_embeddings_are_named(tmp_path, changes, message):
+    with pytest.raises(ValueError, match=message):
+        hgr_domainbed.Embeddings(write_embeddings(tmp_path, **changes), [0], {"batch_size": 32})
+
+
+def test_noise_reaches_training_domains_alone(tmp_path):
+    data = hgr_domainbed.Embeddings(write_embeddings(tmp_path), [2], {"embedding_noise": 0.5})
+    spreads = [torch.stack([data[env][0][0] for _ in range(500)])[:, 2:].std(0).mean() for env in (0, 2)]
+    assert spreads == pytest.approx([0.5, 0], abs=0.03)
+
+
+def test_the_hosts_whole_protocol(script, tmp_path, monkeypatch):
+    from domainbed import command_launchers
+
+    def launch(commands):  # the runs for the reversed domain
+        for words in map(shlex.split, commands):
+            if words[words.index("--test_envs") + 1] == "2":
+                script("train", words[3:])
+
+    monkeypatch.setitem(command_launchers.REGISTRY, "local", launch)
+    flags = (
+        "launch --algorithms ERM HGRSufficiency --datasets Embeddings --n_hparams 1 --n_trials 1 --steps 101"
+    )
+    flags += " --single_test_envs --skip_confirmation --command_launcher local --data_dir"
+    assert "6 jobs" in script(
+        "sweep", [*flags.split(), write_embeddings(tmp_path), "--output_dir", tmp_path / "runs"]
+    )
+    (tmp_path / "embeddings.npz").unlink()
+    tables = script("collect_results", ["--input_dir", tmp_path / "runs"])
+    assert re.search(r"Algorithm +new +old +wild", tables)
+    erm, ours = (
+        float(re.search(rf"{name} +X +X +([\d.]+)", tables)[1]) for name in ("ERM", "HGRSufficiency")
+    )
+    assert erm < 62 and ours > 77
+
+
+def test_embed_writes_what_the_model_computes(photos, model, tmp_path, capsys):
+    import timm
+
+    name, network = model
+    assert main(["embed", str(photos), "--model", name, "--output", str(tmp_path / "embeddings.npz")]) == 0
+    assert "15/15" in capsys.readouterr().err
+    network.reset_classifier(0)
+    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    with np.load(tmp_path / "embeddings.npz") as file:
+        for x, y, domain, path in zip(*(file[key] for key in ("x", "y", "domain", "path")), strict=True):
+            assert path.startswith(f"{domain}/{y}/")
+            assert x == pytest.approx(network(prepare(Image.open(photos / path))[None])[0].tolist(), abs=1e-4)
+    assert [len(domain) for domain in hgr_domainbed.Embeddings(tmp_path, [0], {})] == [6, 9]
+
+
+@pytest.mark.parametrize(
+    "spoil, flags, message",
+    [
+        (lambda root: (root / "b c/dog/1.png").write_bytes(b"no image"), [], r"b c/dog/1.png cannot be read"),
+        (lambda root: os.truncate(root / "a/dog/2.JPG", 400), [], r"a/dog/2.JPG cannot be read"),
+        (lambda root: Image.new("I;16", (9, 9)).save(root / "a/dog/1.png"), [], "more than 8 bits"),
+        (lambda root: (root / "a/cat").mkdir(), [], "a/cat holds no image"),
+        (lambda root: (root / "c").mkdir(), [], "must be domain/class/image"),
+        (lambda root: None, ["--model", "resnet19"], "--model resnet19 cannot be loaded"),
+        (lambda root: None, ["--output", "x.csv"], "--output must be an .npz file"),
+    ],
+)
+def test_a_failed_embed_names_the_cause_and_keeps_the_old_file(photos, model, capsys, spoil, flags, message):
+    (output := photos.with_name("out") / "e.npz").parent.mkdir()
+    output.write_bytes(b"earlier")
+    spoil(photos)
+    assert main(["embed", str(photos), "--model", model[0], "--output", str(output), *flags]) == 1
+    assert re.search(message, capsys.readouterr().err)
+    assert [one.read_bytes() for one in output.parent.iterdir()] == [b"earlier"]

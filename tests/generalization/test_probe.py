@@ -1,0 +1,154 @@
+"""``OffsetLearner`` on a thousand rows of features, drawn again and again, with and without noise."""
+
+import copy
+import warnings
+
+import pytest
+import torch
+from torch import nn
+
+from hgr_plugins.generalization import OffsetLearner
+
+WIDTH = 48
+pytestmark = pytest.mark.filterwarnings("ignore:This checkpoint comes before")
+
+
+def features(flips=(0.05, 0.25, 0.9), n_rows=500, signal=1.0):
+    """The best rule without the cue is right 84% of the time, for a signal of 1."""
+    domains = []
+    for rate in flips:
+        x, y = torch.randn(n_rows, WIDTH), torch.randint(2, (n_rows,))
+        x[:, 0] += 2 * signal * y
+        x[:, 1] += 6 * (y ^ (torch.rand(n_rows) < rate))
+        domains.append((x, y))
+    return domains
+
+
+def train(learner, domains, steps, noise=0.0, device="cpu"):
+    for _ in range(steps):
+        draws = [(x, y, torch.randint(len(y), (32,))) for x, y in domains[:-1]]
+        batches = [(x[rows] + noise * torch.randn(32, WIDTH), y[rows]) for x, y, rows in draws]
+        log = learner.update([(x.to(device), y.to(device)) for x, y in batches])
+    return log
+
+
+@pytest.fixture
+def scores(lab):
+    """Accuracy on new rows where the cue holds, and where it is reversed."""
+    fresh = features((0.05, 0.9), 5000)
+    return lambda learner: [lab.accuracy(learner, domain) for domain in fresh]
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_every_checkpoint_is_useful_and_does_without_the_cue(lab, scores, noise):
+    domains = features()
+    learner = lab.learner(domains, probe="inputs")
+    for checkpoint in range(12):
+        train(learner, domains, 20, noise)
+        usual, reversed_ = scores(learner)
+        assert reversed_ > (0.76 if checkpoint > 3 else 0.68) and usual - reversed_ < 0.15
+    assert learner.phase == "offset" and learner.probe.augmented == bool(noise)
+
+
+def test_no_draw_of_an_audited_source_is_trained_on(lab):
+    domains = features()
+    learner = lab.learner(domains, probe="inputs")
+    train(learner, domains, 100, 0.3)
+    sources, trained = torch.cat([x for x, _ in domains[:2]]), set()
+    audited = set(torch.cdist(learner._audit_rows.x, sources).argmin(1).tolist())
+    learner.network.register_forward_pre_hook(
+        lambda _, x: trained.update(torch.cdist(x[0], sources).argmin(1).tolist())
+    )
+    train(learner, domains, 100, 0.3)
+    assert 90 < len(audited) < 140 and len(trained) > 800 and len(audited & trained) < 3
+
+
+def test_noisy_copies_are_no_evidence(lab):
+    domains = features((0.15, 0.15, 0.9), 300)
+    learner = lab.learner(domains, probe="inputs")
+    assert train(learner, domains, 70, 0.3) | {"loss": 0} == {
+        "loss": 0,
+        "offset": 0,
+        "searched": 1,
+        "released": 0,
+    }
+    assert 500 < learner.probe.n_sources <= 610
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize("stop", [20, 100], ids=["while searching", "with the offset on"])
+def test_a_resumed_run_does_as_well(lab, scores, stop, noise):
+    domains = features()
+    first, second = (lab.learner(domains, probe="inputs") for _ in range(2))
+    train(first, domains, stop, noise)
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    assert scores(second) == scores(first)
+    for learner in (first, second):
+        train(learner, domains, 120, noise)
+    assert second.phase == "offset" and second._audit_rows is not None
+    assert scores(second)[1] > max(0.76, scores(first)[1] - 0.03)
+
+
+def test_a_pretrained_featuriser_is_read_frozen_and_on_its_device(lab, device):
+    domains, featurizer = features(), nn.Sequential(nn.Linear(WIDTH, 64), nn.BatchNorm1d(64), nn.Dropout(0.2))
+    x = domains[-1][0].to(device)
+    expected = featurizer.eval()(domains[-1][0]).detach()
+    sizes = {"input_shape": (WIDTH,), "n_classes": 2, "n_domains": 2}
+    learner = OffsetLearner(featurizer, nn.Linear(64, 2), probe="featurizer", **sizes).to(device).train()
+    train(learner, domains, 110, 0.3, device)
+    torch.testing.assert_close(learner.probe.view(x).cpu(), expected, atol=1e-4, rtol=1e-4)
+    assert not torch.allclose(featurizer.eval()(x).cpu(), expected, atol=1e-2)
+    assert (learner.eval()(x).argmax(1).cpu() == domains[-1][1]).float().mean() > 0.74
+
+
+@pytest.mark.parametrize("flips, phase", [((0.5, 0.5), "no_shortcut"), ((0.05, 0.25), "offset")])
+@pytest.mark.slow
+def test_the_network_takes_over_where_the_signal_is_not_linear(lab, flips, phase):
+    *domains, test = features((*flips, 0.9), 2000, signal=0.3)
+    for x, y in (*domains, test):
+        x[:, 2] = x[:, 2] / 2 + 2 * y * torch.randn(len(y)).sign()
+    learner = lab.learner([*domains, test], probe="inputs")
+    train(learner, [*domains, test], 700)
+    assert learner.phase == phase and lab.accuracy(learner, test) > 0.85
+
+
+def test_the_log_tells_the_outcomes_apart(lab):
+    def states(domains, steps):
+        learner = lab.learner(domains, probe="inputs")
+        log = train(learner, domains, steps)
+        return learner.phase, log["searched"], log["offset"], log["released"]
+
+    assert states(features(), 2) == ("searching", 0, 0, 0)
+    assert states(features(), 60) == ("offset", 1, 1, 0)
+    assert states(features((0.5,) * 3), 60) == ("no_shortcut", 1, 0, 0)
+    assert states(features((0.15, 0.45, 0.9), 1000, signal=3), 300) == ("released", 1, 0, 1)
+    with pytest.warns(UserWarning, match="No shortcut was searched for, since 2. distinct rows|at least 20"):
+        assert states(features(n_rows=15), 10) == ("not_searched", 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    "probe, steps, model",
+    [(None, 20, "a constant"), ("inputs", 1, "a constant"), ("inputs", 20, "by a linear")],
+)
+def test_an_early_checkpoint_says_what_it_is(lab, probe, steps, model):
+    domains = features()
+    learner = lab.learner(domains, probe=probe)
+    train(learner, domains, steps)
+    with pytest.warns(UserWarning, match=f"before the search for a shortcut, and predicts {model}"):
+        learner.state_dict()
+    assert len(learner(domains[0][0]).argmax(1).unique()) == 1 + ("linear" in model)
+
+
+def test_a_later_checkpoint_is_silent_and_holds_no_row(lab):
+    domains = features()
+    learner = lab.learner(domains, probe="inputs")
+    train(learner, domains, 60)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        stored = torch.cat([value.flatten().float() for value in learner.state_dict().values()])
+    assert torch.isin(domains[0][0][:, 0], stored).sum() < 3
+
+
+def test_an_unknown_probe_is_refused(lab):
+    with pytest.raises(ValueError, match="probe must be"):
+        lab.learner(features(), probe="features")
