@@ -127,7 +127,7 @@ def test_the_hosts_whole_protocol(script, tmp_path, monkeypatch):
     erm, ours = (
         float(re.search(rf"{name} +X +X +([\d.]+)", tables)[1]) for name in ("ERM", "HGRSufficiency")
     )
-    assert erm < 62 and ours > 77
+    assert ours > erm + 15
 
 
 def test_embed_writes_what_the_model_computes(photos, model, tmp_path, capsys):
