@@ -26,7 +26,11 @@ from hgr_plugins.datasets import data_directory
 
 SIZES = [625, 625, 500]
 TINTS = (255, 140, 0), (0, 140, 255)
-VARIANTS = {"augmented": ("HGRSufficiency", True), "plain": ("HGRSufficiency", False), "ERM": ("ERM", True)}
+VARIANTS = {  # with the steps: ours get about twenty after the search
+    "augmented": ("HGRSufficiency", True, 200),
+    "plain": ("HGRSufficiency", False, 70),
+    "ERM": ("ERM", True, 50),
+}
 
 
 def write_faces(case: str, seed: int, root: Path) -> None:
@@ -49,22 +53,18 @@ def network(halved: bool, **_: Any) -> torch.nn.Module:
 
 def run(case: str, variant: str, seed: int, output_dir: Path) -> dict[str, Any]:
     """On PACS the seed also names the test domain, and the run ends after the search."""
-    planted, (algorithm, augmented) = case != "PACS", VARIANTS[variant]
+    planted, (algorithm, augmented, steps) = case != "PACS", VARIANTS[variant]
     folder, root = output_dir / f"{case}-{variant}-{seed}", data_directory() / "PACS"
     if not (folder / "done").exists():
         shutil.rmtree(folder, ignore_errors=True)
         if planted:
             write_faces(case, seed, root := folder / "images")
         torchvision.models.resnet18 = partial(network, planted)
-        steps = 24 if not planted else 50 if algorithm == "ERM" else 120
+        steps = steps if planted else 24
         hparams = {"resnet18": True, "resnet50_augmix": False, "data_augmentation": augmented}
         flags = {"dataset": "DomainFolders", "data_dir": root, "algorithm": algorithm, "output_dir": folder}
         flags |= {"test_envs": 2 if planted else seed % 4, "seed": seed, "trial_seed": seed}
-        flags |= {
-            "steps": steps + 1,
-            "checkpoint_freq": steps // (1 + planted),
-            "hparams": json.dumps(hparams),
-        }
+        flags |= {"steps": steps + 1, "checkpoint_freq": steps, "hparams": json.dumps(hparams)}
         host_script("train", [*(f"--{key}={value}" for key, value in flags.items()), "--skip_model_save"])
     said = [line for line in (folder / "out.txt").read_text().splitlines() if line.startswith(algorithm)]
     outcome = said[-1].partition(": ")[2].partition(";")[0] if said else ""
@@ -75,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["gender", "tint", "PACS"])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[100, 101])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
     parser.add_argument("--output-dir", type=Path, default=Path("hgr-results/images"))
     flags = parser.parse_args()
     DomainFolders.N_WORKERS = 0

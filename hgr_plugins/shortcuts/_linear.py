@@ -1,5 +1,6 @@
 """The search and the head in one call, for a learner that has its rows as arrays."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -24,12 +25,13 @@ class LinearFit(NamedTuple):
 
 
 def fit_linear(
-    x: Floats, y: Codes, domains: Codes, held: np.ndarray, sizes: tuple[int, int], cautious: bool
+    x: Floats, y: Codes, domains: Codes, held: np.ndarray, sizes: tuple[int, int], final: Collection[str]
 ) -> LinearFit | None:
     """Search all rows, and fit a head without the cue. Give None where they are too few to search.
 
-    If there is a cue, the head leaves out the ``held`` rows. ``sizes`` counts the domains and the classes. A
-    ``cautious`` fit removes the likeliest cue even where it finds none, as more rows might confirm it.
+    If there is a cue, the head leaves out the ``held`` rows. ``sizes`` counts the domains and the classes.
+    Unless the status is among the ``final`` ones, the fit is cautious: it removes the likeliest cue even
+    where it finds none, as more rows might confirm it.
     """
     rows = FeatureRows.from_codes(x, y, domains)
     search = CueSearch(rows, rows.groups)
@@ -37,7 +39,7 @@ def fit_linear(
         status, cues, *_ = search.across_domains(np.random.RandomState(0))
     if status == "not searched":
         return None
-    if cautious and not cues.any():
+    if (cautious := status not in final) and not cues.any():
         cues = search.likeliest()[0]
     kept = ~held if cues.any() and not cautious else slice(None)
     head = fit_head(rows.x, rows.y, rows.groups, cues, rows.weights, kept)

@@ -67,7 +67,8 @@ class OffsetLearner(Learner):
         Adam's, for the network.
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
-        or if the eighth that is kept for audits would hold more than 2²⁷ numbers.
+        or if the eighth that is kept for audits would hold more than 2²⁷ numbers and no probe sees a sign of
+        a shortcut.
     critic_width : int
         The critic's hidden units.
     average_steps : int
@@ -146,8 +147,12 @@ class OffsetLearner(Learner):
         self.phase_code = int(_Phase.SEARCHING if n_domains > 1 else _Phase.NOT_SEARCHED)
         self.to(next(self.network.parameters()).device)
 
-        most = AUDIT_ONE_IN * _MAX_AUDIT_NUMBERS // math.prod(self.input_shape)
-        self._sample = Reservoir(min(check_count(search_rows, "search_rows", 1), most), self.shortcut.view)
+        most, n_rows = (
+            _MAX_AUDIT_NUMBERS // math.prod(self.input_shape),
+            check_count(search_rows, "search_rows", 1),
+        )
+        n_rows = n_rows if probe else min(n_rows, AUDIT_ONE_IN * most)
+        self._sample = Reservoir(n_rows, self.shortcut.view, max(most, 1))
         self._audit_rows: Batch | None = None
         self._steps = self._since_audit = self._search_draws = 0
         self._loss, self._best = math.log(n_classes), math.inf
@@ -220,13 +225,17 @@ class OffsetLearner(Learner):
         return {"loss": self._loss} | {name: float(holds) for name, holds in states.items()}
 
     def _step_without_audit_rows(self, rows: Batch) -> None:
-        views, sample = self._view(rows.x.detach()), self._sample
-        if self.probe and self.probe.augmented:
-            keys = source_keys(rows.x, self.probe.fingerprints.recognise(rows._replace(x=views)))
-        else:
-            keys = input_keys(rows.x)
+        x, sample, probe = rows.x.detach(), self._sample, self.probe
+        views = kept = self._view(x)
+        if probe and (probe.augmented or self._phase is _Phase.SEARCHING):
+            kept = probe.marked(x, views)
+        keys = (
+            source_keys(x, probe.recognise(rows._replace(x=kept)))
+            if probe and probe.augmented
+            else input_keys(x)
+        )
         # A loaded checkpoint holds no rows, so they are gathered then too.
-        free = sample.add(rows, views, keys) if self._audit_rows is None else sample.not_audited(keys)
+        free = sample.add(rows, kept, keys) if self._audit_rows is None else sample.not_audited(keys)
         if self._phase is _Phase.SEARCHING:
             if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
                 self._descend(rows.take(free))

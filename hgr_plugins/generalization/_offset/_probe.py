@@ -1,6 +1,7 @@
 """A linear model on a frozen view, to find a shortcut in few rows and predict until the network is better."""
 
 import math
+from collections.abc import Collection
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -11,13 +12,15 @@ from torch.nn import functional as F
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
-from hgr_plugins.generalization._offset._sources import Fingerprints
+from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
 from hgr_plugins.shortcuts import fit_linear
 
 FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
 _GROWTH = 4
 _DRAWS_A_SOURCE = 2.5
+_BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
 _AUGMENTED = 0.85  # sources for each distinct input
+_STATUSES = ("found", "none", "unclear", "style", "not searched")
 _WINS = 10
 _CLEAR_LEAD = 2.0  # standard errors
 
@@ -65,30 +68,49 @@ class Probe(Resizable):
         """Return each domain's logits from the cue alone, as (rows, domains, classes)."""
         return (_linear(views, self.reader)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
 
+    def marked(self, x: Tensor, views: Tensor) -> Tensor:
+        """Beside the views of images, put features that mirroring and changes of colour leave alone."""
+        if x.ndim != 4:
+            return views
+        grey = without_looks(x)
+        return torch.stack([views, self.view(grey) + self.view(grey.flip(3))], 1)
+
+    def recognise(self, marked: Batch) -> Tensor:
+        """Return the number of each draw's audit source, or −1."""
+        return self.fingerprints.recognise(_apart(marked)[1])
+
     def look(self, sample: Reservoir, device: torch.device) -> Finding | None:
-        """Fit to what has been gathered, now and then, and give a verdict once that is all there will be."""
+        """Fit to what has been gathered, now and then, and give a verdict once more draws would not help."""
         if not sample.complete and sample.drawn < self.next_look:
             return None
         fitting, audit = sample.gathered()
-        draws = Batch.join([audit._replace(x=in_batches(self.view, audit.x, device).cpu()), fitting])
-        means, first = self.fingerprints.group(draws._replace(x=draws.x.float()))
+        marked = in_batches(lambda x: self.marked(x, self.view(x)), audit.x, device).cpu()
+        views, marks = _apart(Batch.join([audit._replace(x=marked), fitting]))
+        sources = self.fingerprints.group(marks)
         self.fingerprints.to(self.head)
-        count, held = len(first), first < len(audit.y)
-        if augmented := count < _AUGMENTED * sample.n_inputs:
+        means, count, held = sources.means(views), len(sources.first), sources.first < len(audit.y)
+        if augmented := count < _AUGMENTED * len(views.y):
             held[math.ceil(count / AUDIT_ONE_IN) :] = False  # each draw had its own chance of being held
-        self.next_look = max(_GROWTH * count, 2 * sample.drawn)
-        if not (sample.complete or (augmented and sample.drawn >= _DRAWS_A_SOURCE * count)):
-            if count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources):
-                self._fit(means, held, cautious=True)
+        self.next_look, rate = max(_GROWTH * count, 2 * sample.drawn), sample.drawn / count
+        enough = augmented and rate >= _DRAWS_A_SOURCE
+        blur = (views.x.var(0).sum() / means.x.var(0).sum() - 1) / rate
+        if sample.complete or (enough and blur < _BLUR):
+            status = self._fit(means, held, _STATUSES)
+        elif sample.full or enough:
+            status = self._fit(means, held, ["none"])
+        else:
+            grown = count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources)
+            status = self._fit(means, held, []) if grown else None
+        if not status:
             return None
-        self.leads = 0
-        finding = Finding(self._fit(means, held, cautious=False), *sample.collect(device))
+        finding = Finding(status, *sample.collect(device))
         if not augmented:
             return finding
-        means, records = means.to(device), torch.arange(int(held.sum()))
-        self.fingerprints.remember(means.take(held))
+        records = torch.arange(int(held.sum()))
+        self.fingerprints.remember(sources.means(marks).take(held).to(device))
         sample.withheld = set((AUDIT_ONE_IN * records).tolist())
-        return Finding(finding.status, means.take(~held), audit.take(first[held]), records.to(device))
+        audit = audit.take(sources.first[held])
+        return Finding(status, means.take(~held).to(device), audit, records.to(device))
 
     def compare(self, excess: Tensor) -> None:
         """Give way if the head's losses on the audit rows clearly exceed the network's."""
@@ -99,15 +121,25 @@ class Probe(Resizable):
         self._wins = self._wins + 1 if loss < self.bar else 0
         self.leads = int(self._wins < _WINS)
 
-    def _fit(self, sources: Batch, held: Tensor, cautious: bool) -> str:
+    def _fit(self, sources: Batch, held: Tensor, final: Collection[str]) -> str | None:
+        """Fit the head, and return the search's status if it is among the ``final`` ones."""
         x, y, d = (part.numpy() for part in sources)
-        if not (fit := fit_linear(x, y, d, held.numpy(), self.sizes, cautious)):
-            return "not searched"
-        self.head, self.bar = self.head.new_tensor(fit.head), self.bar.new_tensor(fit.loss)
-        self.leads, self.n_sources = 1, len(y)
-        if fit.status == "found" and not cautious:
+        fit = fit_linear(x, y, d, held.numpy(), self.sizes, final)
+        self.leads, status = int(bool(fit)), fit.status if fit else "not searched"
+        if fit:
+            self.head, self.bar = self.head.new_tensor(fit.head), self.bar.new_tensor(fit.loss)
+            self.n_sources = len(y)
+        if status not in final:
+            return None
+        if fit and status == "found":
             self.reader, self.rates = self.reader.new_tensor(fit.reader), self.rates.new_tensor(fit.offsets)
-        return fit.status
+        return status
+
+
+def _apart(marked: Batch) -> list[Batch]:
+    """Return the views and the marks, which are the same for anything but images."""
+    stacked = marked.x.float().reshape(len(marked.y), -1, marked.x.shape[-1])
+    return [marked._replace(x=stacked[:, part]) for part in (0, -1)]
 
 
 def _linear(views: Tensor, weights: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 Batches come without row numbers, so a hash of its contents recognises an input when it comes again.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 
@@ -22,8 +23,10 @@ _BATCH = 64
 class Reservoir:
     """Keeps the views of the rows for fitting, and the audit rows whole, all on the CPU."""
 
-    def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor]) -> None:
-        self.n_rows, self.view = n_rows, view
+    most_audited: float = math.inf  # format version 1 has none
+
+    def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor], most_audited: int) -> None:
+        self.n_rows, self.view, self.most_audited = n_rows, view, most_audited
         self.drawn = 0
         self.first_domain: dict[int, int] = {}
         self.shared: set[int] = set()
@@ -42,13 +45,18 @@ class Reservoir:
         return len(self.shared) > _SHARED * self.n_inputs
 
     @property
+    def full(self) -> bool:
+        """Whether there is no room for more audit rows."""
+        return len(self.audit_keys) >= self.most_audited
+
+    @property
     def complete(self) -> bool:
         exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * self.n_inputs
         return exhausted or self.drawn >= self.n_rows
 
     def add(self, rows: Batch, views: Tensor, keys: list[int]) -> Tensor:
         """Store what is new in a batch, and mark the rows that may be trained on."""
-        new, audited = [], []
+        new, audited, room = [], [], not self.full
         for key, d in zip(keys, rows.d.tolist(), strict=True):
             unseen = key not in self.first_domain
             # An input met in two domains belongs to several records, as in a table of categories.
@@ -59,11 +67,11 @@ class Reservoir:
             audited.append(key % AUDIT_ONE_IN == 0)
             if new[-1] and audited[-1]:
                 self.withheld.add(key)
-                self.audit_keys.append(key)
+                self.audit_keys += [key] * room
         self.drawn += len(new)
         is_new, is_audited = torch.tensor(new), torch.tensor(audited)
         self.fitting.append(rows._replace(x=views).take(is_new & ~is_audited).to("cpu"))
-        self.audit.append(rows.take(is_new & is_audited).to("cpu"))
+        self.audit.append(rows.take(is_new & is_audited & room).to("cpu"))
         if self.n_inputs <= _FEW_INPUTS:
             self.stream.append(rows.to("cpu"))
         return ~is_audited
