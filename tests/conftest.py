@@ -72,7 +72,7 @@ def population():
 def data_folder():
     def find(name):
         folder = data_directory() / name
-        if not folder.is_dir():
+        if not folder.exists():
             pytest.skip(f"{folder} is missing; set HGR_DATA_DIR")
         return folder
 

@@ -69,6 +69,8 @@ def test_a_public_name_has_references_and_an_example_that_runs(path, monkeypatch
     module, _, name = path.rpartition(".")
     if name in ("load_communities", "load_compas", "load_german"):
         data_folder(name.removeprefix("load_"))
+    if name in ("load_acs_income", "load_hmda"):
+        data_folder(f"{name.removeprefix('load_')}.csv.gz")
     monkeypatch.chdir(tmp_path)
     try:
         text = inspect.cleandoc(getattr(import_module(module), name).__doc__)

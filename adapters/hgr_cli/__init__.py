@@ -1,4 +1,4 @@
-"""The ``hgr`` command, and its leaderboard from Python."""
+"""The ``hgr`` command, and its leaderboard and its reader from Python."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,11 +7,12 @@ from hgr_cli._main import main
 
 if TYPE_CHECKING:
     from hgr_cli._leaderboard import leaderboard
+    from hgr_cli._reader import read_table
     from hgr_cli._roster import Algorithm
 
-__all__ = ["Algorithm", "leaderboard", "main"]
+__all__ = ["Algorithm", "leaderboard", "main", "read_table"]
 
-_HOMES = {"Algorithm": "_roster", "leaderboard": "_leaderboard"}
+_HOMES = {"Algorithm": "_roster", "leaderboard": "_leaderboard", "read_table": "_reader"}
 # These are for the benchmarks in examples/, and are not public.
 _HOMES |= dict.fromkeys(["ExponentiatedGradient", "Terms", "Unconstrained", "hgr"], "_entrants")
 _HOMES |= {"OxonFair": "_peers", "load_task": "_tasks"}

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hgr_cli._quiet import quiet_host
-from hgr_plugins.datasets import data_directory, load_adult, load_compas, load_german
+from hgr_plugins.datasets import BENCHMARKS, data_directory
 
 _AIF360_MODULES = ("aif360.algorithms.inprocessing", "aif360.sklearn.inprocessing")
 
@@ -30,7 +30,7 @@ def doctor(data_dir: Path | None) -> int:
     healthy &= _domainbed(expect_registered=not switched_off)
 
     print(f"\nData in {data_directory(data_dir)}")
-    for name, load in (("adult", load_adult), ("compas", load_compas), ("german", load_german)):
+    for name, load in BENCHMARKS.items():
         try:
             print(f"  {name}: {len(load(data_dir)[0]):,} rows")
         except (OSError, ValueError) as error:

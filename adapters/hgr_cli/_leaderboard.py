@@ -1,6 +1,5 @@
 """Run every entrant on the same splits, and report AIF360's scores."""
 
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,9 +12,12 @@ from hgr_cli._report import Report
 from hgr_cli._roster import Algorithm, Entry, roster
 from hgr_cli._runs import Job, run_all
 from hgr_cli._sweep_report import SweepReport
-from hgr_cli._tasks import Task, load_task, task_of
+from hgr_cli._tasks import BinaryLabelDataset, Task, load_task, table_task, task_of
 from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins.audit import check_writable
 from hgr_plugins.fairness import read_criterion
+
+_MAX_ROWS = 50_000
 
 
 def leaderboard(
@@ -33,18 +35,29 @@ def leaderboard(
     algorithms: Mapping[str, Algorithm] | None = None,
     attribute: str | None = None,
     name: str = "custom",
+    label: Any = None,
+    positive: Any = None,
+    privileged: Any = None,
+    categorical: Any = (),
+    ignore: Any = (),
+    max_rows: int | None = None,
+    slow_seeds: int | None = None,
 ) -> pd.DataFrame:
     """Print and write the tables of ``hgr leaderboard``, and return a row for each fit and criterion.
 
     Parameters
     ----------
-    dataset : {"adult", "compas", "german"} or BinaryLabelDataset
-    data_dir, criterion, max_gap, seeds, jobs, output_dir, sweep, scheduler, only
-        As the command's options.
+    dataset : {"adult", "compas", "german", "acs_income", "hmda"}, DataFrame or BinaryLabelDataset
+    data_dir, criterion, max_gap, seeds, jobs, output_dir, sweep, scheduler, only, max_rows
+        As the command's options. A ``BinaryLabelDataset`` is sampled only if you give ``max_rows``.
     algorithms : dict of Algorithm, optional
         Your own, by name.
     attribute, name : str, optional
         For your own data set: which protected attribute to use if it has several, and the name of its files.
+    label, positive, privileged, categorical, ignore
+        For a DataFrame, as the command's options for a file.
+    slow_seeds : int, optional
+        Fewer splits for the reductions and the adversarial network, unless ``sweep`` or ``only`` is given.
 
     References
     ----------
@@ -68,17 +81,16 @@ def leaderboard(
     name = dataset if isinstance(dataset, str) else name
     if not name or Path(name).name != name:
         raise ValueError(f"name must be usable as a file's name; got {name!r}.")
-    task = load_task(dataset, data_dir) if isinstance(dataset, str) else task_of(dataset, attribute)
+    columns = (label, positive, privileged, categorical, ignore)
+    task = _read_task(dataset, data_dir, attribute, columns, max_rows)
     criteria = [criterion] if isinstance(criterion, str) else list(dict.fromkeys(criterion))
     max_gap, own = check_non_negative(max_gap, "max_gap"), dict(algorithms or {})
     rosters = {one: roster(read_criterion(one), max_gap, sweep, own) for one in criteria}
-    work = _plan(
-        {one: found for one, (found, _) in rosters.items()}, check_count(seeds, "seeds", 1), sweep, only
-    )
-    folder = Path(output_dir)
+    seeds = check_count(seeds, "seeds", 1)
+    slow_seeds = seeds if slow_seeds is None or sweep or only else check_count(slow_seeds, "slow_seeds", 1)
+    work = _plan({one: found for one, (found, _) in rosters.items()}, seeds, slow_seeds, sweep, only)
+    check_writable(folder := Path(output_dir))
     folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(folder, os.W_OK):
-        raise PermissionError(f"--output-dir {folder} is not writable.")
 
     runs = run_all(task, work, folder / ".finished", check_count(jobs, "jobs", 1), scheduler)
     rows = pd.DataFrame([row for run in runs for row in run["rows"]])
@@ -98,8 +110,22 @@ def leaderboard(
     return rows
 
 
+def _read_task(dataset: Any, data_dir: Any, attribute: Any, columns: tuple, max_rows: int | None) -> Task:
+    most = _MAX_ROWS if max_rows is None else check_count(max_rows, "max_rows", 100)
+    if not isinstance(dataset, str | BinaryLabelDataset):
+        return table_task(dataset, attribute, *columns).sampled(most)
+    if any(one is not None and one != () for one in columns):
+        raise ValueError("label= and the other names of columns are for a table of your own.")
+    if not isinstance(dataset, str):
+        task = task_of(dataset, attribute)
+        return task if max_rows is None else task.sampled(most)
+    if attribute not in (None, (task := load_task(dataset, data_dir)).attribute):
+        raise ValueError(f"attribute={attribute!r} cannot be chosen: {dataset} protects {task.attribute!r}.")
+    return task.sampled(most)
+
+
 def _plan(
-    rosters: dict[str, dict[str, Entry]], seeds: int, sweep: bool, only: Sequence[str] | None
+    rosters: dict[str, dict[str, Entry]], seeds: int, slow_seeds: int, sweep: bool, only: Sequence[str] | None
 ) -> dict[Job, Entry]:
     names = list(dict.fromkeys(name for found in rosters.values() for name in found))
     if unknown := set(only or ()) - set(names):
@@ -108,7 +134,8 @@ def _plan(
     for seed in range(seeds):
         for criterion, found in rosters.items():
             for name, entry in found.items():
-                if only is None or name in only or name == "Unconstrained" or entry.entrant is hgr:
+                asked = only is None or name in only or name == "Unconstrained" or entry.entrant is hgr
+                if asked and (seed < slow_seeds or not entry.slow):
                     criteria = tuple(rosters) if entry.any_criterion else (criterion,)
                     strengths = tuple(map(float, entry.swept if sweep else [entry.default]))
                     fits = [strengths] if entry.entrant is hgr else [(one,) for one in strengths]
@@ -126,8 +153,7 @@ def _report(
     notes: list[str],
 ) -> Report:
     rows, metrics = rows.drop(columns="criterion"), read_criterion(criterion).aif360_metrics
-    if task.n_incomplete:
-        notes = [f"As in AIF360, {task.n_incomplete:,} rows with a missing value are left out.", *notes]
+    notes = [*task.notes, *_like_for_like(rows, read_criterion(criterion).aif360_algorithm), *notes]
     if max_gap is not None:
         notes += [
             f"Warning on split 0: {n}" for run in runs if not run["rows"][0]["seed"] for n in run["notes"]
@@ -147,3 +173,16 @@ def _report(
         frontier=pd.DataFrame([point for run in runs for point in run["frontier"]]),
         notes=notes,
     )
+
+
+def _like_for_like(rows: pd.DataFrame, ours: str) -> list[str]:
+    """Where some peers ran on fewer splits, give our scores on just those."""
+    splits = rows.groupby("method", sort=False)["seed"].nunique()
+    if (fewest := splits.min()) == splits.max():
+        return []
+    same = rows[(rows["method"] == ours) & (rows["seed"] < fewest)]
+    return [
+        f"{', '.join(splits.index[splits == fewest])} ran on the first {fewest} split(s) only. There {ours} has "
+        f"accuracy {same['accuracy'].mean():.3f} and gap {same['gap'].mean():.3f}. --seeds {splits.max()} runs "
+        "them on all."
+    ]

@@ -1,12 +1,19 @@
 """The command line's options. Each command's code is imported only when it runs, so ``--help`` is quick."""
 
 import argparse
+import re
 import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
+
+from hgr_cli._options import add_table_options, in_flags, pop_reading
+
+_DEFAULT = "default: %(default)s"
+_ADULT = ["adult"]
 
 
 def _count(text: str) -> int:
@@ -30,22 +37,65 @@ class _CriterionNames:
         return iter(CRITERIA)
 
 
+class _Stated(argparse.Action):
+    """Store a value, and give the slow peers every split: only the default run spares them."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: Any = None) -> None:
+        vars(namespace).update({self.dest: values, "slow_seeds": None})
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hgr", description="HGR maximal correlation plugins.")
     commands = parser.add_subparsers(dest="command", required=True)
+    _audit_options(commands.add_parser("audit", help="report on the decisions in a file, group by group"))
     board = commands.add_parser("leaderboard", help="compare HGR with AIF360's own algorithms")
     doctor = commands.add_parser("doctor", help="show which hosts were found and what is registered in each")
     for command in (board, doctor):
         command.add_argument(
             "--data-dir", type=Path, help="default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data"
         )
-    default = "default: %(default)s"
+    _leaderboard_options(board)
+    return parser
+
+
+def _audit_options(audit: argparse.ArgumentParser) -> None:
+    columns = add_table_options(audit, required=True)
+    columns.add_argument("--decision", metavar="COLUMN", help="what was decided")
+    columns.add_argument("--score", metavar="COLUMN", help="in its place or beside it; higher means yes")
+    columns.add_argument(
+        "--threshold", type=float, help="the least score selected; default: above the median"
+    )
+    columns.add_argument(
+        "--label-positive", nargs="+", metavar="TEXT", help="if the label is coded otherwise"
+    )
+    limits = audit.add_argument_group("limits", "If one is broken, the exit status is 3.")
+    limits.add_argument("--min-ratio", type=_gap, metavar="RATIO", help="on every impact ratio, such as 0.8")
+    limits.add_argument("--max-gap", type=_gap, metavar="GAP", help="on the criterion's gap, such as 0.05")
+    limits.add_argument(
+        "--criterion",
+        default="independence",
+        metavar="NAME",
+        help=f"or separation or sufficiency; {_DEFAULT}",
+    )
+    limits.add_argument(
+        "--min-rows", type=_count, metavar="N", help="of a group that is compared; default: 2%%, at most 100"
+    )
+    audit.add_argument("--output-dir", type=Path, default=Path("hgr-audit"), help=_DEFAULT)
+
+
+def _leaderboard_options(board: argparse.ArgumentParser) -> None:
+    add_table_options(board, required=False).add_argument(
+        "--privileged",
+        nargs="+",
+        metavar="TEXT",
+        help="the groups set against the rest; default: the largest",
+    )
     board.add_argument(
         "--dataset",
-        choices=["adult", "compas", "german"],
-        default=["adult"],
+        choices=["adult", "compas", "german", "acs_income", "hmda"],
+        default=_ADULT,
         nargs="+",
-        help="default: adult",
+        help="in place of a file; default: adult",
     )
     board.add_argument(
         "--criterion",
@@ -55,16 +105,59 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         help="one or more of %(choices)s; default: independence",
     )
-    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {default}")
+    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
     board.add_argument(
-        "--seeds", type=_count, default=5, metavar="N", help=f"how many splits, seeded 0 to N-1; {default}"
+        "--seeds",
+        type=_count,
+        default=5,
+        action=_Stated,
+        metavar="N",
+        help="how many splits, seeded 0 to N-1; default: 5, of which the slow peers get one",
     )
-    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {default}")
-    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=default)
+    board.set_defaults(slow_seeds=1)
+    board.add_argument(
+        "--max-rows", type=_count, metavar="N", help="a larger table is sampled; default: 50000"
+    )
+    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {_DEFAULT}")
+    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
     board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
     board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
-    return parser
+
+
+def _run_audit(options: dict[str, Any]) -> int:
+    from hgr_cli._audit import audit_file
+
+    return audit_file(Path(options.pop("file")), pop_reading(options), **options)
+
+
+def _run_leaderboard(options: dict[str, Any]) -> int:
+    file, datasets, reading = options.pop("file"), options.pop("dataset"), pop_reading(options)
+    attributes = options.pop("attribute", [None])
+    if file is not None:
+        from hgr_cli._reader import read_table
+
+        if datasets is not _ADULT:
+            raise ValueError("Give a file or --dataset, not both.")
+        datasets = [read_table(file, **reading)]
+    elif reading:
+        raise ValueError("The options for a file's columns, and for reading it, need a file.")
+    from hgr_cli._leaderboard import leaderboard
+
+    stem, tables = Path(file or "").name.partition(".")[0] or "custom", []
+    for dataset in datasets:
+        for one in attributes:
+            name = f"{stem}-" + re.sub(r"\W+", "_", one) if len(attributes) > 1 else stem
+            tables.append(leaderboard(dataset, attribute=one, name=name, **options))
+    if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
+        raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
+    return 0
+
+
+def _run_doctor(options: dict[str, Any]) -> int:
+    from hgr_cli._doctor import doctor
+
+    return doctor(**options)
 
 
 @contextmanager
@@ -94,20 +187,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     options = vars(_parser().parse_args(argv))
+    run = {"audit": _run_audit, "leaderboard": _run_leaderboard, "doctor": _run_doctor}[
+        options.pop("command")
+    ]
     try:
-        if options.pop("command") == "doctor":
-            from hgr_cli._doctor import doctor
-
-            return doctor(**options)
-        from hgr_cli._leaderboard import leaderboard
-
         with _ending_on_signals():
-            tables = [leaderboard(dataset, **options) for dataset in options.pop("dataset")]
-        if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
-            raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
+            return run(options)
     except (OSError, ValueError) as error:
-        print(f"hgr: error: {error}", file=sys.stderr)
+        print(f"hgr: error: {in_flags(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0

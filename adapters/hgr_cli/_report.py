@@ -12,8 +12,9 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hgr_cli._files import as_csv, as_markdown, write_whole
+from hgr_cli._files import as_markdown
 from hgr_plugins._utils.axes import draw_legend
+from hgr_plugins.audit import as_csv, write_together
 from hgr_plugins.fairness import FrontierDisplay
 
 _HEADINGS = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "gap": "Gap"}
@@ -51,7 +52,7 @@ class Report:
             ".md": ("\n\n".join(markdown) + "\n").encode(),
             ".png": self._picture(),
         }
-        return [write_whole(stem.with_name(stem.name + end), content) for end, content in contents.items()]
+        return write_together({stem.with_name(stem.name + end): one for end, one in contents.items()})
 
     def _cells(self) -> pd.DataFrame:
         by_method = self.rows.groupby("method", sort=False)
@@ -62,6 +63,7 @@ class Report:
     def _table(self, style: str, escape: Callable[[str], str]) -> str:
         cells, worked = self._cells(), (self.rows["status"] == "ok").groupby(self.rows["method"])
         cells.loc[~worked.any()] = "failed"
+        cells = cells.sort_index(key=lambda names: ~names.str.startswith("HGR"), kind="stable")
         cells.index = [
             escape(name) + " (some failed)" * bool(0 < worked.mean()[name] < 1) for name in cells.index
         ]

@@ -55,26 +55,29 @@ class Entry(NamedTuple):
     swept: Sequence[float]
     one_hot: bool = False
     any_criterion: bool = False  # so that one fit serves them all
+    slow: bool = False  # tens of times the learner alone
 
 
 def roster(
     criterion: Criterion, max_gap: float, sweep: bool, own: dict[str, Algorithm]
 ) -> tuple[dict[str, Entry], list[str]]:
     """Return the algorithms that can run, by name, and a line about those that cannot."""
-    notes = []
+    notes, unable = [], []
     found = {
         "Unconstrained": Entry(_entrants.Unconstrained, 0, [0], any_criterion=True),
         criterion.aif360_algorithm: Entry(_entrants.hgr, max_gap, BOUNDS),
         "Reweighing": Entry(_entrants.reweighing, 1, (1, 2, 3), any_criterion=True),
     }
     if not criterion.fairlearn_moment:
-        notes.append(f"The algorithms that have no constraint for {criterion.name} are left out.")
+        unable += ["ExponentiatedGradientReduction", "GridSearchReduction"]
     else:
-        found["ExponentiatedGradientReduction"] = Entry(_entrants.ExponentiatedGradient, max_gap, BOUNDS)
-        found["GridSearchReduction"] = Entry(_entrants.grid_search, 0.5, (0.1, 0.5, 0.9))
+        found["ExponentiatedGradientReduction"] = Entry(
+            _entrants.ExponentiatedGradient, max_gap, BOUNDS, slow=True
+        )
+        found["GridSearchReduction"] = Entry(_entrants.grid_search, 0.5, (0.1, 0.5, 0.9), slow=True)
     if find_spec("tensorflow"):
         found["AdversarialDebiasing"] = Entry(
-            _entrants.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True
+            _entrants.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True, slow=True
         )
     else:
         notes.append(_INSTALL.format("AdversarialDebiasing", "TensorFlow", "tensorflow"))
@@ -94,6 +97,10 @@ def roster(
                 found[name] = entry
             elif constraint:
                 notes.append(_INSTALL.format(name, "it", name.lower()))
+            else:
+                unable.append(name)
+    if unable:
+        notes.append(f"{', '.join(unable)}: no constraint for {criterion.name}, and so left out.")
     for name, algorithm in own.items():
         if not isinstance(name, str) or name in found:
             raise ValueError(f"algorithms needs names that are text and not yet taken; got {name!r}.")

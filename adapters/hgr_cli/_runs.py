@@ -12,14 +12,15 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from hgr_cli._entrants import Terms, hgr
-from hgr_cli._files import write_whole
 from hgr_cli._roster import Entry
 from hgr_cli._tasks import Task
 from hgr_plugins._utils.tables import TableEncoder
+from hgr_plugins.audit import write_whole
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import default_learner, read_criterion
 
@@ -36,6 +37,27 @@ class Job(NamedTuple):
     seed: int
 
 
+class _Remembering(HistGradientBoostingClassifier):
+    """Boosting that answers at once when it is asked about the same rows again.
+
+    Our frontier does that for each bound, and the reductions once for the error and once for the constraint.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Remembering":
+        self._asked = None
+        return super().fit(X, y, sample_weight)
+
+    def predict_proba(self, X: Any) -> Any:
+        if (
+            asked := joblib.hash(pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy())
+        ) != self._asked:
+            self._answer, self._asked = super().predict_proba(X), asked
+        return self._answer.copy()
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
 def run_all(
     task: Task, work: dict[Job, Entry], journal: Path, jobs: int, scheduler: str | None
 ) -> list[dict[str, Any]]:
@@ -43,7 +65,12 @@ def run_all(
     context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
     files = {job: journal / f"{joblib.hash([context, repr(job)])}.json" for job in work}
     results = {job: result for job, file in files.items() if (result := _finished(file))}
-    calls = [joblib.delayed(_attempt)(job, entry, task) for job, entry in work.items() if job not in results]
+    ours = [job for job, entry in work.items() if entry.entrant is hgr]
+    # Ours first. Then the slow peers, so that no worker is left alone with one at the end.
+    waiting = sorted(
+        (job for job in work if job not in results), key=lambda job: (job not in ours, not work[job].slow)
+    )
+    calls = [joblib.delayed(_attempt)(job, work[job], task) for job in waiting]
     with _backend(scheduler):
         pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)
         with closing(pending(calls)) as done:  # which ends the workers, if this loop is interrupted
@@ -51,10 +78,20 @@ def run_all(
                 done, "Fitting", len(work), leave=False, unit="fit", initial=len(results)
             ):
                 results[job] = result
+                if job in ours and results.keys() >= set(ours) and any(work[one].slow for one in waiting):
+                    tqdm.write(_early_rows([row for one in ours for row in results[one]["rows"]]))
                 if result["rows"][0]["status"] == "ok":
                     journal.mkdir(exist_ok=True)
                     write_whole(files[job], json.dumps(result).encode())
     return [results[job] | {"file": files[job]} for job in work]
+
+
+def _early_rows(rows: list[dict[str, Any]]) -> str:
+    means = pd.DataFrame(rows).groupby(["method", "strength"], sort=False)[["accuracy", "gap"]].mean()
+    return "".join(
+        f"{method} at max_gap={bound:g}: accuracy {accuracy:.3f}, gap {gap:.3f}. The peers follow.\n"
+        for (method, bound), accuracy, gap in means.itertuples()
+    )
 
 
 def _finished(file: Path) -> dict[str, Any] | None:
@@ -105,7 +142,7 @@ def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
     encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
     assert isinstance(encoded, pd.DataFrame)
     train, test = task.split(job.seed, None if entry.one_hot else encoded)
-    learner = default_learner(len(train.labels)).set_params(
+    learner = _Remembering(**default_learner(len(train.labels)).get_params()).set_params(
         categorical_features=list(encoded.select_dtypes("category")), random_state=job.seed
     )
     criterion, strength = read_criterion(job.criteria[0]), job.strengths[0]

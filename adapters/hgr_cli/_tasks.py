@@ -1,4 +1,4 @@
-"""The benchmark tables as AIF360 data sets, prepared as its own classes prepare them, and their scores."""
+"""Tables as AIF360 data sets, and their scores. Its own three are prepared as its classes prepare them."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +9,12 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
 from hgr_cli._quiet import quiet_host
-from hgr_plugins.datasets import load_adult, load_compas, load_german
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.columns import as_numbers
+from hgr_plugins._utils.kinds import is_numeric, is_quantity
+from hgr_plugins._utils.tables import MAX_CATEGORIES
+from hgr_plugins.audit import YES, listed, read_outcome, read_records
+from hgr_plugins.datasets import BENCHMARKS
 from hgr_plugins.fairness import Criterion
 
 with quiet_host():
@@ -18,6 +23,7 @@ with quiet_host():
 
 
 _LABEL = "the label is favourable"
+_FEWEST = 20
 
 
 class Task(NamedTuple):
@@ -26,12 +32,22 @@ class Task(NamedTuple):
     features: pd.DataFrame
     favourable: pd.Series
     attribute: str
-    n_incomplete: int  # rows left out for a missing value, which AIF360's data sets cannot hold
+    notes: list[str]  # what was left out, or assumed
     weights: np.ndarray | None = None
 
     def fingerprint(self) -> list[Any]:
         rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
         return [rows, list(self.features), self.attribute, self.weights]
+
+    def sampled(self, most: int) -> "Task":
+        if len(self.features) <= most:
+            return self
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.features))[:most])
+        X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
+        note = f"The rows are a random sample of {len(self.features):,}; --max-rows sets its size."
+        return Task(
+            X, y, self.attribute, [*self.notes, note], None if self.weights is None else self.weights[rows]
+        )
 
     @property
     def groups(self) -> dict[str, Any]:
@@ -80,26 +96,93 @@ class Task(NamedTuple):
 
 
 def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
-    """Read Adult (protecting sex), COMPAS (race) or German credit (age over 25)."""
-    readers = {"adult": load_adult, "compas": load_compas, "german": load_german}
-    if dataset not in readers:
-        raise ValueError(f"dataset must be one of {list(readers)} or a BinaryLabelDataset; got {dataset!r}.")
-    features, labels = readers[dataset](data_dir)
-    complete = features.notna().all(axis=1)
-    X, y = (part[complete].reset_index(drop=True) for part in (features, labels))
+    """Read Adult or ACSIncome (protecting sex), COMPAS or HMDA (race), or German credit (age over 25)."""
+    if dataset not in BENCHMARKS:
+        raise ValueError(f"dataset must be one of {list(BENCHMARKS)}, or your own data; got {dataset!r}.")
+    X, y = BENCHMARKS[dataset](data_dir)
+    if dataset == "acs_income":
+        return table_task(X.assign(PINCP=y), "SEX", "PINCP", privileged=1)
+    if dataset == "hmda":
+        # The other flags of race would give the attribute away, and those of sex and age are protected too.
+        flags = X.loc[:0, "asian":"agelt62"].columns
+        return table_task(X.assign(high_priced=y), "black", "high_priced", 0, privileged=0, ignore=flags)
+    complete = X.notna().all(axis=1)
+    X, y = (part[complete].reset_index(drop=True) for part in (X, y))
     if dataset == "adult":
         X, y, attribute = X.assign(race=X["race"] == "White", sex=X["sex"] == "Male"), y == ">50K", "sex"
     elif dataset == "compas":
         X, y, attribute = X.assign(race=X["race"] == "Caucasian", sex=X["sex"] == "Female"), y == 0, "race"
     else:
         X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
-    return Task(X, y, attribute, int((~complete).sum()))
+    note = f"As in AIF360, {(~complete).sum():,} rows with a missing value are left out."
+    return Task(X, y, attribute, [] if complete.all() else [note])
+
+
+def table_task(
+    table: Any,
+    attribute: Any,
+    label: Any,
+    positive: Any = None,
+    privileged: Any = None,
+    categorical: Any = (),
+    ignore: Any = (),
+) -> Task:
+    """Read a table as an audit does, and fill its holes: AIF360's data sets can hold none."""
+    if attribute is None or label is None:
+        raise ValueError(
+            "dataset must be a name, a BinaryLabelDataset, or a table with label= and attribute=."
+        )
+    records = read_records(table, [attribute], {"label": label}, positive, None, categorical, ignore)
+    assert records.label
+    usable = records.table[[attribute, label]].notna().all(axis=1)
+    rows, features, notes = records.table[usable], records.features(attribute), list(records.notes)
+    if not usable.all():
+        notes.append(f"{(~usable).sum():,} rows without {attribute!r} or {label!r} are left out.")
+    if not features:
+        raise ValueError("The table has no other column to predict from.")
+    if unused := [name for name in records.others if name not in features]:
+        notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
+    inside, note = _privileged(rows[attribute], privileged)
+    favourable = pd.Series(records.label.codes[usable] == YES)
+    if (
+        fewest := min(
+            one.value_counts().reindex([False, True], fill_value=0).min() for one in (inside, favourable)
+        )
+    ) < _FEWEST:
+        raise ValueError(
+            f"Each side of {attribute!r} and of {label!r} needs {_FEWEST} rows, but one has {fewest}."
+        )
+    filled = {key: one for name in features for key, one in _filled(rows[name]).items()}
+    X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): inside})
+    return Task(X, favourable, str(attribute), [*notes, note])
+
+
+def _privileged(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
+    """Part the rows in two, as AIF360's algorithms need."""
+    if privileged is None and is_quantity(column):
+        above = pd.Series(as_numbers(column)) > np.median(as_numbers(column))
+        return above, f"The rows above the median of {column.name!r} stand against the rest."
+    chosen = column.value_counts().index[0] if privileged is None else privileged
+    outcome = read_outcome(column, chosen, "privileged", [])
+    return pd.Series(
+        outcome.codes == YES
+    ), f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
+
+
+def _filled(column: pd.Series) -> dict[str, Any]:
+    """A hole becomes a category, or the median and an indicator. Rare categories share one, as in boosting."""
+    name = str(column.name)
+    if is_numeric(column):
+        numbers = pd.Series(as_numbers(column))
+        holes = {f"{name} is missing": numbers.isna()} if numbers.hasnans else {}
+        return {name: numbers.fillna(numbers.median() if numbers.count() else 0)} | holes
+    codes = pd.Series(joint_codes(column))
+    common = codes.value_counts().index[: MAX_CATEGORIES - 1]
+    return {name: codes.where(codes.isin(common), -1).astype("category")}
 
 
 def task_of(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
     """Read a user's data set. Its privileged values of ``attribute`` stand against all the others."""
-    if not isinstance(dataset, BinaryLabelDataset):
-        raise ValueError(f"dataset must be a name or a BinaryLabelDataset; got a {type(dataset).__name__}.")
     names = list(dataset.protected_attribute_names)
     attribute = names[0] if attribute is None and len(names) == 1 else attribute
     if attribute is None or attribute not in names:
@@ -112,4 +195,4 @@ def task_of(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
         raise ValueError(f"attribute {attribute!r} needs both privileged and unprivileged rows.")
     features = pd.DataFrame(dataset.features, columns=dataset.feature_names).assign(**{attribute: privileged})
     favourable = pd.Series(dataset.labels.ravel() == dataset.favorable_label)
-    return Task(features, favourable, attribute, 0, dataset.instance_weights)
+    return Task(features, favourable, attribute, [], dataset.instance_weights)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,14 @@ _GERMAN_COLUMNS = [
 _GERMAN_NUMBERS = [
     "month", "credit_amount", "investment_as_income_percentage", "residence_since", "age",
     "number_of_credits", "people_liable_for", "credit",
+]
+_ACS_CODES = ["COW", "MAR", "OCCP", "POBP", "RELP", "SEX", "RAC1P"]
+_ACS_COLUMNS = ["AGEP", "SCHL", "WKHP", *_ACS_CODES, "PINCP"]
+_HMDA_COLUMNS = [
+    "black", "asian", "white", "amind", "hipac", "hispanic", "non_hispanic", "male", "female", "agegte62",
+    "agelt62", "term_360", "conforming", "debt_to_income_ratio_missing", "loan_amount_std",
+    "loan_to_value_ratio_std", "no_intro_rate_period_std", "intro_rate_period_std", "property_value_std",
+    "income_std", "debt_to_income_ratio_std", "high_priced",
 ]
 # fmt: on
 _COMMUNITIES_WIDTH = 128
@@ -184,6 +193,60 @@ def load_communities(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, 
     return table.iloc[:, :-1].copy(), table[names[-1]]
 
 
+def load_acs_income(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return ACSIncome, from the US census, as ten features and a label that is 1 above $50,000 a year.
+
+    Reads ``acs_income.csv.gz``, with any choice of states and years. The columns of codes, such as ``OCCP``
+    and ``SEX`` (1 is male), are pandas categories.
+
+    References
+    ----------
+    - Ding, Hardt, Miller and Schmidt (2021). Retiring Adult: New Datasets for Fair Machine Learning.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_acs_income
+    >>> X, y = load_acs_income()
+    >>> X.shape[1], sorted(y.unique().tolist())
+    (10, [0, 1])
+    """
+    table = _read(
+        data_directory(data_dir) / "acs_income.csv.gz",
+        "https://github.com/dssg/aequitas (datasets/FolkTables/ACSIncome, saved as gzipped CSV)",
+        numbers=_ACS_COLUMNS,
+        allowed={"PINCP": [0, 1], "SEX": [1, 2]},
+        usecols=_ACS_COLUMNS,
+    )
+    return table[_ACS_COLUMNS[:-1]].astype(dict.fromkeys(_ACS_CODES, "category")), table["PINCP"].astype(int)
+
+
+def load_hmda(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
+    """Return 160,338 US mortgages as features and a label that is 1 for a high-priced loan.
+
+    Reads ``hmda.csv.gz``. The first eleven columns flag race, ethnicity, sex and age, and are NaN where the
+    lender filed none.
+
+    References
+    ----------
+    - United States (1975). Home Mortgage Disclosure Act: public loan data, as prepared by Hall.
+
+    Examples
+    --------
+    >>> from hgr_plugins.datasets import load_hmda
+    >>> X, y = load_hmda()
+    >>> X.shape, int(X["black"].isna().sum())
+    ((160338, 21), 22548)
+    """
+    table = _read(
+        data_directory(data_dir) / "hmda.csv.gz",
+        "https://github.com/jphall663/GWU_rml (assignments/data/hmda_train_preprocessed, as gzipped CSV)",
+        numbers=_HMDA_COLUMNS,
+        allowed={"high_priced": [0, 1]},
+        usecols=_HMDA_COLUMNS,
+    )
+    return table[_HMDA_COLUMNS[:-1]], table["high_priced"]
+
+
 @contextmanager
 def _publisher_file(path: Path, source: str) -> Iterator[Path]:
     """Say where a file comes from, if it is missing or if reading it fails."""
@@ -191,7 +254,7 @@ def _publisher_file(path: Path, source: str) -> Iterator[Path]:
         raise FileNotFoundError(f"{path.name} is missing from {path.parent}. Download it from {source}")
     try:
         yield path
-    except ValueError as error:
+    except (ValueError, EOFError, BadGzipFile) as error:
         raise ValueError(f"{path} is not laid out as {source} is: {str(error).strip()}") from error
 
 

@@ -1,0 +1,66 @@
+"""The options that the commands share: how to read a file, and what its columns are."""
+
+import argparse
+import re
+from typing import Any
+
+_READING: dict[str, dict[str, Any]] = {
+    "separator": {
+        "type": lambda text: "\t" if text in ("tab", r"\t") else text,
+        "metavar": "MARK",
+        "help": "between a CSV file's fields, such as ';' or tab; default: a comma",
+    },
+    "decimal": {"metavar": "MARK", "help": "the decimal mark; default: a point"},
+    "thousands": {"metavar": "MARK", "help": "the mark between thousands, if there is one"},
+    "encoding": {"metavar": "NAME", "help": "such as cp1252 or utf-16; default: utf-8"},
+    "date_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y; default: ISO 8601"},
+    "sheet": {"metavar": "NAME", "help": "of a workbook; default: the first"},
+    "skip_rows": {"type": int, "metavar": "N", "help": "lines above the header"},
+    "missing": {"nargs": "+", "metavar": "TEXT", "help": "what means unknown, besides an empty cell"},
+}
+_COLUMNS: dict[str, dict[str, Any]] = {
+    "attribute": {"nargs": "+", "metavar": "COLUMN", "help": "the protected attributes"},
+    "label": {"metavar": "COLUMN", "help": "what turned out to be true"},
+    "positive": {
+        "nargs": "+",
+        "metavar": "TEXT",
+        "help": "what means yes, as the file has it; default: 1 or true",
+    },
+    "categorical": {"nargs": "+", "metavar": "COLUMN", "help": "columns whose numbers are codes"},
+    "ignore": {"nargs": "+", "metavar": "COLUMN", "help": "columns to leave out"},
+}
+_OTHERS = ["decision", "score", "label_positive", "threshold", "criterion", "output_dir", "privileged"]
+# Text in quotes is the user's own, and is passed over.
+_KEYWORD = re.compile(
+    rf"""(?<!\w)('[^']*'|"[^"]*")|\b({"|".join([*_READING, *_COLUMNS, *_OTHERS])})=(?=(['"\w-])?)"""
+)
+
+
+def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
+    """Add the file and its options. Return the group for the columns, which a command may add to."""
+    command.add_argument("file", nargs=None if required else "?", help="a CSV, Parquet or Excel file")
+    columns, reading = (
+        command.add_argument_group("the file's columns"),
+        command.add_argument_group("reading it"),
+    )
+    for group, options in ((columns, _COLUMNS), (reading, _READING)):
+        for name, settings in options.items():
+            needed = required and name == "attribute"
+            group.add_argument(_flag(name), default=argparse.SUPPRESS, required=needed, **settings)
+    return columns
+
+
+def pop_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the arguments of ``read_table`` out of a command's options."""
+    reading = {name: options.pop(name) for name in _READING if name in options}
+    text = [*options.get("categorical", ()), *options.get("ignore", ())]
+    return reading | ({"text": text} if text else {})
+
+
+def in_flags(message: str) -> str:
+    """Spell the keywords in a message as the command line has them."""
+    return _KEYWORD.sub(lambda found: found[1] or _flag(found[2]) + " " * bool(found[3]), message)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

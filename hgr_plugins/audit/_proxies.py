@@ -1,0 +1,113 @@
+"""Which columns stand in for an attribute, in what shape, and how well all of them do together."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import roc_auc_score
+
+from hgr_plugins._utils.columns import as_numbers, is_time
+from hgr_plugins._utils.kinds import is_fractional, is_numeric
+from hgr_plugins._utils.tables import TableEncoder
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.audit._criteria import NO_DEPENDENCE, dependence, kind_of
+from hgr_plugins.audit._divisions import Division, as_groups
+from hgr_plugins.audit._records import MIN_ROWS, Records
+from hgr_plugins.core import MaximalCorrelationResult
+from hgr_plugins.fairness import default_learner
+
+PROXY_COLUMNS = ["attribute", "column", "hgr", "hgr_low", "hgr_high", "pvalue", "kind", "rows"]
+LEARNER_ROWS = 10_000
+_LEVEL = 0.05
+_SHAPES, _SHAPE_VALUES, _SHAPE_GROUPS = 3, 12, 5
+_ROWS_A_CODE = 5
+_TREES = 150  # in all, for a learner that grows one a round for each group
+
+
+class Proxies(NamedTuple):
+    table: pd.DataFrame  # a row for each column, the strongest first
+    shapes: dict[Any, pd.DataFrame]  # for the strongest beyond chance, each group's share at each value
+    together: float
+    auc: float | None
+
+
+def find_proxies(records: Records, attribute: Any, division: Division, step: Callable[[], Any]) -> Proxies:
+    """Measure on the rows whose attribute is known. ``step`` is called after each column, and at the end."""
+    known = records.table[attribute].notna().to_numpy()
+    table, groups = records.table[known].reset_index(drop=True), division.codes[known]
+    kind = kind_of(table[attribute])
+    target = as_numbers(table[attribute]) if kind == "continuous" else groups
+    rows, shapes = [], {}
+    for name in records.others:
+        read_as, result = "identifier", NO_DEPENDENCE
+        if name not in records.identifiers:
+            read_as, result = _strongest_reading(table[name], target, kind)
+        interval = result.confidence_interval()
+        rows.append(
+            [division.name, str(name), result.statistic, *interval, result.pvalue, read_as, len(table)]
+        )
+        if result.pvalue < _LEVEL / len(records.others) and result.statistic:
+            shapes[name] = (result, read_as)
+            shapes = dict(sorted(shapes.items(), key=lambda one: -one[1][0].statistic)[:_SHAPES])
+        step()
+    found = pd.DataFrame(rows, columns=PROXY_COLUMNS).sort_values("hgr", ascending=False, kind="stable")
+    usable = [name for name in records.others if name not in records.identifiers]
+    together, auc = _together(table[usable], target, kind, groups)
+    step()
+    drawn = {
+        name: _shape(table[name], read_as, result.x_scores, groups, division.names)
+        for name, (result, read_as) in shapes.items()
+    }
+    # Both are lower bounds on what all the columns reveal.
+    return Proxies(found, drawn, max([together, *found["hgr"]]), auc)
+
+
+def _strongest_reading(
+    column: pd.Series, target: np.ndarray, kind: str
+) -> tuple[str, MaximalCorrelationResult]:
+    """Whole numbers that repeat may be amounts or codes. Held-out rows tell which serves better."""
+    own = kind_of(column)
+    result = dependence(column, target, x_type=own, y_type=kind)
+    whole = own == "continuous" and not is_time(column) and not is_fractional(as_numbers(column.dropna()))
+    if whole and column.nunique() * _ROWS_A_CODE <= len(column):
+        as_codes = dependence(column, target, x_type="categorical", y_type=kind)
+        if as_codes.statistic > result.statistic + result.standard_error:
+            return "categorical", as_codes
+    return own, result
+
+
+def _together(
+    table: pd.DataFrame, target: np.ndarray, kind: str, groups: Codes
+) -> tuple[float, float | None]:
+    """Let boosting guess the group from all columns, and score it on other rows: by HGR, and by AUC."""
+    rows = np.random.default_rng(0).permutation(len(table))[: 2 * LEARNER_ROWS]
+    table, target, groups = table.iloc[rows], target[rows], groups[rows]
+    train, test = slice(half := len(rows) // 2), slice(half, None)
+    table = table.loc[:, table.iloc[train].notna().any()]
+    if table.empty or half < MIN_ROWS or len(shared := np.intersect1d(groups[train], groups[test])) < 2:
+        return 0.0, None
+    encoded = TableEncoder(table, native=True, impute=False).transform(table)
+    learner = default_learner(half).set_params(
+        max_iter=int(np.clip(_TREES // len(shared), 10, 50)), random_state=0
+    )
+    chances: Floats = learner.fit(encoded[train], groups[train]).predict_proba(encoded[test])
+    areas = [
+        roc_auc_score(groups[test] == one, chances[:, learner.classes_ == one].ravel()) for one in shared
+    ]
+    result = dependence(chances[:, 1:], target[test], x_type="continuous", y_type=kind)
+    return result.statistic, float(np.average(areas, weights=np.bincount(groups[test])[shared]))
+
+
+def _shape(column: pd.Series, kind: str, scores: Floats, groups: Codes, names: np.ndarray) -> pd.DataFrame:
+    """Return the groups' shares in a quantity's ranges, or at the values that carry most of a dependence."""
+    values = as_groups(column if kind == "continuous" else column.astype("category"), _SHAPE_VALUES - 1)
+    by_value = pd.Series(scores).groupby(values, observed=True).agg(["mean", "size"])
+    if len(by_value) > _SHAPE_VALUES or not is_numeric(column):
+        telling = (by_value["mean"] ** 2 * by_value["size"]).nlargest(_SHAPE_VALUES).index
+        by_value = by_value.loc[telling].sort_values("mean")
+    largest = np.sort(np.argsort(-np.bincount(groups), kind="stable")[:_SHAPE_GROUPS])
+    members = pd.DataFrame({names[group]: groups == group for group in largest})
+    if not (shown := members.any(axis=1)).all():
+        members["(others)"] = ~shown
+    return members.groupby(values, observed=True).mean().loc[by_value.index]

@@ -1,0 +1,96 @@
+"""What an audit returns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+import pandas as pd
+
+from hgr_plugins.audit._files import as_csv, write_together
+from hgr_plugins.audit._section import Section
+from hgr_plugins.audit._tradeoff import Tradeoff
+
+FILE_NAMES = ("groups.csv", "criteria.csv", "proxies.csv", "report.html")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AuditReport:
+    """What ``audit`` returns. A notebook shows its page, and ``print`` its findings.
+
+    Attributes
+    ----------
+    findings, notes : list of str
+        The results in plain sentences, and what was assumed or left out.
+    broken : list of str
+        A sentence for each breach of ``min_ratio`` or ``max_gap``. It is empty when they hold.
+    groups, criteria, proxies : DataFrame
+        A row for each ``attribute`` and group, criterion or column. A rate over no rows is NaN.
+    thresholds, calibration, frontier : DataFrame
+        The points of the page's curves. Each is empty without the score or the label that it needs.
+    html : str
+        The page.
+
+    References
+    ----------
+    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from hgr_plugins.audit import audit
+    >>> table = pd.DataFrame({"sex": list("FFFFMMMM") * 50, "hired": [1, 0, 0, 0, 1, 1, 0, 0] * 50})
+    >>> report = audit(table, attribute="sex", decision="hired", min_ratio=0.8)
+    >>> report.broken
+    ["By sex, the impact ratio of 'F' is 0.500, under the limit of 0.8."]
+    >>> [file.name for file in report.save("audit")]
+    ['groups.csv', 'criteria.csv', 'proxies.csv', 'report.html']
+    """
+
+    findings: list[str]
+    notes: list[str]
+    broken: list[str]
+    html: str
+    groups: pd.DataFrame
+    criteria: pd.DataFrame
+    proxies: pd.DataFrame
+    thresholds: pd.DataFrame
+    calibration: pd.DataFrame
+    frontier: pd.DataFrame
+
+    def save(self, output_dir: str | Path) -> list[Path]:
+        """Write three tables and the page. No earlier file is replaced until all four are written."""
+        folder = Path(output_dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        contents = [*map(as_csv, (self.groups, self.criteria, self.proxies)), self.html.encode()]
+        return write_together({folder / name: one for name, one in zip(FILE_NAMES, contents, strict=True)})
+
+    def __repr__(self) -> str:
+        notes, broken = [f"Note: {one}" for one in self.notes], [f"Limit: {one}" for one in self.broken]
+        return "\n".join([*self.findings, *notes, *broken])
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the page's styles and the notebook's apart."""
+        style = "width: 100%; height: 48rem; border: 0; background: white"
+        return f'<iframe sandbox title="Audit" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
+
+
+def gather_tables(sections: list[Section]) -> dict[str, pd.DataFrame]:
+    """Return the report's tables, each with the rows of all the sections."""
+    parts = {
+        name: [getattr(one, name) for one in sections]
+        for name in ("groups", "criteria", "thresholds", "calibration")
+    }
+    parts["proxies"] = [one.proxies.table for one in sections if one.proxies]
+    parts["frontier"] = [
+        one.tradeoff.frontier.assign(attribute=one.division.name)
+        for one in sections
+        if isinstance(one.tradeoff, Tradeoff)
+    ]
+    return {name: _stacked(tables) for name, tables in parts.items()}
+
+
+def _stacked(parts: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
+    tables = [one for one in parts if one is not None] or [pd.DataFrame(columns=["attribute"])]
+    table = pd.concat([one for one in tables if len(one)] or tables, ignore_index=True)
+    return table[["attribute", *table.columns.drop("attribute")]]
