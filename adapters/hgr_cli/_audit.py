@@ -1,12 +1,13 @@
 """``hgr audit``: a file in, and a report out."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
 from hgr_cli._options import in_flags
 from hgr_cli._reader import read_table
-from hgr_plugins._utils.warn import expecting
 from hgr_plugins.audit import FILE_NAMES, audit, check_writable
+from hgr_plugins.exceptions import FairnessWarning
 
 LIMIT_BROKEN = 3
 
@@ -18,7 +19,8 @@ def audit_file(file: Path, reading: dict[str, Any], output_dir: Path, **options:
         raise ValueError(f"The report would replace {file} itself. Pass another output_dir=.")
     arguments = "".join(f", {name}={value!r}" for name, value in reading.items())
     source = f"from hgr_cli import read_table\n\ntable = read_table({str(file)!r}{arguments})"
-    with expecting(""):  # the findings hold every warning
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FairnessWarning)  # they are printed below, as notes
         report = audit(
             read_table(file, **reading), title=f"Audit of {file.name}", source=source, verbose=True, **options
         )

@@ -14,10 +14,10 @@ from hgr_cli._runs import Job, run_all
 from hgr_cli._sweep_report import SweepReport
 from hgr_cli._tasks import BinaryLabelDataset, Task, load_task, table_task, task_of
 from hgr_plugins._utils.settings import check_count, check_non_negative
-from hgr_plugins.audit import check_writable
+from hgr_plugins.audit import as_list, check_writable
 from hgr_plugins.fairness import read_criterion
 
-_MAX_ROWS = 50_000
+_SAMPLE = 50_000
 
 
 def leaderboard(
@@ -40,7 +40,7 @@ def leaderboard(
     privileged: Any = None,
     categorical: Any = (),
     ignore: Any = (),
-    max_rows: int | None = None,
+    sample: int | None = None,
     slow_seeds: int | None = None,
 ) -> pd.DataFrame:
     """Print and write the tables of ``hgr leaderboard``, and return a row for each fit and criterion.
@@ -48,8 +48,8 @@ def leaderboard(
     Parameters
     ----------
     dataset : {"adult", "compas", "german", "acs_income", "hmda"}, DataFrame or BinaryLabelDataset
-    data_dir, criterion, max_gap, seeds, jobs, output_dir, sweep, scheduler, only, max_rows
-        As the command's options. A ``BinaryLabelDataset`` is sampled only if you give ``max_rows``.
+    data_dir, criterion, max_gap, seeds, jobs, output_dir, sweep, scheduler, only, sample
+        As the command's options. A ``BinaryLabelDataset`` is sampled only if you give ``sample``.
     algorithms : dict of Algorithm, optional
         Your own, by name.
     attribute, name : str, optional
@@ -57,7 +57,7 @@ def leaderboard(
     label, positive, privileged, categorical, ignore
         For a DataFrame, as the command's options for a file.
     slow_seeds : int, optional
-        Fewer splits for the reductions and the adversarial network, unless ``sweep`` or ``only`` is given.
+        Fewer splits for the reductions and the adversarial network. A sweep needs them all.
 
     References
     ----------
@@ -82,12 +82,16 @@ def leaderboard(
     if not name or Path(name).name != name:
         raise ValueError(f"name must be usable as a file's name; got {name!r}.")
     columns = (label, positive, privileged, categorical, ignore)
-    task = _read_task(dataset, data_dir, attribute, columns, max_rows)
+    task = _read_task(dataset, data_dir, attribute, columns, sample)
     criteria = [criterion] if isinstance(criterion, str) else list(dict.fromkeys(criterion))
     max_gap, own = check_non_negative(max_gap, "max_gap"), dict(algorithms or {})
     rosters = {one: roster(read_criterion(one), max_gap, sweep, own) for one in criteria}
     seeds = check_count(seeds, "seeds", 1)
-    slow_seeds = seeds if slow_seeds is None or sweep or only else check_count(slow_seeds, "slow_seeds", 1)
+    slow_seeds = seeds if slow_seeds is None else check_count(slow_seeds, "slow_seeds", 1)
+    if sweep and slow_seeds < seeds:
+        raise ValueError(
+            f"slow_seeds={slow_seeds} is not for a sweep, which compares all on the same splits."
+        )
     work = _plan({one: found for one, (found, _) in rosters.items()}, seeds, slow_seeds, sweep, only)
     check_writable(folder := Path(output_dir))
     folder.mkdir(parents=True, exist_ok=True)
@@ -110,15 +114,15 @@ def leaderboard(
     return rows
 
 
-def _read_task(dataset: Any, data_dir: Any, attribute: Any, columns: tuple, max_rows: int | None) -> Task:
-    most = _MAX_ROWS if max_rows is None else check_count(max_rows, "max_rows", 100)
+def _read_task(dataset: Any, data_dir: Any, attribute: Any, columns: tuple, sample: int | None) -> Task:
+    most = _SAMPLE if sample is None else check_count(sample, "sample", 100)
     if not isinstance(dataset, str | BinaryLabelDataset):
         return table_task(dataset, attribute, *columns).sampled(most)
-    if any(one is not None and one != () for one in columns):
+    if any(map(as_list, columns)):
         raise ValueError("label= and the other names of columns are for a table of your own.")
     if not isinstance(dataset, str):
         task = task_of(dataset, attribute)
-        return task if max_rows is None else task.sampled(most)
+        return task if sample is None else task.sampled(most)
     if attribute not in (None, (task := load_task(dataset, data_dir)).attribute):
         raise ValueError(f"attribute={attribute!r} cannot be chosen: {dataset} protects {task.attribute!r}.")
     return task.sampled(most)
@@ -182,7 +186,7 @@ def _like_for_like(rows: pd.DataFrame, ours: str) -> list[str]:
         return []
     same = rows[(rows["method"] == ours) & (rows["seed"] < fewest)]
     return [
-        f"{', '.join(splits.index[splits == fewest])} ran on the first {fewest} split(s) only. There {ours} has "
-        f"accuracy {same['accuracy'].mean():.3f} and gap {same['gap'].mean():.3f}. --seeds {splits.max()} runs "
-        "them on all."
+        f"{', '.join(splits.index[splits == fewest])} ran on the first {fewest} split(s) only. There "
+        f"{ours} has accuracy {same['accuracy'].mean():.3f} and gap {same['gap'].mean():.3f}. "
+        f"--seeds {splits.max()} runs them on all."
     ]

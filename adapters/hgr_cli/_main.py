@@ -1,19 +1,18 @@
 """The command line's options. Each command's code is imported only when it runs, so ``--help`` is quick."""
 
 import argparse
-import re
 import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hgr_cli._options import add_table_options, in_flags, pop_reading
 
 _DEFAULT = "default: %(default)s"
-_ADULT = ["adult"]
 
 
 def _count(text: str) -> int:
@@ -28,20 +27,21 @@ def _gap(text: str) -> float:
     return float(text)
 
 
-class _CriterionNames:
-    """argparse's ``choices``, read late because they come with scikit-learn's import."""
+class _Names:
+    """The keys of a package's table, read only when they are needed: its import takes a second."""
+
+    def __init__(self, package: str, table: str) -> None:
+        self.package, self.table = package, table
 
     def __iter__(self) -> Iterator[str]:
-        from hgr_plugins.fairness import CRITERIA
-
-        return iter(CRITERIA)
+        return iter(getattr(import_module(self.package), self.table))
 
 
 class _Stated(argparse.Action):
-    """Store a value, and give the slow peers every split: only the default run spares them."""
+    """Store a value, and that it was given: the default itself may be typed."""
 
     def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: Any = None) -> None:
-        vars(namespace).update({self.dest: values, "slow_seeds": None})
+        vars(namespace).update({self.dest: values, "stated": [*namespace.stated, self.dest]})
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -59,14 +59,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _audit_options(audit: argparse.ArgumentParser) -> None:
-    columns = add_table_options(audit, required=True)
-    columns.add_argument("--decision", metavar="COLUMN", help="what was decided")
-    columns.add_argument("--score", metavar="COLUMN", help="in its place or beside it; higher means yes")
-    columns.add_argument(
+    add_table_options(audit, required=True).add_argument(
         "--threshold", type=float, help="the least score selected; default: above the median"
-    )
-    columns.add_argument(
-        "--label-positive", nargs="+", metavar="TEXT", help="if the label is coded otherwise"
     )
     limits = audit.add_argument_group("limits", "If one is broken, the exit status is 3.")
     limits.add_argument("--min-ratio", type=_gap, metavar="RATIO", help="on every impact ratio, such as 0.8")
@@ -88,18 +82,21 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
         "--privileged",
         nargs="+",
         metavar="TEXT",
+        default=argparse.SUPPRESS,
         help="the groups set against the rest; default: the largest",
     )
     board.add_argument(
         "--dataset",
-        choices=["adult", "compas", "german", "acs_income", "hmda"],
-        default=_ADULT,
+        choices=_Names("hgr_plugins.datasets", "BENCHMARKS"),
+        metavar="NAME",
+        default=["adult"],
+        action=_Stated,
         nargs="+",
-        help="in place of a file; default: adult",
+        help="in place of a file, one or more of %(choices)s; default: adult",
     )
     board.add_argument(
         "--criterion",
-        choices=_CriterionNames(),
+        choices=_Names("hgr_plugins.fairness", "CRITERIA"),
         metavar="NAME",
         default=["independence"],
         nargs="+",
@@ -112,12 +109,16 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
         default=5,
         action=_Stated,
         metavar="N",
-        help="how many splits, seeded 0 to N-1; default: 5, of which the slow peers get one",
+        help=f"how many splits, seeded 0 to N-1; {_DEFAULT}",
     )
-    board.set_defaults(slow_seeds=1)
+    board.set_defaults(stated=[])
     board.add_argument(
-        "--max-rows", type=_count, metavar="N", help="a larger table is sampled; default: 50000"
+        "--slow-seeds",
+        type=_count,
+        metavar="N",
+        help="for the slow peers; default: 1, or all of a stated --seeds",
     )
+    board.add_argument("--sample", type=_count, metavar="N", help="the most rows to use; default: 50000")
     board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {_DEFAULT}")
     board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
@@ -132,26 +133,9 @@ def _run_audit(options: dict[str, Any]) -> int:
 
 
 def _run_leaderboard(options: dict[str, Any]) -> int:
-    file, datasets, reading = options.pop("file"), options.pop("dataset"), pop_reading(options)
-    attributes = options.pop("attribute", [None])
-    if file is not None:
-        from hgr_cli._reader import read_table
+    from hgr_cli._board_command import run_leaderboards
 
-        if datasets is not _ADULT:
-            raise ValueError("Give a file or --dataset, not both.")
-        datasets = [read_table(file, **reading)]
-    elif reading:
-        raise ValueError("The options for a file's columns, and for reading it, need a file.")
-    from hgr_cli._leaderboard import leaderboard
-
-    stem, tables = Path(file or "").name.partition(".")[0] or "custom", []
-    for dataset in datasets:
-        for one in attributes:
-            name = f"{stem}-" + re.sub(r"\W+", "_", one) if len(attributes) > 1 else stem
-            tables.append(leaderboard(dataset, attribute=one, name=name, **options))
-    if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
-        raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
-    return 0
+    return run_leaderboards(options)
 
 
 def _run_doctor(options: dict[str, Any]) -> int:
@@ -187,12 +171,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     options = vars(_parser().parse_args(argv))
-    run = {"audit": _run_audit, "leaderboard": _run_leaderboard, "doctor": _run_doctor}[
-        options.pop("command")
-    ]
+    commands = {"audit": _run_audit, "leaderboard": _run_leaderboard, "doctor": _run_doctor}
     try:
         with _ending_on_signals():
-            return run(options)
+            return commands[options.pop("command")](options)
     except (OSError, ValueError) as error:
         print(f"hgr: error: {in_flags(str(error))}", file=sys.stderr)
         return 1

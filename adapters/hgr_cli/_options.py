@@ -21,15 +21,18 @@ _READING: dict[str, dict[str, Any]] = {
 _COLUMNS: dict[str, dict[str, Any]] = {
     "attribute": {"nargs": "+", "metavar": "COLUMN", "help": "the protected attributes"},
     "label": {"metavar": "COLUMN", "help": "what turned out to be true"},
+    "decision": {"metavar": "COLUMN", "help": "what was decided"},
+    "score": {"metavar": "COLUMN", "help": "in the decision's place or beside it; higher means yes"},
     "positive": {
         "nargs": "+",
         "metavar": "TEXT",
         "help": "what means yes, as the file has it; default: 1 or true",
     },
+    "label_positive": {"nargs": "+", "metavar": "TEXT", "help": "if the label is coded otherwise"},
     "categorical": {"nargs": "+", "metavar": "COLUMN", "help": "columns whose numbers are codes"},
     "ignore": {"nargs": "+", "metavar": "COLUMN", "help": "columns to leave out"},
 }
-_OTHERS = ["decision", "score", "label_positive", "threshold", "criterion", "output_dir", "privileged"]
+_OTHERS = ["threshold", "criterion", "min_ratio", "output_dir", "privileged", "sample", "slow_seeds"]
 # Text in quotes is the user's own, and is passed over.
 _KEYWORD = re.compile(
     rf"""(?<!\w)('[^']*'|"[^"]*")|\b({"|".join([*_READING, *_COLUMNS, *_OTHERS])})=(?=(['"\w-])?)"""
@@ -39,14 +42,12 @@ _KEYWORD = re.compile(
 def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
     """Add the file and its options. Return the group for the columns, which a command may add to."""
     command.add_argument("file", nargs=None if required else "?", help="a CSV, Parquet or Excel file")
-    columns, reading = (
-        command.add_argument_group("the file's columns"),
-        command.add_argument_group("reading it"),
-    )
+    columns, reading = map(command.add_argument_group, ["the file's columns", "reading it"])
     for group, options in ((columns, _COLUMNS), (reading, _READING)):
         for name, settings in options.items():
             needed = required and name == "attribute"
-            group.add_argument(_flag(name), default=argparse.SUPPRESS, required=needed, **settings)
+            trimmed = {"type": str.strip} if group is columns else {}  # as the file's cells are
+            group.add_argument(_flag(name), default=argparse.SUPPRESS, required=needed, **settings | trimmed)
     return columns
 
 

@@ -1,26 +1,23 @@
 """Read a user's file. What is ambiguous is never guessed: the message names the option that settles it."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
-from hgr_plugins.audit import MAX_ROWS, check_size
+from hgr_cli._cells import parse_dates, parse_numbers
+from hgr_plugins._utils.settings import check_count
+from hgr_plugins.audit import MAX_ROWS, as_list, check_size
 
 _EXCEL, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _MAX_BYTES, _MAX_EXCEL_BYTES = 500_000_000, 50_000_000
-# Among numbers or dates these are missing values. Among text they are text: NA may be North America.
-_NO_VALUE = ["?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
-_NUMBER = r"[-+]?\d[\d.,'’\s]*"
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
-_ANY_DATE = r"(\d\d?|\d{4})[-./ ](\d\d?|[A-Z][a-z]{2,8})[-./ ](\d\d?|\d{4})([T ].*)?"
-_FEW_WORDS = 3
-_LAYOUT = "If its fields are parted by something else, pass separator=';' or the like. "
+_LAYOUT = "If semicolons or other marks part its fields, pass separator=';' or the like. "
+_SHEET = "If the table is on another sheet, pass sheet=. "
 _TITLE = "If lines stand above the header, pass skip_rows= with their number."
 
 
@@ -28,7 +25,7 @@ def read_table(
     file: str | Path,
     *,
     separator: str = ",",
-    decimal: str = ".",
+    decimal: str | None = None,
     thousands: str | None = None,
     encoding: str = "utf-8",
     date_format: str | None = None,
@@ -62,41 +59,48 @@ def read_table(
     >>> read_table("loans.csv", separator=";", decimal=",").to_dict("list")
     {'region': ['NA', 'EU'], 'income': [1.5, 2.25]}
     """
-    path = Path(file)
+    path, missing, text = Path(file), ["", *as_list(missing)], as_list(text)
+    decimal = _decimal_mark(separator, decimal, thousands)
     ending = path.suffix.lower()
     if (size := path.stat().st_size) > (most := _MAX_EXCEL_BYTES if ending in _EXCEL else _MAX_BYTES):
         raise ValueError(
             f"{path} has {size / 1e6:,.0f} MB, and the limit is {most / 1e6:.0f} MB. Take a sample."
         )
-    if decimal == thousands or not {len(decimal), len(thousands or "."), len(separator)} == {1}:
+    if ending in _PARQUET:
+        table = _read_parquet(path)
+        return table.mask(table.isin(missing))
+    # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
+    common: dict[str, Any] = {"header": None, "na_filter": False, "nrows": MAX_ROWS + 2}
+    common["skiprows"] = check_count(skip_rows, "skip_rows", 0)
+    remedy = (_SHEET if ending in _EXCEL else _LAYOUT) + _TITLE
+    with _explained_failure(path, remedy):
+        if ending in _EXCEL:
+            cells = pd.read_excel(path, sheet or 0, dtype=object, engine="calamine", **common)
+            cells = cells.map(partial(_as_shown, decimal=decimal or "."))
+        else:
+            cells = pd.read_csv(
+                path, sep=separator, encoding=encoding, dtype="category", skipinitialspace=True, **common
+            )
+    check_size(len(cells) - 1, cells.shape[1])  # with the empty rows, or the file might be cut short
+    table = {}
+    for name, column in _named_columns(cells, path, remedy):
+        codes, distinct = pd.factorize(column)
+        values = pd.Series(distinct.tolist(), name=name, dtype=object).str.strip()
+        values = values.mask(values.isin(missing))
+        if name not in text:
+            values = parse_dates(parse_numbers(values, decimal, thousands), date_format)
+        table[name] = values.infer_objects().array.take(codes)
+    return pd.DataFrame(table, copy=False)
+
+
+def _decimal_mark(separator: str, decimal: str | None, thousands: str | None) -> str | None:
+    """Check the marks. One between thousands settles the decimal one."""
+    marks = [one for one in (separator, decimal, thousands) if one is not None]
+    if any(len(one) != 1 for one in marks) or (decimal and decimal == thousands):
         raise ValueError(
             "separator=, decimal= and thousands= take one character each, the last two not the same."
         )
-    if ending in _PARQUET:
-        table = _read_parquet(path)
-        return table.mask(table.isin(missing)) if missing else table
-    with _explained_failure(path, "" if ending in _EXCEL else _LAYOUT + _TITLE):
-        # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
-        common: dict[str, Any] = {
-            "header": None,
-            "na_filter": False,
-            "skiprows": skip_rows,
-            "nrows": MAX_ROWS + 2,
-        }
-        if ending in _EXCEL:
-            cells = pd.read_excel(path, sheet or 0, dtype=object, engine="calamine", **common).map(_as_shown)
-        else:
-            cells = pd.read_csv(path, sep=separator, encoding=encoding, dtype="category", **common)
-    table = _under_header(cells, path, ending not in _EXCEL)
-    check_size(*table.shape)
-    for position, (name, column) in enumerate(table.items()):
-        codes, distinct = pd.factorize(column)
-        values = pd.Series(distinct.tolist(), name=name, dtype=object).str.strip()
-        values = values.mask(values.isin(["", *missing]))
-        if name not in text:
-            values = _as_dates(_as_figures(values, decimal, thousands), date_format)
-        table.isetitem(position, values.infer_objects().array.take(codes))
-    return table
+    return decimal or (thousands and ("," if thousands == "." else "."))
 
 
 @contextmanager
@@ -122,68 +126,28 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return table.reset_index([name for name in table.index.names if name and name not in table])
 
 
-def _as_shown(cell: Any) -> str:
+def _as_shown(cell: Any, decimal: str) -> str:
+    """Spell a workbook's cell as a CSV file would have it, so that numbers typed as text are read alike."""
+    if isinstance(cell, float):
+        return str(cell).replace(".", decimal)
     return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
-def _under_header(cells: pd.DataFrame, path: Path, is_csv: bool) -> pd.DataFrame:
+def _named_columns(cells: pd.DataFrame, path: Path, remedy: str) -> Iterator[tuple[str, pd.Series]]:
     """Drop empty rows and columns, and take the first row for the names."""
     filled = cells.apply(lambda column: column.str.strip().ne("")).astype(bool)
     cells = cells.loc[filled.any(axis=1), filled.any()]
     if len(cells) < 2:
         raise ValueError(f"{path} has no rows under a header.")
     names = [name.strip() for name in cells.iloc[0]]
-    if np.count_nonzero(names) < 2:
-        remedy = _LAYOUT if is_csv else "If the table is on another sheet, pass sheet=. "
-        raise ValueError(f"The header of {path} is the single name {''.join(names)[:80]!r}. {remedy}{_TITLE}")
-    names = [name or f"Unnamed: {position}" for position, name in enumerate(names)]
-    return cells.iloc[1:].set_axis(names, axis=1).reset_index(drop=True)
-
-
-def _as_figures(values: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
-    """Return a column's distinct values as numbers, if they all are."""
-    known = _written(values)
-    bare = known.str.replace(r"^[$€£]\s?|(?<=^-)[$€£]|\s?[%$€£]$", "", regex=True).str.replace("−", "-")
-    if known.empty or bare.str.fullmatch(r"0\d+").any():  # leading zeros mark codes
-        return values
-    plain = (
-        bare.str.replace(rf"(?<=\d){re.escape(thousands)}(?=\d{{3}}\b)", "", regex=True)
-        if thousands
-        else bare
-    )
-    numbers = pd.to_numeric(plain.str.translate(str.maketrans(decimal + ".", "." + decimal)), errors="coerce")
-    if numbers.notna().all():
-        return numbers.reindex(values.index)
-    wrong, name = known[numbers.isna()], values.name
-    alternatives = f"If it is no number, pass categorical={name!r} or ignore={name!r}."
-    if bare.str.fullmatch(_NUMBER).all() and not known.str.fullmatch(_ANY_DATE).all():
-        raise ValueError(
-            f"The column {name!r} holds numbers such as {wrong.iloc[0]!r}. Pass decimal= or thousands= with "
-            f"the marks that they use, such as decimal=','. {alternatives}"
-        )
-    if numbers.count() > MAX_GUESSED_CATEGORIES and len(wrong) <= _FEW_WORDS:
-        raise ValueError(
-            f"The column {name!r} holds numbers, and also {wrong.iloc[0]!r}. If that means unknown, pass "
-            f"missing={wrong.iloc[0]!r}. {alternatives}"
-        )
-    return values
-
-
-def _as_dates(values: pd.Series, date_format: str | None) -> pd.Series:
-    """Return a column's distinct values as dates, if they all are. A few serve as well as text."""
-    if values.dtype != object or len(known := _written(values)) <= MAX_GUESSED_CATEGORIES:
-        return values
-    spelling = date_format if date_format and not known.str.fullmatch(_ISO_DATE).all() else "ISO8601"
-    dates = pd.to_datetime(known, format=spelling, errors="coerce", utc=True)
-    if dates.notna().all():
-        return dates.dt.tz_localize(None).reindex(values.index)
-    if known.str.fullmatch(_ANY_DATE).all():
-        raise ValueError(
-            f"The column {values.name!r} holds dates such as {known[dates.isna()].iloc[0]!r}. Say how they "
-            f"are written, as in date_format='%d/%m/%Y', or pass ignore={values.name!r}."
-        )
-    return values
-
-
-def _written(values: pd.Series) -> pd.Series:
-    return values[~values.str.lower().isin(_NO_VALUE)].dropna()
+    if np.count_nonzero(names) < max(2, len(names) / 2):
+        raise ValueError(f"The header of {path} is only {' '.join(filter(None, names))[:80]!r}. {remedy}")
+    named = defaultdict(list)
+    for position, name in enumerate(names):
+        column = cells.iloc[1:, position]
+        if not any(column.equals(other) for other in named[name or f"Unnamed: {position}"]):
+            named[name or f"Unnamed: {position}"].append(column)
+    # A join repeats columns. If the copies differ, none keeps the bare name, so that none is chosen unseen.
+    for name, columns in named.items():
+        for number, column in enumerate(columns, start=1):
+            yield name if len(columns) == 1 else f"{name} (copy {number})", column

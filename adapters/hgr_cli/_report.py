@@ -39,7 +39,7 @@ class Report:
         )
 
     def write(self, stem: Path) -> list[Path]:
-        """Write the four files. Each appears whole or not at all."""
+        """Write the four files. They appear together or not at all."""
         markdown = [
             f"# {as_markdown(self.title)}",
             self._table("github", as_markdown),
@@ -52,7 +52,7 @@ class Report:
             ".md": ("\n\n".join(markdown) + "\n").encode(),
             ".png": self._picture(),
         }
-        return write_together({stem.with_name(stem.name + end): one for end, one in contents.items()})
+        return write_together(stem.parent, {stem.name + end: one for end, one in contents.items()})
 
     def _cells(self) -> pd.DataFrame:
         by_method = self.rows.groupby("method", sort=False)

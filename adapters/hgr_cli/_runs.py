@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from hgr_cli._entrants import Terms, hgr
+from hgr_cli._learner import shared_learner
 from hgr_cli._roster import Entry
 from hgr_cli._tasks import Task
 from hgr_plugins._utils.tables import TableEncoder
-from hgr_plugins.audit import write_whole
+from hgr_plugins.audit import write_together
 from hgr_plugins.exceptions import FairnessWarning
-from hgr_plugins.fairness import default_learner, read_criterion
+from hgr_plugins.fairness import read_criterion
 
 _FRONTIER_BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 1)
 _SLOW_IMPORTS = {"OxonFair": "oxonfair", "fairret": "torch._dynamo"}
@@ -37,27 +37,6 @@ class Job(NamedTuple):
     seed: int
 
 
-class _Remembering(HistGradientBoostingClassifier):
-    """Boosting that answers at once when it is asked about the same rows again.
-
-    Our frontier does that for each bound, and the reductions once for the error and once for the constraint.
-    """
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "_Remembering":
-        self._asked = None
-        return super().fit(X, y, sample_weight)
-
-    def predict_proba(self, X: Any) -> Any:
-        if (
-            asked := joblib.hash(pd.util.hash_pandas_object(pd.DataFrame(X), index=False).to_numpy())
-        ) != self._asked:
-            self._answer, self._asked = super().predict_proba(X), asked
-        return self._answer.copy()
-
-    def predict(self, X: Any) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
-
 def run_all(
     task: Task, work: dict[Job, Entry], journal: Path, jobs: int, scheduler: str | None
 ) -> list[dict[str, Any]]:
@@ -70,7 +49,9 @@ def run_all(
     waiting = sorted(
         (job for job in work if job not in results), key=lambda job: (job not in ours, not work[job].slow)
     )
-    calls = [joblib.delayed(_attempt)(job, work[job], task) for job in waiting]
+    # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
+    encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
+    calls = [joblib.delayed(_attempt)(job, work[job], task, encoded) for job in waiting]
     with _backend(scheduler):
         pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)
         with closing(pending(calls)) as done:  # which ends the workers, if this loop is interrupted
@@ -81,8 +62,7 @@ def run_all(
                 if job in ours and results.keys() >= set(ours) and any(work[one].slow for one in waiting):
                     tqdm.write(_early_rows([row for one in ours for row in results[one]["rows"]]))
                 if result["rows"][0]["status"] == "ok":
-                    journal.mkdir(exist_ok=True)
-                    write_whole(files[job], json.dumps(result).encode())
+                    write_together(journal, {files[job].name: json.dumps(result).encode()})
     return [results[job] | {"file": files[job]} for job in work]
 
 
@@ -119,9 +99,9 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         yield
 
 
-def _attempt(job: Job, entry: Entry, task: Task) -> tuple[Job, dict[str, Any]]:
+def _attempt(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> tuple[Job, dict[str, Any]]:
     try:
-        return job, _run(job, entry, task)
+        return job, _run(job, entry, task, encoded)
     except Exception as error:  # a peer's failure is one of the results
         reason = f"failed: {type(error).__name__}: {' '.join(str(error).split()):.200}"
         unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
@@ -137,14 +117,9 @@ def _blank_rows(job: Job) -> list[dict[str, Any]]:
     ]
 
 
-def _run(job: Job, entry: Entry, task: Task) -> dict[str, Any]:
-    # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
-    encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
-    assert isinstance(encoded, pd.DataFrame)
+def _run(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> dict[str, Any]:
     train, test = task.split(job.seed, None if entry.one_hot else encoded)
-    learner = _Remembering(**default_learner(len(train.labels)).get_params()).set_params(
-        categorical_features=list(encoded.select_dtypes("category")), random_state=job.seed
-    )
+    learner = shared_learner(len(train.labels), list(encoded.select_dtypes("category")), job.seed)
     criterion, strength = read_criterion(job.criteria[0]), job.strengths[0]
     if job.method in _SLOW_IMPORTS:
         import_module(_SLOW_IMPORTS[job.method])  # before the clock starts

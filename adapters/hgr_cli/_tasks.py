@@ -44,7 +44,7 @@ class Task(NamedTuple):
             return self
         rows = np.sort(np.random.default_rng(0).permutation(len(self.features))[:most])
         X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
-        note = f"The rows are a random sample of {len(self.features):,}; --max-rows sets its size."
+        note = f"The rows are a random sample of {len(self.features):,}; --sample sets its size."
         return Task(
             X, y, self.attribute, [*self.notes, note], None if self.weights is None else self.weights[rows]
         )
@@ -144,11 +144,8 @@ def table_task(
         notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
     inside, note = _privileged(rows[attribute], privileged)
     favourable = pd.Series(records.label.codes[usable] == YES)
-    if (
-        fewest := min(
-            one.value_counts().reindex([False, True], fill_value=0).min() for one in (inside, favourable)
-        )
-    ) < _FEWEST:
+    fewest = min(np.bincount(one, minlength=2).min() for one in (inside, favourable))
+    if fewest < _FEWEST:
         raise ValueError(
             f"Each side of {attribute!r} and of {label!r} needs {_FEWEST} rows, but one has {fewest}."
         )
@@ -164,13 +161,12 @@ def _privileged(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
         return above, f"The rows above the median of {column.name!r} stand against the rest."
     chosen = column.value_counts().index[0] if privileged is None else privileged
     outcome = read_outcome(column, chosen, "privileged", [])
-    return pd.Series(
-        outcome.codes == YES
-    ), f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
+    note = f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
+    return pd.Series(outcome.codes == YES), note
 
 
 def _filled(column: pd.Series) -> dict[str, Any]:
-    """A hole becomes a category, or the median and an indicator. Rare categories share one, as in boosting."""
+    """A hole becomes a category, or the median and an indicator. Rare categories share one code."""
     name = str(column.name)
     if is_numeric(column):
         numbers = pd.Series(as_numbers(column))

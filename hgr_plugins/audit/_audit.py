@@ -5,20 +5,16 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from tqdm.auto import tqdm
 
-from hgr_plugins._utils.kinds import is_fractional, is_quantity
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Codes
-from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.audit._criteria import CRITERIA_COLUMNS, measure_criteria
 from hgr_plugins.audit._divisions import default_min_rows, divide
+from hgr_plugins.audit._doubts import column_doubts
 from hgr_plugins.audit._findings import broken_limits, section_findings
 from hgr_plugins.audit._page import render_page
 from hgr_plugins.audit._proxies import find_proxies
-from hgr_plugins.audit._rates import calibration_table, group_table, threshold_table
 from hgr_plugins.audit._records import EMPTY, Records, listed, read_records, spelt
 from hgr_plugins.audit._report import AuditReport, gather_tables
 from hgr_plugins.audit._section import Section
@@ -117,38 +113,25 @@ def audit(
     min_rows = default_min_rows(n_rows) if min_rows is None else check_count(min_rows, "min_rows", 1)
     with noting(notes):
         divisions = divide(records.table[records.attributes], min_rows)
-    decided, threshold = _selected(records, threshold)
+    decided, threshold = _selected(records, threshold, notes)
     labels = records.label.codes if records.label else np.full(n_rows, EMPTY)
     criteria = _measurable(records, decided, labels, notes)
     if asked not in criteria:
         raise ValueError(f"criterion={criterion!r} needs a label, on rows with either decision.")
-    notes += _quantity_notes(records)
+    notes += column_doubts(records)
 
-    sections = []
     bound = _SUGGESTED_GAP if max_gap is None else float(max_gap)
     n_steps = len(divisions) + len(records.attributes) * (len(records.others) + 2)
     with tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
-        for position, division in enumerate(divisions):
-            measured = list(measure_criteria(division, decided, labels, records.score, criteria))
-            section = Section(
-                division,
-                group_table(division, decided, labels, criteria),
-                pd.DataFrame(measured, columns=None if measured else CRITERIA_COLUMNS),
-            )
-            if records.score is not None and division.compared.sum() > 1:
-                section.thresholds = threshold_table(division, records.score, labels, criteria)
-                section.calibration = (
-                    calibration_table(division, records.score, labels) if records.label else None
-                )
+        sections = []
+        for division in divisions:
+            sections.append(Section.measure(division, decided, labels, records.score, criteria))
             bar.update()
-            if not division.crossed:
-                name = records.attributes[position]
-                section.proxies = find_proxies(records, name, division, bar.update)
-                section.tradeoff = (
-                    weigh_tradeoff(records, name, decided, asked, bound) if records.label else None
-                )
-                bar.update()
-            sections.append(section)
+        for name, section in zip(records.attributes, sections, strict=False):  # the crossed ones come last
+            section.proxies = find_proxies(records, name, section.division, bar.update)
+            if records.label:
+                section.tradeoff = weigh_tradeoff(records, name, decided, asked, bound)
+            bar.update()
         broken = [line for one in sections for line in broken_limits(one, min_ratio, max_gap, asked)]
         findings = {one.division.name: list(section_findings(one, asked)) for one in sections}
         facts = {"title": title, "source": source, "min_rows": min_rows, "threshold": threshold}
@@ -162,16 +145,21 @@ def audit(
     return AuditReport(sentences, notes, broken, html, **gather_tables(sections))
 
 
-def _selected(records: Records, threshold: float | None) -> tuple[Codes, float | None]:
+def _selected(records: Records, threshold: float | None, notes: list[str]) -> tuple[Codes, float | None]:
     if records.decision:
         return records.decision.codes, None
     score = records.score
     assert score is not None
     if threshold is None:
         threshold = score[score > np.median(score)].min(initial=score.max())
+        notes.append(
+            f"Scores of {threshold:g} or more, those above the median, count as selected. "
+            "Pass threshold= to choose."
+        )
     if not score.min() < threshold <= score.max():
         raise ValueError(
-            f"threshold={threshold!r} selects all or none: the scores run from {score.min():g} to {score.max():g}."
+            f"threshold={threshold!r} selects all rows or none: the scores run "
+            f"from {score.min():g} to {score.max():g}."
         )
     return (score >= threshold).astype(np.intp), float(threshold)
 
@@ -197,12 +185,3 @@ def _measurable(records: Records, decided: Codes, labels: Codes, notes: list[str
         return list(_THREE.values())
     notes.append("All the rows with a label got the same decision, so error rates cannot be measured.")
     return [INDEPENDENCE, SUFFICIENCY]
-
-
-def _quantity_notes(records: Records) -> list[str]:
-    return [
-        f"{name!r} is taken as a quantity, and cut into at most {DEFAULT_BINS} ranges. If its numbers are "
-        f"codes, pass categorical={name!r}."
-        for name in records.attributes
-        if is_quantity(records.table[name]) and not is_fractional(records.table[name])
-    ]

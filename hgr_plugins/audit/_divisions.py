@@ -74,7 +74,7 @@ def _check_attribute(column: pd.Series) -> None:
 
 
 def _cross(groups: pd.DataFrame, min_rows: int) -> Division:
-    name = " × ".join(map(str, groups))
+    name = " & ".join(map(str, groups))
     variable = Variable(name, groups, ("categorical",) * groups.shape[1])
     grouping = variable.groups(DEFAULT_BINS, np.ones(len(groups)), most=np.inf)
     if len(grouping.table) > _MAX_CROSSED:

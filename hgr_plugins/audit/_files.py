@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
+from shutil import copy2
+from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -14,20 +17,20 @@ def check_writable(folder: Path) -> None:
         raise PermissionError(f"output_dir={str(folder)!r} is not a folder that can be written to.")
 
 
-def write_together(contents: Mapping[Path, bytes]) -> list[Path]:
-    """Replace no file until all are written."""
-    drafts = {path: path.with_name(f".{path.name}.part") for path in contents}
-    try:
-        for path, draft in drafts.items():
-            draft.write_bytes(contents[path])
-        return [draft.replace(path) for path, draft in drafts.items()]
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
-
-
-def write_whole(path: Path, content: bytes) -> Path:
-    return write_together({path: content})[0]
+def write_together(folder: Path, contents: Mapping[str, bytes]) -> list[Path]:
+    """Replace all the files or none. The last may turn out to be locked, as by a spreadsheet."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".draft-", dir=folder) as scratch, ExitStack() as undo:
+        for name, content in contents.items():
+            Path(scratch, name).write_bytes(content)
+        for name in contents:
+            if (path := folder / name).exists():
+                undo.callback(os.replace, copy2(path, Path(scratch, f"{name}.earlier")), path)
+            else:
+                undo.callback(path.unlink, missing_ok=True)
+            Path(scratch, name).replace(path)
+        undo.pop_all()
+    return [folder / name for name in contents]
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from hgr_plugins.audit._proxies import Proxies
 from hgr_plugins.audit._records import listed
 from hgr_plugins.audit._section import Section
 from hgr_plugins.audit._tradeoff import Tradeoff
@@ -34,36 +35,18 @@ def section_findings(section: Section, criterion: Criterion) -> Iterator[str]:
         return
     if unknown := groups["rows"][groups["status"] == "unknown"].sum():
         yield f"{name} is unknown in {unknown:,} row(s), {unknown / groups['rows'].sum():.1%} of all."
-    for one, rates in _IN_WORDS.items():
-        if (measured := section.measured(one.name)) is not None:
-            compared = section.compared
-            widest = (compared[list(rates)].max() - compared[list(rates)].min()).idxmax()
-            low, high = (compared.loc[i] for i in (compared[widest].idxmin(), compared[widest].idxmax()))
+    yield from _error_findings(section)
+    if section.thresholds is not None:
+        widest = section.thresholds.loc[section.thresholds[f"{INDEPENDENCE.name}_gap"].idxmax()]
+        if gap := widest[f"{INDEPENDENCE.name}_gap"]:
             yield (
-                rates[widest].format(f"{high[widest]:.1%} of {high['group']!r}")
-                + f", against {low[widest]:.1%} of {low['group']!r}.{_doubt(measured)}"
-                if measured["gap"]
-                else f"The groups of {name} meet {one.name} exactly."
+                f"Of all thresholds on the score, {widest['threshold']:g} gives the widest gap in selection "
+                f"rates: {points(gap)} points."
             )
-    if (proxies := section.proxies) and len(proxies.table):
-        first = proxies.table.iloc[0]
-        yield (
-            f"The column that best stands in for {name} is {str(next(iter(proxies.shapes)))!r}, with a maximal "
-            f"correlation of {first['hgr']:.2f}, where 0 is none and 1 is exact."
-            if proxies.shapes
-            else f"No single column stands in for {name} beyond chance."
-        ) + f" All the columns together reach {proxies.together:.2f}."
-    if isinstance(tradeoff := section.tradeoff, Tradeoff):
-        free, bounded = tradeoff.free, tradeoff.bounded
-        yield (
-            f"A new model on these columns is right in {free['accuracy']:.1%} of cases, with a gap in "
-            f"{criterion.name} of {points(free['gap'])} points{' between the larger groups' * tradeoff.partial}. "
-            + (
-                f"With a gap of {points(bounded['gap'])} points, it is right in {bounded['accuracy']:.1%}."
-                if bounded["gap"] < free["gap"]
-                else "The bound on its gap changes nothing."
-            )
-        )
+    if section.proxies:
+        yield from _proxy_findings(section.proxies, name)
+    if isinstance(section.tradeoff, Tradeoff):
+        yield _tradeoff_finding(section.tradeoff, criterion)
 
 
 def broken_limits(
@@ -75,13 +58,15 @@ def broken_limits(
         if (ratios := section.compared["impact_ratio"]).count() < 2:
             yield f"By {name}, the limit on the impact ratio cannot be checked."
         elif ratios.min() < min_ratio - _ROUNDING:
+            breach = f"under the limit of {min_ratio:g}"
             group = section.compared["group"][ratios.idxmin()]
-            yield f"By {name}, the impact ratio of {group!r} is {ratios.min():.3f}, under the limit of {min_ratio:g}."
+            yield f"By {name}, the impact ratio of {group!r} is {ratios.min():.3f}, {breach}."
     if max_gap is not None:
         if (measured := section.measured(criterion.name)) is None:
             yield f"By {name}, the limit on the gap in {criterion.name} cannot be checked."
         elif measured["gap"] > max_gap + _ROUNDING:
-            yield f"By {name}, the gap in {criterion.name} is {measured['gap']:.3f}, over the limit of {max_gap:g}."
+            breach = f"over the limit of {max_gap:g}"
+            yield f"By {name}, the gap in {criterion.name} is {measured['gap']:.3f}, {breach}."
 
 
 def points(gap: float) -> str:
@@ -100,6 +85,52 @@ def _selection_finding(section: Section) -> str:
         f"By {name}, {rates.min():.1%} of {low['group']!r} are selected, against {rates.max():.1%} of "
         f"{high['group']!r}: an impact ratio of {low['impact_ratio']:.2f} (95% interval "
         f"{low['impact_ratio_low']:.2f} to {low['impact_ratio_high']:.2f}).{_doubt(measured)}"
+    )
+
+
+def _error_findings(section: Section) -> Iterator[str]:
+    compared = section.compared
+    for criterion, rates in _IN_WORDS.items():
+        if (measured := section.measured(criterion.name)) is None:
+            continue
+        widest = (compared[list(rates)].max() - compared[list(rates)].min()).idxmax()
+        low, high = (compared.loc[i] for i in (compared[widest].idxmin(), compared[widest].idxmax()))
+        yield (
+            rates[widest].format(f"{high[widest]:.1%} of {high['group']!r}")
+            + f", against {low[widest]:.1%} of {low['group']!r}.{_doubt(measured)}"
+            if measured["gap"]
+            else f"The groups of {section.division.name} meet {criterion.name} exactly."
+        )
+
+
+def _proxy_findings(proxies: Proxies, name: str) -> Iterator[str]:
+    if proxies.table.empty:
+        return
+    single = f"No single column stands in for {name} beyond chance."
+    if proxies.shapes:
+        best = proxies.table[proxies.table["column"] == str(next(iter(proxies.shapes)))].iloc[0]
+        single = (
+            f"The column that best stands in for {name} is {best['column']!r}, with a maximal correlation of "
+            f"{best['hgr']:.2f}, where 0 is none and 1 is exact."
+        )
+    yield f"{single} All the columns together reach {proxies.together:.2f}."
+    for column, hgr in proxies.telling_identifiers.items():
+        yield (
+            f"{str(column)!r} seems to number the rows, and is not ranked. But its order follows {name}, "
+            f"with a maximal correlation of {hgr:.2f}, so a model that reads it could use it."
+        )
+
+
+def _tradeoff_finding(tradeoff: Tradeoff, criterion: Criterion) -> str:
+    free, bounded = tradeoff.free, tradeoff.bounded
+    cost = "The bound on its gap changes nothing."
+    if bounded["gap"] < free["gap"]:
+        cost = f"With a gap of {points(bounded['gap'])} points, it is right in {bounded['accuracy']:.1%}."
+    among = " between the larger groups" * tradeoff.partial
+    leak = " So good a model suggests that some column gives the label away, and should be ignored."
+    return (
+        f"A new model on these columns is right in {free['accuracy']:.1%} of cases, with a gap in "
+        f"{criterion.name} of {points(free['gap'])} points{among}. {cost}{leak * tradeoff.leaks}"
     )
 
 

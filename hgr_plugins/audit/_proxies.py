@@ -30,6 +30,7 @@ class Proxies(NamedTuple):
     shapes: dict[Any, pd.DataFrame]  # for the strongest beyond chance, each group's share at each value
     together: float
     auc: float | None
+    telling_identifiers: dict[Any, float]  # those whose order follows the attribute, and how closely
 
 
 def find_proxies(records: Records, attribute: Any, division: Division, step: Callable[[], Any]) -> Proxies:
@@ -38,16 +39,20 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
     table, groups = records.table[known].reset_index(drop=True), division.codes[known]
     kind = kind_of(table[attribute])
     target = as_numbers(table[attribute]) if kind == "continuous" else groups
-    rows, shapes = [], {}
+    rows, shapes, telling = [], {}, {}
+    level = _LEVEL / max(len(records.others), 1)
     for name in records.others:
         read_as, result = "identifier", NO_DEPENDENCE
         if name not in records.identifiers:
             read_as, result = _strongest_reading(table[name], target, kind)
+        elif is_numeric(table[name]):  # it could be a rank, or a measure by which the rows are sorted
+            order = dependence(table[name], target, x_type="continuous", y_type=kind)
+            telling |= {name: order.statistic} if order.pvalue < level else {}
         interval = result.confidence_interval()
         rows.append(
             [division.name, str(name), result.statistic, *interval, result.pvalue, read_as, len(table)]
         )
-        if result.pvalue < _LEVEL / len(records.others) and result.statistic:
+        if result.pvalue < level and result.statistic:
             shapes[name] = (result, read_as)
             shapes = dict(sorted(shapes.items(), key=lambda one: -one[1][0].statistic)[:_SHAPES])
         step()
@@ -60,7 +65,7 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
         for name, (result, read_as) in shapes.items()
     }
     # Both are lower bounds on what all the columns reveal.
-    return Proxies(found, drawn, max([together, *found["hgr"]]), auc)
+    return Proxies(found, drawn, max([together, *found["hgr"]]), auc, telling)
 
 
 def _strongest_reading(

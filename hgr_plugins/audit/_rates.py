@@ -53,7 +53,7 @@ def group_table(
 def threshold_table(
     division: Division, score: Floats, labels: Codes, criteria: Sequence[Criterion]
 ) -> pd.DataFrame:
-    """Return the compared groups' rates, and the gaps, when a score of at least each threshold is selected."""
+    """Return the compared groups' rates, and the gaps, when scores from each threshold up are selected."""
     bins = pd.factorize(quantile_bins(score, _MOST_THRESHOLDS), sort=True)[0]
     thresholds = pd.Series(score).groupby(bins).min().to_numpy()
     at_least = _counts(bins, len(thresholds), labels, division)[::-1].cumsum(axis=0)[::-1]

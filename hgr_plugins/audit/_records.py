@@ -74,7 +74,7 @@ def read_records(
     categorical = [name for name in find_columns(table, categorical, "categorical") if name not in unused]
     table = as_columns(table.drop(columns=unused), "The table", allow_missing=True)
     others = [name for name in table if name not in named]
-    identifiers = [name for name in others if is_identifier(table[name])]
+    identifiers = [name for name in table if is_identifier(table[name]) and name in others]
     table = table.astype(dict.fromkeys(categorical, "category"))
 
     notes: list[str] = []
@@ -98,14 +98,15 @@ def read_records(
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_rows > MAX_ROWS or n_columns > _MAX_COLUMNS or n_rows * n_columns > _MAX_CELLS:
         raise ValueError(
-            f"The table has {n_rows:,} rows and {n_columns:,} columns. The limits are {MAX_ROWS:,} rows, "
-            f"{_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells: take a random sample, or fewer columns."
+            f"The table has {n_rows:,} rows or more, and {n_columns:,} columns. The limits are "
+            f"{MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells: take a random sample, or "
+            "fewer columns."
         )
 
 
 def find_columns(table: pd.DataFrame, names: Any, option: str) -> list[Any]:
     """Return one or several names as a list. One that the table lacks gets the nearest that it has."""
-    names = list(dict.fromkeys(_as_list(names)))
+    names = list(dict.fromkeys(as_list(names)))
     for name in names:
         if name not in table.columns:
             spellings = {str(one).casefold(): one for one in table.columns}
@@ -129,7 +130,7 @@ def is_identifier(column: pd.Series) -> bool:
         return True
     if is_time(values) or is_fractional(numbers := as_numbers(values)):
         return False
-    return bool(np.ptp(numbers) < _DENSE * len(numbers) or (np.diff(numbers) > 0).all())
+    return bool(np.ptp(numbers) < _DENSE * len(numbers) or not np.ptp(np.sign(np.diff(numbers))))
 
 
 def spelt(value: Any) -> str:
@@ -142,7 +143,7 @@ def listed(values: Any) -> str:
     return ", ".join(f"{spelt(value)[:60]!r}" for value in list(values)[:_LISTED]) + more
 
 
-def _as_list(values: Any) -> list[Any]:
+def as_list(values: Any) -> list[Any]:
     return list(values) if pd.api.types.is_list_like(values) else [] if values is None else [values]
 
 
@@ -167,7 +168,7 @@ def _read_outcomes(
 
 def read_outcome(column: pd.Series, wanted: Any, option: str, notes: list[str]) -> Outcome:
     """Mark the rows that hold one of the ``wanted`` values, each of which must occur."""
-    wanted = _as_list(wanted)
+    wanted = as_list(wanted)
     codes, distinct = pd.factorize(column)
     values, name = distinct.tolist(), column.name
     if not values:

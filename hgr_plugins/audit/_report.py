@@ -59,11 +59,9 @@ class AuditReport:
     frontier: pd.DataFrame
 
     def save(self, output_dir: str | Path) -> list[Path]:
-        """Write three tables and the page. No earlier file is replaced until all four are written."""
-        folder = Path(output_dir)
-        folder.mkdir(parents=True, exist_ok=True)
+        """Write three tables and the page. If that fails, an earlier report in the folder stays whole."""
         contents = [*map(as_csv, (self.groups, self.criteria, self.proxies)), self.html.encode()]
-        return write_together({folder / name: one for name, one in zip(FILE_NAMES, contents, strict=True)})
+        return write_together(Path(output_dir), dict(zip(FILE_NAMES, contents, strict=True)))
 
     def __repr__(self) -> str:
         notes, broken = [f"Note: {one}" for one in self.notes], [f"Limit: {one}" for one in self.broken]

@@ -20,7 +20,7 @@ from hgr_plugins.fairness import Criterion, FairClassifier, fairness_gap
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 100, 10
 _MOST_GROUPS = 10
 _FOLDS = 3
-_LEAKING = 0.995  # an accuracy
+_LEAKING = 0.99  # an accuracy
 
 
 class Tradeoff(NamedTuple):
@@ -30,6 +30,11 @@ class Tradeoff(NamedTuple):
     code: str
     notes: list[str]
     partial: bool  # whether small groups were left out
+
+    @property
+    def leaks(self) -> bool:
+        """Whether the model is so good that a column must give the label away."""
+        return bool(self.free["accuracy"] > _LEAKING)
 
     @property
     def free(self) -> pd.Series:
@@ -57,22 +62,15 @@ def weigh_tradeoff(
     label, kind = records.roles["label"], kind_of(records.table[attribute])
     needed = list(dict.fromkeys([attribute, *records.roles.values()]))
     rows, lines = records.table.dropna(subset=needed), [f"rows = table.dropna(subset={needed!r})"]
-    notes = []
-    sizes = rows[attribute].value_counts()
-    if len(sizes := sizes[sizes > 0]) < 2:
+    if rows[attribute].nunique() < 2:
         return "only one group has labels"
-    least = int(min(max(SMALL_SHARE * len(rows), sizes.iloc[:_MOST_GROUPS].min()), sizes.iloc[1]))
-    if len(small := sizes[(sizes < least) & (kind == "categorical")]):
-        rows = rows[rows.groupby(attribute, observed=True).transform("size") >= least]
-        lines.append(f'rows = rows[rows.groupby({attribute!r}, observed=True).transform("size") >= {least}]')
-        notes.append(
-            f"It leaves out the {len(small)} group(s) of under {least:,} rows, too few to hold to a bound."
-        )
+    notes: list[str] = []
+    if kind == "categorical":
+        rows = _larger_groups(rows, attribute, lines, notes)
+    partial = bool(notes)
     if len(rows) > LEARNER_ROWS:
         rows = rows.sample(LEARNER_ROWS, random_state=0)
-        lines.append(
-            f"rows = rows.sample({LEARNER_ROWS}, random_state=0)  # delete this line to use them all"
-        )
+        lines.append(f"rows = rows.sample({LEARNER_ROWS}, random_state=0)  # delete this to use them all")
     y, features = records.label.codes[rows.index] == YES, records.features(attribute)
     if not features:
         return "the table has no other columns to predict from"
@@ -80,25 +78,37 @@ def weigh_tradeoff(
         return f"it takes {_FEWEST_ROWS} rows with a label, and {_FEWEST_OF_A_CLASS} of each kind"
 
     settings: dict[str, Any] = {"criterion": criterion.name, "max_gap": max_gap, "sensitive_type": kind}
-    with noting(notes):
-        model = FairClassifier(**settings, n_folds=_FOLDS).fit(rows[features], y, rows[attribute])
+    settings["n_folds"] = _FOLDS
+    try:
+        with noting(notes):
+            model = FairClassifier(**settings).fit(rows[features], y, sensitive_features=rows[attribute])
+    except ValueError as error:  # the rest of the audit stands without it
+        return str(error).rstrip(".")
     decisions = decided[rows.index] == YES
     with expecting(""):  # the fit has said the same of these groups
         gap = fairness_gap(
             y, decisions, sensitive_features=rows[attribute], criterion=criterion.name, sensitive_type=kind
         )
-    if (frontier := model.frontier_)["accuracy"].max() > _LEAKING:
-        notes.append("It is nearly always right, so a column probably gives the label away: pass ignore=.")
     notes.insert(0, f"The model was fitted and cross-validated on {len(rows):,} rows.")
 
     types = {name: "category" for name in features if name in records.categorical}
-    arguments = ", ".join(f"{name}={value!r}" for name, value in (settings | {"n_folds": _FOLDS}).items())
+    arguments = ", ".join(f"{name}={value!r}" for name, value in settings.items())
     lines += [
         f"X = rows[{features!r}]" + f".astype({types!r})" * bool(types),
         f"y = rows[{label!r}].isin({records.label.positive!r})",
         f"model = FairClassifier({arguments})",
         f"model.fit(X, y, sensitive_features=rows[{attribute!r}])",
     ]
-    return Tradeoff(
-        frontier, max_gap, (gap, float(np.mean(y == decisions))), "\n".join(lines), notes, len(small) > 0
-    )
+    today = gap, float(np.mean(y == decisions))
+    return Tradeoff(model.frontier_, max_gap, today, "\n".join(lines), notes, partial)
+
+
+def _larger_groups(rows: pd.DataFrame, attribute: Any, lines: list[str], notes: list[str]) -> pd.DataFrame:
+    """Keep the ten largest groups if each has 2% of the rows, and the two largest in any case."""
+    sizes = rows[attribute].value_counts().loc[lambda sizes: sizes > 0]
+    least = int(min(max(SMALL_SHARE * len(rows), sizes.iloc[:_MOST_GROUPS].min()), sizes.iloc[1]))
+    if not (small := (sizes < least).sum()):
+        return rows
+    lines.append(f"rows = rows[rows.groupby({attribute!r}, observed=True).transform('size') >= {least}]")
+    notes.append(f"It leaves out the {small} group(s) of under {least:,} rows.")
+    return rows[rows.groupby(attribute, observed=True).transform("size") >= least]

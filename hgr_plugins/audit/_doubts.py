@@ -1,0 +1,64 @@
+"""What the audit had to assume about a table's columns, in sentences that say how to settle it."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_fractional, is_numeric, is_quantity
+from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins.audit._records import Records
+
+_PLACEHOLDERS = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown", "not provided", "declined"}
+_MANY_VALUES = 100
+_ROWS_A_PERSON = 50
+
+
+def column_doubts(records: Records) -> Iterator[str]:
+    for name in records.attributes:
+        yield from _of_attribute(records.table[name])
+    for name in records.others:
+        if name not in records.categorical:
+            yield from _of_text(records.table[name])
+        if name not in records.identifiers and _names_people(records.table[name], records):
+            yield (
+                f"Each value of {name!r} belongs to one group only. If it names people who have several "
+                f"rows, pass ignore={name!r}; the intervals, which count rows, are then too narrow."
+            )
+
+
+def _of_attribute(column: pd.Series) -> Iterator[str]:
+    name = column.name
+    if not is_quantity(column):
+        for value in column.dropna().unique().tolist():
+            if str(value).strip().casefold() in _PLACEHOLDERS:
+                yield (
+                    f"In {name!r}, {value!r} counts as a group like any other. If it means unknown, leave "
+                    f"those cells empty, or read the file with missing={value!r}."
+                )
+    elif not is_fractional(column):
+        yield (
+            f"{name!r} is taken as a quantity, and cut into at most {DEFAULT_BINS} ranges. If its numbers "
+            f"are codes, pass categorical={name!r}."
+        )
+
+
+def _of_text(column: pd.Series) -> Iterator[str]:
+    if is_numeric(column) or column.dtype == "category":
+        return
+    values = pd.Series(column.dropna().unique()).astype(str)
+    figures = values.str.fullmatch(r"\s*[-+]?(0|[1-9]\d*)(\.\d+)?\s*")
+    if figures.sum() > max(MAX_GUESSED_CATEGORIES, len(values) / 4):
+        example = values[figures.idxmin()][:60]
+        yield (
+            f"{column.name!r} holds numbers, but is read as text, as is its {example!r}. If it is a "
+            f"quantity, make all of it numbers. If not, pass categorical={column.name!r}."
+        )
+
+
+def _names_people(column: pd.Series, records: Records) -> bool:
+    """Tell whether a column has many values of a few rows each, and each value fixes every attribute."""
+    count = column.nunique()
+    if not max(_MANY_VALUES, len(column) / _ROWS_A_PERSON) <= count <= column.count() - _MANY_VALUES:
+        return False
+    by_value = records.table[records.attributes].groupby(column, observed=True)
+    return not is_fractional(column) and bool((by_value.nunique() <= 1).all(axis=None))
