@@ -11,6 +11,7 @@ from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
 _NO_VALUE = ["?", "-", "na", "n/a", "#n/a", "nan", "null", "none"]
 _UNIT = r"^[$€£]\s?|(?<=^[-(])[$€£]|\s?[%$€£]$"
 _NUMBER = r"[-+]?\d[\d.,'’\s]*"
+_CODE = r"0\d+|\d{16,}"  # as numbers these would lose their first digits, or their last
 _GROUPED = r"-?(?:0|[1-9]\d{0,2}(?:\.\d{3})?)"
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
 _ANY_DATE = r"(\d\d?|\d{4})[-./ ](\d\d?|[A-Z][a-z]{2,8})[-./ ](\d\d?|\d{4})([T ].*)?"
@@ -22,7 +23,7 @@ def parse_numbers(values: pd.Series, decimal: str | None, thousands: str | None)
     known, name = _written(values), values.name
     bare = known.str.replace(_UNIT, "", regex=True).str.replace("−", "-")
     bare = bare.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", regex=True)  # as accountants write a minus
-    if known.empty or bare.str.fullmatch(r"0\d+").any():  # leading zeros mark codes
+    if known.empty or bare.str.fullmatch(_CODE).any():
         return values
     pointed = known[bare.str.contains(".", regex=False)]
     if decimal is None and 0 < len(pointed) < len(known) and bare.str.fullmatch(_GROUPED).all():

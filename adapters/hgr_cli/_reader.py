@@ -16,6 +16,7 @@ from hgr_plugins.audit import MAX_ROWS, as_list, check_size
 
 _EXCEL, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _MAX_BYTES, _MAX_EXCEL_BYTES = 500_000_000, 50_000_000
+_LINES = MAX_ROWS + 2  # the header, and one too many
 _LAYOUT = "If semicolons or other marks part its fields, pass separator=';' or the like. "
 _SHEET = "If the table is on another sheet, pass sheet=. "
 _TITLE = "If lines stand above the header, pass skip_rows= with their number."
@@ -68,19 +69,21 @@ def read_table(
         )
     if ending in _PARQUET:
         table = _read_parquet(path)
-        return table.mask(table.isin(missing))
+        return table.mask(table.isin([*missing, *pd.to_numeric(pd.Series(missing), "coerce").dropna()]))
     # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
-    common: dict[str, Any] = {"header": None, "na_filter": False, "nrows": MAX_ROWS + 2}
+    common: dict[str, Any] = {"header": None, "na_filter": False}
     common["skiprows"] = check_count(skip_rows, "skip_rows", 0)
     remedy = (_SHEET if ending in _EXCEL else _LAYOUT) + _TITLE
     with _explained_failure(path, remedy):
         if ending in _EXCEL:
-            cells = pd.read_excel(path, sheet or 0, dtype=object, engine="calamine", **common)
+            cells = pd.read_excel(path, sheet or 0, dtype=object, engine="calamine", nrows=_LINES, **common)
             cells = cells.map(partial(_as_shown, decimal=decimal or "."))
         else:
-            cells = pd.read_csv(
-                path, sep=separator, encoding=encoding, dtype="category", skipinitialspace=True, **common
+            read = partial(
+                pd.read_csv, path, sep=separator, encoding=encoding, skipinitialspace=True, **common
             )
+            check_size(*read(dtype=object, nrows=1).shape)  # each column costs time, however short
+            cells = read(dtype="category", nrows=_LINES)
     check_size(len(cells) - 1, cells.shape[1])  # with the empty rows, or the file might be cut short
     table = {}
     for name, column in _named_columns(cells, path, remedy):
@@ -113,7 +116,9 @@ def _explained_failure(path: Path, remedy: str) -> Iterator[None]:
         raise
     except Exception as error:  # each format's library has errors of its own for a damaged file
         remedy *= isinstance(error, pd.errors.ParserError)
-        raise ValueError(f"{path} cannot be read: {str(error).strip()}. {remedy}".strip()) from error
+        raise ValueError(
+            f"{path} cannot be read: {str(error).strip().rstrip('.')}. {remedy}".strip()
+        ) from error
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -140,7 +145,8 @@ def _named_columns(cells: pd.DataFrame, path: Path, remedy: str) -> Iterator[tup
     if len(cells) < 2:
         raise ValueError(f"{path} has no rows under a header.")
     names = [name.strip() for name in cells.iloc[0]]
-    if np.count_nonzero(names) < max(2, len(names) / 2):
+    unparted = sum(map("".join(names).count, ";\t")) >= len(names)
+    if unparted or np.count_nonzero(names) < max(2, len(names) / 2):
         raise ValueError(f"The header of {path} is only {' '.join(filter(None, names))[:80]!r}. {remedy}")
     named = defaultdict(list)
     for position, name in enumerate(names):

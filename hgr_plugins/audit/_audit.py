@@ -122,7 +122,7 @@ def audit(
 
     bound = _SUGGESTED_GAP if max_gap is None else float(max_gap)
     n_steps = len(divisions) + len(records.attributes) * (len(records.others) + 2)
-    with tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
+    with noting(notes), tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
         sections = []
         for division in divisions:
             sections.append(Section.measure(division, decided, labels, records.score, criteria))
@@ -132,17 +132,17 @@ def audit(
             if records.label:
                 section.tradeoff = weigh_tradeoff(records, name, decided, asked, bound)
             bar.update()
-        broken = [line for one in sections for line in broken_limits(one, min_ratio, max_gap, asked)]
-        findings = {one.division.name: list(section_findings(one, asked)) for one in sections}
-        facts = {"title": title, "source": source, "min_rows": min_rows, "threshold": threshold}
-        facts |= {"n_rows": n_rows, "selected": _selection_in_words(records, threshold), "criterion": asked}
-        facts |= {"label": records.label and f"{label!r} is {listed(records.label.positive)}", "score": score}
-        facts |= {"findings": findings, "notes": notes, "broken": broken, "limits": (min_ratio, max_gap)}
-        html = render_page(sections, facts)
+
+    broken = [line for one in sections for line in broken_limits(one, min_ratio, max_gap, asked)]
+    findings = {one.division.name: list(section_findings(one, asked)) for one in sections}
+    facts = {"title": title, "source": source, "min_rows": min_rows, "threshold": threshold}
+    facts |= {"n_rows": n_rows, "selected": _selection_in_words(records, threshold), "criterion": asked}
+    facts |= {"label": records.label and f"{label!r} is {listed(records.label.positive)}", "score": score}
+    facts |= {"findings": findings, "notes": notes, "broken": broken, "limits": (min_ratio, max_gap)}
     for note in notes:
         warn(note)
     sentences = [line for lines in findings.values() for line in lines]
-    return AuditReport(sentences, notes, broken, html, **gather_tables(sections))
+    return AuditReport(sentences, notes, broken, render_page(sections, facts), **gather_tables(sections))
 
 
 def _selected(records: Records, threshold: float | None, notes: list[str]) -> tuple[Codes, float | None]:

@@ -1,5 +1,6 @@
 """The ways in which the rows are divided into groups: by each attribute, and by several at once."""
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -52,7 +53,8 @@ def as_groups(column: pd.Series, n_bins: int) -> pd.Series:
     """Name each row's value, or its range if the column is a quantity, as categories in sorted order."""
     known = column.dropna()
     if is_quantity(known):
-        known = as_ranges(known, n_bins, np.ones(len(known))).set_axis(known.index)
+        ranges = as_ranges(known, n_bins, np.ones(len(known)))
+        known = ranges.cat.rename_categories(lambda name: re.sub(r"^(.+) to \1$", r"\1", name))
     codes, values = pd.factorize(known, sort=True)
     names = pd.Series([spelt(value) for value in values.tolist()] + [UNKNOWN])
     rows = np.full(len(column), len(values))

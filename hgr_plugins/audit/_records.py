@@ -98,7 +98,7 @@ def read_records(
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_rows > MAX_ROWS or n_columns > _MAX_COLUMNS or n_rows * n_columns > _MAX_CELLS:
         raise ValueError(
-            f"The table has {n_rows:,} rows or more, and {n_columns:,} columns. The limits are "
+            f"The table has {n_rows:,} row(s) or more, and {n_columns:,} columns. The limits are "
             f"{MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells: take a random sample, or "
             "fewer columns."
         )
