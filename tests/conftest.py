@@ -69,6 +69,20 @@ def population():
 
 
 @pytest.fixture(scope="session")
+def loans():
+    """Decisions as a spreadsheet holds them. One race is rare, and some are unknown."""
+    (X, y, d), random = _biased(900), np.random.default_rng(1)
+    score = (1 / (1 + np.exp(1 - 2 * X["skill"]))).round(2)
+    return X.round(3).assign(
+        sex=np.where(d, "Male", "Female"),
+        race=random.permutation(np.repeat(["A", "B", "rare", None], [500, 350, 10, 40])),
+        repaid=np.where(y, "yes", "no"),
+        score=score,
+        approved=np.where(score >= 0.5, "yes", "no"),
+    )
+
+
+@pytest.fixture(scope="session")
 def data_folder():
     def find(name):
         folder = data_directory() / name

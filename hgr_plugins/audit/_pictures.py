@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -66,8 +67,9 @@ def draw_calibration(ax: Any, calibration: pd.DataFrame, groups: list[str]) -> N
 
 def draw_frontier(ax: Any, tradeoff: Tradeoff, criterion: str) -> None:
     curve = FrontierDisplay(tradeoff.frontier, criterion=criterion).plot(ax, color=_COLOURS[0]).line_
-    chosen = ax.scatter(*tradeoff.bounded[["gap", "accuracy"]], 110, "none", "s", edgecolors="k", zorder=3)
-    today = ax.scatter(*tradeoff.today, 130, _COLOURS[1], "*", edgecolors="k", zorder=3)
+    mark = partial(ax.scatter, s=120, edgecolors="k", zorder=3)
+    chosen = mark(*tradeoff.bounded[["gap", "accuracy"]], c="none", marker="s")
+    today = mark(*tradeoff.today, c=_COLOURS[1], marker="*")
     ax.xaxis.set_major_formatter(lambda gap, _: f"{100 * gap:.3g}")
     ax.yaxis.set_major_formatter("{x:.1%}")
     ax.set_xlabel(f"{ax.get_xlabel()}, in points")

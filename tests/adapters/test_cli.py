@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -63,6 +64,64 @@ def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     pd.testing.assert_frame_equal(*runs)
     assert f"HGR{criterion.capitalize()}" in set(runs[0].method)
     assert runs[0].notna().all(axis=None)
+
+
+def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
+    loans.assign(id=range(len(loans))).to_csv(
+        file := tmp_path / "loans.csv", sep=";", decimal=",", index=False
+    )
+    roles = "--label repaid --decision approved --score score --positive yes --attribute sex race"
+    assert leaderboard(tmp_path, file, *roles.split(), "--separator", ";", "--decimal", ",", "--only") == 0
+    rows = pd.read_csv(tmp_path / "loans-sex-independence.csv", index_col="method")
+    assert rows.gap["HGRIndependence"] < 0.15 < 0.3 < rows.gap["Unconstrained"]
+    assert rows.accuracy["Unconstrained"] > 0.8
+    printed = capsys.readouterr().out
+    assert printed.index("HGRIndependence") < printed.index("Unconstrained")
+    assert "40 rows without 'race'" in printed and "['id']" in printed and "'A' stands against" in printed
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ("{} --label repaid", "needs --label and --attribute"),
+        ("{} --label repayed --attribute sex", "Did you mean 'repaid'?"),
+        ("{} --label repaid --attribute sex --positive paid", "--positive 'paid' never occurs"),
+        ("{} --label repaid --attribute race --positive yes --privileged rare", "needs 20 rows"),
+        ("{} --dataset adult", "not both"),
+        ("--attribute race", "need a file"),
+        ("--label income", "for a table of your own"),
+    ],
+)
+def test_a_users_file_with_bad_options(loans, tmp_path, capsys, options, message):
+    loans.to_csv(file := tmp_path / "loans.csv", index=False)
+    assert leaderboard(tmp_path / "out", *(word.format(file) for word in options.split())) == 1
+    assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options, splits", [([], 1), (["--seeds", "5"], 5), (["--slow-seeds", "2"], 2)])
+def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, monkeypatch, options, splits):
+    def interrupt(task, work, *_):
+        planned.update(job.method for job in work)
+        raise KeyboardInterrupt
+
+    planned = Counter()
+    monkeypatch.setattr("hgr_cli._leaderboard.run_all", interrupt)
+    loans.to_csv(file := tmp_path / "loans.csv", index=False)
+    roles = ["--label", "repaid", "--positive", "yes", "--attribute", "sex", "--output-dir", str(tmp_path)]
+    assert main(["leaderboard", str(file), *roles, *options]) == 130
+    assert planned["HGRIndependence"] == planned["Reweighing"] == 5
+    assert planned["ExponentiatedGradientReduction"] == planned["GridSearchReduction"] == splits
+
+
+@pytest.mark.parametrize("name, unread", [("acs_income", "PINCP"), ("hmda", "white")])
+@pytest.mark.slow
+def test_the_large_data_sets(tmp_path, data_folder, capsys, name, unread):
+    data_folder(f"{name}.csv.gz")
+    assert unread not in load_task(name).features
+    assert leaderboard(tmp_path, "--dataset", name, "--sample", 20_000, "--only") == 0
+    rows = pd.read_csv(tmp_path / f"{name}-independence.csv", index_col="method")
+    assert rows.gap["HGRIndependence"] < 0.6 * rows.gap["Unconstrained"]
+    assert rows.accuracy.min() > 0.75 and "a random sample of" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", ["adult", "compas", "german"])

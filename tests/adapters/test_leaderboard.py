@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from aif360.datasets import BinaryLabelDataset
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from hgr_cli import Algorithm, leaderboard
+from hgr_cli._entrants import reweighing
+from hgr_cli._learner import shared_learner
 from hgr_cli._sweep_report import accuracy_at
 
 
@@ -53,6 +56,25 @@ def test_own_data_and_algorithm(run, tmp_path):
     assert rows.gap[rows.method == "HGRIndependence"].min() < 0.15
     assert len(pd.read_csv(tmp_path / "loans-independence-sweep.csv")) == len(rows) == 6
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_our_rows_come_first_and_again_on_a_slow_peers_splits(run, monkeypatch, capsys):
+    monkeypatch.setattr("hgr_cli._entrants.grid_search", reweighing)  # which is quicker
+    rows = run(only=["GridSearchReduction"], seeds=2, slow_seeds=1).set_index(["method", "seed"])
+    assert list(rows.loc["GridSearchReduction"].index) == [0]
+    printed, ours = capsys.readouterr().out, rows.loc["HGRIndependence"]
+    assert printed.startswith(f"HGRIndependence at max_gap=0.02: accuracy {ours.accuracy.mean():.3f}")
+    assert f"There HGRIndependence has accuracy {ours.accuracy[0]:.3f} and gap {ours.gap[0]:.3f}" in printed
+
+
+def test_the_shared_learner_remembers_nothing_of_other_rows_or_fits(small):
+    X, y, d = small
+    learner = shared_learner(len(X), [], 0).set_params(max_iter=5)
+    plain = HistGradientBoostingClassifier(**learner.get_params())
+    for labels in (y, d):
+        learner.fit(X, labels), plain.fit(X, labels)
+        for rows in (X, X[::-1], X[::-1], X):
+            np.testing.assert_array_equal(learner.predict_proba(rows), plain.predict_proba(rows))
 
 
 def test_result_files_begin_with_the_columns_of_stored_ones(run, tmp_path):

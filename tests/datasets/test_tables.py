@@ -6,7 +6,14 @@ import pandas as pd
 import pytest
 
 import hgr_plugins.datasets
-from hgr_plugins.datasets import load_adult, load_communities, load_compas, load_german
+from hgr_plugins.datasets import (
+    load_acs_income,
+    load_adult,
+    load_communities,
+    load_compas,
+    load_german,
+    load_hmda,
+)
 
 
 def test_bundled_adult(tmp_path):
@@ -26,6 +33,20 @@ def test_bundled_adult_equals_the_publishers_files(tmp_path, data_folder):
 )
 def test_published_counts(data_folder, name, load, counts):
     assert load(data_folder(name).parent)[1].value_counts().to_dict() == counts
+
+
+@pytest.mark.parametrize("name, load", [("acs_income", load_acs_income), ("hmda", load_hmda)])
+def test_a_compressed_table_is_read_whole_or_refused(data_folder, tmp_path, name, load):
+    source, copy = data_folder(f"{name}.csv.gz"), tmp_path / f"{name}.csv.gz"
+    part = pd.read_csv(source, nrows=2000)
+    part.to_csv(copy, index=False)
+    X, y = load(tmp_path)
+    pd.testing.assert_frame_equal(X.astype(float), part[list(X)].astype(float))
+    assert y.equals(part[y.name]) and not {y.name, "index", "row_id", "split"} & set(X)
+    for damaged in (copy.read_bytes()[:-500], b"<html>Not Found</html>"):
+        copy.write_bytes(damaged)
+        with pytest.raises(ValueError, match="is not laid out as"):
+            load(tmp_path)
 
 
 @pytest.mark.parametrize("content", ["", "<html>Not Found</html>", "a,b\n1,2\n"])
