@@ -19,7 +19,7 @@ endef
 .PHONY: demo test test-all lint docs notebooks first-notebook
 
 demo: $(VENV)/.installed
-	$(BIN)/hgr leaderboard $(ARGS)
+	$(BIN)/hgr leaderboard $(or $(ARGS),--seeds 1)
 
 test: $(VENV)/.installed-dev
 	$(PYTEST) -m 'not slow' $(ARGS)

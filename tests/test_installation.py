@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import pandas as pd
 import pytest
@@ -21,6 +22,14 @@ assert HGRSeparation("sex", max_gap=0.1).fit(X, y).score(X, y) > 0.8
 assert not importlib.util.find_spec("torch")
 print(pandas.__version__[0])
 """
+
+
+def test_a_wheel_holds_the_reports_templates(tmp_path):
+    templates = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("hgr_plugins/audit/templates/*")}
+    with ZipFile(
+        next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"]))
+    ) as wheel:
+        assert templates and templates <= set(wheel.namelist())
 
 
 @pytest.mark.slow
@@ -46,6 +55,8 @@ def test_install_use_and_uninstall(tmp_path, source, major):
     run("hgr", "leaderboard", "--seeds", "1")
     rows = pd.read_csv(tmp_path / "hgr-results/adult-independence.csv", index_col="method")
     assert (rows.status == "ok").all() and rows.gap["HGRIndependence"] < 0.04
+    pd.DataFrame({"sex": list("FFMM") * 9, "hired": [0, 1, 1, 1] * 9}).to_excel(tmp_path / "hiring.xlsx")
+    assert "ratio of 0.50" in run("hgr", "audit", "hiring.xlsx", "--attribute=sex", "--decision=hired").stdout
     for module in ("neural", "generalization", "outliers"):
         assert "'.[torch]'" in run("python", "-c", f"import hgr_plugins.{module}", check=False).stderr
 

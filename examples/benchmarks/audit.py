@@ -66,9 +66,11 @@ def acs_income(_: argparse.Namespace) -> Rows:
 
 
 def demo(options: argparse.Namespace) -> Rows:
-    for checkout in filter(None, [options.against, ROOT]):
-        run = cost("leaderboard", "--jobs", options.jobs, checkout=checkout.resolve())
-        yield {"checkout": "this" if checkout == ROOT else "other"} | run
+    command = "leaderboard", "--jobs", options.jobs
+    if options.against:
+        yield {"run": "the other checkout's default"} | cost(*command, checkout=options.against.resolve())
+    yield {"run": "default"} | cost(*command)
+    yield {"run": "make demo"} | cost(*command, "--seeds", 1)
 
 
 def proxies(_: argparse.Namespace) -> Rows:
@@ -105,7 +107,8 @@ def main() -> None:
         table = pd.DataFrame(CASES[case](options))
         if "CPU seconds" in table and len(table) > 1:
             table["over the first"] = table["CPU seconds"] / table["CPU seconds"][0]
-        print(f"\n{case}\n\n{table.to_markdown(index=False, floatfmt='.2f')}")
+        cells = table.astype(object).where(table.notna(), None)
+        print(f"\n{case}\n\n{cells.to_markdown(index=False, floatfmt='.2f')}")
 
 
 if __name__ == "__main__":

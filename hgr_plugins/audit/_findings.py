@@ -33,6 +33,8 @@ def section_findings(section: Section, criterion: Criterion) -> Iterator[str]:
         yield f"Some groups too small to be compared are selected still less often: {listed(lower['group'])}."
     if section.division.crossed:
         return
+    if len(apart := groups["group"][groups["status"] == "small"]):
+        yield f"Listed, but too small to be compared: {listed(apart)}."
     if unknown := groups["rows"][groups["status"] == "unknown"].sum():
         yield f"{name} is unknown in {unknown:,} row(s), {unknown / groups['rows'].sum():.1%} of all."
     yield from _error_findings(section)
@@ -84,7 +86,8 @@ def _selection_finding(section: Section) -> str:
     return (
         f"By {name}, {rates.min():.1%} of {low['group']!r} are selected, against {rates.max():.1%} of "
         f"{high['group']!r}: an impact ratio of {low['impact_ratio']:.2f} (95% interval "
-        f"{low['impact_ratio_low']:.2f} to {low['impact_ratio_high']:.2f}).{_doubt(measured)}"
+        f"{low['impact_ratio_low']:.2f} to {low['impact_ratio_high']:.2f})."
+        + _doubt(measured, low, high, "selection_rate")
     )
 
 
@@ -97,7 +100,7 @@ def _error_findings(section: Section) -> Iterator[str]:
         low, high = (compared.loc[i] for i in (compared[widest].idxmin(), compared[widest].idxmax()))
         yield (
             rates[widest].format(f"{high[widest]:.1%} of {high['group']!r}")
-            + f", against {low[widest]:.1%} of {low['group']!r}.{_doubt(measured)}"
+            + f", against {low[widest]:.1%} of {low['group']!r}.{_doubt(measured, low, high, widest)}"
             if measured["gap"]
             else f"The groups of {section.division.name} meet {criterion.name} exactly."
         )
@@ -113,7 +116,8 @@ def _proxy_findings(proxies: Proxies, name: str) -> Iterator[str]:
             f"The column that best stands in for {name} is {best['column']!r}, with a maximal correlation of "
             f"{best['hgr']:.2f}, where 0 is none and 1 is exact."
         )
-    yield f"{single} All the columns together reach {proxies.together:.2f}."
+    together = f"All the columns together reach {proxies.together:.2f}."
+    yield f"{single} {together if proxies.together else 'Nor do all the columns together.'}"
     for column, hgr in proxies.telling_identifiers.items():
         yield (
             f"{str(column)!r} seems to number the rows, and is not ranked. But its order follows {name}, "
@@ -134,5 +138,7 @@ def _tradeoff_finding(tradeoff: Tradeoff, criterion: Criterion) -> str:
     )
 
 
-def _doubt(measured: pd.Series) -> str:
-    return "" if measured["gap_low"] > 0 else " With these numbers of rows, that could be chance."
+def _doubt(measured: pd.Series, low: pd.Series, high: pd.Series, rate: str) -> str:
+    """The gap's interval is approximate, so with very few rows the rates' exact ones must agree."""
+    apart = low[f"{rate}_high"] < high[rate] and low[rate] < high[f"{rate}_low"]
+    return "" if apart and measured["gap_low"] > 0 else " With these numbers of rows, that could be chance."

@@ -28,7 +28,7 @@ _TREES = 150  # in all, for a learner that grows one a round for each group
 class Proxies(NamedTuple):
     table: pd.DataFrame  # a row for each column, the strongest first
     shapes: dict[Any, pd.DataFrame]  # for the strongest beyond chance, each group's share at each value
-    together: float
+    together: float  # 0 unless it is beyond chance
     auc: float | None
     telling_identifiers: dict[Any, float]  # those whose order follows the attribute, and how closely
 
@@ -64,8 +64,9 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
         name: _shape(table[name], read_as, result.x_scores, groups, division.names)
         for name, (result, read_as) in shapes.items()
     }
-    # Both are lower bounds on what all the columns reveal.
-    return Proxies(found, drawn, max([together, *found["hgr"]]), auc, telling)
+    # Each is a lower bound on what all the columns reveal.
+    together = max([together, *(result.statistic for result, _ in shapes.values())])
+    return Proxies(found, drawn, together, auc, telling)
 
 
 def _strongest_reading(
@@ -101,6 +102,8 @@ def _together(
         roc_auc_score(groups[test] == one, chances[:, learner.classes_ == one].ravel()) for one in shared
     ]
     result = dependence(chances[:, 1:], target[test], x_type="continuous", y_type=kind)
+    if result.pvalue >= _LEVEL:
+        return 0.0, None
     return result.statistic, float(np.average(areas, weights=np.bincount(groups[test])[shared]))
 
 

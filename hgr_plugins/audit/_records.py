@@ -63,6 +63,8 @@ def read_records(
     if not isinstance(table := as_array(table), pd.DataFrame):
         raise ValueError(f"table must be a DataFrame; got a {type(table).__name__}.")
     check_size(*table.shape)
+    if table.columns.nlevels > 1:
+        raise ValueError("table has several levels of column names. Give each column one name.")
     if table.columns.has_duplicates:
         raise ValueError(f"Several columns are named {table.columns[table.columns.duplicated()][0]!r}.")
     roles = {role: find_columns(table, [name], role)[0] for role, name in roles.items() if name is not None}

@@ -113,15 +113,16 @@ def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, mon
     assert planned["ExponentiatedGradientReduction"] == planned["GridSearchReduction"] == splits
 
 
-@pytest.mark.parametrize("name, unread", [("acs_income", "PINCP"), ("hmda", "white")])
+@pytest.mark.parametrize("name, unread, accuracy", [("acs_income", "PINCP", 0.8), ("hmda", "white", 0.9)])
 @pytest.mark.slow
-def test_the_large_data_sets(tmp_path, data_folder, capsys, name, unread):
+def test_the_large_data_sets(tmp_path, data_folder, capsys, name, unread, accuracy):
     data_folder(f"{name}.csv.gz")
     assert unread not in load_task(name).features
     assert leaderboard(tmp_path, "--dataset", name, "--sample", 20_000, "--only") == 0
     rows = pd.read_csv(tmp_path / f"{name}-independence.csv", index_col="method")
-    assert rows.gap["HGRIndependence"] < 0.6 * rows.gap["Unconstrained"]
-    assert rows.accuracy.min() > 0.75 and "a random sample of" in capsys.readouterr().out
+    assert rows.gap["HGRIndependence"] < 0.06
+    assert rows.accuracy.tolist() == pytest.approx([accuracy] * 2, abs=0.02)
+    assert "a random sample of" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", ["adult", "compas", "german"])

@@ -88,6 +88,7 @@ def test_unknown_and_small_groups_are_listed_but_not_compared(loans, report):
     assert races["rows"].tolist() == [500, 350, 10, 40]
     gap = of(report.criteria, "race", "criterion")["gap"]["independence"]
     assert gap == pytest.approx(np.ptp(races["selection_rate"][["A", "B"]].to_numpy()))
+    assert "Listed, but too small to be compared: 'rare'." in report.findings
     assert "race is unknown in 40 row(s), 4.4% of all." in report.findings
 
 
@@ -125,6 +126,18 @@ def test_a_limit_that_is_just_met_holds(limit, broken):
         {"sex": np.repeat(["F", "M"], 100), "hired": np.repeat([1, 0, 1, 0], [40, 60, 50, 50])}
     )
     assert len(audit(table, attribute="sex", decision="hired", **limit).broken) == broken
+
+
+@pytest.mark.parametrize("copies, chance", [(1, True), (20, False)])
+def test_a_difference_among_few_rows_is_called_chance(copies, chance):
+    rows = {
+        "sex": list("FFFFMMMMM"),
+        "hired": [0, 0, 0, 0, 1, 1, 0, 0, 0],
+        "able": [1, 1, 0, 0, 1, 1, 1, 0, 0],
+    }
+    report = audit(pd.concat([pd.DataFrame(rows)] * copies), attribute="sex", decision="hired", label="able")
+    assert report.findings[1].startswith("Of those with a positive label, 100.0% of 'F' are not selected")
+    assert ["could be chance" in line for line in report.findings[:2]] == [chance, chance]
 
 
 def test_a_limit_sees_an_intersection_that_each_attribute_hides():

@@ -71,6 +71,7 @@ def test_bad_arguments(table, options, message):
     "spoil, message",
     [
         (lambda t: t.to_numpy(), "must be a DataFrame"),
+        (lambda t: pd.concat({"2024": t}, axis=1), "several levels"),
         (lambda t: t[:5], "5 usable row"),
         (lambda t: t.assign(sex="F"), "too few to compare"),
         (lambda t: t.assign(sex=t.index), "identifier"),

@@ -68,6 +68,11 @@ def test_columns_that_tell_only_together(table):
     )
 
 
+def test_noise_reveals_nothing(table):
+    report = ranked(table.drop(columns="linear"))[0]
+    assert "Nor do all the columns together." in str(report) and "<figure" not in report.html
+
+
 def test_an_attribute_that_is_a_quantity(table):
     age = np.random.default_rng(1).uniform(20, 70, ROWS)
     report, hgr = ranked(table.assign(age=age, distance=abs(age - 45)), "age")
