@@ -20,6 +20,7 @@ plugins:
             show_source: false
 nav:
   - index.md
+  - audit.md
   - input.md
   - Hosts: [aif360.md, domainbed.md, slurm.md, command-line.md]
   - Modules:
