@@ -46,7 +46,8 @@ def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
     for group, options in ((columns, _COLUMNS), (reading, _READING)):
         for name, settings in options.items():
             needed = required and name == "attribute"
-            trimmed = {"type": str.strip} if group is columns else {}  # as the file's cells are
+            # Names and values are trimmed, as the file's cells are.
+            trimmed: dict[str, Any] = {"type": str.strip} if group is columns else {}
             group.add_argument(_flag(name), default=argparse.SUPPRESS, required=needed, **settings | trimmed)
     return columns
 

@@ -148,7 +148,7 @@ def _named_columns(cells: pd.DataFrame, path: Path, remedy: str) -> Iterator[tup
     unparted = sum(map("".join(names).count, ";\t")) >= len(names)
     if unparted or np.count_nonzero(names) < max(2, len(names) / 2):
         raise ValueError(f"The header of {path} is only {' '.join(filter(None, names))[:80]!r}. {remedy}")
-    named = defaultdict(list)
+    named: dict[str, list[pd.Series]] = defaultdict(list)
     for position, name in enumerate(names):
         column = cells.iloc[1:, position]
         if not any(column.equals(other) for other in named[name or f"Unnamed: {position}"]):

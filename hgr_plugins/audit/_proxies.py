@@ -39,7 +39,8 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
     table, groups = records.table[known].reset_index(drop=True), division.codes[known]
     kind = kind_of(table[attribute])
     target = as_numbers(table[attribute]) if kind == "continuous" else groups
-    rows, shapes, telling = [], {}, {}
+    rows, shapes = [], {}
+    telling: dict[Any, float] = {}
     level = _LEVEL / max(len(records.others), 1)
     for name in records.others:
         read_as, result = "identifier", NO_DEPENDENCE
