@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hgr_cli._files import write_whole
 from hgr_plugins._utils.images import list_images, open_image
+from hgr_plugins.audit import write_together
 
 _BATCH = 32
 
@@ -21,7 +21,7 @@ def embed(folder: Path, model: str, output: Path) -> int:
     arrays["path"] = np.array([path.relative_to(folder).as_posix() for path in images["path"]])
     x = _features(list(images["path"]), model)
     np.savez(content := BytesIO(), x=x, model=model, **arrays)
-    write_whole(output, content.getvalue())
+    write_together(output.parent, {output.name: content.getvalue()})
     print(f"Wrote {output}: {len(x)} images of {x.shape[1]} features.")
     print(images.groupby(["domain", "y"]).size().unstack(fill_value=0).rename_axis(columns="class"))
     return 0

@@ -6,7 +6,13 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
+from typing import Any
+
+from hgr_cli._options import add_table_options, in_flags, pop_reading
+
+_DEFAULT = "default: %(default)s"
 
 
 def _count(text: str) -> int:
@@ -21,57 +27,134 @@ def _gap(text: str) -> float:
     return float(text)
 
 
-class _CriterionNames:
-    """argparse's ``choices``, read late because they come with scikit-learn's import."""
+class _Names:
+    """The keys of a package's table, read only when they are needed: its import takes a second."""
+
+    def __init__(self, package: str, table: str) -> None:
+        self.package, self.table = package, table
 
     def __iter__(self) -> Iterator[str]:
-        from hgr_plugins.fairness import CRITERIA
+        return iter(getattr(import_module(self.package), self.table))
 
-        return iter(CRITERIA)
+
+class _Stated(argparse.Action):
+    """Store a value, and that it was given: the default itself may be typed."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: Any = None) -> None:
+        vars(namespace).update({self.dest: values, "stated": [*namespace.stated, self.dest]})
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hgr", description="HGR maximal correlation plugins.")
     commands = parser.add_subparsers(dest="command", required=True)
+    _audit_options(commands.add_parser("audit", help="report on the decisions in a file, group by group"))
     board = commands.add_parser("leaderboard", help="compare HGR with AIF360's own algorithms")
     doctor = commands.add_parser("doctor", help="show which hosts were found and what is registered in each")
     for command in (board, doctor):
         command.add_argument(
             "--data-dir", type=Path, help="default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data"
         )
-    default = "default: %(default)s"
-    board.add_argument(
-        "--dataset",
-        choices=["adult", "compas", "german"],
-        default=["adult"],
-        nargs="+",
-        help="default: adult",
-    )
-    board.add_argument(
-        "--criterion",
-        choices=_CriterionNames(),
-        metavar="NAME",
-        default=["independence"],
-        nargs="+",
-        help="one or more of %(choices)s; default: independence",
-    )
-    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {default}")
-    board.add_argument(
-        "--seeds", type=_count, default=5, metavar="N", help=f"how many splits, seeded 0 to N-1; {default}"
-    )
-    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {default}")
-    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=default)
-    board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
-    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
-    board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
+    _leaderboard_options(board)
     _embed_options(commands.add_parser("embed", help="turn images into a file for DomainBed's Embeddings"))
     return parser
 
 
 def _embed_options(embed: argparse.ArgumentParser) -> None:
     embed.add_argument("folder", type=Path, help="holds domain/class/image")
-    embed.add_argument("--model", default="resnet18.a1_in1k", help="timm's name; default: %(default)s")
-    embed.add_argument("--output", type=Path, default=Path("embeddings.npz"), help="default: %(default)s")
+    embed.add_argument("--model", default="resnet18.a1_in1k", help=f"timm's name; {_DEFAULT}")
+    embed.add_argument("--output", type=Path, default=Path("embeddings.npz"), help=_DEFAULT)
+
+
+def _audit_options(audit: argparse.ArgumentParser) -> None:
+    add_table_options(audit, required=True).add_argument(
+        "--threshold", type=float, help="the least score selected; default: above the median"
+    )
+    limits = audit.add_argument_group("limits", "If one is broken, the exit status is 3.")
+    limits.add_argument("--min-ratio", type=_gap, metavar="RATIO", help="on every impact ratio, such as 0.8")
+    limits.add_argument("--max-gap", type=_gap, metavar="GAP", help="on the criterion's gap, such as 0.05")
+    limits.add_argument(
+        "--criterion",
+        default="independence",
+        metavar="NAME",
+        help=f"or separation or sufficiency; {_DEFAULT}",
+    )
+    limits.add_argument(
+        "--min-rows", type=_count, metavar="N", help="of a group that is compared; default: 2%%, at most 100"
+    )
+    audit.add_argument("--output-dir", type=Path, default=Path("hgr-audit"), help=_DEFAULT)
+
+
+def _leaderboard_options(board: argparse.ArgumentParser) -> None:
+    add_table_options(board, required=False).add_argument(
+        "--privileged",
+        nargs="+",
+        metavar="TEXT",
+        default=argparse.SUPPRESS,
+        help="the groups set against the rest; default: the largest",
+    )
+    board.add_argument(
+        "--dataset",
+        choices=_Names("hgr_plugins.datasets", "BENCHMARKS"),
+        metavar="NAME",
+        default=["adult"],
+        action=_Stated,
+        nargs="+",
+        help="in place of a file, one or more of %(choices)s; default: adult",
+    )
+    board.add_argument(
+        "--criterion",
+        choices=_Names("hgr_plugins.fairness", "CRITERIA"),
+        metavar="NAME",
+        default=["independence"],
+        nargs="+",
+        help="one or more of %(choices)s; default: independence",
+    )
+    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
+    board.add_argument(
+        "--seeds",
+        type=_count,
+        default=5,
+        action=_Stated,
+        metavar="N",
+        help=f"how many splits, seeded 0 to N-1; {_DEFAULT}",
+    )
+    board.set_defaults(stated=[])
+    board.add_argument(
+        "--slow-seeds",
+        type=_count,
+        metavar="N",
+        help="for the slow peers; default: 1, or all of a stated --seeds",
+    )
+    board.add_argument("--sample", type=_count, metavar="N", help="the most rows to use; default: 50000")
+    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {_DEFAULT}")
+    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
+    board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
+    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
+    board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
+
+
+def _run_audit(options: dict[str, Any]) -> int:
+    from hgr_cli._audit import audit_file
+
+    return audit_file(Path(options.pop("file")), pop_reading(options), **options)
+
+
+def _run_leaderboard(options: dict[str, Any]) -> int:
+    from hgr_cli._board_command import run_leaderboards
+
+    return run_leaderboards(options)
+
+
+def _run_embed(options: dict[str, Any]) -> int:
+    from hgr_cli._embed import embed
+
+    return embed(**options)
+
+
+def _run_doctor(options: dict[str, Any]) -> int:
+    from hgr_cli._doctor import doctor
+
+    return doctor(**options)
 
 
 @contextmanager
@@ -101,24 +184,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     options = vars(_parser().parse_args(argv))
+    commands = {
+        "audit": _run_audit,
+        "leaderboard": _run_leaderboard,
+        "embed": _run_embed,
+        "doctor": _run_doctor,
+    }
     try:
-        if (command := options.pop("command")) == "embed":
-            from hgr_cli._embed import embed
-
-            return embed(**options)
-        if command == "doctor":
-            from hgr_cli._doctor import doctor
-
-            return doctor(**options)
-        from hgr_cli._leaderboard import leaderboard
-
         with _ending_on_signals():
-            tables = [leaderboard(dataset, **options) for dataset in options.pop("dataset")]
-        if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
-            raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
+            return commands[options.pop("command")](options)
     except (OSError, ValueError) as error:
-        print(f"hgr: error: {error}", file=sys.stderr)
+        print(f"hgr: error: {in_flags(str(error))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
