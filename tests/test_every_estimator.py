@@ -55,6 +55,7 @@ CASES = {
         Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
         Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),
         Case("hgr_plugins.fairness.SelectiveClassifier", {"estimator": FairClassifier(**QUICK), "cv": 2}),
+        Case("hgr_plugins.fairness.ConceptEraser", {}, "transform", mixed=False),
         Case("hgr_plugins.shortcuts.ShortcutFreeClassifier", {}, attribute="cues", mixed=False),
         Case("hgr_plugins.neural.NeuralFairClassifier", TINY),
         Case("hgr_plugins.neural.NeuralFairRegressor", TINY, "predict"),
@@ -155,8 +156,9 @@ def test_an_array_at_prediction_gets_the_same_answer(case):
 def test_an_index_in_another_order_is_matched_by_position_with_a_warning(case):
     columns, y, d = rows(0, False)
     X, backwards = pd.DataFrame(columns), np.arange(90)[::-1]
-    with pytest.warns(FairnessWarning, match="^y has the index labels of X in another order"):
-        assert_array_equal(case.result(X, pd.Series(y, backwards), d), case.result(X, y, d))
+    if case is not CASES["ConceptEraser"]:  # which reads no y
+        with pytest.warns(FairnessWarning, match="^y has the index labels of X in another order"):
+            assert_array_equal(case.result(X, pd.Series(y, backwards), d), case.result(X, y, d))
     if case.attribute:
         with pytest.warns(FairnessWarning, match=f"^{case.attribute} has the index labels of X"):
             case.fit(X, y, pd.Series(d, backwards))

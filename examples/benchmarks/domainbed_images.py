@@ -45,7 +45,7 @@ def write_faces(case: str, seed: int, root: Path) -> None:
 
 
 def network(halved: bool, **_: Any) -> torch.nn.Module:
-    made = resnet().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    made = resnet().to(memory_format=torch.channels_last)
     if halved:
         made.register_forward_pre_hook(lambda _, x: torch.nn.functional.avg_pool2d(x[0], 2))
     return made

@@ -14,6 +14,7 @@ from hgr_plugins.fairness._criteria import (
 )
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
+from hgr_plugins.fairness._eraser import ConceptEraser
 from hgr_plugins.fairness._inferred import GroupPredictor
 from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
@@ -34,6 +35,7 @@ from hgr_plugins.fairness._selective import (
 from hgr_plugins.fairness._selective_plots import CoverageDisplay, MarginDisplay
 
 __all__ = [
+    "ConceptEraser",
     "CorrelationFunctionsDisplay",
     "CoverageDisplay",
     "DiscreteFairClassifier",

@@ -15,13 +15,16 @@ from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
 from hgr_plugins._utils.columns import warn_if_reordered
-from hgr_plugins._utils.kinds import KINDS, guess_kind
+from hgr_plugins._utils.kinds import KINDS, guess_kind, is_fractional
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.warn import warn
 from hgr_plugins.fairness import INDEPENDENCE, audit_representation
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
 from hgr_plugins.neural._variables import AttributeTensor
+
+_EMBEDDING_WIDTH = 32  # columns of fractions
 
 
 class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
@@ -104,7 +107,8 @@ class PrivacyFunnel(_Representation):
     Parameters
     ----------
     n_components : int, default=2
-        The width of U. A narrow one is far easier to clean.
+        The width of U. A narrow one is far easier to clean, but of an embedding it keeps only y. To keep the
+        rest, use :class:`~hgr_plugins.fairness.ConceptEraser`.
     keep : {"auto", "y", "X"}, default="auto"
         What a decoder must recover from U. ``"auto"`` keeps y if ``fit`` is given one.
     strength : float, default=10.0
@@ -178,6 +182,11 @@ class PrivacyFunnel(_Representation):
         sample = read_fit(
             X, y, sensitive_features, None, self.sensitive_type, needs_y=False, read_X=self._as_inputs
         )
+        if sample.y is None and self.n_components == 2 and _is_embedding(sample.X):
+            warn(
+                "X looks like an embedding, and without y, 2 components keep almost nothing of one. Use "
+                "hgr_plugins.fairness.ConceptEraser, which keeps its width, or pass y or raise n_components."
+            )
         self._fit(sample, outputs_each=1)
         return self
 
@@ -189,6 +198,10 @@ class PrivacyFunnel(_Representation):
             u,
             penalty(u, d.values[batch], None) if d and self.strength else u.new_zeros(()),
         )
+
+
+def _is_embedding(X: pd.DataFrame) -> bool:
+    return sum(is_fractional(column) for _, column in X.items()) >= _EMBEDDING_WIDTH
 
 
 class InformationBottleneck(_Representation):

@@ -4,25 +4,8 @@ import numpy as np
 from scipy import linalg, sparse
 
 from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.features import indicators, principal_axes
 from hgr_plugins._utils.types import Codes, Floats
-
-
-def indicators(codes: Codes) -> Floats:
-    return (codes[:, None] == np.arange(codes.max() + 1)).astype(np.float64)
-
-
-def principal_axes(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Return the variances above rounding, largest first, and their axes as columns. ``x`` is centred."""
-    roots = np.sqrt(weights / weights.sum())[:, None]
-    if len(x) < x.shape[1]:
-        _, deviations, axes = linalg.svd(roots * x, full_matrices=False)
-        variances, axes = deviations**2, axes.T
-    else:
-        parts = (roots[at : at + 10_000] * x[at : at + 10_000] for at in range(0, len(x), 10_000))
-        variances, axes = np.linalg.eigh(sum(part.T @ part for part in parts))
-        variances, axes = variances[::-1], axes[:, ::-1]
-    kept = variances > 1e-10  # every caller's total variance is one at most
-    return variances[kept], axes[:, kept]
 
 
 class Cells:

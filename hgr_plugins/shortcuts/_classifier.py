@@ -10,13 +10,14 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.features import feature_values
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head
-from hgr_plugins.shortcuts._rows import FeatureRows, feature_values
+from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 

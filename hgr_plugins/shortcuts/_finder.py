@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from hgr_plugins._utils.codes import sorted_rows
+from hgr_plugins._utils.features import feature_values, indicators
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.shortcuts._cells import indicators
-from hgr_plugins.shortcuts._rows import FeatureRows, feature_values
+from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 

@@ -7,8 +7,9 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 
 from hgr_plugins._utils.codes import count_table, joint_codes
+from hgr_plugins._utils.features import indicators, principal_axes
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.shortcuts._cells import Cells, indicators, principal_axes
+from hgr_plugins.shortcuts._cells import Cells
 
 MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
 _RIDGES = 20 / np.sqrt(10) ** np.arange(12)  # for features of total variance one

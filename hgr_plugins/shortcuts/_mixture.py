@@ -10,8 +10,9 @@ from scipy.special import logsumexp, softmax
 from sklearn.cluster import kmeans_plusplus
 
 from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.features import indicators
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.shortcuts._cells import Cells, indicators
+from hgr_plugins.shortcuts._cells import Cells
 
 _ITERATIONS = 10  # more of them drift from a faint cue to the strongest clusters
 _FLOOR = 1e-3  # of a variance, for a cue that is read without noise

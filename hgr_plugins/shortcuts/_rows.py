@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_array
 
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_columns
+from hgr_plugins._utils.features import feature_values, rescale
 from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import number_classes
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, refuse_continuous
-
-_SPREAD = 3  # the factor by which a column's deviation may differ from the median one
 
 
 @dataclass(frozen=True)
@@ -44,7 +41,7 @@ class FeatureRows:
         weights = np.bincount(positions, sample.weights / sample.weights.max()).astype(np.float64)
         weights /= weights.mean()
         x = x[kept].astype(np.float64, copy=False)
-        centre, scale = _rescale(x, weights)
+        centre, scale = rescale(x, weights)
         (labels, used), (codes, seen) = pd.factorize(labels[kept]), pd.factorize(grouping.codes[kept])
         table = grouping.table
         names = table.iloc[:, 0].to_numpy() if table.shape[1] == 1 else grouping.names()
@@ -57,25 +54,13 @@ class FeatureRows:
         """Take rows that are already checked and distinct."""
         x, weights = x.astype(np.float64), np.ones(len(y))
         (labels, classes), (codes, names) = pd.factorize(y), pd.factorize(groups)
-        scaling, columns = _rescale(x, weights), pd.RangeIndex(x.shape[1])
+        scaling, columns = rescale(x, weights), pd.RangeIndex(x.shape[1])
         return cls(x, labels, codes, weights, np.arange(len(y)), *scaling, classes, names, columns)
 
     def in_users_units(self, coef: Floats, intercept: Floats) -> tuple[Floats, Floats]:
         """Turn a linear map of ``x``, (features, outputs), into one of X, (outputs, features)."""
         coef = coef.T / self.scale
         return coef, intercept - coef @ self.centre
-
-
-def feature_values(frame: pd.DataFrame) -> np.ndarray:
-    """Return a table's values, which must be finite numbers."""
-    try:
-        x = check_array(frame, dtype=[np.float64, np.float32], ensure_all_finite=False)
-    except ValueError as error:
-        raise ValueError(f"X must hold numbers, such as embeddings: {error}") from error
-    if not np.isfinite(x).all():
-        as_columns(frame, "X")  # says where
-        raise ValueError("X has missing (NaN) or infinite values.")
-    return x
 
 
 def discrete(sample: Sample) -> Grouping:
@@ -96,22 +81,3 @@ def _copies(frame: pd.DataFrame, x: np.ndarray, y: Codes, groups: Codes) -> Code
     # On a grid of few values, different cases have equal rows by chance.
     measured = sum(len(np.unique(column)) > len(some) / 2 for column in some.T) > 1
     return joint_codes(rows, y, groups) if measured and len(some) > 4 else np.arange(len(x))
-
-
-def _rescale(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Centre in place, and make the total variance one.
-
-    In embeddings a column's variance tells its worth, so only columns far from the rest, as in a table of
-    mixed units, get a scale of their own.
-    """
-    constant = np.ptp(x, axis=0) == 0
-    centre = np.where(constant, x[0], weights @ x / len(x))
-    x -= centre
-    spread = np.sqrt(np.einsum("i,ij,ij->j", weights, x, x) / len(x))
-    scale = np.ones(x.shape[1])
-    if (varies := spread > 0).any():
-        usual = np.median(spread[varies])
-        wanted = np.clip(spread[varies], usual / _SPREAD, usual * _SPREAD)
-        scale[varies] = spread[varies] / wanted * np.linalg.norm(wanted)
-    x /= scale
-    return centre, scale

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import softmax
 
 from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.features import indicators, principal_axes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.shortcuts._cells import Cells, indicators, principal_axes
+from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._interaction import InteractionTest
 from hgr_plugins.shortcuts._mixture import (
     CueFit,

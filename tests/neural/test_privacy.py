@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression
@@ -36,3 +38,13 @@ def test_the_bottleneck_reaches_the_gaussian_optimum():
     # The least of D + β·½ log(1/D) is at the distortion D = β/2.
     assert last["loss"] == pytest.approx(0.25, abs=0.04)
     assert last["penalty"] == pytest.approx(np.log(4) / 2, abs=0.08)
+
+
+def test_the_default_width_warns_on_an_embedding_without_a_task():
+    X, d = np.random.default_rng(0).normal(size=(60, 40)), np.arange(60) % 2
+    with pytest.warns(UserWarning, match="looks like an embedding.*ConceptEraser"):
+        PrivacyFunnel(epochs=1).fit(X, sensitive_features=d)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*embedding")
+        PrivacyFunnel(16, epochs=1).fit(X, sensitive_features=d)
+        PrivacyFunnel(epochs=1).fit(X[:, :8], sensitive_features=d)

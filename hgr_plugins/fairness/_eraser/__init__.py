@@ -1,0 +1,5 @@
+"""Remove an attribute from embeddings."""
+
+from hgr_plugins.fairness._eraser._estimator import ConceptEraser
+
+__all__ = ["ConceptEraser"]
