@@ -29,44 +29,43 @@ _BATCH = 10_000
 class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Remove an attribute from embeddings, in their own space. It needs no task, and X alone to transform.
 
-        On the rows of ``fit``, the result has no covariance with the attribute, so no linear model beats a
-        constant (LEACE's guarantee). Where held-out rows show that the groups' covariances differ too, it also
-        infers each row's group from X, and moves the groups' Gaussians to their Wasserstein barycentre. It then
-        keeps only as many leading directions as the rows can align, and sets the rest to their means.
+    On the rows of ``fit``, the result has no covariance with the attribute, so no linear model beats a
+    constant (LEACE's guarantee). Where held-out rows show that the groups' covariances differ too, it also
+    infers each row's group from X, and moves the groups' Gaussians to their Wasserstein barycentre. It then
+    keeps only as many leading directions as the rows can align, and sets the rest to their means.
 
-        **This is no proof of privacy.** Measure what is left on other rows with ``audit_representation``.
+    **This is no proof of privacy.** Measure what is left on other rows with ``audit_representation``.
 
-        Parameters
-        ----------
-        strength : float, default=1.0
-            Twice the strength keeps half as many directions, which leaves less of the attribute and of any task.
-            1 keeps about 1.35 times the root of a group's rows, and at least 32. 0 is LEACE alone.
-        sensitive_type : {"categorical", "continuous"} or list of them, optional
-            As in ``FairClassifier``. A quantity is erased linearly as it is, and beyond that by its fifths.
+    Parameters
+    ----------
+    strength : float, default=1.0
+        Twice the strength keeps half as many directions, which leaves less of the attribute and of any task.
+        1 keeps about 1.35 times the root of a group's rows, and at least 32. 0 is LEACE alone.
+    sensitive_type : {"categorical", "continuous"} or list of them, optional
+        As in ``FairClassifier``. A quantity is erased linearly as it is, and beyond that by its fifths.
 
-        Attributes
-        ----------
-        n_components_ : int or None
-            The number of directions that were kept and aligned. It is None where the erasure is linear alone.
+    Attributes
+    ----------
+    n_components_ : int or None
+        The number of directions that were kept and aligned. It is None where the erasure is linear alone.
 
-        References
-        ----------
-        - Belrose et al. (2023). LEACE: Perfect Linear Concept Erasure in Closed Form.
-        - Álvarez-Esteban et al. (2016). A Fixed-Point Approach to Barycenters in Wasserstein Space.
+    References
+    ----------
+    - Belrose et al. (2023). LEACE: Perfect Linear Concept Erasure in Closed Form.
+    - Álvarez-Esteban et al. (2016). A Fixed-Point Approach to Barycenters in Wasserstein Space.
 
-        Examples
-        --------
-        >>> import numpy as np
-    import pandas as pd
-        >>> from hgr_plugins.fairness import ConceptEraser
-        >>> group = np.arange(2000) % 2
-        >>> X = np.random.default_rng(0).normal(size=(2000, 2))
-        >>> X[group == 1] = X[group == 1] * [1, 3] + [8, 0]  # the groups differ in mean, and in spread
-        >>> U = ConceptEraser().fit(X, sensitive_features=group).transform(X)
-        >>> [U[group == g].mean(axis=0).round().tolist() for g in (0, 1)]
-        [[4.0, 0.0], [4.0, 0.0]]
-        >>> [round(U[group == g, 1].std()) for g in (0, 1)]
-        [2, 2]
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from hgr_plugins.fairness import ConceptEraser
+    >>> group = np.arange(2000) % 2
+    >>> X = np.random.default_rng(0).normal(size=(2000, 2))
+    >>> X[group == 1] = X[group == 1] * [1, 3] + [8, 0]  # the groups differ in mean, and in spread
+    >>> U = ConceptEraser().fit(X, sensitive_features=group).transform(X)
+    >>> [U[group == g].mean(axis=0).round().tolist() for g in (0, 1)]
+    [[4.0, 0.0], [4.0, 0.0]]
+    >>> [round(U[group == g, 1].std()) for g in (0, 1)]
+    [2, 2]
     """
 
     __metadata_request__fit = {"sensitive_features": True}

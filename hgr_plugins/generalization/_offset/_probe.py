@@ -91,17 +91,10 @@ class Probe(Resizable):
         means, count, held = sources.means(views), len(sources.first), sources.first < len(audit.y)
         if augmented := count < _AUGMENTED * len(views.y):
             held[math.ceil(count / AUDIT_ONE_IN) :] = False  # each draw had its own chance of being held
-        self.next_look, rate = max(_GROWTH * count, 2 * sample.drawn), sample.drawn / count
-        enough = augmented and rate >= _DRAWS_A_SOURCE
-        blur = (views.x.var(0).sum() / means.x.var(0).sum() - 1) / rate
-        if sample.complete or (enough and blur < _BLUR):
-            status = self._fit(means, held, _STATUSES)
-        elif sample.full or enough:
-            status = self._fit(means, held, ["none"])
-        else:
-            grown = count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources)
-            status = self._fit(means, held, []) if grown else None
-        if not status:
+        self.next_look = max(_GROWTH * count, 2 * sample.drawn)
+        final = _final_statuses(sample, views.x, means.x, augmented)
+        grown = count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources)
+        if not (final or grown) or not (status := self._fit(means, held, final)):
             return None
         finding = Finding(status, *sample.collect(device))
         if not augmented:
@@ -134,6 +127,15 @@ class Probe(Resizable):
         if fit and status == "found":
             self.reader, self.rates = self.reader.new_tensor(fit.reader), self.rates.new_tensor(fit.offsets)
         return status
+
+
+def _final_statuses(sample: Reservoir, views: Tensor, means: Tensor, augmented: bool) -> Collection[str]:
+    """Return the outcomes that would end the search now. It takes fewer draws to test than to infer a cue."""
+    rate = sample.drawn / len(means)
+    enough = augmented and rate >= _DRAWS_A_SOURCE
+    if sample.complete or (enough and views.var(0).sum() < (1 + _BLUR * rate) * means.var(0).sum()):
+        return _STATUSES
+    return ["none"] if sample.full or enough else []
 
 
 def _apart(marked: Batch) -> list[Batch]:
