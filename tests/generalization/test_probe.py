@@ -101,6 +101,35 @@ def test_a_pretrained_featuriser_is_read_frozen_and_on_its_device(lab, device):
     assert (learner.eval()(x).argmax(1).cpu() == domains[-1][1]).float().mean() > 0.74
 
 
+def test_mirrored_and_recoloured_images_are_averaged_until_their_tint_shows(device):
+    def photos(rate, n_rows):  # the class is in the top row, and the cue is a red or blue tint
+        grey, y = torch.randn(n_rows, 1, 8, 12), torch.randint(2, (n_rows,))
+        grey[:, :, 0] += 0.6 * y.view(-1, 1, 1)
+        return grey + (2 * (y ^ (torch.rand(n_rows) < rate)) - 1).view(-1, 1, 1, 1) * tint, y
+
+    def drawn(x, y):
+        rows = torch.randint(len(y), (64,))
+        x = torch.where(torch.rand(64, 1, 1, 1) < 0.5, x[rows].flip(3), x[rows])
+        return (x + 1.2 * torch.randn(64, 1, 1, 1) * tint).to(device), y[rows].to(device)
+
+    tint = torch.tensor([1.0, 0, -1]).view(3, 1, 1)
+    domains, (x, y) = [photos(0.05, 400), photos(0.3, 400)], photos(0.9, 2000)
+    sizes = {"input_shape": (3, 8, 12), "n_classes": 2, "n_domains": 2}
+    learner = OffsetLearner(nn.Flatten(), nn.Linear(288, 2), probe="featurizer", **sizes).to(device)
+    while learner.phase == "searching":
+        learner.update([drawn(*one) for one in domains])
+    assert learner.phase == "offset" and 720 < learner.probe.n_sources < 820
+    assert (learner.eval()(x.to(device)).argmax(1).cpu() == y).float().mean() > 0.7
+
+
+def test_large_inputs_are_searched_on_after_the_audit_rows_are_full(lab, monkeypatch):
+    monkeypatch.setattr("hgr_plugins.generalization._offset._learner._MAX_AUDIT_NUMBERS", 40 * WIDTH)
+    domains = features()
+    learner = lab.learner(domains, probe="inputs")
+    train(learner, domains, 60)
+    assert learner.phase == "offset" and len(learner._audit_rows.y) < 60 and learner.probe.n_sources > 750
+
+
 @pytest.mark.parametrize("flips, phase", [((0.5, 0.5), "no_shortcut"), ((0.05, 0.25), "offset")])
 @pytest.mark.slow
 def test_the_network_takes_over_where_the_signal_is_not_linear(lab, flips, phase):
