@@ -82,6 +82,9 @@ class Basis:
             if position == len(factors) - 1:
                 terms, costs = terms[1:], costs[1:]
         self.terms, self.costs = terms, costs
+        smooth = [len(factors) + i for i, factor in enumerate(within) if factor.continuous]
+        # For each leading size, how many functions of a continuous condition the products take.
+        self.variations = np.maximum.accumulate(joint_codes(np.zeros(len(terms)), *terms[:, smooth].T))
 
     def __len__(self) -> int:
         return len(self.terms)

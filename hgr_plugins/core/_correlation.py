@@ -61,17 +61,18 @@ class MaximalCorrelationResult:
     standard_error: float = field(repr=False)
     x_scores: Floats = field(repr=False, compare=False)
     y_scores: Floats = field(repr=False, compare=False)
+    _optimism: float = field(default=0.0, repr=False)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
-        """Return an interval for the correlation that the learned functions reach on new rows.
+        """Return an interval for the true correlation.
 
-        That correlation is at most the true HGR, and approaches it as the sample grows. The interval starts
-        at zero unless the test rejects independence.
+        Held-out rows err low and fitted rows err high, so it runs from below the one to above the other. It
+        starts at zero unless the test rejects independence.
         """
         tail = (1 - check_level(confidence_level)) / 2
         margin = float(norm.isf(tail)) * self.standard_error
         low = max(self.statistic - margin, 0.0) if self.pvalue < tail else 0.0
-        return ConfidenceInterval(low, min(self.statistic + margin, 1.0))
+        return ConfidenceInterval(low, min(self.statistic + self._optimism + margin, 1.0))
 
     def __iter__(self) -> Any:
         return iter((self.statistic, self.pvalue))
@@ -197,9 +198,9 @@ def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> Ma
     freedom = sum(finder.degrees_of_freedom(fold) for fold in everything)
     # The second term stands in for the first where few rows make that unreliable.
     error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
-    return MaximalCorrelationResult(
-        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_unit_variance(fitted)
-    )
+    statistic, (f, g) = min(max(correlation, 0.0), 1.0), _unit_variance(fitted)
+    optimism = max(float(np.mean(f * g)) - statistic, 0.0)
+    return MaximalCorrelationResult(statistic, float(pvalue), float(error), f, g, optimism)
 
 
 def _unit_variance(scores: Floats) -> Floats:

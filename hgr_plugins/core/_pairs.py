@@ -24,6 +24,7 @@ _MAX_DEGREE = 40
 _MAX_TERMS = 200
 _RIDGE = 0.5  # in rows: keeps functions that vanish on the training folds from exploding on the held-out one
 _CONDITIONAL_RIDGE = 0.03  # of a function's mean square: keeps near-functions of the condition out
+_LUCK = 2.0  # standard errors
 _TABLE_PRIOR = 3.0
 
 
@@ -108,7 +109,12 @@ class BasisPairs:
         def generalised_cross_validation(sizes: tuple[int, int]) -> float:
             a, b = sizes
             spare = 1 - (x_used[a - 1] + y_used[b - 1]) / max(freedom, 1)
-            return (1 - np.linalg.norm(cross[:a, :b], 2) ** 2) / spare**2 if spare > 0 else np.inf
+            top = float(np.linalg.norm(cross[:a, :b], 2))
+            # A correlation that is the same at every value of the condition recurs with each function of it.
+            # The largest of these copies gains from noise by the root of their number, not in proportion.
+            copies = min(self.x.variations[a - 1], self.y.variations[b - 1])
+            top = max(top - _LUCK * (1 - top**2) * np.sqrt(copies / max(freedom, 1)), 0)
+            return (1 - top**2) / spare**2 if spare > 0 else np.inf
 
         a, b = min(((a, b) for a in self.x.cuts() for b in self.y.cuts()), key=generalised_cross_validation)
         u, _, v = np.linalg.svd(cross[:a, :b], full_matrices=False)

@@ -114,3 +114,13 @@ def test_constant_variable():
 def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         maximal_correlation(**{"x": A, "y": B} | arguments)
+
+
+def test_the_interval_covers_a_partial_correlation():
+    results = []
+    for seed in range(30):
+        a, b, c = np.random.default_rng(seed).normal(size=(3, 500))
+        results.append(maximal_correlation(a * np.exp(c / 2), 0.5 * a + 0.75**0.5 * b + c**2, given=c))
+    low, high = np.transpose([result.confidence_interval() for result in results])
+    assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.9 and np.mean(high - low) < 0.25
+    assert np.std([result.statistic for result in results]) < 0.06
