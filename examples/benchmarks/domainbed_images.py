@@ -1,14 +1,13 @@
 """Images through DomainBed's own ``train`` and ResNet-18, with and without its augmentation.
 
 "gender" and "tint" are smiling in CelebA's faces, with a cue that agrees in 95% and 80% of two training
-domains and in 10% of the test domain. To suit a CPU, the runs are short, and there the network first halves
-the 224 pixels, which were made from 64. It has timm's weights. Finished runs are kept and not repeated.
+domains and in 10% of the test domain. To suit a CPU, the runs are short, and the network first halves the
+224 pixels, which for the faces were made from 64. It has timm's weights. Finished runs are not repeated.
 """
 
 import argparse
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,10 +43,9 @@ def write_faces(case: str, seed: int, root: Path) -> None:
         Image.blend(images[row], tint, 0.3 * (case == "tint")).save(folder / f"{row}.png")
 
 
-def network(halved: bool, **_: Any) -> torch.nn.Module:
+def network(**_: Any) -> torch.nn.Module:
     made = resnet().to(memory_format=torch.channels_last)
-    if halved:
-        made.register_forward_pre_hook(lambda _, x: torch.nn.functional.avg_pool2d(x[0], 2))
+    made.register_forward_pre_hook(lambda _, x: torch.nn.functional.avg_pool2d(x[0], 2))
     return made
 
 
@@ -59,7 +57,7 @@ def run(case: str, variant: str, seed: int, output_dir: Path) -> dict[str, Any]:
         shutil.rmtree(folder, ignore_errors=True)
         if planted:
             write_faces(case, seed, root := folder / "images")
-        torchvision.models.resnet18 = partial(network, planted)
+        torchvision.models.resnet18 = network
         steps = steps if planted else 24
         hparams = {"resnet18": True, "resnet50_augmix": False, "data_augmentation": augmented}
         flags = {"dataset": "DomainFolders", "data_dir": root, "algorithm": algorithm, "output_dir": folder}
