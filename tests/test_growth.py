@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from hgr_plugins import FairClassifier, MCWClassifier, fairness
 from hgr_plugins.core import mutual_information
-from hgr_plugins.fairness import _multipliers, _rates
+from hgr_plugins.fairness import _dual, _multipliers, _rates
 
 
 def module_of(name):
@@ -164,7 +164,7 @@ def test_many_groups_take_few_trees():
 @pytest.mark.filterwarnings("ignore::hgr_plugins.FairnessWarning")
 def test_most_steps_need_no_least_squares(monkeypatch):
     calls = []
-    monkeypatch.setattr(_multipliers, "nnls", lambda *a, **k: calls.append(1) or nnls(*a, **k))
+    monkeypatch.setattr(_dual, "nnls", lambda *a, **k: calls.append(1) or nnls(*a, **k))
     X, y = clusters(12, 100)
     FairClassifier(GaussianNB()).fit(X[:, :4], y, X[:, 0] + X[:, 5] > 0)
     assert len(calls) < 10
@@ -173,11 +173,11 @@ def test_most_steps_need_no_least_squares(monkeypatch):
 @pytest.mark.parametrize("guesses", [0, 30])
 @pytest.mark.parametrize("allowed", [0, 0.5])
 def test_the_multipliers_meet_the_conditions_of_an_optimum(allowed, guesses, monkeypatch):
-    monkeypatch.setattr(_multipliers, "_GUESSES", guesses)
+    monkeypatch.setattr(_dual, "_GUESSES", guesses)
     random = np.random.default_rng(0)
     curvature, excess = np.cov(random.normal(size=(20, 60))), random.normal(size=20)
-    found = _multipliers._solve_dual(curvature, excess, allowed, np.ones(20))
-    left = excess - curvature @ found - _multipliers._SLACK * found
+    found = _dual._solve_dual(curvature, excess, allowed, np.ones(20))
+    left = excess - curvature @ found - _dual._SLACK * found
     np.testing.assert_allclose(left[found != 0], allowed * np.sign(found[found != 0]), atol=1e-7)
     assert np.abs(left).max() < allowed + 1e-7
 

@@ -52,6 +52,7 @@ def test_one_name_has_one_meaning():
         if isinstance(node, ast.ClassDef | ast.FunctionDef)
     )
     by_host = {"HGRIndependence", "HGRSeparation", "HGRSufficiency", "attach", "register", "__getattr__"}
+    by_host |= {"HGREqualOpportunity", "FairRegressor"}
     assert {name for name, count in names.items() if count > 1} <= by_host
 
 

@@ -13,24 +13,42 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
 from hgr_aif360._datasets import feature_table
-from hgr_aif360._dropping import columns_to_drop, without
+from hgr_aif360._dropping import columns_to_drop
+from hgr_aif360._frozen import frozen_features, pooled
 from hgr_aif360._groups import Groups, group_columns
-from hgr_aif360._indicators import Indicators
+from hgr_aif360._indicators import Indicators, matching
 from hgr_aif360._networks import is_fair_network
 from hgr_plugins._utils.copies import READS_ATTRIBUTE
 from hgr_plugins._utils.sample import UNCONSTRAINED
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import expecting
-from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, FairClassifier
+from hgr_plugins.fairness import (
+    BOUNDS,
+    EQUAL_OPPORTUNITY,
+    INDEPENDENCE,
+    OPTIONS,
+    SEPARATION,
+    SUFFICIENCY,
+    Criterion,
+    FairClassifier,
+    fill_in_defaults,
+)
+
+_POLICY = {*BOUNDS, *OPTIONS} - {"criterion", "pos_label"}
+_ABOUT_ONE_LABEL = ("costs", "min_ratio", "selection_rate")
+_DEFAULTS = FairClassifier().get_params()
+
+
+def _without_policy(model: Any) -> Any:
+    plain = {name: _DEFAULTS[name] for name in ("criterion", *_POLICY)}
+    return clone(model).set_params(**plain) if isinstance(model, FairClassifier) else clone(model)
 
 
 class _HGRTransformer(Transformer):
     _criterion: Criterion
     # For models of format version 1.
-    verbose = False
-    sensitive_type: Kinds = None
-    costs: ArrayLike | None = None
     _labeller: Any = None
+    _as_array = False
 
     def __init__(
         self,
@@ -45,7 +63,14 @@ class _HGRTransformer(Transformer):
         n_jobs: int | None = None,
         verbose: bool = False,
         sensitive_type: Kinds = None,
+        min_ratio: float | None = None,
         costs: ArrayLike | None = None,
+        selection_rate: float | None = None,
+        confidence: float | None = None,
+        intersections: bool = True,
+        min_group_size: float = 0,
+        missing_attribute: str = "raise",
+        adjustment_excludes: Any = None,
     ) -> None:
         """
         Parameters
@@ -66,56 +91,63 @@ class _HGRTransformer(Transformer):
             As in ``FairClassifier``, where no groups are listed.
         costs : array-like of shape (2, 2), optional
             ``costs[true][decided]``, with the unfavourable label first, however the data set codes it.
+        min_ratio, selection_rate, confidence, intersections, min_group_size, missing_attribute
+            As in ``FairClassifier``, with the data set's favourable label as ``pos_label``. Without
+            ``intersections``, each listed group is compared with all other rows.
+        adjustment_excludes : list of str, optional
+            Features that the adjustment may not read. ``"job"`` stands for every ``"job=..."``.
         """
-        super().__init__(
-            unprivileged_groups=unprivileged_groups,
-            privileged_groups=privileged_groups,
-            max_gap=max_gap,
-            seed=seed,
-            strength=strength,
-            estimator=estimator,
-            drop_prot_attr=drop_prot_attr,
-            n_jobs=n_jobs,
-            verbose=verbose,
-            sensitive_type=sensitive_type,
-            costs=costs,
-        )
-        self.unprivileged_groups = unprivileged_groups
-        self.privileged_groups = privileged_groups
-        self.max_gap = max_gap
-        self.seed = seed
-        self.strength = strength
-        self.estimator = estimator
-        self.drop_prot_attr = drop_prot_attr
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.sensitive_type = sensitive_type
-        self.costs = costs
+        settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        super().__init__(**settings)
+        vars(self).update(settings)
 
-    def fit(self, dataset: StructuredDataset) -> "_HGRTransformer":
-        """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout."""
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fill_in_defaults(self, state)
+        vars(self).update(state)
+
+    def fit(self, dataset: StructuredDataset, *, group_probabilities: Any = None) -> "_HGRTransformer":
+        """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout.
+
+        ``group_probabilities``, with a column for each group, take the place of the listed groups.
+        """
         table, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
-        groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups)
-        features = without(table, columns_to_drop(table, named)) if self.drop_prot_attr else table
-        indicators = Indicators(features) if self.estimator is None and not regression else None
-        X, labels = indicators.collapse(features) if indicators else features, dataset.labels.ravel()
+        holes = self.missing_attribute == "infer" or group_probabilities is not None
+        groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups, holes)
+        dropped = (
+            [name for name in columns_to_drop(table, named) if name in table] if self.drop_prot_attr else []
+        )
+        features, self._as_array = frozen_features(self.estimator, table, dropped)
+        self._indicators = Indicators(features) if self.estimator is None and not regression else None
+        X, labels, weights = self._inputs(features), dataset.labels.ravel(), dataset.instance_weights
         model, labeller = self._model(regression), None
         if kinds := self.sensitive_type if self.privileged_groups is None else "categorical":
             model.set_params(sensitive_type=kinds)
-        if isinstance(self.estimator, FrozenEstimator) and len(np.unique(labels)) <= 2:
-            # It knows the labels by the data set's own coding, in which the favourable one may sort first.
-            if self.costs is not None and np.isin(labels.min(), dataset.favorable_label):
-                model.set_params(costs=np.flip(self.costs))
-        elif not regression and self._pools(dataset):
+        if isinstance(model, FairClassifier):
+            columns = list(features if self._as_array else X)
+            hidden = matching(self.adjustment_excludes, table, columns) + [
+                one for one in dropped if one in columns
+            ]
+            model.set_params(
+                adjustment_excludes=list(map(columns.index, hidden)) if self._as_array else hidden
+            )
+        if not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
                 with expecting(UNCONSTRAINED):
-                    plain = clone(model) if self.costs is None else clone(model).set_params(costs=None)
-                    labeller = plain.fit(X, labels, sample_weight=dataset.instance_weights)
+                    labeller = _without_policy(model).fit(X, labels, sample_weight=weights)
+            if isinstance(self.estimator, FrozenEstimator):
+                model.set_params(estimator=pooled(self.estimator, labels, dataset.favorable_label))
             labels = np.isin(labels, dataset.favorable_label)
         with expecting(READS_ATTRIBUTE):
-            self.classifier_ = model.fit(X, labels, groups, dataset.instance_weights)
+            if group_probabilities is None:
+                self.classifier_ = model.fit(X, labels, groups, weights)
+            elif isinstance(model, FairClassifier):
+                self.classifier_ = model.fit(
+                    X, labels, None, weights, group_probabilities=group_probabilities
+                )
+            else:
+                raise ValueError("A network's penalty cannot take group_probabilities.")
         self._labeller = labeller
-        self._used, self._indicators = list(features.columns), indicators
+        self._used = list(features.columns)
         self._known = {
             *table.columns,
             *map(str, dataset.feature_names),
@@ -125,23 +157,12 @@ class _HGRTransformer(Transformer):
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
         """Return a copy with predicted ``labels``, and as ``scores`` P(favourable) or the predicted value."""
-        classifier, features = self._fitted(), feature_table(dataset)
-        missing = [name for name in self._used if name not in features.columns]
-        extra = [name for name in features.columns if name not in self._known]
-        if missing or extra:
-            raise ValueError(
-                f"dataset has other features than in fit: {missing} are missing and {extra} are new. "
-                "training_set.align_datasets(dataset) aligns one-hot columns."
-            )
-        if isinstance(dataset, RegressionDataset) != is_regressor(classifier):
-            raise TypeError("dataset must be a RegressionDataset if, and only if, the one given to fit was.")
-        features = features[self._used]
+        classifier, X = self._fitted(), self._read(dataset)
         predicted = dataset.copy(deepcopy=True)
         if is_regressor(classifier):
-            predicted.labels = classifier.predict(features).reshape(-1, 1)
+            predicted.labels = classifier.predict(X).reshape(-1, 1)
             predicted.scores = predicted.labels.copy()
             return predicted
-        X = self._indicators.collapse(features) if self._indicators else features
         proba = classifier.predict_proba(X)
         labels = classifier.classes_[proba.argmax(axis=1)]
         if self._labeller is not None:
@@ -158,17 +179,20 @@ class _HGRTransformer(Transformer):
         return predicted
 
     def at(
-        self, *, max_gap: float | None = None, strength: float | None = None, costs: ArrayLike | None = None
+        self, *, max_gap: float | None = None, strength: float | None = None, **changes: Any
     ) -> "_HGRTransformer":
-        """Return the fitted algorithm at another bound, strength or costs, without fitting again."""
+        """Return the fitted algorithm for another policy, without fitting again, as in ``FairClassifier``."""
         other, classifier = copy.copy(self), self._with_frontier()
-        if costs is not None and classifier.classes_.dtype != bool:
+        if fixed := sorted(changes.keys() - _POLICY):
+            raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
+        if classifier.classes_.dtype != bool and (
+            named := [n for n in _ABOUT_ONE_LABEL if changes.get(n) is not None]
+        ):
             raise ValueError(
-                "costs need a fit of favourable against unfavourable. Give them to the constructor."
+                f"For {named[0]}, the fit must be of favourable against unfavourable. Give that to the constructor."
             )
-        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, costs=costs)
-        changes = {name: getattr(other.classifier_, name) for name in ("max_gap", "strength")}
-        changes["costs"] = self.costs if costs is None else costs
+        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, **changes)
+        changes = {name: getattr(other.classifier_, name) for name in _POLICY}
         other.__dict__.update(changes, _params=self._params | changes)
         return other
 
@@ -177,12 +201,43 @@ class _HGRTransformer(Transformer):
         """Accuracy against gap on out-of-fold rows, as in ``FairClassifier``."""
         return self._with_frontier().frontier_
 
+    def explain(self, dataset: StructuredDataset) -> pd.DataFrame:
+        """As in ``FairClassifier``. Where labels are pooled, the decisions are True for a favourable one."""
+        return self._with_frontier().explain(self._read(dataset))
+
+    def deployable(self) -> "_HGRTransformer":
+        """Return a small copy that predicts the same, and holds no training row's label, group or posterior."""
+        small = copy.copy(self)
+        small.classifier_ = self._with_frontier().deployable()
+        small._labeller = self._labeller and self._labeller.deployable()
+        return small
+
+    def _read(self, dataset: StructuredDataset) -> Any:
+        features = feature_table(dataset)
+        missing = [name for name in self._used if name not in features.columns]
+        extra = [name for name in features.columns if name not in self._known]
+        if missing or extra:
+            raise ValueError(
+                f"dataset has other features than in fit: {missing} are missing and {extra} are new. "
+                "training_set.align_datasets(dataset) aligns one-hot columns."
+            )
+        if isinstance(dataset, RegressionDataset) != is_regressor(self.classifier_):
+            raise TypeError("dataset must be a RegressionDataset if, and only if, the one given to fit was.")
+        return self._inputs(features[self._used])
+
+    def _inputs(self, features: pd.DataFrame) -> Any:
+        if self._indicators:
+            return self._indicators.collapse(features)
+        return features.to_numpy() if self._as_array else features
+
     def _pools(self, dataset: StructuredDataset) -> bool:
         """Tell whether to bound favourable against unfavourable, which is all that the host's metrics count.
 
         A bound on each label implies that one only for the selection rate of a single favourable label.
         """
-        if np.isscalar(dataset.favorable_label) or self.costs is not None:
+        if np.isscalar(dataset.favorable_label) or self._criterion.needs_positive:
+            return True
+        if any(getattr(self, name) is not None for name in _ABOUT_ONE_LABEL):
             return True
         present = np.unique(dataset.labels)
         several = np.isin(present, dataset.favorable_label).sum() > 1
@@ -198,19 +253,13 @@ class _HGRTransformer(Transformer):
 
             network = NeuralFairRegressor()
         if not regression and not is_fair_network(network):
-            return FairClassifier(
-                self.estimator,
-                max_gap=self.max_gap,
-                strength=self.strength,
-                n_jobs=self.n_jobs,
-                costs=self.costs,
-                **settings,
-            )
+            settings |= {name: getattr(self, name) for name in (*_POLICY, "missing_attribute", "n_jobs")}
+            return FairClassifier(self.estimator, **settings)
         if not is_fair_network(network) or is_regressor(network) != regression:
             wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
             raise ValueError(f"estimator must be a {wanted} for this data set; got {network!r}.")
-        for name in ("max_gap", "costs"):
-            if getattr(self, name) is not None:
+        for name in sorted({*_POLICY, "missing_attribute", "adjustment_excludes"} - {"strength"}):
+            if not np.array_equal(getattr(self, name), _DEFAULTS[name]):
                 raise ValueError(f"{name} cannot be met by a network's penalty. Give strength instead.")
         if self.strength is not None:
             settings["strength"] = self.strength
@@ -283,6 +332,34 @@ class HGRSeparation(_HGRTransformer):
     """
 
     _criterion = SEPARATION
+
+
+class HGREqualOpportunity(_HGRTransformer):
+    """The most accurate classifier whose ``equal_opportunity_difference`` is within ``max_gap``.
+
+    That is the difference between two groups in P(Ŷ = 1 | Y = 1).
+
+    References
+    ----------
+    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.datasets import BinaryLabelDataset
+    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
+    >>> from aif360.algorithms.inprocessing import HGREqualOpportunity
+    >>> model = HGREqualOpportunity([{"sex": 0}], [{"sex": 1}], max_gap=0.1).fit(data)
+    >>> model.classifier_.gap_ <= 0.1, model.predict(data).labels.shape
+    (True, (3000, 1))
+    """
+
+    _criterion = EQUAL_OPPORTUNITY
 
 
 class HGRSufficiency(_HGRTransformer):

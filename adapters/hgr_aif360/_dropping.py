@@ -15,7 +15,9 @@ def columns_to_drop(X: Any, attributes: pd.DataFrame) -> list[Any]:
     if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
         return []
     named = [name for name in attributes if isinstance(name, str)]
-    if recoding := [label for label in copied_columns(X, attributes) if label not in named]:
+    known = attributes.notna().all(axis=1).to_numpy()
+    copies = copied_columns(X[known], attributes[known]) if known.any() else []
+    if recoding := [label for label in copies if label not in named]:
         warn(
             f"The column(s) {recoding} only recode the protected attribute, so they are left out with it. "
             "Drop them yourself to end this warning, or pass drop_prot_attr=False to let the model read them."

@@ -9,9 +9,12 @@ Groups = list[dict[str, Any]]
 
 
 def group_columns(
-    dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None
+    dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None, holes: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return a column for each listed group, which marks its rows, and the attributes named."""
+    """Return a column for each listed group, which marks its rows, and the attributes named.
+
+    Where those may have ``holes``, so do the columns.
+    """
     attributes = pd.DataFrame(dataset.protected_attributes, columns=dataset.protected_attribute_names)
     if unprivileged is None and privileged is None:
         return attributes, attributes
@@ -29,7 +32,11 @@ def group_columns(
         raise ValueError(
             f"unprivileged_groups and privileged_groups must not overlap, but share {shared} rows."
         )
-    return pd.concat(sides, axis=1), attributes[list(dict.fromkeys(named))]
+    columns, attributes = pd.concat(sides, axis=1), attributes[list(dict.fromkeys(named))]
+    for name, missing in attributes.isna().sum().items():
+        if missing and not holes:
+            raise ValueError(f"The protected attribute {name!r} has {missing} missing value(s).")
+    return columns.mask(attributes.isna().any(axis=1), axis=0), attributes
 
 
 def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> pd.Series:
@@ -38,8 +45,6 @@ def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> 
             raise ValueError(
                 f"{argument} names {name!r}, but the protected attributes are {list(attributes)}."
             )
-        if missing := attributes[name].isna().sum():
-            raise ValueError(f"The protected attribute {name!r} has {missing} missing value(s).")
     members = (attributes[list(group)] == list(group.values())).all(axis=1)
     # Data with a single group is defined: the classifier warns, and fits unconstrained.
     if not members.any() and len(present := attributes[list(group)].drop_duplicates()) > 1:

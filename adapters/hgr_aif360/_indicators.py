@@ -1,6 +1,7 @@
 """Undo AIF360's one-hot encoding, since boosting is several times faster on the categories themselves."""
 
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,3 +32,14 @@ class Indicators:
             categories[family] = pd.Categorical.from_codes(codes, names)
         replaced = [name for names, _ in self.families.values() for name in names]
         return features.drop(columns=replaced).assign(**categories)
+
+
+def matching(names: Any, table: pd.DataFrame, columns: list[str]) -> list[str]:
+    """Return those of ``columns`` that hold the named features. One indicator stands for its collapsed family."""
+    found = []
+    for name in [] if names is None else [names] if isinstance(names, str) else names:
+        named = [label for label in table if name in (label, label.partition("=")[0])]
+        if not named:
+            raise ValueError(f"adjustment_excludes names {name!r}, which is no feature of the data set.")
+        found += [one for one in columns if one in named or one == named[0].partition("=")[0] + "="]
+    return found

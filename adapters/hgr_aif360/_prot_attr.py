@@ -14,11 +14,13 @@ _REMEDY = (
 )
 
 
-def protected_attributes(X: Any, read: Any, prot_attr: Any, sensitive_features: Any) -> pd.DataFrame:
-    """Return the attributes, indexed as ``read`` is, which is X as the fit reads it."""
+def protected_attributes(
+    X: Any, read: Any, prot_attr: Any, sensitive_features: Any, holes: bool
+) -> pd.DataFrame:
+    """Return the attributes, indexed as ``read`` is, which is X as the fit reads it. They may have ``holes``."""
     table = read if isinstance(read, pd.DataFrame) else pd.DataFrame(index=range(check_lengths(X=read)))
     if sensitive_features is not None:
-        return _given(X, table.index, "sensitive_features", sensitive_features)
+        return _given(X, table.index, "sensitive_features", sensitive_features, holes)
     if prot_attr is None:
         levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
         for level in levels:
@@ -33,7 +35,7 @@ def protected_attributes(X: Any, read: Any, prot_attr: Any, sensitive_features: 
     columns = []
     for item in prot_attr if several else [prot_attr]:
         if is_list_like(item := as_array(item)):
-            column = _given(X, table.index, "prot_attr", item)
+            column = _given(X, table.index, "prot_attr", item, holes)
         elif item in table.index.names:
             column = table.index.get_level_values(item).to_series()
         elif item in table.columns:
@@ -46,8 +48,8 @@ def protected_attributes(X: Any, read: Any, prot_attr: Any, sensitive_features: 
     return pd.concat(columns, axis=1).set_axis(table.index)
 
 
-def _given(X: Any, index: pd.Index, name: str, values: Any) -> pd.DataFrame:
-    frame = as_columns(values, name)
+def _given(X: Any, index: pd.Index, name: str, values: Any, holes: bool) -> pd.DataFrame:
+    frame = as_columns(values, name, allow_missing=holes)
     check_lengths(**{"X": index, name: frame})
     warn_if_reordered(X=X, **{name: values})
     return frame.set_axis(index)

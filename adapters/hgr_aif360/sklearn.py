@@ -1,78 +1,26 @@
 """HGR in-processing algorithms for AIF360's scikit-learn API, where the index holds the attributes."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_aif360._dropping import columns_to_drop, without
+from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr, asks_for_keyword
 from hgr_aif360._networks import is_fair_network
-from hgr_aif360._prot_attr import protected_attributes
-from hgr_plugins._utils.columns import REORDERED, is_tensor, warn_if_reordered
-from hgr_plugins._utils.copies import READS_ATTRIBUTE
+from hgr_plugins._utils.columns import is_tensor
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
-from hgr_plugins._utils.warn import expecting, warn
-from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
+from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
-__all__ = ["HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
-
-
-_Fit = TypeVar("_Fit", bound=Callable[..., Any])
+__all__ = ["HGREqualOpportunity", "HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
 
 
-def _asks_for_keyword(fit: _Fit) -> _Fit:
-    """AIF360's third argument is the weights, and that of ``FairClassifier`` is the attribute."""
-
-    @wraps(fit)
-    def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        if len(arguments) > 2 and arguments[2] is not None:
-            warn(
-                f"The third argument of {type(self).__name__}.fit is taken as sample_weight, not as the "
-                "attribute. Pass it by keyword: sample_weight=... or sensitive_features=..."
-            )
-        return fit(self, *arguments, **keywords)
-
-    return cast(_Fit, checked)
-
-
-class _TakesProtAttr:
-    """Finds the attributes, and keeps them out of X."""
-
-    prot_attr: Any
-    drop_prot_attr: bool
-    _dropped: list[Any]
-    _given_labels: Sequence[Any] = ()
-
-    def _find(self, X: Any, table: Any, sensitive_features: Any) -> pd.DataFrame:
-        """Return the attributes, and note which columns to leave out. ``table`` is X as the fit reads it."""
-        attributes = protected_attributes(X, table, self.prot_attr, sensitive_features)
-        self._dropped = columns_to_drop(table, attributes) if self.drop_prot_attr else []
-        self._given_labels = (
-            range(table.shape[1]) if sparse.issparse(table) else getattr(table, "columns", ())
-        )
-        return attributes
-
-    def _checked(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
-        """Compare the indexes as the user gave them, and spare what follows the checks made here."""
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
-        return expecting(READS_ATTRIBUTE, REORDERED)
-
-    def _without_attributes(self, table: Any) -> Any:
-        return without(table, self._dropped, self._given_labels)
-
-
-class _HGREstimator(_TakesProtAttr, FairClassifier):
+class _HGREstimator(AdjustsByProtAttr, FairClassifier):
     def __init__(
         self,
         prot_attr: Any = None,
@@ -87,7 +35,15 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        min_ratio: float | None = None,
+        pos_label: Any = None,
         costs: ArrayLike | None = None,
+        selection_rate: float | None = None,
+        confidence: float | None = None,
+        intersections: bool = True,
+        min_group_size: float = 0,
+        missing_attribute: str = "raise",
+        adjustment_excludes: Any = None,
         verbose: bool = False,
     ) -> None:
         """
@@ -98,9 +54,8 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
         drop_prot_attr : bool, default=True
             Whether to leave out the columns of X that have a protected attribute's name, or merely recode
             one.
-        estimator, max_gap, strength, random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, costs,
-        verbose
-            As in ``FairClassifier``, whose attributes and methods this has too.
+
+        The other parameters are those of ``FairClassifier``, whose attributes and methods this has too.
         """
         self.prot_attr = prot_attr
         self.drop_prot_attr = drop_prot_attr
@@ -115,11 +70,19 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
             n_folds=n_folds,
             n_jobs=n_jobs,
             encode=encode,
+            min_ratio=min_ratio,
+            pos_label=pos_label,
             costs=costs,
+            selection_rate=selection_rate,
+            confidence=confidence,
+            intersections=intersections,
+            min_group_size=min_group_size,
+            missing_attribute=missing_attribute,
+            adjustment_excludes=adjustment_excludes,
             verbose=verbose,
         )
 
-    @_asks_for_keyword
+    @asks_for_keyword
     def fit(  # type: ignore[override]
         self,
         X: Any,
@@ -127,18 +90,16 @@ class _HGREstimator(_TakesProtAttr, FairClassifier):
         sample_weight: ArrayLike | None = None,
         *,
         sensitive_features: Any = None,
+        group_probabilities: Any = None,
         **fit_params: Any,
     ) -> "_HGREstimator":
-        """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
+        """Fit. ``sensitive_features`` or ``group_probabilities``, if given, takes the place of ``prot_attr``."""
         if is_fair_network(self.estimator):
             raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
-        attributes = self._find(X, super()._as_table(X), sensitive_features)
-        with self._checked(X, y, sample_weight):
-            super().fit(X, y, attributes, sample_weight, **fit_params)
+        super().fit(
+            X, y, sensitive_features, sample_weight, group_probabilities=group_probabilities, **fit_params
+        )
         return self
-
-    def _as_table(self, X: Any) -> Any:
-        return self._without_attributes(super()._as_table(X))
 
 
 class HGRIndependence(_HGREstimator):
@@ -195,6 +156,33 @@ class HGRSeparation(_HGREstimator):
     criterion = SEPARATION.name
 
 
+class HGREqualOpportunity(_HGREstimator):
+    """The most accurate classifier whose true positive rates differ between groups by at most ``max_gap``.
+
+    The true positive rate is P(Ŷ = 1 | Y = 1), where 1 stands for ``pos_label``.
+
+    References
+    ----------
+    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
+    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
+    >>> from aif360.sklearn.inprocessing import HGREqualOpportunity
+    >>> X, y = table.drop(columns="hired"), table["hired"]
+    >>> model = HGREqualOpportunity(prot_attr="sex", max_gap=0.1).fit(X, y)
+    >>> model.gap_ <= 0.1, model.predict(X).shape
+    (True, (3000,))
+    """
+
+    criterion = EQUAL_OPPORTUNITY.name
+
+
 class HGRSufficiency(_HGREstimator):
     """The most accurate classifier whose predictive values differ between groups by at most ``max_gap``.
 
@@ -222,7 +210,7 @@ class HGRSufficiency(_HGREstimator):
     criterion = SUFFICIENCY.name
 
 
-class HGRNetwork(_TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
+class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
     """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
@@ -254,7 +242,7 @@ class HGRNetwork(_TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
         self.prot_attr = prot_attr
         self.drop_prot_attr = drop_prot_attr
 
-    @_asks_for_keyword
+    @asks_for_keyword
     def fit(
         self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, sensitive_features: Any = None
     ) -> "HGRNetwork":

@@ -1,6 +1,6 @@
 """Groups as users read them, and the ranges that a quantity is cut into."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,10 @@ class Grouping(NamedTuple):
         return np.array(
             [", ".join(map(str, row)) for row in self.table.itertuples(index=False)], dtype=object
         )
+
+    def values(self) -> list[Any]:
+        """Return each group as its attribute's own value, or where several are crossed as text."""
+        return (self.table.iloc[:, 0] if self.table.shape[1] == 1 else self.names()).tolist()
 
     def quoted(self, group: int) -> str:
         """Name one group in a message, with its attributes' names where they have any."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
@@ -39,12 +39,13 @@ class Sample:
     weights: Floats
     y_pred: pd.Series
     kept: np.ndarray  # which of the rows as given these are
+    known: np.ndarray  # which of these the attribute is for
 
     def groups(self, n_bins: int = DEFAULT_BINS) -> Grouping:
         """Return the groups. Without an attribute, all rows are in one."""
         if self.attribute is None:
             return Grouping(np.zeros(len(self.weights), np.intp), pd.DataFrame({"group": [0]}))
-        return self.attribute.groups(n_bins, self.weights)
+        return self.attribute.groups(n_bins, self.weights[self.known])
 
     def warn_unconstrained(self) -> None:
         cause = "was not passed to fit" if self.attribute is None else "has only one group"
@@ -56,18 +57,20 @@ def read_sample(
     sensitive_type: Kinds = None,
     *,
     optional: Collection[str] = (),
+    partly_known: bool = False,
     read_X: Callable[[Any], Any] = as_table,
 ) -> Sample:
     """Check the arguments that hold a value for each row, which are matched by position.
 
     ``arguments`` has them by the caller's own names, which errors repeat. Only the weights and those listed
-    as ``optional`` may be None. ``read_X`` turns X into the form that the caller works on.
+    as ``optional`` may be None. ``read_X`` turns X into the form that the caller works on. An attribute
+    that may be ``partly_known`` keeps only its complete rows.
     """
     readers: dict[str, Callable[[Any, str], Any]] = {
         "X": lambda X, _: read_X(X),
         "y": as_column,
         "y_pred": as_column,
-        "sensitive_features": as_columns,
+        "sensitive_features": partial(as_columns, allow_missing=partly_known),
     }
     names = {_ROLES.get(name, name): name for name in arguments}
     parts = {
@@ -83,10 +86,15 @@ def read_sample(
     if "y" in parts:
         warn_of_spellings(parts["y"], names["y"])
     attribute = None
+    known = np.ones(len(weights), dtype=bool)
     if "sensitive_features" in parts:
         frame, name = parts["sensitive_features"], names["sensitive_features"]
+        if not (known := frame.notna().all(axis=1).to_numpy()).all():
+            if not known.any():
+                raise ValueError(f"{name} is missing in every row, so there are no groups to learn.")
+            frame = frame[known].reset_index(drop=True).infer_objects()
         attribute = Variable.read(frame, name, sensitive_type, "sensitive_type", is_attribute=True)
-    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"), kept)
+    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"), kept, known)
 
 
 def read_fit(
@@ -97,6 +105,7 @@ def read_fit(
     sensitive_type: Kinds = None,
     *,
     needs_y: bool = True,
+    partly_known: bool = False,
     attribute_name: str = "sensitive_features",
     read_X: Callable[[Any], Any] = as_table,
 ) -> Sample:
@@ -104,11 +113,13 @@ def read_fit(
     if y is None and needs_y:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     arguments = {"X": X, "y": y, attribute_name: sensitive_features, "sample_weight": sample_weight}
-    sample = read_sample(arguments, sensitive_type, optional=["y", attribute_name], read_X=read_X)
+    sample = read_sample(
+        arguments, sensitive_type, optional=["y", attribute_name], partly_known=partly_known, read_X=read_X
+    )
     if np.ndim(target := np.asarray(as_array(y))) == 2:
         column_or_1d(target, warn=True)  # scikit-learn's warning about y as a table
     if sample.attribute and attribute_name == "sensitive_features":
-        warn_if_copied(sample.X, sample.attribute.frame)
+        warn_if_copied(sample.X[sample.known] if partly_known else sample.X, sample.attribute.frame)
     return sample
 
 

@@ -33,6 +33,13 @@ def check_level(confidence_level: float) -> float:
     return check_share(confidence_level, "confidence_level")
 
 
+def check_flag(value: Any, name: str) -> bool:
+    """Return a setting that is True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
+
+
 def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     """Return a setting that is one of a few words."""
     if not isinstance(value, str) or value not in choices:

@@ -1,5 +1,6 @@
 """Present any table in the form that a learner can read."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ class TableEncoder:
 
     # The mean and the spread of each column of times, by its place among the numbers. Format 1 has none.
     time_scales: dict[int, tuple[Any, Any]] = {}
+    _as_frame = True
 
     def __init__(self, X: pd.DataFrame, *, native: bool, impute: bool) -> None:
         self.native = native
@@ -85,8 +87,16 @@ class TableEncoder:
         # Keep the columns' order and names, to which the learner's own settings may refer.
         encoded = np.empty(X.shape)
         encoded[:, ~self.is_category], encoded[:, self.is_category] = numbers, codes
+        if not self._as_frame:
+            return encoded
         frame = pd.DataFrame(encoded, columns=X.columns.astype(str))
         return frame.astype(dict.fromkeys(frame.columns[self.is_category], "category"))
+
+    def for_arrays(self) -> "TableEncoder":
+        """Return an encoder that gives the same codes in a plain array, which is quicker to make."""
+        other = copy.copy(self)
+        other._as_frame = False
+        return other
 
     def _categories(self, X: pd.DataFrame) -> np.ndarray:
         columns = [_as_text(column) for _, column in X.loc[:, self.is_category].items()]

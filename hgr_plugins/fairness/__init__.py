@@ -6,6 +6,7 @@ from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._criteria import (
     CRITERIA,
+    EQUAL_OPPORTUNITY,
     INDEPENDENCE,
     SEPARATION,
     SUFFICIENCY,
@@ -14,6 +15,7 @@ from hgr_plugins.fairness._criteria import (
 )
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
+from hgr_plugins.fairness._frozen import FrozenClasses
 from hgr_plugins.fairness._inferred import GroupPredictor
 from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
@@ -22,8 +24,11 @@ from hgr_plugins.fairness._metrics import (
     fairness_gap,
     fairness_gap_interval,
     fairness_hgr,
+    fairness_ratio,
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
+from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
+from hgr_plugins.fairness._postprocessor import fill_in_defaults
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,
     confidence,
@@ -50,6 +55,7 @@ __all__ = [
     "fairness_gap",
     "fairness_gap_interval",
     "fairness_hgr",
+    "fairness_ratio",
     "margins",
     "selective_areas",
 ]

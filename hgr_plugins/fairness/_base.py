@@ -1,4 +1,4 @@
-"""What the fair classifiers share as scikit-learn estimators."""
+"""What the fair estimators share as scikit-learn estimators."""
 
 from typing import Any
 
@@ -8,19 +8,48 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins.fairness._cohort import Cohort
 
 
-class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
-    """Subclasses work with classes in order of first appearance; users see them sorted."""
+class BaseFairEstimator(BaseEstimator):
+    """Reads any table at prediction as it did at fit."""
 
     __metadata_request__fit = {"sensitive_features": True}
     sensitive_type: Kinds
     _labels: pd.Index | None = None  # of the columns of X
+
+    def _as_table(self, X: Any) -> Any:
+        return as_table(X)
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self, "groups_")
+        X = validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
+        labels = getattr(self, "feature_names_in_", self._labels)
+        # scikit-learn has just warned if only one side has names. The learner need not refuse them as well.
+        if isinstance(X, pd.DataFrame) and labels is not None and not all(label in X for label in labels):
+            return X.set_axis(labels, axis=1)
+        return X
+
+    def _describe(self, sample: Sample, cohort: Cohort) -> None:
+        """Set the attributes that describe the training data."""
+        validate_data(self, sample.X, skip_check_array=True)
+        self._labels = getattr(sample.X, "columns", None)
+        self.groups_ = cohort.grouping.listed(
+            counted=bool(sample.attribute and sample.attribute.quantities())
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+
+class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):
+    """Subclasses work with classes in order of first appearance; users see them sorted."""
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
@@ -34,32 +63,7 @@ class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
         raise NotImplementedError
 
-    def _as_table(self, X: Any) -> Any:
-        return as_table(X)
-
-    def _read(self, X: Any) -> Any:
-        check_is_fitted(self, "classes_")
-        X = validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
-        labels = getattr(self, "feature_names_in_", self._labels)
-        # scikit-learn has just warned if only one side has names. The learner need not refuse them as well.
-        if isinstance(X, pd.DataFrame) and labels is not None and not all(label in X for label in labels):
-            return X.set_axis(labels, axis=1)
-        return X
-
-    def _read_fit(self, X: Any, y: Any, sensitive_features: Any, sample_weight: Any) -> Sample:
-        return read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, read_X=self._as_table)
-
     def _describe(self, sample: Sample, cohort: Cohort) -> None:
-        """Set the attributes that describe the training data."""
-        validate_data(self, sample.X, skip_check_array=True)
-        self._labels = getattr(sample.X, "columns", None)
+        super()._describe(sample, cohort)
         self._class_order = np.argsort(cohort.labels)
         self.classes_ = cohort.labels[self._class_order]
-        self.groups_ = cohort.grouping.listed(
-            counted=bool(sample.attribute and sample.attribute.quantities())
-        )
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
-        return tags

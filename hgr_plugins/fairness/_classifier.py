@@ -6,34 +6,27 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_random_state, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import BaseEstimator
+from sklearn.utils import _safe_indexing, check_random_state
 
-from hgr_plugins._utils.settings import check_count, check_non_negative
-from hgr_plugins._utils.tables import as_table
-from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._costs import as_gains, read_costs
 from hgr_plugins.fairness._criteria import read_criterion
+from hgr_plugins.fairness._explain import explanation
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
-from hgr_plugins.fairness._frozen import FrozenClasses, refuse_frozen_parts
-from hgr_plugins.fairness._learners import (
-    check_fit_parameters,
-    encoder_for,
-    reads_raw_tables,
-    warn_if_reweighted,
-    warn_if_unweighted,
-)
-from hgr_plugins.fairness._posteriors import Model, Posteriors, cross_fit, plain_fit
+from hgr_plugins.fairness._frozen import FrozenClasses
+from hgr_plugins.fairness._learners import check_fit_parameters, warn_if_reweighted, warn_if_unweighted
+from hgr_plugins.fairness._membership import warn_if_unlike
+from hgr_plugins.fairness._policy import BOUNDS, OPTIONS, Policy
+from hgr_plugins.fairness._posteriors import Posteriors, cross_fit, joint, plain_fit, where_rows_repeat
+from hgr_plugins.fairness._postprocessor import BasePostProcessor, fill_in_defaults
+from hgr_plugins.fairness._verdict import checked_rule
 
-_DEFAULT_MAX_GAP = 0.02
+_PROBED_ROWS = 400
 
 
-class FairClassifier(BaseFairClassifier):
+class FairClassifier(BaseFairClassifier, BasePostProcessor):
     """The most accurate deterministic rule whose gap between groups is within a bound.
 
     The base learner estimates P(class, group | x) by cross-fitting. The rule is linear in those posteriors,
@@ -45,15 +38,34 @@ class FairClassifier(BaseFairClassifier):
     estimator : classifier, optional
         Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, never changed.
         A ``FrozenEstimator`` is not fitted again, and gets X as you give it; use rows that it has not seen.
-    criterion : {"independence", "separation", "sufficiency"}, default="independence"
+    criterion : {"independence", "separation", "sufficiency", "equal_opportunity"}, default="independence"
         The gap is the largest difference between two groups in, respectively, a selection rate, a selection
-        rate within a true class, or a true-class rate within a decision.
+        rate within a true class, a true-class rate within a decision, or the true positive rate.
     max_gap : float, optional
-        The bound on the gap. It is 0.02 when neither this nor ``strength`` is given.
+        The bound on the gap. It is 0.02 when none of this, ``min_ratio`` and ``strength`` is given.
+    min_ratio : float, optional
+        The least that one group's rate of ``pos_label`` may be, as a share of another's, such as 0.8.
     strength : float, optional
         Instead of a bound, the λ of ``DiscreteFairClassifier``, with the posteriors in place of its table.
         That equalises mean scores, not decisions, so some gap can remain however large it is. It is not on
         the scale of the networks' ``strength``.
+    pos_label : label, optional
+        The favourable class. By default the later of two, with a warning unless that is 1 or True.
+    costs : array-like of shape (n_classes, n_classes), optional
+        ``costs[true][decided]``, in the order of ``classes_``. The rule then has the least expected cost
+        within the bound. Unlike ``sample_weight``, this does not change how the gap is counted.
+    selection_rate : float, optional
+        The share of all rows that are to get ``pos_label``.
+    confidence : float, optional
+        The probability, such as 0.95, with which the bounds must hold on the population, not just these rows.
+    intersections : bool, default=True
+        Whether several attributes are crossed. If not, the bound holds for each by itself.
+    min_group_size : float, default=0
+        A group with fewer rows, or below 1 a smaller share of them, is listed in ``rates_`` but not bounded.
+    missing_attribute : {"raise", "infer"}, default="raise"
+        With ``"infer"``, rows whose attribute is missing teach only the class. It must be missing at random.
+    adjustment_excludes : list of column labels, optional
+        Columns that the models of the group may not read. The model of the class still does.
     random_state : int, RandomState or None, default=0
         Decides the folds, and seeds a base learner that has no seed.
     sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
@@ -62,24 +74,24 @@ class FairClassifier(BaseFairClassifier):
         A continuous attribute is cut at its quantiles into this many groups.
     n_folds : int, optional
         The base learner is fitted to each pair of folds. The default is 3 for two groups and 4 for more.
-        With a noisy learner, such as a single tree, 4 keeps closer to the bound.
+        With 1, the default from 200,000 rows, it is fitted once and the rule is chosen on rows held out.
     n_jobs : int, optional
         How many of the base learner's fits run at once.
     encode : bool or "auto", default="auto"
         Whether to encode text and missing values for the base learner. ``"auto"`` does, unless the learner
         has an encoder or a ``ColumnTransformer`` of its own.
-    costs : array-like of shape (n_classes, n_classes), optional
-        ``costs[true][decided]``, in the order of ``classes_``. The rule then has the least expected cost
-        within ``max_gap``. Unlike ``sample_weight``, this does not change how the gap is counted.
     verbose : bool, default=False
         Whether to show progress bars.
 
     Attributes
     ----------
     frontier_ : DataFrame
-        A row for each of some twenty values of ``max_gap`` (or ``strength``), measured on out-of-fold rows:
+        A row for each of some twenty values of the bound (or ``strength``), measured on out-of-fold rows:
         ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), and ``hgr``, the criterion's
-        maximal correlation. With ``costs``, also the mean ``cost``. It is empty when there is only one group.
+        maximal correlation. Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty when
+        there is only one group.
+    rates_ : DataFrame
+        Each group's rows, whether it is ``bounded``, and its out-of-fold rates of ``pos_label``.
     gap_ : float
         The out-of-fold gap of the rule in use.
     groups_ : DataFrame
@@ -87,10 +99,15 @@ class FairClassifier(BaseFairClassifier):
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
+    Raises
+    ------
+    ValueError
+        When no rule meets ``min_ratio``, ``selection_rate`` or ``confidence``. It names the nearest that can.
+
     Warns
     -----
     FairnessWarning
-        When no rule meets the bound, the bound is below the sampling error, or the rule is no better than
+        When no rule meets ``max_gap``, the bound is below the sampling error, or the rule is no better than
         a constant one; and when X holds the attribute itself.
 
     References
@@ -114,11 +131,6 @@ class FairClassifier(BaseFairClassifier):
     (4000,)
     """
 
-    # For models of format version 1.
-    verbose = False
-    costs: ArrayLike | None = None
-    _frozen: FrozenClasses | None = None
-
     def __init__(
         self,
         estimator: BaseEstimator | None = None,
@@ -132,7 +144,15 @@ class FairClassifier(BaseFairClassifier):
         n_folds: int | None = None,
         n_jobs: int | None = None,
         encode: bool | str = "auto",
+        min_ratio: float | None = None,
+        pos_label: Any = None,
         costs: ArrayLike | None = None,
+        selection_rate: float | None = None,
+        confidence: float | None = None,
+        intersections: bool = True,
+        min_group_size: float = 0,
+        missing_attribute: str = "raise",
+        adjustment_excludes: Any = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -145,8 +165,25 @@ class FairClassifier(BaseFairClassifier):
         self.n_folds = n_folds
         self.n_jobs = n_jobs
         self.encode = encode
+        self.min_ratio = min_ratio
+        self.pos_label = pos_label
         self.costs = costs
+        self.selection_rate = selection_rate
+        self.confidence = confidence
+        self.intersections = intersections
+        self.min_group_size = min_group_size
+        self.missing_attribute = missing_attribute
+        self.adjustment_excludes = adjustment_excludes
         self.verbose = verbose
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fill_in_defaults(self, state)
+        super().__setstate__(state)
+        if "_chosen" in state:  # format version 1
+            self._policy = Policy(read_criterion(self.criterion)).at(*vars(self).pop("_chosen"))
+            self._frontier = self._frontier and self._frontier.under(self._policy)
+            self._frozen, self._blanks, self._group_encoder = None, {}, self._encoder
+            self._group_names = self._frontier.cohort.grouping.values() if self._frontier else [0]
 
     def fit(
         self,
@@ -154,6 +191,8 @@ class FairClassifier(BaseFairClassifier):
         y: Any,
         sensitive_features: Any = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        group_probabilities: Any = None,
         **fit_params: Any,
     ) -> "FairClassifier":
         """Fit the posteriors and choose the rule.
@@ -167,132 +206,140 @@ class FairClassifier(BaseFairClassifier):
             Several attributes are crossed. Without it, the fit warns and is unconstrained.
         sample_weight : array-like of shape (n_rows,), optional
             Weights count in the accuracy and in the gap alike.
+        group_probabilities : array-like of shape (n_rows, n_groups), optional
+            In place of ``sensitive_features``. The gap that they show can understate the true one.
         **fit_params
             Settings for every fit of the base learner, and a splitter's ``groups``. Other data, such as an
             ``eval_set``, is refused: the learner is fitted to the groups too.
 
         All arguments are matched by position, not by index.
         """
-        criterion, setting = read_criterion(self.criterion), self._setting()
-        n_folds = None if self.n_folds is None else check_count(self.n_folds, "n_folds", 3)
-        encodes, random = self._encodes(), check_random_state(self.random_state)
-        sample = self._read_fit(X, y, sensitive_features, sample_weight)
-        cohort, learner = Cohort.of(sample, self.n_bins), self._learner()
-        read_costs(self.costs, cohort.labels)  # before the long part
+        random = check_random_state(self.random_state)
+        sample, cohort = self._read_rows(X, y, sensitive_features, sample_weight, group_probabilities)
+        policy, learner = self._read_policy(cohort.labels), self._learner()
+        policy.check(cohort)
         parameters = check_fit_parameters(learner, fit_params, sample.kept)
         warn_if_unweighted(learner, cohort.weights)
         frozen = FrozenClasses(self.estimator, cohort.labels) if learner is not self.estimator else None
         classes = frozen.probabilities(X)[sample.kept] if frozen else None
-        encoder = encoder_for(learner, sample.X) if encodes and isinstance(sample.X, pd.DataFrame) else None
-        rows = sample.X if encoder is None else encoder.transform(sample.X)
-
-        model: Model | Posteriors | None
-        if cohort.n_groups == 1:
-            model, frontier = None if frozen else plain_fit(rows, cohort, learner, parameters, random), None
+        self._fit_encoders(sample.X, learner)
+        inputs = self._inputs(sample.X)
+        self._frozen, self._frontier = frozen, None
+        if cohort.n_groups == 1 and not policy.selection_rate:
+            self._model = None if frozen else plain_fit(inputs[0], cohort, learner, parameters, random)
         else:
             warn_if_reweighted(learner)
-            model, out_of_fold = cross_fit(
-                rows,
-                cohort,
-                learner,
-                parameters,
-                classes=classes,
-                by_class=criterion.given is not None,
-                n_folds=n_folds,
-                n_jobs=self.n_jobs,
-                verbose=self.verbose,
-                random=random,
+            fitting, by_class = self._fitting(cohort, random), policy.criterion.given is not None
+            self._model, out_of_fold = cross_fit(
+                inputs, cohort, learner, parameters, fitting, classes=classes, by_class=by_class
             )
-            frontier = Frontier(
-                out_of_fold, cohort, criterion, model.where_rows_repeat(rows, classes, out_of_fold)
-            )
-            frontier.verbose = self.verbose
+
+            def in_use(positions: Codes) -> Floats:
+                rows = np.flatnonzero(fitting.counted)[positions]
+                parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
+                return self._model.probabilities(parts, None if classes is None else classes[rows])
+
+            frontier = self._frontier = Frontier(out_of_fold, cohort.subset(fitting.counted), policy)
+            frontier.verbose, frontier.deployed = self.verbose, where_rows_repeat(out_of_fold, in_use)
+            if learner is not None:
+                probed = np.arange(0, len(out_of_fold), 1 + len(out_of_fold) // _PROBED_ROWS)
+                frontier.probe = probed, in_use(probed)
+            warn_if_unlike(out_of_fold, frontier.cohort.known)
+        self._choose(policy, cohort.n_classes)
         self._describe(sample, cohort)
-        self._encoder, self._model, self._frontier, self._frozen = encoder, model, frontier, frozen
-        self._choose(*setting)
         return self
 
     def at(
-        self, *, max_gap: float | None = None, strength: float | None = None, costs: ArrayLike | None = None
+        self, *, max_gap: float | None = None, strength: float | None = None, **changes: Any
     ) -> "FairClassifier":
-        """Return the classifier that a fit with this other setting would give, without fitting again.
+        """Return the classifier for another policy, without fitting again. This one is unchanged.
 
-        This one is unchanged; the two share their fitted models.
+        The bounds that you name, of ``max_gap``, ``min_ratio`` and ``strength``, replace all the earlier ones.
+        ``criterion``, ``pos_label``, ``costs``, ``selection_rate``, ``confidence``, ``intersections`` and
+        ``min_group_size`` stay as they are unless you name them, and None lifts one.
         """
-        check_is_fitted(self, "classes_")
-        changes: dict[str, Any] = {} if costs is None else {"costs": costs}
-        if max_gap is not None or strength is not None:
-            changes |= {"max_gap": max_gap, "strength": strength}
+        self._training_rows()
+        if fixed := sorted(changes.keys() - {*BOUNDS, *OPTIONS}.intersection(self.get_params(deep=False))):
+            raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
+        if "min_ratio" in changes or max_gap is not None or strength is not None:
+            changes = {"max_gap": max_gap, "min_ratio": None, "strength": strength} | changes
         if not changes:
-            raise ValueError("at() needs max_gap or strength, or costs.")
+            raise ValueError("at() needs max_gap or strength, or another part of the policy.")
         other = copy.copy(self).set_params(**changes)
-        other._choose(*other._setting())
+        other._choose(other._read_policy(self.classes_[np.argsort(self._class_order)]), len(self.classes_))
         return other
 
     @property
     def frontier_(self) -> pd.DataFrame:
-        check_is_fitted(self, "classes_")
-        if self._frontier is None:
-            return pd.DataFrame(columns=[self._chosen[0], *MEASURES], dtype=float)
-        return self._frontier.table(*self._chosen)
+        if self._training_rows() is None:
+            return pd.DataFrame(columns=[self._policy.varied, *MEASURES], dtype=float)
+        return self._frontier.table()
 
-    def _choose(self, name: str, value: float) -> None:
-        self._chosen = name, value
+    @property
+    def rates_(self) -> pd.DataFrame:
+        return pd.DataFrame() if self._training_rows() is None else self._frontier.rates()
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Show what the policy does to each row.
+
+        The columns are the ``unconstrained`` decision, at the same costs; our ``decision``; the ``adjustment``
+        added to the probability of ``pos_label`` (without one, of the later of two classes, or else of the
+        decision); and the ``inferred_group`` with its ``group_probability``. ``attrs["drivers"]`` says for each
+        column, largest first, how far the adjustment moves on average when rows of X swap their values in it.
+        """
+        table = self._read(X)
+        if not isinstance(self._model, Posteriors):
+            raise ValueError("The fit had only one group, so there is no adjustment to explain.")
+        inputs, n_classes = self._inputs(table), len(self.classes_)
+        classes, of_group = self._model.factors(inputs, self._frozen and self._frozen.probabilities(X))
+        posteriors = joint(classes, [one.probabilities(inputs[1]) for one in of_group])
+        rule, gains = cast(Rule, self._rule), Rule(self._policy.gains(n_classes), classes)
+        scores = {"unconstrained": gains.probabilities(classes), "decision": rule.probabilities(posteriors)}
+        decided = {
+            name: self.classes_[one[:, self._class_order].argmax(axis=1)] for name, one in scores.items()
+        }
+        about = self._class_order[-1] if self._policy.positive is None else self._policy.positive
+        about = np.where(
+            n_classes > 2 and self._policy.positive is None, scores["decision"].argmax(axis=1), about
+        )
+
+        def adjustments(part: Any, rows: Codes) -> Floats:
+            seen = self._group_inputs(part)
+            changed = joint(classes[rows], [one.probabilities(seen) for one in of_group]) @ rule.matrix
+            return (changed - classes[rows] @ gains.matrix)[np.arange(len(rows)), about[rows]]
+
+        groups = pd.DataFrame(posteriors.reshape(len(classes), n_classes, -1).sum(axis=1))
+        return explanation(table, decided, groups.set_axis(self._group_names, axis=1), adjustments)
+
+    def _read_policy(self, labels: np.ndarray) -> Policy:
+        return Policy.read({name: getattr(self, name) for name in (*BOUNDS, *OPTIONS)}, labels)
+
+    def _choose(self, policy: Policy, n_classes: int) -> None:
+        self._policy = policy
         self._rule: Rule | None
-        labels = self.classes_[np.argsort(self._class_order)]
-        costs = None if self.costs is None else read_costs(self.costs, labels)
-        if self._frontier is None:
-            self._rule, self.gap_ = None if costs is None else Rule(as_gains(costs), np.eye(len(costs))), 0.0
+        if self._frontier is not None:
+            policy.check(self._frontier.cohort)
+            frontier = self._frontier = self._frontier.under(policy)
+            matrix = checked_rule(frontier)
+            self._rule, self.gap_ = Rule(matrix, frontier.posteriors), frontier.gap(matrix)
+        elif policy.selection_rate:
+            raise ValueError(
+                "The fit had only one group and held out no rows, so selection_rate takes a new one."
+            )
         else:
-            self._frontier = self._frontier.with_costs(costs)
-            self._rule, self.gap_ = self._frontier.choose(name, value)
-
-    def _setting(self) -> tuple[str, float]:
-        if self.strength is None:
-            max_gap = check_non_negative(
-                _DEFAULT_MAX_GAP if self.max_gap is None else self.max_gap, "max_gap"
+            self._rule, self.gap_ = (
+                Rule(policy.gains(n_classes), np.eye(n_classes)) if policy.costs else None,
+                0.0,
             )
-            if max_gap > 1:
-                raise ValueError(f"max_gap is a difference of rates, so at most 1; got {self.max_gap!r}.")
-            return "max_gap", max_gap
-        if self.max_gap is not None:
-            raise ValueError(
-                f"Give max_gap or strength, not both; got {self.max_gap!r} and {self.strength!r}."
-            )
-        if self.costs is not None:
-            raise ValueError(
-                "costs cannot be met by strength, which weighs information. Give max_gap instead."
-            )
-        return "strength", check_non_negative(self.strength, "strength")
-
-    def _encodes(self) -> bool:
-        if self.encode not in ("auto", True, False):
-            raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
-        if self.estimator is not None and (
-            not isinstance(self.estimator, BaseEstimator) or is_regressor(self.estimator)
-        ):
-            raise ValueError(
-                f"estimator must be an instance of a scikit-learn classifier; got {self.estimator!r}."
-            )
-        if self._learner() is None:
-            return True
-        refuse_frozen_parts(self.estimator)
-        return not reads_raw_tables(self.estimator) if self.encode == "auto" else bool(self.encode)
-
-    def _learner(self) -> BaseEstimator | None:
-        """Return what there is to train. None stands for the default learner."""
-        return None if isinstance(self.estimator, FrozenEstimator) else self.estimator
-
-    def _as_table(self, X: Any) -> Any:
-        learner = self._learner()
-        return as_table(X, keep_sparse=learner is not None and get_tags(learner).input_tags.sparse)
 
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
         classes = self._frozen.probabilities(as_given) if self._frozen else None
-        if self._encoder is not None:
-            X = self._encoder.transform(as_table(X))
         if isinstance(self._model, Posteriors):
-            posteriors = self._model.probabilities(X, classes)
+            posteriors = self._model.probabilities(self._inputs(X), classes)
         else:
-            posteriors = cast(Floats, classes) if self._model is None else self._model.probabilities(X)
+            posteriors = (
+                cast(Floats, classes)
+                if self._model is None
+                else self._model.probabilities(self._inputs(X)[0])
+            )
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)

@@ -13,16 +13,21 @@ _Part = TypeVar("_Part")
 class Criterion:
     """An outcome must not depend on the group, within each value of what is ``given``.
 
-    The outcome is the decision, unless that is given: then it is the true class.
+    The outcome is the decision, unless that is given: then it is the true class. Where ``"positive"`` is
+    given, only the rows of the favourable class are compared.
     """
 
     name: str
-    given: Literal["class", "decision"] | None
+    given: Literal["class", "decision", "positive"] | None
     aif360_algorithm: str  # our class in both of its APIs
     aif360_metrics: tuple[str, ...]  # the methods of its ClassificationMetric whose largest is the gap
     fairlearn_moment: str | None = None  # these three are empty where the library has no such constraint
     oxonfair_metric: str | None = None
     fairret_statistics: tuple[str, ...] = ()
+
+    @property
+    def needs_positive(self) -> bool:
+        return self.given == "positive"
 
     def roles(self, decision: _Part, label: _Part) -> tuple[_Part, _Part | None]:
         """Return which of two things is the outcome, and which the condition."""
@@ -34,7 +39,7 @@ class Criterion:
         """Rearrange counts from ``[..., decision, class, group]`` to ``[..., stratum, outcome, group]``."""
         if self.given is None:
             return table.sum(axis=-2)[..., None, :, :]
-        return table.swapaxes(-3, -2) if self.given == "class" else table
+        return table if self.given == "decision" else table.swapaxes(-3, -2)
 
     @property
     def terms(self) -> dict[str, int]:
@@ -42,6 +47,8 @@ class Criterion:
 
         By the chain rule they add up to I(U; D), to I(U; D | Y), or to I(Y; D | U) less a constant.
         """
+        if self.needs_positive:
+            raise ValueError(f"criterion={self.name!r} has no penalty. Use FairClassifier with max_gap.")
         if self.given is None:
             return {"d": 1}
         return {"dy": 1, "y": -1} | ({"d": -1} if self.given == "decision" else {})
@@ -74,7 +81,16 @@ SUFFICIENCY = Criterion(
     aif360_algorithm="HGRSufficiency",
     aif360_metrics=("false_discovery_rate_difference", "false_omission_rate_difference"),
 )
-CRITERIA = {criterion.name: criterion for criterion in (INDEPENDENCE, SEPARATION, SUFFICIENCY)}
+EQUAL_OPPORTUNITY = Criterion(
+    "equal_opportunity",
+    given="positive",
+    aif360_algorithm="HGREqualOpportunity",
+    aif360_metrics=("true_positive_rate_difference",),
+    fairlearn_moment="TruePositiveRateParity",
+    oxonfair_metric="equal_opportunity",
+    fairret_statistics=("TruePositiveRate",),
+)
+CRITERIA = {one.name: one for one in (INDEPENDENCE, SEPARATION, SUFFICIENCY, EQUAL_OPPORTUNITY)}
 
 
 def read_criterion(name: Any) -> Criterion:

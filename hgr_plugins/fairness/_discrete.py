@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
@@ -81,7 +82,7 @@ class DiscreteFairClassifier(BaseFairClassifier):
     ) -> "DiscreteFairClassifier":
         """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
         criterion, strength = read_criterion(self.criterion), check_non_negative(self.strength, "strength")
-        sample = self._read_fit(X, y, sensitive_features, sample_weight)
+        sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type)
         X, cohort = sample.X, Cohort.of(sample, self.n_bins)
         self._describe(sample, cohort)
         self._levels = [pd.Index(column.dropna().unique().tolist()) for _, column in X.items()]

@@ -13,24 +13,33 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_plugins._utils.types import Floats
 
 
+def as_probabilities(scores: Floats) -> Floats:
+    """Turn a score for each class, or the log-odds of the second of two, into probabilities."""
+    scores = scores.reshape(len(scores), -1)
+    return softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1)
+
+
 def class_scores(fitted: Any, X: Any) -> Floats:
     """Return any classifier's probabilities, or the nearest that it has, in the order of ``classes_``."""
     if hasattr(fitted, "predict_proba"):
         return np.asarray(fitted.predict_proba(X), dtype=np.float64)
     if hasattr(fitted, "decision_function"):
-        scores = fitted.decision_function(X)
-        return softmax(scores if scores.ndim == 2 else np.outer(scores, [0, 1]), axis=1)
+        return as_probabilities(fitted.decision_function(X))
     return (fitted.predict(X)[:, None] == fitted.classes_).astype(np.float64)
+
+
+def check_frozen(model: FrozenEstimator) -> None:
+    try:
+        check_is_fitted(model.estimator)
+    except NotFittedError as error:
+        raise NotFittedError(f"estimator is frozen, so it must be fitted already. {error}") from error
 
 
 class FrozenClasses:
     """The model is never fitted or calibrated, so a loose bound gives its own decisions."""
 
     def __init__(self, model: FrozenEstimator, labels: np.ndarray) -> None:
-        try:
-            check_is_fitted(model.estimator)
-        except NotFittedError as error:
-            raise NotFittedError(f"estimator is frozen, so it must be fitted already. {error}") from error
+        check_frozen(model)
         known = pd.Index(np.asarray(model.classes_).tolist(), dtype=object)
         self.model, self.columns = model, known.get_indexer(labels.tolist())
         if len(known) != len(labels) or (self.columns < 0).any():

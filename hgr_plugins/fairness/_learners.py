@@ -24,6 +24,7 @@ FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
 # scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
 _CLASS_WEIGHTS = {"class_weight", "class_prior", "priors", "scale_pos_weight", "is_unbalance"}
 _CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
+_STORED_ROWS = {"n_samples_fit_", "support_vectors_", "X_train_", "X_fit_", "oob_score_"}
 
 
 def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
@@ -69,6 +70,17 @@ def reads_raw_tables(learner: BaseEstimator) -> bool:
 
 def _steps(learner: BaseEstimator) -> list[BaseEstimator]:
     return [part for part in learner.get_params().values() if isinstance(part, BaseEstimator)]
+
+
+def keeps_rows(fitted: Any) -> list[str]:
+    """Name the parts of a fitted learner that predict from stored rows, as nearest neighbours do."""
+    if not isinstance(fitted, BaseEstimator):
+        return []
+    parts = [fitted, *_steps(fitted)]
+    parts += [one.estimator for one in parts if isinstance(one, FrozenEstimator)]
+    parts += [one.best_estimator_ for one in parts if hasattr(one, "best_estimator_")]
+    parts += [step for one in parts if isinstance(one, Pipeline) for step in _steps(one)]
+    return [type(one).__name__ for one in parts if _STORED_ROWS & vars(one).keys()]
 
 
 def _reads_missing(learner: BaseEstimator) -> bool:

@@ -5,61 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.columns import as_column
 from hgr_plugins._utils.kinds import guess_kind, is_quantity
-from hgr_plugins._utils.labels import refuse_quantity
-from hgr_plugins._utils.sample import Sample, read_sample
+from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.settings import check_level
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
-from hgr_plugins._utils.warn import expecting, warn
+from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ConfidenceInterval, maximal_correlation
-from hgr_plugins.fairness._criteria import Criterion, read_criterion
-from hgr_plugins.fairness._rates import gap, gap_uncertainty, group_rates, table_hgr
-
-_MAX_ENTRIES = 10**7
-
-
-def _read_predictions(
-    y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: ArrayLike | None, kinds: Kinds
-) -> Sample:
-    arguments = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    return read_sample(arguments | {"sample_weight": sample_weight}, kinds)
-
-
-def _compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Codes:
-    """Number the groups, for a metric that needs classes in ``y_true`` and ``y_pred``."""
-    refuse_quantity(sample.y, "y_true")
-    refuse_quantity(sample.y_pred, "y_pred")
-    groups = sample.groups(n_bins).codes
-    if not groups.any():
-        warn("sensitive_features has only one group, so nothing differs.")
-    return groups
-
-
-def _tables(sample: Sample, criterion: Criterion, n_bins: int = DEFAULT_BINS) -> tuple[Floats, Floats]:
-    """Return the tables of the weights and of their squares."""
-    groups = _compared_groups(sample, n_bins)
-    codes = joint_codes(sample.y_pred), joint_codes(sample.y), groups
-    shape = tuple(int(one.max()) + 1 for one in codes)
-    if np.prod(shape) * shape[-1] > _MAX_ENTRIES:
-        raise ValueError(
-            f"y_pred, y_true and sensitive_features take {shape} values, but decisions × classes × "
-            f"groups² must not exceed {_MAX_ENTRIES}."
-        )
-    table = count_table(codes, shape, sample.weights)
-    if not (sizes := group_rates(table, criterion)[1]).all():
-        name, values = criterion.roles(("y_pred", sample.y_pred), ("y_true", sample.y))[1] or (
-            "y_true",
-            sample.y,
-        )
-        stratum, _, group = np.argwhere(sizes == 0)[0]
-        warn(
-            f"Some group has no row with some value of {name}, so it is not compared at that value. The "
-            f"first is {sample.groups(n_bins).quoted(group)}, at {values.unique().tolist()[stratum]!r}."
-        )
-    return table, count_table(codes, shape, sample.weights**2)
+from hgr_plugins.fairness._criteria import read_criterion
+from hgr_plugins.fairness._policy import find_positive
+from hgr_plugins.fairness._predictions import compared_groups, counts_of, read_predictions
+from hgr_plugins.fairness._rates import table_hgr
 
 
 def _positives(sample: Sample, pos_label: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -79,12 +36,16 @@ def fairness_gap(
     sample_weight: ArrayLike | None = None,
     sensitive_type: Kinds = None,
     n_bins: int = DEFAULT_BINS,
+    pos_label: Any = None,
+    intersections: bool = True,
+    min_group_size: float = 0,
 ) -> float:
     """Return the largest difference between two groups in the criterion's rates: what ``max_gap`` bounds.
 
     The rates are P(decision | group) for ``"independence"``, P(decision | class, group) for
-    ``"separation"``, and P(class | decision, group) for ``"sufficiency"``. There may be any number of classes
-    and groups. The keywords mean what they do in ``FairClassifier``.
+    ``"separation"``, P(class | decision, group) for ``"sufficiency"``, and the true positive rate for
+    ``"equal_opportunity"``. There may be any number of classes and groups. The keywords mean what they do in
+    ``FairClassifier``.
 
     Parameters
     ----------
@@ -103,9 +64,45 @@ def fairness_gap(
     >>> fairness_gap(y_true, y_pred, sensitive_features=group)  # 3 of 4 selected, against 1 of 4
     0.5
     """
-    sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    asked = read_criterion(criterion)
-    return float(gap(_tables(sample, asked, n_bins)[0], asked))
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    comparison, table, _ = counts_of(
+        sample, read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
+    )
+    return float(comparison.spread(table))
+
+
+def fairness_ratio(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    criterion: str = "independence",
+    sample_weight: ArrayLike | None = None,
+    sensitive_type: Kinds = None,
+    n_bins: int = DEFAULT_BINS,
+    pos_label: Any = None,
+    intersections: bool = True,
+    min_group_size: float = 0,
+) -> float:
+    """Return the least ratio between two groups' rates of ``pos_label``: what ``min_ratio`` bounds.
+
+    The rates and the arguments are those of ``fairness_gap``. Two rates of zero have the ratio 1.
+
+    References
+    ----------
+    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import fairness_ratio
+    >>> y_true, y_pred = [1, 1, 0, 0, 1, 1, 0, 0], [1, 1, 0, 0, 1, 0, 0, 0]
+    >>> fairness_ratio(y_true, y_pred, sensitive_features=list("aaaabbbb"))  # 1 of 4 selected, against 2 of 4
+    0.5
+    """
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    settings = read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
+    comparison, table, _ = counts_of(sample, *settings, relative=True)
+    return 1 - float(comparison.spread(table))
 
 
 def fairness_gap_interval(
@@ -118,6 +115,9 @@ def fairness_gap_interval(
     sensitive_type: Kinds = None,
     n_bins: int = DEFAULT_BINS,
     confidence_level: float = 0.95,
+    pos_label: Any = None,
+    intersections: bool = True,
+    min_group_size: float = 0,
 ) -> ConfidenceInterval:
     """Return an interval ``(low, high)`` for the population's ``fairness_gap``, from held-out rows.
 
@@ -142,9 +142,11 @@ def fairness_gap_interval(
     >>> round(low, 2), round(high, 2)
     (0.44, 0.56)
     """
-    sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    asked = read_criterion(criterion)
-    low, high, _ = gap_uncertainty(*_tables(sample, asked, n_bins), asked, check_level(confidence_level))
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    comparison, *tables = counts_of(
+        sample, read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
+    )
+    low, high, _ = comparison.uncertainty(tables[0], tables[1], check_level(confidence_level))
     return ConfidenceInterval(float(low), float(high))
 
 
@@ -156,12 +158,14 @@ def fairness_hgr(
     criterion: str = "independence",
     sample_weight: ArrayLike | None = None,
     sensitive_type: Kinds = None,
+    pos_label: Any = None,
 ) -> float:
     """Return HGR(Ŷ, D), HGR(Ŷ, D | Y) or HGR(Y, D | Ŷ), which is zero exactly when the criterion holds.
 
     A conditional form is the largest correlation at any one value of the condition. For classes and groups
     the value is that of their table. If ``y_pred`` holds scores, or anything else is continuous, it is the
-    held-out estimate of ``maximal_correlation``, which takes no weights.
+    held-out estimate of ``maximal_correlation``, which takes no weights. Equal opportunity takes only the
+    rows whose class is ``pos_label``.
 
     Parameters
     ----------
@@ -181,13 +185,14 @@ def fairness_hgr(
     >>> round(fairness_hgr(y_true, y_pred, sensitive_features=group), 3)  # for two values each, Pearson's
     0.5
     """
-    sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
     asked, attribute = read_criterion(criterion), sample.attribute
     assert attribute
     labels = {"y_pred": sample.y_pred, "y_true": sample.y}
     kinds = [guess_kind(values, name, None, label=True) for name, values in labels.items()]
     if "continuous" not in (*kinds, *attribute.kinds):
-        return table_hgr(_tables(sample, asked)[0], asked)
+        comparison, table, _ = counts_of(sample, asked, pos_label=pos_label)
+        return table_hgr(comparison.views(table)[0], asked)
     if np.ptp(sample.weights) > 0:
         raise ValueError("sample_weight needs discrete y_true, y_pred and sensitive_features.")
     # Scores are no classes, but they may still take so few values that each is best taken by itself.
@@ -195,8 +200,13 @@ def fairness_hgr(
         kind if is_quantity(one) else "categorical" for kind, one in zip(kinds, labels.values(), strict=True)
     ]
     (outcome, given), (x_type, given_type) = asked.roles(*labels.values()), asked.roles(*kinds)
+    groups = attribute.frame
+    if asked.needs_positive:
+        classes = sample.y.unique().tolist()
+        rows = sample.y == classes[find_positive(pos_label, classes, [f"criterion={asked.name!r}"])]
+        outcome, groups, given, given_type = outcome[rows], groups[rows], None, None
     return maximal_correlation(
-        outcome, attribute.frame, given=given, x_type=x_type, y_type=attribute.kinds, given_type=given_type
+        outcome, groups, given=given, x_type=x_type, y_type=attribute.kinds, given_type=given_type
     ).statistic
 
 
@@ -231,8 +241,8 @@ def discrimination(
     >>> discrimination(y_true, y_pred, sensitive_features=group)  # one rate is three times the other
     2.0
     """
-    sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    groups = _compared_groups(sample)
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    groups = compared_groups(sample).codes
     rates = np.bincount(groups, sample.weights * _positives(sample, pos_label)[1]) / np.bincount(
         groups, sample.weights
     )
@@ -274,10 +284,10 @@ def equal_opportunity_difference(
     0.5
     """
     with expecting("taken as a quantity"):  # it is only compared with one value
-        sample = _read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
+        sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
     assert sample.attribute
     attribute = as_column(sample.attribute.frame, "sensitive_features")
-    _compared_groups(sample)
+    compared_groups(sample)
     true, predicted = _positives(sample, pos_label)
     inside = attribute.astype(object).to_numpy() == privileged
     rates = []

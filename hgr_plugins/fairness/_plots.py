@@ -88,12 +88,10 @@ class FrontierDisplay:
             sample = read_sample(arguments, estimator.sensitive_type)
             assert sample.attribute
             y, sample_weight = sample.y, sample.weights
-            options: dict[str, Any] = {
-                "criterion": estimator.criterion,
-                "n_bins": estimator.n_bins,
-                "sample_weight": sample_weight,
-            }
+            shared = ("criterion", "n_bins", "pos_label", "intersections", "min_group_size")
+            options: dict[str, Any] = {name: getattr(estimator, name) for name in shared}
             options |= {
+                "sample_weight": sample_weight,
                 "sensitive_features": sample.attribute.frame,
                 "sensitive_type": sample.attribute.kinds,
             }
@@ -101,7 +99,9 @@ class FrontierDisplay:
             for setting in frontier.iloc[:, :1].to_dict("records"):
                 # A frontier is meant to run to bounds that are too tight to use.
                 with expecting(""):
-                    predicted = estimator.at(**setting).predict(X)[sample.kept]
+                    predicted = estimator.at(**{"min_ratio": estimator.min_ratio} | setting).predict(X)[
+                        sample.kept
+                    ]
                     gaps = (
                         fairness_gap(y, predicted, **options),
                         *fairness_gap_interval(y, predicted, **options),
@@ -129,7 +129,9 @@ class FrontierDisplay:
             self.ax_.vlines(table["gap"], table["accuracy_low"], table["accuracy_high"], **bars)
         measure, loss = ("gap", "Accuracy") if across == "gap" else ("HGR", "Mean squared error")
         label = (
-            f"{self.criterion.capitalize()} {measure}" if self.criterion else measure.replace("gap", "Gap")
+            f"{self.criterion.replace('_', ' ').capitalize()} {measure}"
+            if self.criterion
+            else measure.replace("gap", "Gap")
         )
         self.ax_.set(xlabel=label, ylabel=loss)
         if style["label"]:

@@ -1,9 +1,8 @@
 """Estimate P(class, group | x) with any classifier: cross-fitted, then calibrated on the held-out rows."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from tqdm.auto import tqdm
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._frozen import class_scores
+from hgr_plugins.fairness._frozen import as_probabilities, class_scores
 from hgr_plugins.fairness._learners import (
     default_learner,
     is_by_row,
@@ -28,6 +27,7 @@ from hgr_plugins.fairness._learners import (
     stopping_settings,
     weight_keyword,
 )
+from hgr_plugins.fairness._packed import PackedTrees
 
 _MAX_SEED = 2**31 - 1
 _FEW_DISTINCT = 0.05  # of the rows
@@ -45,7 +45,23 @@ class Target:
     fit_parameters: Mapping[str, Any]
 
 
-class Model:
+class Predictor:
+    """Holds fits of learners."""
+
+    def models(self) -> list["Model"]:
+        raise NotImplementedError
+
+    def fitted_learners(self) -> list[Any]:
+        return [model.fitted for model in self.models()]
+
+    def pack(self) -> None:
+        """Repack histogram boosting's trees, after which they take arrays."""
+        for model in self.models():
+            if model.fitted is not None:
+                model.fitted = PackedTrees(model.fitted)
+
+
+class Model(Predictor):
     """One fit of a learner, with a probability for every label, seen or not."""
 
     def __init__(
@@ -82,6 +98,9 @@ class Model:
             self.fitted = seeded_clone(learner, seed).fit(X, y[train], **arguments)
         self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
 
+    def models(self) -> list["Model"]:
+        return [self]
+
     def probabilities(self, X: Any) -> Floats:
         result = np.zeros((X.shape[0], self.n_labels))
         if self.fitted is None:
@@ -90,24 +109,27 @@ class Model:
             result[:, self.seen] = class_scores(self.fitted, X)
         return result
 
-    def logarithms(self, X: Any) -> Floats:
+    def scores(self, X: Any) -> Floats:
+        """Return what is averaged over fits: the logarithms of the probabilities."""
         return np.log(self.probabilities(X) + _FLOOR)
 
 
 class _Ensemble:
     """The geometric mean of one target's models, calibrated on their held-out predictions."""
 
-    def __init__(self, models: list[Model], target: Target, held_out: Floats, weights: Floats) -> None:
-        self.models = models
-        self.seen = np.unique(target.codes[target.rows])
+    def __init__(self, models: list[Model], target: Target, held_out: Floats, fitting: "Fitting") -> None:
+        self.models, rows = models, target.rows & fitting.counted
+        self.seen = np.unique(target.codes[rows]) if rows.any() else np.zeros(1, np.intp)
         self.calibration = None
         if len(self.seen) > 1:
-            weights = weights[target.rows]
+            weights = fitting.weights[rows]
             # The rule's gap is counted after this, so a rough calibration is nothing that a user must act on.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)
                 self.calibration = LogisticRegression(max_iter=500).fit(
-                    self._logits(held_out[target.rows]), target.codes[target.rows], weights / weights.mean()
+                    self._logits(held_out[rows[fitting.counted]]),
+                    target.codes[rows],
+                    weights / weights.mean(),
                 )
 
     def _logits(self, logarithms: Floats) -> Floats:
@@ -115,39 +137,50 @@ class _Ensemble:
 
     def calibrate(self, logarithms: Floats) -> Floats:
         result = np.zeros_like(logarithms)
-        result[:, self.seen] = (
-            1 if self.calibration is None else self.calibration.predict_proba(self._logits(logarithms))
-        )
+        if self.calibration is None:
+            result[:, self.seen] = 1
+        else:  # its predict_proba, less the checks of input that would cost a single row as much as the trees
+            scores = self._logits(logarithms) @ self.calibration.coef_.T + self.calibration.intercept_
+            result[:, self.seen] = as_probabilities(scores)
         return result
 
     def probabilities(self, X: Any) -> Floats:
-        return self.calibrate(np.mean([model.logarithms(X) for model in self.models], axis=0))
+        return self.calibrate(np.mean([model.scores(X) for model in self.models], axis=0))
 
 
-class Posteriors:
-    """P(class | x) times P(group | x, class), as columns ordered by class and then by group."""
+class Posteriors(Predictor):
+    """P(class | x) times P(group | x, class), as columns ordered by class and then by group.
+
+    The first of the ensembles is that of the class, unless the fit was given P(class | x).
+    """
 
     def __init__(self, ensembles: list[_Ensemble]) -> None:
         self.ensembles = ensembles
 
-    def probabilities(self, X: Any, classes: Floats | None = None) -> Floats:
-        """``classes`` is a frozen model's P(class | x), if the fit had one."""
-        return _joint(classes, [ensemble.probabilities(X) for ensemble in self.ensembles])
+    def models(self) -> list[Model]:
+        return [model for ensemble in self.ensembles for model in ensemble.models]
 
-    def where_rows_repeat(self, X: Any, classes: Floats | None, out_of_fold: Floats) -> Floats | None:
-        """Return the training rows' posteriors as prediction gives them, if few enough of them differ."""
-        kinds = joint_codes(out_of_fold @ np.sqrt(np.arange(out_of_fold.shape[1])))
-        if kinds.max() >= _FEW_DISTINCT * len(kinds):
-            return None
-        first = np.unique(kinds, return_index=True)[1]
-        return self.probabilities(_safe_indexing(X, first), None if classes is None else classes[first])[
-            kinds
-        ]
+    def factors(self, inputs: tuple[Any, Any], classes: Floats | None) -> tuple[Floats, list[_Ensemble]]:
+        """Return P(class | x), and the models of the group. ``inputs`` has X for the one and for the other."""
+        if classes is None:
+            return self.ensembles[0].probabilities(inputs[0]), self.ensembles[1:]
+        return classes, self.ensembles
+
+    def probabilities(self, inputs: tuple[Any, Any], classes: Floats | None = None) -> Floats:
+        classes, of_group = self.factors(inputs, classes)
+        return joint(classes, [ensemble.probabilities(inputs[1]) for ensemble in of_group])
 
 
-def _joint(classes: Floats | None, factors: list[Floats]) -> Floats:
-    first, *groups = factors if classes is None else [classes, *factors]
-    return (first[:, :, None] * np.stack(groups, axis=1)).reshape(len(first), -1)
+def joint(classes: Floats, groups: list[Floats]) -> Floats:
+    return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
+
+
+def where_rows_repeat(out_of_fold: Floats, in_use: Callable[[Codes], Floats]) -> Floats | None:
+    """Return the rows' values as prediction gives them, if few enough of them differ."""
+    kinds = joint_codes(out_of_fold @ np.sqrt(np.arange(out_of_fold.shape[1])))
+    if kinds.max() >= _FEW_DISTINCT * len(kinds):
+        return None
+    return in_use(np.unique(kinds, return_index=True)[1])[kinds]
 
 
 def _class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Mapping[str, Any]) -> Target:
@@ -173,18 +206,52 @@ def plain_fit(
     return Model(target, X, weights, random.randint(_MAX_SEED))
 
 
+class Fitting:
+    """How learners are cross-fitted: each of ``masks`` marks the rows that one fit does not see."""
+
+    def __init__(
+        self,
+        weights: Floats,
+        masks: list[np.ndarray],
+        random: np.random.RandomState,
+        n_jobs: int | None,
+        verbose: bool,
+    ) -> None:
+        self.weights, self.masks, self.seed = weights, masks, random.randint(_MAX_SEED)
+        self.n_jobs, self.verbose = n_jobs, verbose
+        self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value
+
+    def run(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], Floats]]:
+        """For each kind of model, target and X, yield the fits and the counted rows' out-of-fold scores."""
+        calls = [
+            delayed(_fit_fold)(*task, self.weights, self.seed, mask) for task in tasks for mask in self.masks
+        ]
+        pending = Parallel(self.n_jobs, return_as="generator")(calls)
+        fits = list(tqdm(pending, "Fitting folds", len(calls), disable=not self.verbose))
+        for start in range(0, len(fits), len(self.masks)):
+            models, scores = zip(*fits[start : start + len(self.masks)], strict=True)
+            held_out = np.zeros((len(self.weights), scores[0].shape[1]))
+            for mask, part in zip(self.masks, scores, strict=True):
+                held_out[mask] += part
+            yield list(models), held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+
+
+def _fit_fold(
+    kind: Any, target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray
+) -> tuple[Any, Floats]:
+    model = kind(target, X, weights, seed, held_out=mask)
+    return model, model.scores(_safe_indexing(X, mask))
+
+
 def cross_fit(
-    X: Any,
+    inputs: tuple[Any, Any],
     cohort: Cohort,
     learner: BaseEstimator | None,
     parameters: Mapping[str, Any],
+    fitting: Fitting,
     *,
     classes: Floats | None,
     by_class: bool,
-    n_folds: int | None,
-    n_jobs: int | None,
-    verbose: bool,
-    random: np.random.RandomState,
 ) -> tuple[Posteriors, Floats]:
     """Fit models of the class and of the group; return the posteriors and their out-of-fold values.
 
@@ -192,53 +259,17 @@ def cross_fit(
     has the right marginals, which is all that independence reads. ``classes`` is a frozen model's
     P(class | x), which takes the place of a fitted one.
     """
-    masks = _held_out_masks(cohort, n_folds, random)
-    of_class = _class_target(learner, cohort, parameters)
-    targets = [of_class] if classes is None else []
-    strata = [cohort.y == code for code in range(cohort.n_classes)] if by_class else [of_class.rows]
+    tasks = [(Model, _class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
+    known = cohort.known
+    strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
     if learner is not None:
         # Weights that name the user's classes mean nothing for the groups.
         keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
         learner = clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
-    targets += [
-        Target(learner, cohort.groups, np.arange(cohort.n_groups), rows, parameters) for rows in strata
-    ]
-    seed = random.randint(_MAX_SEED)
-    calls = [
-        delayed(_fit_fold)(target, X, cohort.weights, seed, mask) for target in targets for mask in masks
-    ]
-    pending = Parallel(n_jobs, return_as="generator")(calls)
-    fits = iter(list(tqdm(pending, "Fitting folds", len(calls), disable=not verbose)))
-
-    ensembles, factors = [], []
-    for target in targets:
-        models, held_out = [], np.zeros((len(cohort.y), len(target.labels)))
-        for mask in masks:
-            model, logarithms = next(fits)
-            models.append(model)
-            held_out[mask] += logarithms
-        held_out /= np.sum(masks, axis=0)[:, None]
-        ensembles.append(_Ensemble(models, target, held_out, cohort.weights))
+    labels = np.arange(cohort.n_groups)
+    tasks += [(Model, Target(learner, cohort.groups, labels, rows, parameters), inputs[1]) for rows in strata]
+    ensembles, factors = [], [] if classes is None else [classes[fitting.counted]]
+    for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
+        ensembles.append(_Ensemble(models, target, held_out, fitting))
         factors.append(ensembles[-1].calibrate(held_out))
-    return Posteriors(ensembles), _joint(classes, factors)
-
-
-def _held_out_masks(cohort: Cohort, n_folds: int | None, random: np.random.RandomState) -> list[np.ndarray]:
-    """Return, for the model of each pair of folds, the rows that it does not see.
-
-    The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
-    that moves the groups' rates. With four folds each out-of-fold score is itself a mean of three models, so
-    they move less. That is worth twice the fits where the gap is the largest of many differences.
-    """
-    n_rows = len(cohort.y)
-    n_folds = min(n_folds or (3 if cohort.n_groups == 2 else 4), n_rows)
-    # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
-    shuffled = random.permutation(n_rows)
-    folds = np.empty_like(shuffled)
-    folds[shuffled[np.argsort(cohort.cells[shuffled], kind="stable")]] = np.arange(n_rows) % n_folds
-    return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - 2, 1))]
-
-
-def _fit_fold(target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray) -> tuple[Model, Floats]:
-    model = Model(target, X, weights, seed, held_out=mask)
-    return model, model.logarithms(_safe_indexing(X, mask))
+    return Posteriors(ensembles), joint(factors[0], factors[1:])

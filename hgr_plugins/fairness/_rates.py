@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.special import betaincinv
 from scipy.stats import norm
 
 from hgr_plugins._utils.types import Floats
@@ -34,18 +35,33 @@ def rate_gradients(table: Floats, criterion: Criterion) -> sparse.csc_array:
     return sparse.csc_array((slopes.ravel(), (entries, moved.ravel())), shape=(table.size, rates.size))
 
 
+def _extremes(table: Floats, criterion: Criterion) -> tuple[Floats, Floats]:
+    rates, sizes = group_rates(table, criterion)
+    return np.where(sizes > 0, rates, 1).min(axis=-1), np.where(sizes > 0, rates, 0).max(axis=-1)
+
+
 def gap(table: Floats, criterion: Criterion) -> Floats:
     """Return the largest difference in one rate between two groups for which it is defined."""
-    rates, sizes = group_rates(table, criterion)
-    spread = np.where(sizes > 0, rates, 0).max(axis=-1) - np.where(sizes > 0, rates, 1).min(axis=-1)
-    return spread.max(axis=(-2, -1), initial=0)
+    lowest, highest = _extremes(table, criterion)
+    return (highest - lowest).max(axis=(-2, -1), initial=0)
+
+
+def shortfall(table: Floats, criterion: Criterion) -> Floats:
+    """Return 1 − the least ratio of two groups' rates of the last outcome. Rates of zero are equal."""
+    lowest, highest = (one[..., -1] for one in _extremes(table, criterion))
+    return ((highest - lowest) / np.where(highest > 0, highest, np.inf)).max(axis=-1, initial=0)
 
 
 def table_hgr(table: Floats, criterion: Criterion) -> float:
     """Return the largest maximal correlation between outcome and group in any stratum."""
     return max(
-        float(modes(counts, 1).correlations[0]) for counts in criterion.stratify(table) if counts.any()
+        (float(modes(counts, 1).correlations[0]) for counts in criterion.stratify(table) if counts.any()),
+        default=0.0,
     )
+
+
+def _effective_rows(sizes: Floats, squares: Floats) -> Floats:
+    return sizes**2 / np.where(squares > 0, squares, 1)
 
 
 def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
@@ -53,7 +69,7 @@ def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
 
     It uses Kish's effective sample size, and one more row of each outcome so that it is never zero.
     """
-    effective = sizes**2 / np.where(sizes > 0, squares, 1)
+    effective = _effective_rows(sizes, squares)
     padded = (rates * effective + 1) / (effective + 2)
     return padded * (1 - padded) / (effective + 2)
 
@@ -76,3 +92,29 @@ def gap_uncertainty(table: Floats, squares: Floats, criterion: Criterion, level:
     n_comparisons = len(difference) / (2 if rates.shape[-2] == 2 else 1)
     margin = norm.isf((1 - level) / 2 / n_comparisons) * error
     return max((difference - margin).max(), 0.0), min((difference + margin).max(), 1.0), error.max()
+
+
+def exact_limits(
+    table: Floats, squares: Floats, criterion: Criterion, level: float, relative: bool
+) -> Floats:
+    """Return a lower and an upper limit for the population's gap, or if ``relative`` for its shortfall.
+
+    Each rate gets Clopper and Pearson's limits. Those of two groups combine as independent errors do, and by
+    Bonferroni's rule hold for all pairs at once. A group without rows in a stratum could have any rate there.
+    """
+    rates, sizes = group_rates(table, criterion)
+    rates = rates[..., 1:, :] if rates.shape[-2] == 2 else rates  # one outcome's rate fixes the other's
+    rows, n_groups = _effective_rows(sizes, group_rates(squares, criterion)[1]), rates.shape[-1]
+    tail = (1 - level) / (np.prod(rates.shape[-3:]) * max(n_groups - 1, 1))
+    low, high = (
+        np.where(count > 1e-9, betaincinv(np.maximum(count, 1e-9), np.maximum(rows - count, 0) + 1, tail), 0)
+        for count in (rates * rows, (1 - rates) * rows)
+    )
+    ends = np.array([low, rates, 1 - high])
+    low, rates, high = np.log(ends + 1e-12) if relative else ends
+    differences = rates[..., :, None] - rates[..., None, :]
+    down = np.hypot((rates - low)[..., :, None], (high - rates)[..., None, :])
+    compared = sizes.any(axis=-1)[..., None, None] & ~np.eye(n_groups, dtype=bool)
+    limits = np.where(compared, [differences - down, differences + down.swapaxes(-1, -2)], 0)
+    limits = limits.max(axis=(-4, -3, -2, -1), initial=0)
+    return -np.expm1(-limits) if relative else np.minimum(limits, 1)

@@ -12,7 +12,7 @@ from hgr_plugins import DiscreteFairClassifier, FairClassifier
 from hgr_plugins.fairness import CRITERIA, fairness_gap, fairness_hgr
 
 
-@pytest.fixture(params=list(CRITERIA))
+@pytest.fixture(params=[name for name, criterion in CRITERIA.items() if not criterion.needs_positive])
 def names(request, monkeypatch):
     monkeypatch.setitem(CRITERIA, "new", replace(CRITERIA[request.param], name="new"))
     return request.param, "new"

@@ -1,0 +1,86 @@
+"""Which group each training row is in: known, unknown, or known only as probabilities."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hgr_plugins._utils.columns import as_columns, check_lengths
+from hgr_plugins._utils.sample import Sample
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils.warn import warn
+
+_FINE_BINS = 20
+_ROUNDING = 0.011  # as of probabilities published to two places
+_NOT_BY_CHANCE = 4  # standard errors
+
+
+class Membership(NamedTuple):
+    groups: Codes  # zero where unknown, and one draw where there are probabilities
+    table: pd.DataFrame  # the attributes' values or ranges for each group number
+    fine_groups: Codes  # the groups again, with continuous attributes cut finely
+    shares: Floats | None  # how much each row counts in each group, unless that is wholly in its own
+
+
+def read_membership(sample: Sample, n_bins: int, probabilities: Any = None) -> Membership:
+    """Number the groups in order of first appearance. Warn when they give nothing to constrain."""
+    if probabilities is not None:
+        return _from_probabilities(sample, probabilities)
+    groups, fine_groups = np.zeros((2, len(sample.weights)), np.intp)
+    groups[sample.known], table = sample.groups(n_bins)
+    if sample.attribute and (n_quantities := len(sample.attribute.quantities())):
+        fine_bins = max(n_bins, round(_FINE_BINS ** (1 / n_quantities)))
+        fine_groups[sample.known] = sample.attribute.groups(
+            fine_bins, sample.weights[sample.known], np.inf
+        ).codes
+    else:
+        fine_groups = groups
+    if len(table) == 1:
+        sample.warn_unconstrained()
+    shares = None if sample.known.all() else np.eye(len(table))[groups] * sample.known[:, None]
+    return Membership(groups, table, fine_groups, shares)
+
+
+def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
+    name = "group_probabilities"
+    if sample.attribute:
+        raise ValueError(f"Give sensitive_features or {name}, not both. A known group has probability 1.")
+    frame = as_columns(probabilities, name)
+    check_lengths(X=sample.kept, group_probabilities=frame)
+    if frame.shape[1] < 2 or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
+        raise ValueError(f"{name} must have a column of numbers for each of at least two groups.")
+    shares = frame.to_numpy(float)
+    if (bad := (shares < 0).any(axis=1) | (np.abs(shares.sum(axis=1) - 1) > _ROUNDING)).any():
+        raise ValueError(
+            f"Each row of {name} must sum to one, with no negative entry; {bad.sum()} do not. The first, at "
+            f"position {bad.argmax()}, is {shares[bad.argmax()].round(4).tolist()}."
+        )
+    shares = (shares / shares.sum(axis=1, keepdims=True))[sample.kept]
+    if not (present := shares.any(axis=0)).all():
+        raise ValueError(f"{name} is zero in every row for the group(s) {frame.columns[~present].tolist()}.")
+    order = np.lexsort([-shares.sum(axis=0), (shares == 1).argmax(axis=0)])  # whatever the columns' order
+    shares, mean = shares[:, order], shares[:, order].mean(axis=0)
+    if (shown := (shares.var(axis=0) / (mean * (1 - mean))).min()) < 0.99:
+        warn(
+            f"The gap is counted with {name} in place of the groups. Where decisions depend on the group beyond "
+            f"what they show, it is understated: they explain {shown:.0%} of the variance of a membership, and "
+            "the counted gap can be as little as that share of the true one."
+        )
+    # A draw has the same posterior as the probabilities, and any classifier can learn it.
+    draws = np.random.default_rng(0).random((len(shares), 1))
+    groups = (draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return Membership(groups, pd.DataFrame({"group": frame.columns[order]}), groups, shares)
+
+
+def warn_if_unlike(values: Floats, known: np.ndarray) -> None:
+    """Warn when the rows of known group differ from the rest in the mean of a column of ``values``."""
+    if min(known.sum(), (~known).sum()) < 2:
+        return
+    difference = np.abs(values[known].mean(axis=0) - values[~known].mean(axis=0))
+    error = values.std(axis=0) * np.sqrt(1 / known.sum() + 1 / (~known).sum())
+    if (difference > _NOT_BY_CHANCE * error + 1e-12).any():
+        warn(
+            f"sensitive_features is not missing at random: the {(~known).sum()} rows without it differ from the "
+            "rest in what the model expects of them. The bound is counted on people whose group is known, and "
+            "may not hold for the others."
+        )

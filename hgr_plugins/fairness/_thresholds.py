@@ -1,0 +1,74 @@
+"""Move the threshold of one class in a rule, and count what each position would do."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._cohort import Cohort
+
+_THRESHOLDS = 100
+_TIE = 0.02
+
+
+class Outcomes(NamedTuple):
+    """A row for each threshold."""
+
+    shifts: Floats  # to add to the rule's scores
+    accuracies: Floats  # as the probabilities expect them, which unlike a count does not chase label noise
+    ties: Floats  # the share of the rows that are nearly tied
+    rates: Floats  # the share that gets the class
+    moves: tuple[Codes, Codes]  # for each row, the first threshold that gives it the class, and its rival
+
+
+class Sweep:
+    """The rows in the order in which a rising score for the class ``moved`` would win them."""
+
+    def __init__(self, scores: Floats, moved: int, weights: Floats) -> None:
+        n_rows, self.n_classes = scores.shape
+        rivals = np.delete(np.arange(self.n_classes), moved)
+        self.rival = (
+            rivals[scores[:, rivals].argmax(axis=1)] if len(rivals) > 1 else np.full(n_rows, rivals[0])
+        )
+        self.moved, self.weights = moved, weights
+        self.lead = scores[np.arange(n_rows), self.rival] - scores[:, moved]
+        order = np.argsort(self.lead)
+        self.ordered, self.below = self.lead[order], np.r_[0, np.cumsum(weights[order])]
+        # Thresholds lie between rows, so that rounding cannot tip a decision.
+        self.breaks = np.flatnonzero(np.diff(self.ordered) > 1e-9)
+
+    def spanning(self) -> Floats:
+        """Return a range of thresholds. The last exceeds any possible lead, and so always gives the class."""
+        places = np.linspace(0, len(self.lead), _THRESHOLDS, endpoint=False)[1:]
+        nearest = np.searchsorted(self.breaks, places)
+        between = self._after(self.breaks[nearest[nearest < len(self.breaks)]])
+        return np.unique(np.r_[0, between, 2 * np.abs(self.lead).max() + 1])
+
+    def selecting(self, rate: float) -> Floats:
+        """Return the one threshold that gives the class to the share of the rows that is nearest to this."""
+        if not len(self.breaks):
+            return np.zeros(1)
+        return self._after(self.breaks[[np.abs(self.below[self.breaks + 1] - rate).argmin()]])
+
+    def _after(self, breaks: Codes) -> Floats:
+        return (self.ordered[breaks] + self.ordered[breaks + 1]) / 2
+
+    def shifts(self, thresholds: Floats) -> Floats:
+        return np.outer(thresholds, np.eye(self.n_classes)[self.moved] - 1 / self.n_classes)
+
+    def outcomes(self, thresholds: Floats, probabilities: Floats) -> Outcomes:
+        passed, kept = (
+            np.searchsorted(thresholds, self.lead),
+            probabilities[np.arange(len(self.lead)), self.rival],
+        )
+        gains = np.bincount(passed, self.weights * (probabilities[:, self.moved] - kept), len(thresholds) + 1)
+        low, rates, high = self.below[np.searchsorted(self.ordered, thresholds + [[-_TIE], [0], [_TIE]])]
+        accuracies = self.weights @ kept + gains[:-1].cumsum()
+        return Outcomes(self.shifts(thresholds), accuracies, high - low, rates, (passed, self.rival))
+
+    def tables(self, outcomes: Outcomes, cohort: Cohort, power: int = 1) -> Floats:
+        """Count the rows by ``[threshold, decision, class, group]``, with their weights to this power."""
+        won = cohort.count(outcomes.moves, (len(outcomes.shifts) + 1, self.n_classes), power).cumsum(axis=0)
+        tables = won[-1] - won[:-1]
+        tables[:, self.moved] = won[:-1].sum(axis=1)
+        return tables
