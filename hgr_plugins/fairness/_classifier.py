@@ -16,7 +16,12 @@ from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._explain import explanation
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
 from hgr_plugins.fairness._frozen import FrozenClasses
-from hgr_plugins.fairness._learners import check_fit_parameters, warn_if_reweighted, warn_if_unweighted
+from hgr_plugins.fairness._learners import (
+    check_fit_parameters,
+    learner_of_groups,
+    warn_if_reweighted,
+    warn_if_unweighted,
+)
 from hgr_plugins.fairness._membership import warn_if_unlike
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS, Policy
 from hgr_plugins.fairness._posteriors import Posteriors, cross_fit, joint, plain_fit, where_rows_repeat
@@ -222,7 +227,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         warn_if_unweighted(learner, cohort.weights)
         frozen = FrozenClasses(self.estimator, cohort.labels) if learner is not self.estimator else None
         classes = frozen.probabilities(X)[sample.kept] if frozen else None
-        self._fit_encoders(sample.X, learner)
+        self._fit_encoders(sample.X, learner_of_groups(learner) is None)
         inputs = self._inputs(sample.X)
         self._frozen, self._frontier = frozen, None
         if cohort.n_groups == 1 and not policy.selection_rate:
@@ -254,15 +259,17 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     ) -> "FairClassifier":
         """Return the classifier for another policy, without fitting again. This one is unchanged.
 
-        The bounds that you name, of ``max_gap``, ``min_ratio`` and ``strength``, replace all the earlier ones.
+        A bound that you name, of ``max_gap``, ``min_ratio`` and ``strength``, takes the place of the one in
+        force. Where a gap and a ratio are both in force, a new value for one leaves the other.
         ``criterion``, ``pos_label``, ``costs``, ``selection_rate``, ``confidence``, ``intersections`` and
         ``min_group_size`` stay as they are unless you name them, and None lifts one.
         """
         self._training_rows()
         if fixed := sorted(changes.keys() - {*BOUNDS, *OPTIONS}.intersection(self.get_params(deep=False))):
             raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
-        if "min_ratio" in changes or max_gap is not None or strength is not None:
-            changes = {"max_gap": max_gap, "min_ratio": None, "strength": strength} | changes
+        named = {"max_gap": max_gap, "min_ratio": changes.get("min_ratio"), "strength": strength}
+        if bounds := {name: value for name, value in named.items() if value is not None}:
+            changes |= bounds if len(self._policy.bounds) > 1 and strength is None else named
         if not changes:
             raise ValueError("at() needs max_gap or strength, or another part of the policy.")
         other = copy.copy(self).set_params(**changes)

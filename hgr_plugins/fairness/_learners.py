@@ -52,6 +52,21 @@ def stopping_settings(learner: HistGradientBoostingClassifier, n_labels: int) ->
     return settings
 
 
+def learner_of_groups(learner: BaseEstimator | None) -> BaseEstimator | None:
+    """Return what learns the groups, beside this learner of the class. None stands for the default one.
+
+    Settings of boosting that suit y say nothing about the groups, for which the default's trees are fewer,
+    smaller and as good. Only the user's own learner knows categories that the dtypes do not show.
+    """
+    if learner is None:
+        return None
+    if type(learner) is HistGradientBoostingClassifier and str(learner.categorical_features) == "from_dtype":
+        return None
+    # Weights that name the user's classes mean nothing for the groups.
+    keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
+    return clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
+
+
 def encoder_for(learner: BaseEstimator | None, X: pd.DataFrame) -> TableEncoder:
     """Return an encoder for a learner. None stands for the default one."""
     native = learner is None or isinstance(learner, HistGradientBoostingClassifier)

@@ -12,7 +12,7 @@ from hgr_plugins._utils.warn import warn
 
 _FINE_BINS = 20
 _ROUNDING = 0.011  # as of probabilities published to two places
-_NOT_BY_CHANCE = 4  # standard errors
+NOT_BY_CHANCE = 4  # standard errors
 
 
 class Membership(NamedTuple):
@@ -78,7 +78,7 @@ def warn_if_unlike(values: Floats, known: np.ndarray) -> None:
         return
     difference = np.abs(values[known].mean(axis=0) - values[~known].mean(axis=0))
     error = values.std(axis=0) * np.sqrt(1 / known.sum() + 1 / (~known).sum())
-    if (difference > _NOT_BY_CHANCE * error + 1e-12).any():
+    if (difference > NOT_BY_CHANCE * error + 1e-12).any():
         warn(
             f"sensitive_features is not missing at random: the {(~known).sum()} rows without it differ from the "
             "rest in what the model expects of them. The bound is counted on people whose group is known, and "

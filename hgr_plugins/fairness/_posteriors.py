@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -23,6 +23,7 @@ from hgr_plugins.fairness._frozen import as_probabilities, class_scores
 from hgr_plugins.fairness._learners import (
     default_learner,
     is_by_row,
+    learner_of_groups,
     seeded_clone,
     stopping_settings,
     weight_keyword,
@@ -188,6 +189,14 @@ def _class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Map
     return Target(learner, cohort.y, cohort.labels, np.ones(len(cohort.y), dtype=bool), parameters)
 
 
+def group_target(
+    learner: BaseEstimator | None, cohort: Cohort, rows: np.ndarray, parameters: Mapping[str, Any]
+) -> Target:
+    """Return the task of predicting the group. The default learner takes none of the user's parameters."""
+    labels = np.arange(cohort.n_groups)
+    return Target(learner, cohort.groups, labels, rows, {} if learner is None else parameters)
+
+
 def plain_fit(
     X: Any,
     cohort: Cohort,
@@ -262,12 +271,8 @@ def cross_fit(
     tasks = [(Model, _class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
-    if learner is not None:
-        # Weights that name the user's classes mean nothing for the groups.
-        keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
-        learner = clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
-    labels = np.arange(cohort.n_groups)
-    tasks += [(Model, Target(learner, cohort.groups, labels, rows, parameters), inputs[1]) for rows in strata]
+    of_groups = learner_of_groups(learner)
+    tasks += [(Model, group_target(of_groups, cohort, rows, parameters), inputs[1]) for rows in strata]
     ensembles, factors = [], [] if classes is None else [classes[fitting.counted]]
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))

@@ -122,12 +122,14 @@ class BasePostProcessor(BaseFairEstimator):
         learner = self._learner()
         return as_table(X, keep_sparse=learner is not None and get_tags(learner).input_tags.sparse)
 
-    def _fit_encoders(self, X: Any, group_learner: BaseEstimator | None) -> None:
+    def _fit_encoders(self, X: Any, groups_by_default: bool) -> None:
+        """Make the encoder of the learner, and another if the default learner of the groups needs one."""
         learner = self._learner()
         self._blanks: Blanks = read_blanks(self._excluded(), X)
         encodes = learner is None or (not reads_raw_tables(learner) if self.encode == "auto" else self.encode)
         self._encoder = encoder_for(learner, X) if encodes and isinstance(X, pd.DataFrame) else None
-        self._group_encoder = self._encoder if group_learner is learner else encoder_for(None, as_table(X))
+        shared = not groups_by_default or (self._encoder and self._encoder.native)
+        self._group_encoder = self._encoder if shared else encoder_for(None, as_table(X))
 
     def _excluded(self) -> list[Any]:
         names = self.adjustment_excludes

@@ -9,6 +9,7 @@ from hgr_plugins._utils.warn import warn
 from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._comparisons import Partition
 from hgr_plugins.fairness._frontier import LEVEL, Frontier
+from hgr_plugins.fairness._membership import NOT_BY_CHANCE
 from hgr_plugins.fairness._multipliers import (
     COLLAPSED,
     RATE_TOLERANCE,
@@ -19,6 +20,7 @@ from hgr_plugins.fairness._policy import as_spread
 from hgr_plugins.fairness._thresholds import Sweep
 
 _UNSTEADY = 0.15  # of the rows, whose decision out of fold is not that of the models in use
+_MISCALIBRATED = 0.01  # of the rows
 _DEAR = 0.5  # of the lead over a constant rule, left by the confidence
 
 
@@ -33,6 +35,8 @@ def checked_rule(frontier: Frontier) -> Floats:
     elif policy.strength is None:
         for name in policy.bounds:
             _warn_of_spread(frontier, matrix, name)
+    if policy.costs:
+        _warn_if_uncalibrated(frontier)
     _warn_of_accuracy(frontier, matrix)
     return matrix
 
@@ -79,6 +83,21 @@ def _warn_of_spread(frontier: Frontier, matrix: Floats, name: str) -> None:
     margin = comparison.uncertainty(table, squares, LEVEL)[2]
     warn_of_miss(name, value, policy.criterion.name, reached, in_use, margin)
     warn_if_too_fine(name, value, margin, policy.partitions(cohort))
+
+
+def _warn_if_uncalibrated(frontier: Frontier) -> None:
+    """Costs place the threshold by the probabilities, and those of a frozen model are taken as they are."""
+    cohort, decisions = frontier.cohort, frontier.decisions()
+    classes = frontier.posteriors.reshape(len(decisions), cohort.n_classes, -1).sum(axis=2)
+    errors = (np.eye(cohort.n_classes)[cohort.y] - classes) * (cohort.weights / cohort.weights.sum())[:, None]
+    by_decision = np.eye(cohort.n_classes)[decisions].T
+    bias, noise = np.abs(by_decision @ errors), np.sqrt(by_decision @ errors**2)
+    if (bias > _MISCALIBRATED + NOT_BY_CHANCE * noise).any():
+        warn(
+            "costs need calibrated probabilities, and the estimator's are not: it expects a class in "
+            f"{bias.max():.0%} of all rows more or fewer than have it. The bound holds, but at more than the "
+            "least cost. Calibrate the model with CalibratedClassifierCV before you freeze it."
+        )
 
 
 def _constant_losses(frontier: Frontier) -> Floats:

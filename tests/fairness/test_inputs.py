@@ -155,7 +155,7 @@ def test_bad_data(model, rows, arguments, message):
         ({"max_gap": -0.1}, "max_gap"),
         ({"max_gap": 5}, "max_gap"),
         ({"strength": np.nan}, "strength"),
-        ({"n_folds": 2}, "n_folds"),
+        ({"n_folds": 0}, "n_folds"),
         ({"estimator": LinearRegression()}, "classifier"),
         ({"estimator": LogisticRegression}, "instance"),
     ],
