@@ -189,7 +189,7 @@ class _HGRTransformer(Transformer):
             named := [n for n in _ABOUT_ONE_LABEL if changes.get(n) is not None]
         ):
             raise ValueError(
-                f"For {named[0]}, the fit must be of favourable against unfavourable. Give that to the constructor."
+                f"For {named[0]}, the fit must pool the favourable labels. Give it to the constructor."
             )
         other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, **changes)
         changes = {name: getattr(other.classifier_, name) for name in _POLICY}
@@ -206,7 +206,7 @@ class _HGRTransformer(Transformer):
         return self._with_frontier().explain(self._read(dataset))
 
     def deployable(self) -> "_HGRTransformer":
-        """Return a small copy that predicts the same, and holds no training row's label, group or posterior."""
+        """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
         small = copy.copy(self)
         small.classifier_ = self._with_frontier().deployable()
         small._labeller = self._labeller and self._labeller.deployable()

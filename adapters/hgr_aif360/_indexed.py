@@ -65,7 +65,7 @@ class AdjustsByProtAttr(TakesProtAttr):
     adjustment_excludes: Any
 
     def deployable(self) -> Any:
-        """Return a small copy that predicts the same, and holds no training row's label, group or posterior."""
+        """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
         small = super().deployable()  # type: ignore[misc]
         small.prot_attr = None  # it may be the rows' own values
         return small

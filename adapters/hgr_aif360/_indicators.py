@@ -35,7 +35,7 @@ class Indicators:
 
 
 def matching(names: Any, table: pd.DataFrame, columns: list[str]) -> list[str]:
-    """Return those of ``columns`` that hold the named features. One indicator stands for its collapsed family."""
+    """Return those of ``columns`` that hold the named features. An indicator stands for its family."""
     found = []
     for name in [] if names is None else [names] if isinstance(names, str) else names:
         named = [label for label in table if name in (label, label.partition("=")[0])]

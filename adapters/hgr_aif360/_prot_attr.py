@@ -17,7 +17,7 @@ _REMEDY = (
 def protected_attributes(
     X: Any, read: Any, prot_attr: Any, sensitive_features: Any, holes: bool
 ) -> pd.DataFrame:
-    """Return the attributes, indexed as ``read`` is, which is X as the fit reads it. They may have ``holes``."""
+    """Return the attributes, perhaps with ``holes``, indexed as ``read`` is: X as the fit reads it."""
     table = read if isinstance(read, pd.DataFrame) else pd.DataFrame(index=range(check_lengths(X=read)))
     if sensitive_features is not None:
         return _given(X, table.index, "sensitive_features", sensitive_features, holes)

@@ -93,7 +93,7 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):
         group_probabilities: Any = None,
         **fit_params: Any,
     ) -> "_HGREstimator":
-        """Fit. ``sensitive_features`` or ``group_probabilities``, if given, takes the place of ``prot_attr``."""
+        """Fit. ``sensitive_features`` or ``group_probabilities``, if given, replaces ``prot_attr``."""
         if is_fair_network(self.estimator):
             raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
         super().fit(

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins.datasets import data_directory, load_adult
+from hgr_plugins.fairness import default_learner
 
 TABLES = ("Adult", "ACSIncome", "HMDA")
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 35_000, 50_000
@@ -37,14 +38,27 @@ def table(name: str) -> Rows:
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
         y, d = y == ">50K", X.pop("sex") == "Male"
     elif name == "ACSIncome":
-        X = pd.read_csv(data_directory() / "acs_income.csv.gz").drop(
-            columns=["index", "split", "ST_inferred"]
-        )
+        X = pd.read_csv(data_directory() / "acs_income.csv.gz").loc[:, "PINCP":"AGEP"]
         y, d = X.pop("PINCP"), X.pop("SEX") == 1
     else:
         X = pd.read_csv(data_directory() / "hmda.csv.gz").dropna(subset="black")
         X, y, d = X.loc[:, "term_360":"debt_to_income_ratio_std"], X["high_priced"] == 0, X["black"]
     return Rows(X, y.to_numpy(int), d.to_numpy(int))
+
+
+def learner(rows: Rows) -> Any:
+    """Return the default learner, for a peer."""
+    return default_learner(len(rows.y)).set_params(random_state=0)
+
+
+def oxonfair(rows: Rows, of_class: Any = None) -> Any:
+    """Fit OxonFair's models on 70% of the rows, and leave it the rest to choose thresholds on."""
+    from oxonfair import DataDict, FairPredictor
+
+    cut = round(0.7 * len(rows.y))
+    train, (X, y, d) = rows.take(slice(cut)), rows.take(slice(cut, None))
+    of_class = learner(train).fit(train.X, train.y) if of_class is None else of_class
+    return FairPredictor(of_class, DataDict(y, X, d), inferred_groups=learner(train).fit(train.X, train.d))
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._explain import explanation
 from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
@@ -24,7 +25,14 @@ from hgr_plugins.fairness._learners import (
 )
 from hgr_plugins.fairness._membership import warn_if_unlike
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS, Policy
-from hgr_plugins.fairness._posteriors import Posteriors, cross_fit, joint, plain_fit, where_rows_repeat
+from hgr_plugins.fairness._posteriors import (
+    Fitting,
+    Posteriors,
+    cross_fit,
+    joint,
+    plain_fit,
+    where_rows_repeat,
+)
 from hgr_plugins.fairness._postprocessor import BasePostProcessor, fill_in_defaults
 from hgr_plugins.fairness._verdict import checked_rule
 
@@ -93,8 +101,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     frontier_ : DataFrame
         A row for each of some twenty values of the bound (or ``strength``), measured on out-of-fold rows:
         ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), and ``hgr``, the criterion's
-        maximal correlation. Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty when
-        there is only one group.
+        maximal correlation. Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty
+        when there is only one group.
     rates_ : DataFrame
         Each group's rows, whether it is ``bounded``, and its out-of-fold rates of ``pos_label``.
     gap_ : float
@@ -225,31 +233,15 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         policy.check(cohort)
         parameters = check_fit_parameters(learner, fit_params, sample.kept)
         warn_if_unweighted(learner, cohort.weights)
-        frozen = FrozenClasses(self.estimator, cohort.labels) if learner is not self.estimator else None
-        classes = frozen.probabilities(X)[sample.kept] if frozen else None
+        self._frozen = None if learner is self.estimator else FrozenClasses(self.estimator, cohort.labels)
+        classes = self._frozen.probabilities(X)[sample.kept] if self._frozen else None
         self._fit_encoders(sample.X, learner_of_groups(learner) is None)
         inputs = self._inputs(sample.X)
-        self._frozen, self._frontier = frozen, None
-        if cohort.n_groups == 1 and not policy.selection_rate:
-            self._model = None if frozen else plain_fit(inputs[0], cohort, learner, parameters, random)
-        else:
-            warn_if_reweighted(learner)
-            fitting, by_class = self._fitting(cohort, random), policy.criterion.given is not None
-            self._model, out_of_fold = cross_fit(
-                inputs, cohort, learner, parameters, fitting, classes=classes, by_class=by_class
-            )
-
-            def in_use(positions: Codes) -> Floats:
-                rows = np.flatnonzero(fitting.counted)[positions]
-                parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
-                return self._model.probabilities(parts, None if classes is None else classes[rows])
-
-            frontier = self._frontier = Frontier(out_of_fold, cohort.subset(fitting.counted), policy)
-            frontier.verbose, frontier.deployed = self.verbose, where_rows_repeat(out_of_fold, in_use)
-            if learner is not None:
-                probed = np.arange(0, len(out_of_fold), 1 + len(out_of_fold) // _PROBED_ROWS)
-                frontier.probe = probed, in_use(probed)
-            warn_if_unlike(out_of_fold, frontier.cohort.known)
+        self._model = self._frontier = None
+        if cohort.n_groups > 1 or policy.selection_rate:
+            self._cross_fit(inputs, classes, cohort, policy, parameters, self._fitting(cohort, random))
+        elif not self._frozen:
+            self._model = plain_fit(inputs[0], cohort, learner, parameters, random)
         self._choose(policy, cohort.n_classes)
         self._describe(sample, cohort)
         return self
@@ -289,34 +281,67 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     def explain(self, X: Any) -> pd.DataFrame:
         """Show what the policy does to each row.
 
-        The columns are the ``unconstrained`` decision, at the same costs; our ``decision``; the ``adjustment``
-        added to the probability of ``pos_label`` (without one, of the later of two classes, or else of the
-        decision); and the ``inferred_group`` with its ``group_probability``. ``attrs["drivers"]`` says for each
-        column, largest first, how far the adjustment moves on average when rows of X swap their values in it.
+        The columns are the ``unconstrained`` decision, at the same costs; our ``decision``; the
+        ``adjustment`` added to the probability of ``pos_label`` (without one, of the later of two classes, or
+        else of the decision); and the ``inferred_group`` with its ``group_probability``. ``attrs["drivers"]``
+        says for each column, largest first, how far the adjustment moves on average when rows of X swap their
+        values in it.
         """
         table = self._read(X)
         if not isinstance(self._model, Posteriors):
             raise ValueError("The fit had only one group, so there is no adjustment to explain.")
-        inputs, n_classes = self._inputs(table), len(self.classes_)
+        inputs = self._inputs(table)
         classes, of_group = self._model.factors(inputs, self._frozen and self._frozen.probabilities(X))
         posteriors = joint(classes, [one.probabilities(inputs[1]) for one in of_group])
-        rule, gains = cast(Rule, self._rule), Rule(self._policy.gains(n_classes), classes)
-        scores = {"unconstrained": gains.probabilities(classes), "decision": rule.probabilities(posteriors)}
-        decided = {
-            name: self.classes_[one[:, self._class_order].argmax(axis=1)] for name, one in scores.items()
+        rule, free = cast(Rule, self._rule), Rule(self._policy.gains(len(self.classes_)), classes)
+        places = {
+            "unconstrained": free.probabilities(classes)[:, self._class_order].argmax(axis=1),
+            "decision": rule.probabilities(posteriors)[:, self._class_order].argmax(axis=1),
         }
-        about = self._class_order[-1] if self._policy.positive is None else self._policy.positive
-        about = np.where(
-            n_classes > 2 and self._policy.positive is None, scores["decision"].argmax(axis=1), about
-        )
+        about = self._explained_classes(places["decision"])
 
         def adjustments(part: Any, rows: Codes) -> Floats:
             seen = self._group_inputs(part)
             changed = joint(classes[rows], [one.probabilities(seen) for one in of_group]) @ rule.matrix
-            return (changed - classes[rows] @ gains.matrix)[np.arange(len(rows)), about[rows]]
+            return (changed - classes[rows] @ free.matrix)[np.arange(len(rows)), about[rows]]
 
-        groups = pd.DataFrame(posteriors.reshape(len(classes), n_classes, -1).sum(axis=1))
+        decided = {name: self.classes_[place] for name, place in places.items()}
+        groups = pd.DataFrame(posteriors.reshape(*classes.shape, -1).sum(axis=1))
         return explanation(table, decided, groups.set_axis(self._group_names, axis=1), adjustments)
+
+    def _explained_classes(self, places: Codes) -> Codes:
+        """Return the class whose adjustment is shown for each row, from its decision's place in classes_."""
+        if self._policy.positive is not None:
+            return np.full_like(places, self._policy.positive)
+        return self._class_order[places if len(self.classes_) > 2 else np.ones_like(places)]
+
+    def _cross_fit(
+        self,
+        inputs: tuple[Any, Any],
+        classes: Floats | None,
+        cohort: Cohort,
+        policy: Policy,
+        parameters: dict[str, Any],
+        fitting: Fitting,
+    ) -> None:
+        """Fit the posteriors, and keep their out-of-fold values in a frontier."""
+        learner, by_class = self._learner(), policy.criterion.given is not None
+        warn_if_reweighted(learner)
+        self._model, out_of_fold = cross_fit(
+            inputs, cohort, learner, parameters, fitting, classes=classes, by_class=by_class
+        )
+
+        def in_use(positions: Codes) -> Floats:
+            rows = np.flatnonzero(fitting.counted)[positions]
+            parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
+            return self._model.probabilities(parts, None if classes is None else classes[rows])
+
+        frontier = self._frontier = Frontier(out_of_fold, cohort.subset(fitting.counted), policy)
+        frontier.verbose, frontier.deployed = self.verbose, where_rows_repeat(out_of_fold, in_use)
+        if learner is not None:
+            probed = np.arange(0, len(out_of_fold), 1 + len(out_of_fold) // _PROBED_ROWS)
+            frontier.probe = probed, in_use(probed)
+        warn_if_unlike(out_of_fold, frontier.cohort.known)
 
     def _read_policy(self, labels: np.ndarray) -> Policy:
         return Policy.read({name: getattr(self, name) for name in (*BOUNDS, *OPTIONS)}, labels)
@@ -334,19 +359,13 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
                 "The fit had only one group and held out no rows, so selection_rate takes a new one."
             )
         else:
-            self._rule, self.gap_ = (
-                Rule(policy.gains(n_classes), np.eye(n_classes)) if policy.costs else None,
-                0.0,
-            )
+            self._rule = Rule(policy.gains(n_classes), np.eye(n_classes)) if policy.costs else None
+            self.gap_ = 0.0
 
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
-        classes = self._frozen.probabilities(as_given) if self._frozen else None
+        posteriors: Any = self._frozen.probabilities(as_given) if self._frozen else None
         if isinstance(self._model, Posteriors):
-            posteriors = self._model.probabilities(self._inputs(X), classes)
-        else:
-            posteriors = (
-                cast(Floats, classes)
-                if self._model is None
-                else self._model.probabilities(self._inputs(X)[0])
-            )
+            posteriors = self._model.probabilities(self._inputs(X), posteriors)
+        elif self._model is not None:
+            posteriors = self._model.probabilities(self._inputs(X)[0])
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)

@@ -62,9 +62,9 @@ def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
     shares, mean = shares[:, order], shares[:, order].mean(axis=0)
     if (shown := (shares.var(axis=0) / (mean * (1 - mean))).min()) < 0.99:
         warn(
-            f"The gap is counted with {name} in place of the groups. Where decisions depend on the group beyond "
-            f"what they show, it is understated: they explain {shown:.0%} of the variance of a membership, and "
-            "the counted gap can be as little as that share of the true one."
+            f"The gap is counted with {name} in place of the groups. Where decisions depend on the group "
+            f"beyond what they show, it is understated: they explain {shown:.0%} of the variance of a "
+            "membership, and the counted gap can be as little as that share of the true one."
         )
     # A draw has the same posterior as the probabilities, and any classifier can learn it.
     draws = np.random.default_rng(0).random((len(shares), 1))
@@ -80,7 +80,7 @@ def warn_if_unlike(values: Floats, known: np.ndarray) -> None:
     error = values.std(axis=0) * np.sqrt(1 / known.sum() + 1 / (~known).sum())
     if (difference > NOT_BY_CHANCE * error + 1e-12).any():
         warn(
-            f"sensitive_features is not missing at random: the {(~known).sum()} rows without it differ from the "
-            "rest in what the model expects of them. The bound is counted on people whose group is known, and "
-            "may not hold for the others."
+            f"sensitive_features is not missing at random: the {(~known).sum()} rows without it differ from "
+            "the rest in what the model expects of them. The bound is counted on people whose group is "
+            "known, and may not hold for the others."
         )

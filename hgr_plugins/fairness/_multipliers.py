@@ -39,8 +39,8 @@ RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection r
 class Candidates(NamedTuple):
     """Rules in ascending order of both their counted spread and their expected accuracy.
 
-    The spread is that of the policy's first bound; with a confidence, its upper limit. All else that the policy
-    asks for holds for every one of them.
+    The spread is that of the policy's first bound; with a confidence, its upper limit. All else that the
+    policy asks for holds for every one of them.
     """
 
     rules: Floats

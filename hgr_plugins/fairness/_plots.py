@@ -99,9 +99,7 @@ class FrontierDisplay:
             for setting in frontier.iloc[:, :1].to_dict("records"):
                 # A frontier is meant to run to bounds that are too tight to use.
                 with expecting(""):
-                    predicted = estimator.at(**{"min_ratio": estimator.min_ratio} | setting).predict(X)[
-                        sample.kept
-                    ]
+                    predicted = estimator.at(**setting).predict(X)[sample.kept]
                     gaps = (
                         fairness_gap(y, predicted, **options),
                         *fairness_gap_interval(y, predicted, **options),

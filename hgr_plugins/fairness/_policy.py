@@ -159,9 +159,7 @@ def find_positive(pos_label: Any, labels: list[Any], needed_by: list[str]) -> in
             raise ValueError(f"{needed_by[0]} needs pos_label, to say which of {listed} is favourable.")
         pos_label = listed[-1]
         if pos_label != 1:
-            warn(
-                f"{needed_by[0]} takes {pos_label!r} as the favourable one of {listed}. State it as pos_label."
-            )
+            warn(f"{needed_by[0]} takes {pos_label!r} as the favourable one of {listed}. State pos_label.")
     if np.ndim(pos_label) or pos_label not in labels:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {listed}.")
     return labels.index(pos_label)

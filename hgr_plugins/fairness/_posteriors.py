@@ -162,7 +162,7 @@ class Posteriors(Predictor):
         return [model for ensemble in self.ensembles for model in ensemble.models]
 
     def factors(self, inputs: tuple[Any, Any], classes: Floats | None) -> tuple[Floats, list[_Ensemble]]:
-        """Return P(class | x), and the models of the group. ``inputs`` has X for the one and for the other."""
+        """Return P(class | x), and the models of the group. ``inputs`` has X for each of the two."""
         if classes is None:
             return self.ensembles[0].probabilities(inputs[0]), self.ensembles[1:]
         return classes, self.ensembles

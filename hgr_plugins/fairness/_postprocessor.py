@@ -53,7 +53,7 @@ class BasePostProcessor(BaseFairEstimator):
     def deployable(self: _Self) -> _Self:
         """Return a small copy that predicts the same, and holds no training row's label, group or posterior.
 
-        It has no ``at`` or ``frontier_``. Histogram boosting's trees are repacked to answer a few rows quickly.
+        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly.
         """
         check_is_fitted(self, "groups_")
         small = copy.copy(self)

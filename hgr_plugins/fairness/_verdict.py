@@ -64,13 +64,13 @@ def warn_of_miss(name: str, value: float, about: str, reached: float, in_use: fl
     what, change = ("ratio", "raise") if name == "min_ratio" else ("gap", "lower")
     if reached > as_spread(name, value) + 1e-9:
         warn(
-            f"No rule was found that meets {name}={value:g} for {about}. This one has the smallest gap found, "
-            f"{reached:.3f}."
+            f"No rule was found that meets {name}={value:g} for {about}. This one has the smallest gap "
+            f"found, {reached:.3f}."
         )
     elif in_use > as_spread(name, value) + margin:
         warn(
-            f"X has so few distinct rows that the rule misses {name}={value:g}: its {what} on the training rows "
-            f"is {as_spread(name, in_use):.3f}. Add features, or {change} {name}."
+            f"X has so few distinct rows that the rule misses {name}={value:g}: its {what} on the training "
+            f"rows is {as_spread(name, in_use):.3f}. Add features, or {change} {name}."
         )
 
 
@@ -96,7 +96,7 @@ def _warn_if_uncalibrated(frontier: Frontier) -> None:
         warn(
             "costs need calibrated probabilities, and the estimator's are not: it expects a class in "
             f"{bias.max():.0%} of all rows more or fewer than have it. The bound holds, but at more than the "
-            "least cost. Calibrate the model with CalibratedClassifierCV before you freeze it."
+            "least cost. Calibrate the estimator, as CalibratedClassifierCV does."
         )
 
 
@@ -116,8 +116,8 @@ def _warn_of_accuracy(frontier: Frontier, matrix: Floats) -> None:
     if varied <= COLLAPSED * free:
         remedy = " If small groups set the gap, see min_group_size and intersections." * (cohort.n_groups > 2)
         warn(
-            f"At {policy.described()} the rule is {'nearly ' if varied else ''}constant: it gives one class to "
-            f"{1 - varied:.1%} of the rows.{remedy}"
+            f"At {policy.described()} the rule is {'nearly ' if varied else ''}constant: it gives one "
+            f"class to {1 - varied:.1%} of the rows.{remedy}"
         )
     else:
         remedy = "Loosen that (see frontier_), or add features."
@@ -144,8 +144,8 @@ def _warn_of_confidence(frontier: Frontier, matrix: Floats) -> None:
         )
         if ours < _DEAR * theirs and theirs > 0:
             warn(
-                f"To show {policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its lead over "
-                f"a constant one. {_rows_needed(frontier, plain)}"
+                f"To show {policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its "
+                f"lead over a constant one. {_rows_needed(frontier, plain)}"
             )
 
 
@@ -187,5 +187,5 @@ def _why_not(frontier: Frontier) -> str:
         sweep = Sweep(scores, policy.positive, frontier.cohort.weights / frontier.cohort.weights.sum())
         rate = sweep.outcomes(sweep.selecting(policy.selection_rate), scores).rates[0]
         if abs(rate - policy.selection_rate) > RATE_TOLERANCE:
-            return f"{cause} Rows with the same scores get the same decision; the nearest selection_rate is {rate:.3f}."
+            return f"{cause} Like rows get like decisions, so the nearest selection_rate is {rate:.3f}."
     return cause
