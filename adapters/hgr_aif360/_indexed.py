@@ -6,9 +6,11 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hgr_aif360._dropping import columns_to_drop, without
+from hgr_aif360._networks import is_fair_network
 from hgr_aif360._prot_attr import protected_attributes
 from hgr_plugins._utils.columns import REORDERED, warn_if_reordered
 from hgr_plugins._utils.copies import READS_ATTRIBUTE
@@ -61,8 +63,27 @@ class TakesProtAttr:
 class AdjustsByProtAttr(TakesProtAttr):
     """The same for ``FairClassifier`` and ``FairRegressor``, before either of which it goes."""
 
+    estimator: Any
     missing_attribute: str
     adjustment_excludes: Any
+
+    @asks_for_keyword
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: Any = None,
+        group_probabilities: Any = None,
+        **fit_params: Any,
+    ) -> Any:
+        """Fit. ``sensitive_features`` or ``group_probabilities``, if given, replaces ``prot_attr``."""
+        if is_fair_network(self.estimator):
+            raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
+        return super().fit(  # type: ignore[misc]
+            X, y, sensitive_features, sample_weight, group_probabilities=group_probabilities, **fit_params
+        )
 
     def deployable(self) -> Any:
         """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""

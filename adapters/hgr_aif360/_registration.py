@@ -15,8 +15,8 @@ SOURCES = {
 def attach(host: ModuleType) -> None:
     """Add our classes to one of the host's modules, without replacing anything that it has."""
     source = import_module(SOURCES[host.__name__])
-    for name in (criterion.aif360_algorithm for criterion in CRITERIA.values()):
-        if not hasattr(host, name):
+    for name in (*(criterion.aif360_algorithm for criterion in CRITERIA.values()), "FairRegressor"):
+        if hasattr(source, name) and not hasattr(host, name):
             setattr(host, name, getattr(source, name))
             if hasattr(host, "__all__"):
                 host.__all__ = [*host.__all__, name]  # type: ignore[attr-defined]

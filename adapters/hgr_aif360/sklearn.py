@@ -11,13 +11,21 @@ from sklearn.utils.validation import check_is_fitted
 
 from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr, asks_for_keyword
 from hgr_aif360._networks import is_fair_network
+from hgr_plugins import fairness
 from hgr_plugins._utils.columns import is_tensor
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
-__all__ = ["HGREqualOpportunity", "HGRIndependence", "HGRNetwork", "HGRSeparation", "HGRSufficiency"]
+__all__ = [
+    "FairRegressor",
+    "HGREqualOpportunity",
+    "HGRIndependence",
+    "HGRNetwork",
+    "HGRSeparation",
+    "HGRSufficiency",
+]
 
 
 class _HGREstimator(AdjustsByProtAttr, FairClassifier):
@@ -81,25 +89,6 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):
             adjustment_excludes=adjustment_excludes,
             verbose=verbose,
         )
-
-    @asks_for_keyword
-    def fit(  # type: ignore[override]
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: ArrayLike | None = None,
-        *,
-        sensitive_features: Any = None,
-        group_probabilities: Any = None,
-        **fit_params: Any,
-    ) -> "_HGREstimator":
-        """Fit. ``sensitive_features`` or ``group_probabilities``, if given, replaces ``prot_attr``."""
-        if is_fair_network(self.estimator):
-            raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
-        super().fit(
-            X, y, sensitive_features, sample_weight, group_probabilities=group_probabilities, **fit_params
-        )
-        return self
 
 
 class HGRIndependence(_HGREstimator):
@@ -208,6 +197,48 @@ class HGRSufficiency(_HGREstimator):
     """
 
     criterion = SUFFICIENCY.name
+
+
+class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):
+    """``hgr_plugins.fairness.FairRegressor``, with the ``prot_attr`` of ``HGRIndependence``.
+
+    References
+    ----------
+    - Agarwal, Dudík and Wu (2019). Fair Regression: Quantitative Definitions and Reduction-based Algorithms.
+    - Bellamy et al. (2018). AI Fairness 360.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> random = np.random.default_rng(0)
+    >>> X = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
+    >>> X["proxy"] = X["sex"] + random.normal(size=3000)
+    >>> from aif360.sklearn.inprocessing import FairRegressor
+    >>> model = FairRegressor(prot_attr="sex", max_gap=0.1).fit(X, X["skill"] + X["proxy"])
+    >>> model.gap_ <= 0.1, model.feature_names_in_.tolist()
+    (True, ['skill', 'proxy'])
+    """
+
+    def __init__(
+        self,
+        prot_attr: Any = None,
+        *,
+        estimator: BaseEstimator | None = None,
+        max_gap: float = 0.05,
+        intersections: bool = True,
+        min_group_size: float = 0,
+        missing_attribute: str = "raise",
+        adjustment_excludes: Any = None,
+        drop_prot_attr: bool = True,
+        random_state: Any = 0,
+        sensitive_type: Kinds = None,
+        n_bins: int = DEFAULT_BINS,
+        n_folds: int | None = None,
+        n_jobs: int | None = None,
+        encode: bool | str = "auto",
+        verbose: bool = False,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
 
 
 class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):

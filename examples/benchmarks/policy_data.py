@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins.datasets import data_directory, load_adult
+from hgr_plugins.datasets import data_directory, load_adult, load_communities
 from hgr_plugins.fairness import default_learner
 
 TABLES = ("Adult", "ACSIncome", "HMDA")
@@ -32,7 +32,10 @@ class Rows(NamedTuple):
 
 @cache
 def table(name: str) -> Rows:
-    """Read Adult or ACSIncome by sex, or HMDA by whether the applicant is Black, where that is filed."""
+    """Read Adult or ACSIncome by sex, or HMDA by whether the applicant is Black, where that is filed.
+
+    For regression: ACSIncome's weekly hours, and Communities by whether over the median share is Black.
+    """
     if name == "Adult":
         X, y = load_adult()
         X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
@@ -40,6 +43,13 @@ def table(name: str) -> Rows:
     elif name == "ACSIncome":
         X = pd.read_csv(data_directory() / "acs_income.csv.gz").loc[:, "PINCP":"AGEP"]
         y, d = X.pop("PINCP"), X.pop("SEX") == 1
+    elif name == "ACS hours":
+        X = table("ACSIncome").X
+        return Rows(X.drop(columns="WKHP"), X["WKHP"].to_numpy(float), table("ACSIncome").d)
+    elif name == "Communities":
+        X, y = load_communities()
+        share = X.pop("racepctblack")
+        return Rows(X, y.to_numpy(), (share > share.median()).to_numpy(int))
     else:
         X = pd.read_csv(data_directory() / "hmda.csv.gz").dropna(subset="black")
         X, y, d = X.loc[:, "term_360":"debt_to_income_ratio_std"], X["high_priced"] == 0, X["black"]

@@ -1,4 +1,4 @@
-"""Fair classifiers, their metrics and their plots."""
+"""Fair classifiers and a regressor, their metrics and their plots."""
 
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
@@ -21,6 +21,7 @@ from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
     discrimination,
     equal_opportunity_difference,
+    fairness_distance,
     fairness_gap,
     fairness_gap_interval,
     fairness_hgr,
@@ -29,6 +30,7 @@ from hgr_plugins.fairness._metrics import (
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
 from hgr_plugins.fairness._postprocessor import fill_in_defaults
+from hgr_plugins.fairness._regressor import FairRegressor
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,
     confidence,
@@ -43,6 +45,7 @@ __all__ = [
     "CoverageDisplay",
     "DiscreteFairClassifier",
     "FairClassifier",
+    "FairRegressor",
     "FairnessWarning",
     "FrontierDisplay",
     "MarginDisplay",
@@ -52,6 +55,7 @@ __all__ = [
     "coverage_curves",
     "discrimination",
     "equal_opportunity_difference",
+    "fairness_distance",
     "fairness_gap",
     "fairness_gap_interval",
     "fairness_hgr",

@@ -26,8 +26,11 @@ from hgr_plugins.fairness._learners import (
 from hgr_plugins.fairness._membership import warn_if_unlike
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS, Policy
 from hgr_plugins.fairness._posteriors import (
+    MAX_SEED,
     Fitting,
+    Model,
     Posteriors,
+    class_target,
     cross_fit,
     joint,
     plain_fit,
@@ -241,7 +244,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         if cohort.n_groups > 1 or policy.selection_rate:
             self._cross_fit(inputs, classes, cohort, policy, parameters, self._fitting(cohort, random))
         elif not self._frozen:
-            self._model = plain_fit(inputs[0], cohort, learner, parameters, random)
+            target = class_target(learner, cohort, parameters)
+            self._model = plain_fit(Model, target, inputs[0], cohort.weights, random.randint(MAX_SEED))
         self._choose(policy, cohort.n_classes)
         self._describe(sample, cohort)
         return self
@@ -257,8 +261,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         ``min_group_size`` stay as they are unless you name them, and None lifts one.
         """
         self._training_rows()
-        if fixed := sorted(changes.keys() - {*BOUNDS, *OPTIONS}.intersection(self.get_params(deep=False))):
-            raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
+        self._check_changes(changes, (*BOUNDS, *OPTIONS))
         named = {"max_gap": max_gap, "min_ratio": changes.get("min_ratio"), "strength": strength}
         if bounds := {name: value for name, value in named.items() if value is not None}:
             changes |= bounds if len(self._policy.bounds) > 1 and strength is None else named

@@ -19,7 +19,7 @@ from hgr_plugins.fairness._policy import Policy, as_spread
 from hgr_plugins.fairness._rates import rate_variance, table_hgr
 
 LEVEL = 0.95
-_Z = float(norm.isf((1 - LEVEL) / 2))
+Z = float(norm.isf((1 - LEVEL) / 2))
 _BOUNDS = 20
 _STRENGTHS = np.r_[0, np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel(), 1000]
 MEASURES = ["gap", "gap_low", "gap_high", "accuracy", "accuracy_low", "accuracy_high", "hgr"]
@@ -135,7 +135,7 @@ class Frontier:
         cohort, policy, weights = self.cohort, self.policy, self.cohort.weights
         table, squares = self.tables(decisions)
         accuracy = np.average(decisions == cohort.y, weights=weights)
-        margin = _Z * np.sqrt(rate_variance(accuracy, weights.sum(), weights @ weights))
+        margin = Z * np.sqrt(rate_variance(accuracy, weights.sum(), weights @ weights))
         gaps, fine = policy.comparison(cohort), cohort.fine_table(decisions)
         # Finer bins show more, but only where all groups are compared as they are.
         as_they_are = policy.intersections and gaps.groups[0].shape[1] == cohort.n_groups

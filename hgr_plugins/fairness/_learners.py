@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
@@ -19,6 +19,7 @@ from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 
+BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
 
 # scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
@@ -27,10 +28,10 @@ _CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
 _STORED_ROWS = {"n_samples_fit_", "support_vectors_", "X_train_", "X_fit_", "oob_score_"}
 
 
-def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
+def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) -> Any:
     """Return boosting with small trees and steps for small tables, and larger ones for large tables."""
     large = n_rows >= 10_000
-    return HistGradientBoostingClassifier(
+    return kind(
         learning_rate=0.2 if large else 0.1,
         max_leaf_nodes=16 if large else 6,
         min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
@@ -39,14 +40,14 @@ def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
     )
 
 
-def stopping_settings(learner: HistGradientBoostingClassifier, n_labels: int) -> dict[str, Any]:
+def stopping_settings(learner: Any, n_labels: int) -> dict[str, Any]:
     """Return the settings with which the default learner stops early.
 
     Each round grows a tree for every label. With many that is dear, and the held-out loss is smooth, so the
     steps are longer and the wait for a better loss is shorter.
     """
     settings = {"early_stopping": True, "max_iter": 300, "n_iter_no_change": 8, "tol": 1e-4}
-    if n_labels > FEW_LABELS:
+    if is_classifier(learner) and n_labels > FEW_LABELS:
         rate = float(np.clip(n_labels / 150, learner.learning_rate, 0.3))
         settings |= {"learning_rate": rate, "n_iter_no_change": 1, "tol": 1e-3}
     return settings
@@ -69,7 +70,7 @@ def learner_of_groups(learner: BaseEstimator | None) -> BaseEstimator | None:
 
 def encoder_for(learner: BaseEstimator | None, X: pd.DataFrame) -> TableEncoder:
     """Return an encoder for a learner. None stands for the default one."""
-    native = learner is None or isinstance(learner, HistGradientBoostingClassifier)
+    native = learner is None or isinstance(learner, BOOSTING)
     return TableEncoder(X, native=native, impute=learner is not None and not _reads_missing(learner))
 
 

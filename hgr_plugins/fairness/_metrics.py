@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hgr_plugins._utils.columns import as_column
+from hgr_plugins._utils.columns import as_column, as_numbers
 from hgr_plugins._utils.kinds import guess_kind, is_quantity
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.settings import check_level
@@ -13,9 +13,11 @@ from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ConfidenceInterval, maximal_correlation
+from hgr_plugins.fairness._comparisons import partitions
 from hgr_plugins.fairness._criteria import read_criterion
+from hgr_plugins.fairness._distributions import ComparedGroups, Distributions
 from hgr_plugins.fairness._policy import find_positive
-from hgr_plugins.fairness._predictions import compared_groups, counts_of, read_predictions
+from hgr_plugins.fairness._predictions import compared_groups, counts_of, metric_groups, read_predictions
 from hgr_plugins.fairness._rates import table_hgr
 
 
@@ -103,6 +105,48 @@ def fairness_ratio(
     settings = read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
     comparison, table, _ = counts_of(sample, *settings, relative=True)
     return 1 - float(comparison.spread(table))
+
+
+def fairness_distance(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: ArrayLike | None = None,
+    sensitive_type: Kinds = None,
+    n_bins: int = DEFAULT_BINS,
+    intersections: bool = True,
+    min_group_size: float = 0,
+) -> float:
+    """Return the largest Kolmogorov–Smirnov distance between two groups' scores: ``FairRegressor``'s gap.
+
+    That is the largest difference in selection rate that any one threshold on ``y_pred`` gives. ``y_true``
+    plays no part, and may be None. The keywords mean what they do in ``FairClassifier``.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_rows,)
+    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+
+    References
+    ----------
+    - Agarwal, Dudík and Wu (2019). Fair Regression: Quantitative Definitions and Reduction-based Algorithms.
+
+    Examples
+    --------
+    >>> from hgr_plugins.fairness import fairness_distance
+    >>> scores = [1, 2, 3, 4, 3, 4, 5, 6]
+    >>> fairness_distance(None, scores, sensitive_features=list("aaaabbbb"))  # above 2: half, against all
+    0.5
+    """
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type, ["y_true"])
+    try:
+        scores = as_numbers(sample.y_pred)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y_pred must hold scores, which are numbers: {error}") from error
+    codes, values = metric_groups(sample, n_bins)
+    parts = partitions(values, np.bincount(codes), intersections, min_group_size)
+    return Distributions(scores, ComparedGroups(np.eye(len(values))[codes], sample.weights, parts)).distance
 
 
 def fairness_gap_interval(

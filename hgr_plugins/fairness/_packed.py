@@ -4,8 +4,9 @@ scikit-learn calls each tree from Python, and that is nearly all the time that o
 view of the trees, so this reads the same attributes as its exporters do.
 """
 
+from typing import Any
+
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._frozen import as_probabilities
@@ -14,10 +15,10 @@ _MOST_PAIRS = 200_000  # of a row and a tree, walked at a time
 
 
 class PackedTrees:
-    """Gives the probabilities of a fitted classifier, for an array of numbers."""
+    """Gives a fitted classifier's probabilities, or a regressor's predictions, for an array of numbers."""
 
-    def __init__(self, fitted: HistGradientBoostingClassifier) -> None:
-        self.classes_, self.baseline = fitted.classes_, fitted._baseline_prediction.ravel()
+    def __init__(self, fitted: Any) -> None:
+        self.link, self.baseline = fitted._loss.link, fitted._baseline_prediction.ravel()
         # The trees see the categorical columns first, each numbered by its sorted values.
         is_category = np.zeros(fitted.n_features_in_, bool) | np.asarray(fitted.is_categorical_, bool)
         self.columns = np.argsort(~is_category, kind="stable")
@@ -46,13 +47,18 @@ class PackedTrees:
         self.numbers[splits] = places.ravel()[(np.repeat(first_sets, sizes) + nodes["bitset_idx"])[splits]]
 
     def predict_proba(self, X: Floats) -> Floats:
+        return as_probabilities(self._raw(X))
+
+    def predict(self, X: Floats) -> Floats:
+        return self.link.inverse(self._raw(X).ravel())
+
+    def _raw(self, X: Floats) -> Floats:
         values = np.asarray(X, float)[:, self.columns]
         for column, known in zip(values.T, self.categories, strict=False):
             codes = np.searchsorted(known, column).clip(max=len(known) - 1)
             column[:] = np.where(known[codes] == column, codes, np.nan)
         parts = np.array_split(values, min(len(values), 1 + len(values) * len(self.roots) // _MOST_PAIRS))
-        scores = self.baseline + np.concatenate([self._sums(part) for part in parts])
-        return as_probabilities(scores)
+        return self.baseline + np.concatenate([self._sums(part) for part in parts])
 
     def _sums(self, values: Floats) -> Floats:
         nodes = np.tile(self.roots, len(values))

@@ -9,18 +9,41 @@ from sklearn.metrics import accuracy_score
 
 from hgr_plugins._utils.axes import draw_legend, new_axes
 from hgr_plugins._utils.columns import as_column, is_time
-from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.sample import Sample, read_sample
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import read_variables
 from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
 from hgr_plugins.fairness._classifier import FairClassifier
-from hgr_plugins.fairness._metrics import fairness_gap, fairness_gap_interval
+from hgr_plugins.fairness._metrics import fairness_distance, fairness_gap, fairness_gap_interval
+from hgr_plugins.fairness._regressor import FairRegressor
+from hgr_plugins.fairness._scores import Response
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MAX_TICKS = 30
+
+
+def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str, float]:
+    """Return the gap as the estimator counts it, and the accuracy or the squared error."""
+    assert sample.attribute
+    y = sample.y
+    shared = ("criterion", "n_bins", "pos_label", "intersections", "min_group_size")
+    options = {name: getattr(estimator, name) for name in shared if hasattr(estimator, name)} | {
+        "sample_weight": sample.weights,
+        "sensitive_features": sample.attribute.frame,
+        "sensitive_type": sample.attribute.kinds,
+    }
+    if isinstance(estimator, FairRegressor):
+        errors = (Response.read(y, sample.weights, None).values - predicted) ** 2
+        return {
+            "gap": fairness_distance(y, predicted, **options),
+            "mse": np.average(errors, weights=sample.weights),
+        }
+    low, high = fairness_gap_interval(y, predicted, **options)
+    gaps = {"gap": fairness_gap(y, predicted, **options), "gap_low": low, "gap_high": high}
+    return gaps | {"accuracy": accuracy_score(y, predicted, sample_weight=sample.weights)}
 
 
 class FrontierDisplay:
@@ -30,7 +53,7 @@ class FrontierDisplay:
     ----------
     frontier : DataFrame
         With the columns ``gap`` and ``accuracy``. ``gap_low`` and ``gap_high``, and the same for accuracy,
-        are drawn as bars where present. A regressor's sweep has ``hgr`` and ``mse`` instead.
+        are drawn as bars where present. A regressor has ``mse``, and a network's sweep ``hgr`` for the gap.
     criterion, name : str, optional
         For the axis and the legend.
 
@@ -62,7 +85,7 @@ class FrontierDisplay:
     @classmethod
     def from_estimator(
         cls,
-        estimator: FairClassifier,
+        estimator: FairClassifier | FairRegressor,
         X: Any = None,
         y: Any = None,
         *,
@@ -72,7 +95,7 @@ class FrontierDisplay:
         ax: "Axes | None" = None,
         **style: Any,
     ) -> "FrontierDisplay":
-        """Draw a fitted classifier's ``frontier_``, or measure the same rules on the rows given."""
+        """Draw a fitted estimator's ``frontier_``, or measure the same rules on the rows given."""
         frontier = estimator.frontier_
         if frontier.empty:
             raise ValueError("estimator was fitted on one group only, so it has no frontier.")
@@ -86,33 +109,19 @@ class FrontierDisplay:
                 "sample_weight": sample_weight,
             }
             sample = read_sample(arguments, estimator.sensitive_type)
-            assert sample.attribute
-            y, sample_weight = sample.y, sample.weights
-            shared = ("criterion", "n_bins", "pos_label", "intersections", "min_group_size")
-            options: dict[str, Any] = {name: getattr(estimator, name) for name in shared}
-            options |= {
-                "sample_weight": sample_weight,
-                "sensitive_features": sample.attribute.frame,
-                "sensitive_type": sample.attribute.kinds,
-            }
             rows = []
             for setting in frontier.iloc[:, :1].to_dict("records"):
                 # A frontier is meant to run to bounds that are too tight to use.
                 with expecting(""):
                     predicted = estimator.at(**setting).predict(X)[sample.kept]
-                    gaps = (
-                        fairness_gap(y, predicted, **options),
-                        *fairness_gap_interval(y, predicted, **options),
-                    )
-                rows.append(
-                    [*setting.values(), *gaps, accuracy_score(y, predicted, sample_weight=sample_weight)]
-                )
-            frontier = pd.DataFrame(rows, columns=frontier.columns[:5])
-        return cls(frontier, criterion=estimator.criterion, name=name).plot(ax, **style)
+                    rows.append(setting | _measures(estimator, sample, predicted))
+            frontier = pd.DataFrame(rows)
+        return cls(frontier, criterion=getattr(estimator, "criterion", None), name=name).plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "FrontierDisplay":
         """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``plot``."""
-        across, up = ("hgr", "mse") if "mse" in self.frontier else ("gap", "accuracy")
+        up = "mse" if "mse" in self.frontier else "accuracy"
+        across = "gap" if up == "accuracy" or {"gap", "hgr"} & set(self.frontier) == {"gap"} else "hgr"
         if missing := {across, up} - set(self.frontier.columns):
             raise ValueError(f"frontier lacks the columns {sorted(missing)}.")
         self.ax_ = new_axes(1) if ax is None else ax
@@ -122,10 +131,10 @@ class FrontierDisplay:
         self.line_ = self.ax_.plot(table[across], table[up], **style)[0]
         bars: dict[str, Any] = {"color": self.line_.get_color(), "alpha": 0.3, "linewidth": 1}
         if {"gap_low", "gap_high"} <= set(table.columns):
-            self.ax_.hlines(table["accuracy"], table["gap_low"], table["gap_high"], **bars)
-        if {"accuracy_low", "accuracy_high"} <= set(table.columns):
-            self.ax_.vlines(table["gap"], table["accuracy_low"], table["accuracy_high"], **bars)
-        measure, loss = ("gap", "Accuracy") if across == "gap" else ("HGR", "Mean squared error")
+            self.ax_.hlines(table[up], table["gap_low"], table["gap_high"], **bars)
+        if {f"{up}_low", f"{up}_high"} <= set(table.columns):
+            self.ax_.vlines(table[across], table[f"{up}_low"], table[f"{up}_high"], **bars)
+        measure, loss = across.replace("hgr", "HGR"), "Mean squared error" if up == "mse" else "Accuracy"
         label = (
             f"{self.criterion.replace('_', ' ').capitalize()} {measure}"
             if self.criterion

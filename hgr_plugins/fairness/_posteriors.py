@@ -2,14 +2,13 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import _safe_indexing
@@ -21,6 +20,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._frozen import as_probabilities, class_scores
 from hgr_plugins.fairness._learners import (
+    BOOSTING,
     default_learner,
     is_by_row,
     learner_of_groups,
@@ -30,7 +30,7 @@ from hgr_plugins.fairness._learners import (
 )
 from hgr_plugins.fairness._packed import PackedTrees
 
-_MAX_SEED = 2**31 - 1
+MAX_SEED = 2**31 - 1
 _FEW_DISTINCT = 0.05  # of the rows
 _FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
 
@@ -46,10 +46,34 @@ class Target:
     fit_parameters: Mapping[str, Any]
 
 
+def fit_learner(
+    target: Target, default: Any, X: Any, y: np.ndarray, weights: Floats, masks: tuple[Any, Any], seed: int
+) -> Any:
+    """Fit the target's learner on the first mask's rows. The default one stops early on the second's."""
+    (train, validation), learner = masks, target.learner
+    arguments = {key: one[train] if is_by_row(key) else one for key, one in target.fit_parameters.items()}
+    if learner is None:
+        learner, weights = default, weights / weights.mean()
+        if validation.any():
+            # The held-out fold only decides the number of trees, which leaks next to nothing.
+            learner.set_params(**stopping_settings(learner, len(target.labels)))
+            arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
+            if np.any(weights != 1):
+                arguments["sample_weight_val"] = weights[validation]
+    if np.any(weights != 1) and (keyword := weight_keyword(learner)):
+        arguments[keyword] = weights[train]
+    X = _safe_indexing(X, train)
+    if isinstance(learner, BOOSTING) and isinstance(X, pd.DataFrame):
+        # It cannot bin a column that has no values in these rows, and it ignores a constant one.
+        X = X.fillna({name: 0 for name, column in X.select_dtypes("number").items() if not column.count()})
+    with config_context(enable_metadata_routing=False):
+        return seeded_clone(learner, seed).fit(X, y[train], **arguments)
+
+
 class Predictor:
     """Holds fits of learners."""
 
-    def models(self) -> list["Model"]:
+    def models(self) -> list[Any]:
         raise NotImplementedError
 
     def fitted_learners(self) -> list[Any]:
@@ -75,28 +99,11 @@ class Model(Predictor):
         if len(self.seen) < 2:
             return
 
-        arguments = {key: one[train] if is_by_row(key) else one for key, one in target.fit_parameters.items()}
-        if target.learner is None:
-            learner, y, weights = default_learner(len(train)), target.codes, weights / weights.mean()
-            validation = held_out is not None and target.rows & held_out & np.isin(target.codes, self.seen)
-            if np.any(validation):
-                # The held-out fold only decides the number of trees, which leaks next to nothing.
-                learner.set_params(**stopping_settings(learner, self.n_labels))
-                arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
-                if np.any(weights != 1):
-                    arguments["sample_weight_val"] = weights[validation]
-        else:
-            learner, y = target.learner, target.labels[target.codes]
-        if np.any(weights != 1) and (keyword := weight_keyword(learner)):
-            arguments[keyword] = weights[train]
-        X = _safe_indexing(X, train)
-        if isinstance(learner, HistGradientBoostingClassifier) and isinstance(X, pd.DataFrame):
-            # It cannot bin a column that has no values in these rows, and it ignores a constant one.
-            X = X.fillna(
-                {name: 0 for name, column in X.select_dtypes("number").items() if not column.count()}
-            )
-        with config_context(enable_metadata_routing=False):
-            self.fitted = seeded_clone(learner, seed).fit(X, y[train], **arguments)
+        y = target.codes if target.learner is None else target.labels[target.codes]
+        validation = target.rows & ~train & np.isin(target.codes, self.seen)
+        self.fitted = fit_learner(
+            target, default_learner(len(train)), X, y, weights, (train, validation), seed
+        )
         self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
 
     def models(self) -> list["Model"]:
@@ -184,12 +191,12 @@ def where_rows_repeat(out_of_fold: Floats, in_use: Callable[[Codes], Floats]) ->
     return in_use(np.unique(kinds, return_index=True)[1])[kinds]
 
 
-def _class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Mapping[str, Any]) -> Target:
+def class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Mapping[str, Any]) -> Target:
     """Return the task of predicting the class. A user's learner sees the user's labels."""
     return Target(learner, cohort.y, cohort.labels, np.ones(len(cohort.y), dtype=bool), parameters)
 
 
-def group_target(
+def _group_target(
     learner: BaseEstimator | None, cohort: Cohort, rows: np.ndarray, parameters: Mapping[str, Any]
 ) -> Target:
     """Return the task of predicting the group. The default learner takes none of the user's parameters."""
@@ -197,22 +204,15 @@ def group_target(
     return Target(learner, cohort.groups, labels, rows, {} if learner is None else parameters)
 
 
-def plain_fit(
-    X: Any,
-    cohort: Cohort,
-    learner: BaseEstimator | None,
-    parameters: Mapping[str, Any],
-    random: np.random.RandomState,
-) -> Model:
-    """Fit the class alone, on all rows, for when there is only one group."""
-    target, weights = _class_target(learner, cohort, parameters), cohort.weights
-    if learner is None:
+def plain_fit(kind: Any, target: Target, X: Any, weights: Floats, seed: int) -> Any:
+    """Fit one model of this kind, on all rows."""
+    if target.learner is None:
         # Boosting counts rows when it sizes a leaf. Merging repeats makes a weight of k equal to k rows.
-        rows = joint_codes(cohort.y, *(column for _, column in X.items()))
+        rows = joint_codes(target.codes, *(column for _, column in X.items()))
         first = np.unique(rows, return_index=True)[1]
         X, weights = X.iloc[first], count_table((rows,), first.shape, weights)
-        target = Target(None, cohort.y[first], cohort.labels, target.rows[first], parameters)
-    return Model(target, X, weights, random.randint(_MAX_SEED))
+        target = replace(target, codes=target.codes[first], rows=target.rows[first])
+    return kind(target, X, weights, seed)
 
 
 class Fitting:
@@ -226,7 +226,7 @@ class Fitting:
         n_jobs: int | None,
         verbose: bool,
     ) -> None:
-        self.weights, self.masks, self.seed = weights, masks, random.randint(_MAX_SEED)
+        self.weights, self.masks, self.seed = weights, masks, random.randint(MAX_SEED)
         self.n_jobs, self.verbose = n_jobs, verbose
         self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value
 
@@ -268,11 +268,11 @@ def cross_fit(
     has the right marginals, which is all that independence reads. ``classes`` is a frozen model's
     P(class | x), which takes the place of a fitted one.
     """
-    tasks = [(Model, _class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
+    tasks = [(Model, class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
     of_groups = learner_of_groups(learner)
-    tasks += [(Model, group_target(of_groups, cohort, rows, parameters), inputs[1]) for rows in strata]
+    tasks += [(Model, _group_target(of_groups, cohort, rows, parameters), inputs[1]) for rows in strata]
     ensembles, factors = [], [] if classes is None else [classes[fitting.counted]]
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))

@@ -79,6 +79,10 @@ class BasePostProcessor(BaseFairEstimator):
             )
         return self._frontier
 
+    def _check_changes(self, changes: dict[str, Any], changeable: tuple[str, ...]) -> None:
+        if fixed := sorted(changes.keys() - (self.get_params(deep=False).keys() & changeable)):
+            raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
+
     def _read_rows(
         self,
         X: Any,
@@ -104,14 +108,15 @@ class BasePostProcessor(BaseFairEstimator):
             raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
         if self.n_folds is not None:
             check_count(self.n_folds, "n_folds", 1)
-        kind, is_other = ("classifier", is_regressor) if is_classifier(self) else ("regressor", is_classifier)
         if self.estimator is not None and (
-            not isinstance(self.estimator, BaseEstimator) or is_other(self.estimator)
+            not isinstance(self.estimator, BaseEstimator)
+            or (is_classifier(self) and is_regressor(self.estimator))
         ):
+            kind = "classifier" if is_classifier(self) else "regressor"
             raise ValueError(
                 f"estimator must be an instance of a scikit-learn {kind}; got {self.estimator!r}."
             )
-        if self._learner() is not None:
+        if is_classifier(self) and self._learner() is not None:
             refuse_frozen_parts(self.estimator)
 
     def _learner(self) -> BaseEstimator | None:

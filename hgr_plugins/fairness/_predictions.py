@@ -1,5 +1,6 @@
 """Read a metric's arguments, and count its decisions."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,25 @@ _MAX_ENTRIES = 10**7
 
 
 def read_predictions(
-    y_true: Any, y_pred: Any, sensitive_features: Any, sample_weight: ArrayLike | None, kinds: Kinds
+    y_true: Any,
+    y_pred: Any,
+    sensitive_features: Any,
+    sample_weight: ArrayLike | None,
+    kinds: Kinds,
+    optional: Collection[str] = (),
 ) -> Sample:
     arguments = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    return read_sample(arguments | {"sample_weight": sample_weight}, kinds)
+    return read_sample(arguments | {"sample_weight": sample_weight}, kinds, optional=optional)
 
 
 def compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Grouping:
     """Number the groups, for a metric that needs classes in ``y_true`` and ``y_pred``."""
     refuse_quantity(sample.y, "y_true")
     refuse_quantity(sample.y_pred, "y_pred")
+    return metric_groups(sample, n_bins)
+
+
+def metric_groups(sample: Sample, n_bins: int) -> Grouping:
     groups = sample.groups(n_bins)
     if not groups.codes.any():
         warn("sensitive_features has only one group, so nothing differs.")

@@ -1,0 +1,200 @@
+"""Fair regression and risk scores, for any table and any base learner."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import _safe_indexing, check_random_state
+
+from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._comparisons import Partition, partitions
+from hgr_plugins.fairness._learners import check_fit_parameters, warn_if_unweighted
+from hgr_plugins.fairness._membership import warn_if_unlike
+from hgr_plugins.fairness._policy import check_gap
+from hgr_plugins.fairness._posteriors import Fitting, cross_fit, where_rows_repeat
+from hgr_plugins.fairness._postprocessor import BasePostProcessor
+from hgr_plugins.fairness._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
+from hgr_plugins.fairness._scores import FrozenScores, Regression, Response
+
+_GROUPING = ("intersections", "min_group_size")
+
+
+class FairRegressor(RegressorMixin, BasePostProcessor):
+    """The predictions of least squared error whose distributions differ between groups by at most a bound.
+
+    The gap is the largest Kolmogorov–Smirnov distance between two groups' predictions, so whatever threshold
+    is applied to them later, the shares selected differ by no more. With y in {0, 1} they are a risk score.
+    Each prediction is moved by the posterior of the group, and the attribute is not needed for that. One fit
+    holds every trade-off: see ``frontier_`` and ``at``.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        Any scikit-learn regressor, or for a y of two values any classifier; by default histogram gradient
+        boosting, which always learns the groups. It is cloned, never changed. A ``FrozenEstimator`` is not
+        fitted again, and gets X as you give it; use rows that it has not seen.
+    max_gap : float, default=0.05
+        The bound on the distance. One that the estimator meets already leaves its predictions as they are.
+    random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, verbose
+        As in ``FairClassifier``.
+    intersections, min_group_size, missing_attribute, adjustment_excludes
+        As in ``FairClassifier``.
+
+    Attributes
+    ----------
+    frontier_ : DataFrame
+        A row for each of some twenty values of ``max_gap``, measured on out-of-fold rows: ``gap`` and
+        ``mse``, with their 95% intervals (``_low``, ``_high``). It is empty when there is only one group.
+    gap_ : float
+        The out-of-fold distance of the rule in use.
+    groups_, n_features_in_, feature_names_in_
+        As in ``FairClassifier``.
+
+    Warns
+    -----
+    FairnessWarning
+        When the bound is below the sampling error, many rows get one prediction, or the rule is no better
+        than a constant one; when y is constant or heavy-tailed; and when X holds the attribute itself.
+
+    References
+    ----------
+    - Agarwal, Dudík and Wu (2019). Fair Regression: Quantitative Definitions and Reduction-based Algorithms.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> random = np.random.default_rng(0)
+    >>> group = random.integers(2, size=4000)
+    >>> X = random.normal(size=(4000, 2)) + np.outer(group, [0, 2])  # the second column is a proxy
+    >>> y = X[:, 0] + group + random.normal(size=4000)
+    >>> from sklearn.linear_model import Ridge
+    >>> from hgr_plugins.fairness import FairRegressor
+    >>> model = FairRegressor(Ridge(), max_gap=0.05).fit(X, y, sensitive_features=group)
+    >>> model.gap_ <= 0.05, round(model.at(max_gap=1).gap_, 1)
+    (True, 0.2)
+    >>> model.predict(X).shape
+    (4000,)
+    """
+
+    def __init__(
+        self,
+        estimator: BaseEstimator | None = None,
+        *,
+        max_gap: float = 0.05,
+        random_state: Any = 0,
+        sensitive_type: Kinds = None,
+        n_bins: int = DEFAULT_BINS,
+        n_folds: int | None = None,
+        n_jobs: int | None = None,
+        encode: bool | str = "auto",
+        intersections: bool = True,
+        min_group_size: float = 0,
+        missing_attribute: str = "raise",
+        adjustment_excludes: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.max_gap = max_gap
+        self.random_state = random_state
+        self.sensitive_type = sensitive_type
+        self.n_bins = n_bins
+        self.n_folds = n_folds
+        self.n_jobs = n_jobs
+        self.encode = encode
+        self.intersections = intersections
+        self.min_group_size = min_group_size
+        self.missing_attribute = missing_attribute
+        self.adjustment_excludes = adjustment_excludes
+        self.verbose = verbose
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        group_probabilities: Any = None,
+        **fit_params: Any,
+    ) -> "FairRegressor":
+        """Fit the models and choose the rule. The arguments are those of ``FairClassifier.fit``.
+
+        ``y`` holds numbers, or two classes, of which the later counts as 1.
+        """
+        random, learner = check_random_state(self.random_state), self._learner()
+        check_gap(self.max_gap, "max_gap")
+        sample, cohort = self._read_rows(X, y, sensitive_features, sample_weight, group_probabilities)
+        parts, response = self._partitions(cohort), Response.read(sample.y, cohort.weights, self.estimator)
+        parameters = check_fit_parameters(learner, fit_params, sample.kept)
+        warn_if_unweighted(learner, cohort.weights)
+        self._frozen = None if learner is self.estimator else FrozenScores(self.estimator, response)
+        scores = self._frozen.predict(X, len(sample.kept))[sample.kept] if self._frozen else None
+        self._fit_encoders(sample.X, groups_by_default=True)
+        inputs, fitting = self._inputs(sample.X), self._fitting(cohort, random)
+        self._model, self._frontier = Regression(), None
+        task = inputs[0], response, learner, parameters, fitting
+        if cohort.n_groups > 1:
+            scores = self._model.cross_fit(*task) if scores is None else scores[fitting.counted]
+            posteriors, counted = self._fit_groups(inputs[1], cohort, fitting), cohort.subset(fitting.counted)
+            warn_if_unlike(np.c_[posteriors, scores], counted.known)
+            rows = ScoreRows(response.values[fitting.counted], scores, posteriors, counted)
+            self._frontier = ScoreFrontier(rows, parts, self.verbose)
+        elif scores is None:
+            self._model.fit_plain(*task)
+        self._choose()
+        self._describe(sample, cohort)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return each row's prediction. This is deterministic, and needs no protected attribute."""
+        table = self._read(X)
+        inputs = self._inputs(table)
+        scores = self._frozen.predict(X, table.shape[0]) if self._frozen else self._model.scores(inputs[0])
+        return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))
+
+    def at(self, **changes: Any) -> "FairRegressor":
+        """Return the regressor for another ``max_gap``, ``intersections`` or ``min_group_size``.
+
+        Nothing is fitted again, and this one is unchanged.
+        """
+        frontier = self._training_rows()
+        self._check_changes(changes, ("max_gap", *_GROUPING))
+        if not changes:
+            raise ValueError("at() needs max_gap, intersections or min_group_size.")
+        other = copy.copy(self).set_params(**changes)
+        if frontier and changes.keys() & _GROUPING:
+            parts = other._partitions(frontier.rows.cohort)
+            other._frontier = ScoreFrontier(frontier.rows, parts, self.verbose)
+        other._choose()
+        return other
+
+    @property
+    def frontier_(self) -> pd.DataFrame:
+        if self._training_rows() is None:
+            return pd.DataFrame(columns=["max_gap", *SCORE_MEASURES], dtype=float)
+        return self._frontier.table(self._bound)
+
+    def _partitions(self, cohort: Cohort) -> list[Partition]:
+        return partitions(cohort.group_table, cohort.group_rows, self.intersections, self.min_group_size)
+
+    def _fit_groups(self, X: Any, cohort: Cohort, fitting: Fitting) -> Floats:
+        """Fit the models of the group, and return the counted rows' posteriors."""
+        one_class = np.ones((len(cohort.y), 1))
+        self._model.of_group, out_of_fold = cross_fit(
+            (None, X), cohort, None, {}, fitting, classes=one_class, by_class=False
+        )
+
+        def in_use(positions: Codes) -> Floats:
+            return self._model.groups(_safe_indexing(X, np.flatnonzero(fitting.counted)[positions]))
+
+        deployed = where_rows_repeat(out_of_fold, in_use)
+        return out_of_fold if deployed is None else deployed
+
+    def _choose(self) -> None:
+        self._bound = check_gap(self.max_gap, "max_gap")
+        self._rule, self.gap_ = self._frontier.checked(self._bound) if self._frontier else (None, 0.0)

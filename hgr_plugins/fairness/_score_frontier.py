@@ -1,0 +1,111 @@
+"""All the rules that one set of out-of-fold scores offers, and what each does on those rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.warn import warn
+from hgr_plugins.fairness._baseline import warn_if_no_better
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._comparisons import Partition
+from hgr_plugins.fairness._distributions import ComparedGroups, Distributions, Pools
+from hgr_plugins.fairness._frontier import LEVEL, Z, listed_bounds
+from hgr_plugins.fairness._transport import SHARES, Transport, transports
+from hgr_plugins.fairness._verdict import warn_if_too_fine
+
+SCORE_MEASURES = ["gap", "gap_low", "gap_high", "mse", "mse_low", "mse_high"]
+_NOTABLE_POOL = 0.25  # of the rows
+
+
+class ScoreRule(NamedTuple):
+    """Moves a score by the posterior of the group, and then pools what is still too far apart."""
+
+    to_contrasts: Floats
+    transport: Transport
+    pools: Pools
+
+    def apply(self, scores: Floats, posteriors: Floats) -> Floats:
+        return self.pools.apply(self.transport.apply(scores, posteriors @ self.to_contrasts))
+
+
+class ScoreRows(NamedTuple):
+    """The counted rows, with out-of-fold estimates of E[y | x] and of P(group | x)."""
+
+    y: Floats
+    scores: Floats
+    posteriors: Floats
+    cohort: Cohort
+
+
+class ScoreFrontier:
+    """The rules for every bound on the distance between the groups of some partitions."""
+
+    def __init__(self, rows: ScoreRows, parts: list[Partition], verbose: bool) -> None:
+        self.rows, self.parts = rows, parts
+        groups = self._groups()
+        shares = np.maximum(groups.weights @ rows.posteriors @ groups.members, 1e-12)
+        self.to_contrasts = groups.members / shares - 1
+        path = transports(rows.scores, rows.posteriors @ self.to_contrasts, groups)
+        self.path = list(tqdm(path, "Finding rules", len(SHARES) + 1, disable=not verbose))
+
+    def rule(self, max_gap: float) -> ScoreRule:
+        """Return the rule within the bound that moves the scores least. Each pays for the ties that it adds.
+
+        Pooling brings any rule within any bound, at worst by making it constant.
+        """
+        scores, groups, widest = self.rows.scores, self._groups(), self.path[0][1]
+        contrasts, unit = self.rows.posteriors @ self.to_contrasts, np.ptp(scores) or 1.0
+        variance = np.cov((scores - scores.min()) / unit, aweights=groups.weights, ddof=0)
+        found = []
+        first = min(int((SHARES * widest > max_gap).sum()), len(self.path) - 1)
+        for transport, distance in self.path[first:]:
+            moved = transport.apply(scores, contrasts)
+            pools = Distributions(moved, groups).pools(max_gap)
+            moved = pools.apply(moved)
+            ties = np.bincount(np.unique(moved, return_inverse=True)[1], groups.weights) ** 2
+            found.append(
+                (groups.weights @ ((moved - scores) / unit) ** 2 + variance * ties.sum(), transport, pools)
+            )
+            if distance <= max_gap:
+                break
+        return ScoreRule(self.to_contrasts, *min(found, key=lambda one: one[0])[1:])
+
+    def checked(self, max_gap: float) -> tuple[ScoreRule, float]:
+        """Return the rule and its distance, with a warning for each way in which it may disappoint."""
+        rule, groups, (y, scores, posteriors, _) = self.rule(max_gap), self._groups(), self.rows
+        moved, setting = rule.apply(scores, posteriors), f"max_gap={max_gap:g}"
+        warn_if_too_fine("max_gap", max_gap, groups.margin(LEVEL), self.parts)
+        remedy = "Loosen that (see frontier_), or add features."
+        pooled = max((groups.weights @ (moved == level) for level in rule.pools.levels), default=0)
+        if pooled > _NOTABLE_POOL:
+            extent = "partly " if np.ptp(moved) else ""
+            warn(
+                f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value. {remedy}"
+            )
+        elif np.ptp(y):
+            warn_if_no_better(
+                (moved - y) ** 2, (groups.weights @ y - y) ** 2, groups.weights, setting, remedy
+            )
+        return rule, Distributions(moved, groups).distance
+
+    def table(self, max_gap: float) -> pd.DataFrame:
+        """Measure this bound and a range of others, from a tight one to the unconstrained."""
+        bounds = np.unique(np.r_[max_gap, listed_bounds(self.path[0][1])])
+        return pd.DataFrame([{"max_gap": bound} | self._measure(self.rule(bound)) for bound in bounds])
+
+    def _measure(self, rule: ScoreRule) -> dict[str, Any]:
+        groups, moved = self._groups(), rule.apply(self.rows.scores, self.rows.posteriors)
+        gap, margin = Distributions(moved, groups).distance, groups.margin(LEVEL)
+        losses = (moved - self.rows.y) ** 2
+        mse = groups.weights @ losses
+        error = Z * np.linalg.norm(groups.weights * (losses - mse))
+        values = gap, max(gap - margin, 0), min(gap + margin, 1), mse, max(mse - error, 0), mse + error
+        return dict(zip(SCORE_MEASURES, values, strict=True))
+
+    def _groups(self) -> ComparedGroups:
+        cohort = self.rows.cohort
+        shares = np.eye(cohort.n_groups)[cohort.groups] if cohort.shares is None else cohort.shares
+        return ComparedGroups(shares, cohort.weights, self.parts)
