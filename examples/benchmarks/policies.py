@@ -121,7 +121,7 @@ def decisions(train: Rows, test: Rows) -> Iterator[tuple[str, str, np.ndarray]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", default=TABLES)
-    parser.add_argument("--splits", type=int, default=2)
+    parser.add_argument("--splits", type=int, default=1)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in options.tables:

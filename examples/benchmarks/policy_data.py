@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from hgr_plugins.datasets import data_directory, load_adult, load_communities
 from hgr_plugins.fairness import default_learner
@@ -61,14 +62,15 @@ def learner(rows: Rows) -> Any:
     return default_learner(len(rows.y)).set_params(random_state=0)
 
 
-def oxonfair(rows: Rows, of_class: Any = None) -> Any:
+def oxonfair(rows: Rows, of_class: Any = None, of_group: Any = None) -> Any:
     """Fit OxonFair's models on 70% of the rows, and leave it the rest to choose thresholds on."""
     from oxonfair import DataDict, FairPredictor
 
     cut = round(0.7 * len(rows.y))
     train, (X, y, d) = rows.take(slice(cut)), rows.take(slice(cut, None))
     of_class = learner(train).fit(train.X, train.y) if of_class is None else of_class
-    return FairPredictor(of_class, DataDict(y, X, d), inferred_groups=learner(train).fit(train.X, train.d))
+    of_group = (learner(train) if of_group is None else clone(of_group)).fit(train.X, train.d)
+    return FairPredictor(of_class, DataDict(y, X, d), inferred_groups=of_group)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[Any, float]:

@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from hgr_plugins import FairClassifier
 
+BOOSTING = HistGradientBoostingClassifier(random_state=0)
 Results = Iterator[dict[str, Any]]
 
 
@@ -38,11 +39,10 @@ def reduction() -> Results:
     tables["Adult, one-hot"] = table("Adult")._replace(X=pd.get_dummies(table("Adult").X, dtype=float))
     for name, rows in tables.items():
         (X, y, d), _ = rows.split(0)
-        shared = HistGradientBoostingClassifier(random_state=0)
         moment = DemographicParity(difference_bound=0.02 * max(d.mean(), 1 - d.mean()))
-        theirs = timed(ExponentiatedGradient(shared, moment).fit, X, y, sensitive_features=d)[1]
+        theirs = timed(ExponentiatedGradient(BOOSTING, moment).fit, X, y, sensitive_features=d)[1]
         for n_folds in (3, 2):
-            model, ours = timed(FairClassifier(shared, n_folds=n_folds).fit, X, y, d)
+            model, ours = timed(FairClassifier(BOOSTING, n_folds=n_folds).fit, X, y, d)
             more = sum(timed(model.at, max_gap=bound)[1] for bound in np.arange(2, 11) / 50)
             ratios = {"one fit": theirs / ours, "frontier": 10 * theirs / (ours + more)}
             yield {"table": name, "n_folds": n_folds, "fairlearn": theirs, "HGR": ours} | ratios
@@ -51,22 +51,23 @@ def reduction() -> Results:
 def frozen() -> Results:
     from oxonfair import group_metrics
 
-    def by_oxonfair(rows: Rows, model: Any) -> None:
-        oxonfair(rows, model).fit(group_metrics.accuracy, group_metrics.demographic_parity, 0.02)
+    def by_oxonfair(rows: Rows, model: Any, of_group: Any) -> None:
+        oxonfair(rows, model, of_group).fit(group_metrics.accuracy, group_metrics.demographic_parity, 0.02)
+
+    def least(*call: Any) -> float:
+        return min(timed(*call)[1] for _ in range(2))
 
     for name in TABLES:
         train, other = table(name).split(0)
         model = learner(other).fit(other.X, other.y)
-        for size in (3000, len(train.y)):
-            rows = train.take(slice(size))
-            theirs = min(timed(by_oxonfair, rows, model)[1] for _ in range(2))
-            ours = min(timed(FairClassifier(FrozenEstimator(model)).fit, *rows)[1] for _ in range(2))
+        for rows in (train.take(slice(3000)), train):
             yield {
                 "table": name,
-                "rows": size,
-                "OxonFair": theirs,
-                "HGR": ours,
-                "times faster": theirs / ours,
+                "rows": len(rows.y),
+                "HGR": least(FairClassifier(FrozenEstimator(model)).fit, *rows),
+                "HGR, n_folds=1": least(FairClassifier(FrozenEstimator(model), n_folds=1).fit, *rows),
+                "OxonFair, scikit-learn's boosting": least(by_oxonfair, rows, model, BOOSTING),
+                "OxonFair, our learner": least(by_oxonfair, rows, model, None),
             }
 
 

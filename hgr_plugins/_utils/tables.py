@@ -12,7 +12,7 @@ from sklearn.utils import check_array
 
 from hgr_plugins._utils.columns import as_array, as_columns, as_numbers, describe, inferred_type, is_time
 from hgr_plugins._utils.kinds import is_numeric
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 
 MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
@@ -60,7 +60,9 @@ class TableEncoder:
             else:
                 self.encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
             self.encoder.set_params(max_categories=MAX_CATEGORIES).set_output(transform="default")
-            self.encoder.fit(self._categories(X))
+            levels, codes = self._categories(X)
+            # Counting the rows is slow, and matters only where rare categories must be merged.
+            self.encoder.fit(levels if len(levels) < MAX_CATEGORIES else np.take_along_axis(levels, codes, 0))
         if impute and not self.is_category.all():
             self.imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
             self.imputer.set_output(transform="default").fit(self._numbers(X))
@@ -69,19 +71,7 @@ class TableEncoder:
         numbers = self._numbers(X)
         if self.imputer is not None:
             numbers = self.imputer.transform(numbers)
-        if self.encoder is None:
-            codes = np.empty((len(X), 0))
-        else:
-            categories = self._categories(X)
-            codes = self.encoder.transform(categories)
-            for label, column, known in zip(
-                X.columns[self.is_category], categories.T, self.encoder.categories_, strict=True
-            ):
-                if (share := 1 - pd.Index(column, dtype=object).isin(known).mean()) > _NOTABLE_SHARE_UNSEEN:
-                    message = (
-                        f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
-                    )
-                    warn(f"{message}; they count as no category.")
+        codes = np.empty((len(X), 0)) if self.encoder is None else self._codes(X, self.encoder)
         if not self.native:
             return np.hstack([numbers, codes])
         # Keep the columns' order and names, to which the learner's own settings may refer.
@@ -98,9 +88,26 @@ class TableEncoder:
         other._as_frame = False
         return other
 
-    def _categories(self, X: pd.DataFrame) -> np.ndarray:
-        columns = [_as_text(column) for _, column in X.loc[:, self.is_category].items()]
-        return np.column_stack(columns)
+    def _categories(self, X: pd.DataFrame) -> tuple[np.ndarray, Codes]:
+        """Return each column's categories, repeated to one length, and each row's place among them."""
+        levels, places = zip(
+            *(_as_text(column) for _, column in X.loc[:, self.is_category].items()), strict=True
+        )
+        return np.column_stack([np.resize(one, max(map(len, levels))) for one in levels]), np.column_stack(
+            places
+        )
+
+    def _codes(self, X: pd.DataFrame, encoder: Any) -> Floats:
+        levels, places = self._categories(X)
+        for label, column, rows, known in zip(
+            X.columns[self.is_category], levels.T, places.T, encoder.categories_, strict=True
+        ):
+            if (share := 1 - pd.Index(column, dtype=object).isin(known)[rows].mean()) > _NOTABLE_SHARE_UNSEEN:
+                message = f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
+                warn(f"{message}; they count as no category.")
+        if self.native:
+            return np.take_along_axis(encoder.transform(levels), places, 0)
+        return encoder.transform(np.take_along_axis(levels, places, 0))
 
     def _numbers(self, X: pd.DataFrame) -> Floats:
         numbers = np.empty((len(X), (~self.is_category).sum()), order="F")
@@ -123,9 +130,10 @@ def _holds_numbers(column: pd.Series) -> bool:
     return is_numeric(column) or inferred_type(column) == "boolean"
 
 
-def _as_text(column: pd.Series) -> np.ndarray:
-    """Spell each category, so that strings, objects and pandas categories encode alike."""
+def _as_text(column: pd.Series) -> tuple[np.ndarray, Codes]:
+    """Spell each category, so that strings, objects and pandas categories encode alike. Number the rows."""
     codes, levels = pd.factorize(column)
     # pandas turns whole numbers into floats when a value is missing; 1.0 is still the category 1.
     spelt = [f"={int(one) if isinstance(one, float) and one.is_integer() else one}" for one in levels]
-    return np.array([*spelt, "missing"], dtype=object)[codes]
+    spelt += ["missing"] * bool((codes < 0).any())
+    return np.array(spelt, dtype=object), codes % len(spelt)

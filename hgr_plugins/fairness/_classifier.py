@@ -89,8 +89,9 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     n_bins : int, default=5
         A continuous attribute is cut at its quantiles into this many groups.
     n_folds : int, optional
-        The base learner is fitted to each pair of folds. The default is 3 for two groups and 4 for more.
-        With 1, the default from 200,000 rows, it is fitted once and the rule is chosen on rows held out.
+        The base learner is fitted to each pair of folds, or with 2 to each. The default is 4, or for two
+        groups 3, and 2 beside a frozen model. With 1, the default from 200,000 rows, it is fitted once and
+        the rule is chosen on rows held out.
     n_jobs : int, optional
         How many of the base learner's fits run at once.
     encode : bool or "auto", default="auto"
@@ -340,7 +341,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             return self._model.probabilities(parts, None if classes is None else classes[rows])
 
         frontier = self._frontier = Frontier(out_of_fold, cohort.subset(fitting.counted), policy)
-        frontier.verbose, frontier.deployed = self.verbose, where_rows_repeat(out_of_fold, in_use)
+        frontier.quick, frontier.verbose = fitting.quick, self.verbose
+        frontier.deployed = where_rows_repeat(out_of_fold, in_use)
         if learner is not None:
             probed = np.arange(0, len(out_of_fold), 1 + len(out_of_fold) // _PROBED_ROWS)
             frontier.probe = probed, in_use(probed)

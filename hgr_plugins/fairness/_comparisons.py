@@ -69,6 +69,16 @@ class Linearised(NamedTuple):
     used: np.ndarray
 
 
+def width_of(parts: list[Linearised]) -> float:
+    """Return the largest difference within a family."""
+    spans = [
+        np.ptp(one.offsets[one.used & (one.families == family)])
+        for one in parts
+        for family in np.unique(one.families[one.used])
+    ]
+    return max(spans, default=0.0)
+
+
 @dataclass(frozen=True)
 class Comparison:
     """A criterion's rates between groups: their largest difference, or if ``relative`` 1 − their least ratio.
@@ -143,15 +153,6 @@ class Comparison:
                 rates, pooled = np.log(rates), np.log(pooled)
             families = np.arange(rates.size) // rates.shape[-1]
             yield Linearised((rates - pooled).ravel(), gradients, families, used.ravel())
-
-    def width(self, table: Floats) -> float:
-        """Return the spread on the scale of ``linearise``."""
-        spans = [
-            np.ptp(one.offsets[one.used & (one.families == family)])
-            for one in self.linearise(table)
-            for family in np.unique(one.families[one.used])
-        ]
-        return max(spans, default=0.0)
 
     @cached_property
     def _chains(self) -> list[sparse.csc_array]:

@@ -10,7 +10,14 @@ _LARGE = 200_000  # rows of known group, from which a third of them count a gap 
 _MOST_HELD_OUT = 100_000
 
 
-def held_out_masks(cohort: Cohort, n_folds: int | None, random: np.random.RandomState) -> list[np.ndarray]:
+def default_folds(cohort: Cohort, frozen: bool) -> int:
+    """Beside a frozen model only the groups are learned, and they need fewer rows than the class does."""
+    if cohort.known.sum() >= _LARGE:
+        return 1
+    return 4 if cohort.n_groups > 2 else 2 if frozen else 3
+
+
+def held_out_masks(cohort: Cohort, n_folds: int, random: np.random.RandomState) -> list[np.ndarray]:
     """Return, for the model of each pair of folds, the rows that it does not see.
 
     The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
@@ -19,7 +26,6 @@ def held_out_masks(cohort: Cohort, n_folds: int | None, random: np.random.Random
     means one model, which moves nothing, but only the rows held out from it count the gap.
     """
     n_rows, known = len(cohort.y), cohort.known
-    n_folds = n_folds or (1 if known.sum() >= _LARGE else 3 if cohort.n_groups <= 2 else 4)
     # Deal each cell's rows round the folds, so that even a cell with fewer rows than folds is spread out.
     cells = np.where(known, cohort.cells, -1)
     shuffled = random.permutation(n_rows)

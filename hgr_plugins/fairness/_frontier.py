@@ -51,7 +51,7 @@ class Frontier:
     # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
     deployed: Floats | None = None
     probe: tuple[Codes, Floats] | None = None  # a few of the rows, and the same posteriors for those
-    verbose = False
+    quick = verbose = False
 
     def __init__(self, posteriors: Floats, cohort: Cohort, policy: Policy) -> None:
         self.posteriors, self.cohort, self.policy = posteriors, cohort, policy
@@ -81,7 +81,7 @@ class Frontier:
 
     @cached_property
     def _candidates(self) -> Candidates:
-        return search(self._counted, self.cohort, self.policy, self.verbose)
+        return search(self._counted, self.cohort, self.policy, self.quick, self.verbose)
 
     @cached_property
     def _eigenproblem(self) -> Eigenproblem:

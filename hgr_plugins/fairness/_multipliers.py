@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._comparisons import Comparison, Linearised
+from hgr_plugins.fairness._comparisons import Comparison, Linearised, width_of
 from hgr_plugins.fairness._dual import multipliers_for
 from hgr_plugins.fairness._learners import FEW_LABELS
 from hgr_plugins.fairness._policy import Policy, as_spread
@@ -26,6 +26,8 @@ from hgr_plugins.fairness._thresholds import Sweep
 
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
+_STRIDE = 5
+_NEAR_ENOUGH = 0.04  # of the unconstrained gap, beyond the noise of a count
 # The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
 # noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
 _TIE_COST = 0.2
@@ -61,7 +63,7 @@ def share_not_commonest(tables: Floats) -> Floats:
     return np.sort(totals)[..., :-1].sum(axis=-1) / totals.sum(axis=-1)
 
 
-def search(posteriors: Floats, cohort: Cohort, policy: Policy, verbose: bool) -> Candidates:
+def search(posteriors: Floats, cohort: Cohort, policy: Policy, quick: bool, verbose: bool) -> Candidates:
     """Find the rules for all values of the policy's first bound at once, from out-of-fold posteriors."""
     weights, free = cohort.weights / cohort.weights.sum(), unconstrained_rule(cohort, policy)
     probabilities, rate = posteriors @ free, policy.selection_rate
@@ -71,7 +73,7 @@ def search(posteriors: Floats, cohort: Cohort, policy: Policy, verbose: bool) ->
     common = int((np.bincount(cohort.y, weights) @ policy.gains(cohort.n_classes)).argmax())
     moved = policy.positive if rate and policy.positive is not None else common
     found, free_ties = [], None
-    path = _path(free, posteriors, cohort, list(comparisons.values()), moved, rate)
+    path = _path(free, posteriors, cohort, list(comparisons.values()), (moved, rate), quick)
     for rule, scores in tqdm(path, "Finding rules", len(_SCHEDULE) + 1, disable=not verbose):
         sweep = Sweep(scores, moved, weights)
         outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(), probabilities)
@@ -118,14 +120,15 @@ def _path(
     posteriors: Floats,
     cohort: Cohort,
     comparisons: list[Comparison],
-    moved: int,
-    rate: float | None,
+    selection: tuple[int, float | None],
+    quick: bool,
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield rules with their scores, from the unconstrained one towards a gap of zero.
 
-    With a ``rate``, each gives the class ``moved`` to that share of the rows.
+    Where ``selection`` has a rate, each gives its class to that share of the rows. A ``quick`` path skips
+    ahead in the schedule whenever a step has reached its bound.
     """
-    weights = cohort.weights / cohort.weights.sum()
+    (moved, rate), weights = selection, cohort.weights / cohort.weights.sum()
 
     def settled(rule: Floats) -> tuple[Floats, Floats, Floats]:
         scores = posteriors @ rule
@@ -138,15 +141,13 @@ def _path(
 
     rule, scores, table = settled(free)
     yield rule, scores
-    widths, multipliers = [one.width(table) for one in comparisons], None
+    rates = [list(one.linearise(table)) for one in comparisons]
+    widths, multipliers, place = np.array([width_of(parts) for parts in rates]), None, 0
     selected = sparse.csc_array(np.repeat(np.eye(cohort.n_classes)[:, [moved]], len(free), axis=0))
     budget = [(Linearised(np.zeros(1), selected, np.full(1, -1), np.ones(1, bool)), 0.0)] if rate else []
-    for share in _SCHEDULE:
-        constraints = [
-            (part, share * width)
-            for one, width in zip(comparisons, widths, strict=True)
-            for part in one.linearise(table)
-        ]
+    while place < len(_SCHEDULE):
+        bounds = _SCHEDULE[place] * widths
+        constraints = [(part, bound) for parts, bound in zip(rates, bounds, strict=True) for part in parts]
         response, reach = _response(posteriors, scores, weights)
         step, multipliers = _newton_step(constraints + budget, response, (free - rule).T.ravel(), multipliers)
         # The response holds only near the present boundary, so move that by one smoothing width at most.
@@ -154,6 +155,10 @@ def _path(
         step = step.reshape(cohort.n_classes, -1).T * (reach / length if length > reach else 1)
         rule, scores, table = settled(rule + step)
         yield rule, scores
+        rates = [list(one.linearise(table)) for one in comparisons]
+        allowed = bounds + _NEAR_ENOUGH * widths + np.linalg.norm(weights) / 2
+        reached = quick and ([width_of(parts) for parts in rates] <= allowed).all()
+        place += _STRIDE if reached else 1
 
 
 def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floats, float]:
@@ -167,12 +172,11 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
     # As for a kernel density, the share of rows that count as near the boundary falls as the sample grows.
     width = max(np.quantile(margins, min(2 * n_rows ** (-1 / 3), 0.5)) / 2, 1e-6)
     near = np.flatnonzero(margins < 8 * width)
-    soft = softmax(scores[near] / width, axis=1)
+    columns = softmax(np.ascontiguousarray(scores[near].T) / width, axis=0)
     density, posteriors = weights[near] / width, posteriors[near]
 
     # Rows pass between two classes at a time, and of many classes few pairs are in contest for any one row.
     blocks = np.zeros((n_classes, posteriors.shape[1]) * 2)
-    columns = np.ascontiguousarray(soft.T)
     for a, b in combinations(range(n_classes), 2):
         contest = columns[a] * columns[b]
         rows = np.flatnonzero(contest > _NEGLIGIBLE * (n_classes > FEW_LABELS))
@@ -182,7 +186,7 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
         blocks[a, :, a] += flow
         blocks[b, :, b] += flow
     response = blocks.reshape(n_classes * posteriors.shape[1], -1)
-    return response, width * np.sqrt(density @ (1 - (soft**2).sum(axis=1)) / 2)
+    return response, width * np.sqrt(density @ (1 - (columns**2).sum(axis=0)) / 2)
 
 
 def _newton_step(

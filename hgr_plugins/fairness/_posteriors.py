@@ -32,6 +32,7 @@ from hgr_plugins.fairness._packed import PackedTrees
 
 MAX_SEED = 2**31 - 1
 _FEW_DISTINCT = 0.05  # of the rows
+_QUICK_VALIDATION = 5000  # rows
 _FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
 
 
@@ -44,6 +45,7 @@ class Target:
     labels: np.ndarray
     rows: np.ndarray
     fit_parameters: Mapping[str, Any]
+    quick: bool = False
 
 
 def fit_learner(
@@ -56,7 +58,9 @@ def fit_learner(
         learner, weights = default, weights / weights.mean()
         if validation.any():
             # The held-out fold only decides the number of trees, which leaks next to nothing.
-            learner.set_params(**stopping_settings(learner, len(target.labels)))
+            learner.set_params(**stopping_settings(learner, len(target.labels), target.quick))
+            if target.quick:
+                validation = np.flatnonzero(validation)[:: 1 + validation.sum() // _QUICK_VALIDATION]
             arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
             if np.any(weights != 1):
                 arguments["sample_weight_val"] = weights[validation]
@@ -196,14 +200,6 @@ def class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Mapp
     return Target(learner, cohort.y, cohort.labels, np.ones(len(cohort.y), dtype=bool), parameters)
 
 
-def _group_target(
-    learner: BaseEstimator | None, cohort: Cohort, rows: np.ndarray, parameters: Mapping[str, Any]
-) -> Target:
-    """Return the task of predicting the group. The default learner takes none of the user's parameters."""
-    labels = np.arange(cohort.n_groups)
-    return Target(learner, cohort.groups, labels, rows, {} if learner is None else parameters)
-
-
 def plain_fit(kind: Any, target: Target, X: Any, weights: Floats, seed: int) -> Any:
     """Fit one model of this kind, on all rows."""
     if target.learner is None:
@@ -228,6 +224,7 @@ class Fitting:
     ) -> None:
         self.weights, self.masks, self.seed = weights, masks, random.randint(MAX_SEED)
         self.n_jobs, self.verbose = n_jobs, verbose
+        self.quick = len(masks) <= 2  # so few fits are for speed, which a long search would undo
         self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value
 
     def run(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], Floats]]:
@@ -271,8 +268,9 @@ def cross_fit(
     tasks = [(Model, class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
-    of_groups = learner_of_groups(learner)
-    tasks += [(Model, _group_target(of_groups, cohort, rows, parameters), inputs[1]) for rows in strata]
+    learner, labels = learner_of_groups(learner), np.arange(cohort.n_groups)
+    settings = {} if learner is None else parameters, fitting.quick
+    tasks += [(Model, Target(learner, cohort.groups, labels, rows, *settings), inputs[1]) for rows in strata]
     ensembles, factors = [], [] if classes is None else [classes[fitting.counted]]
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))

@@ -19,7 +19,7 @@ from hgr_plugins._utils.warn import warn
 from hgr_plugins.fairness._base import BaseFairEstimator
 from hgr_plugins.fairness._blanks import Blanks, blanked, read_blanks
 from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._folds import held_out_masks
+from hgr_plugins.fairness._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._frozen import refuse_frozen_parts
 from hgr_plugins.fairness._learners import encoder_for, keeps_rows, reads_raw_tables
 from hgr_plugins.fairness._posteriors import Fitting
@@ -152,7 +152,8 @@ class BasePostProcessor(BaseFairEstimator):
         return _encoded(self._group_encoder, blanked(X, self._blanks) if self._blanks else X)
 
     def _fitting(self, cohort: Cohort, random: np.random.RandomState) -> Fitting:
-        masks = held_out_masks(cohort, self.n_folds, random)
+        n_folds = self.n_folds or default_folds(cohort, isinstance(self.estimator, FrozenEstimator))
+        masks = held_out_masks(cohort, n_folds, random)
         return Fitting(cohort.weights, masks, random, self.n_jobs, self.verbose)
 
 

@@ -32,7 +32,7 @@ class Sweep:
         )
         self.moved, self.weights = moved, weights
         self.lead = scores[np.arange(n_rows), self.rival] - scores[:, moved]
-        order = np.argsort(self.lead)
+        order = self.order = np.argsort(self.lead)
         self.ordered, self.below = self.lead[order], np.r_[0, np.cumsum(weights[order])]
         # Thresholds lie between rows, so that rounding cannot tip a decision.
         self.breaks = np.flatnonzero(np.diff(self.ordered) > 1e-9)
@@ -57,10 +57,9 @@ class Sweep:
         return np.outer(thresholds, np.eye(self.n_classes)[self.moved] - 1 / self.n_classes)
 
     def outcomes(self, thresholds: Floats, probabilities: Floats) -> Outcomes:
-        passed, kept = (
-            np.searchsorted(thresholds, self.lead),
-            probabilities[np.arange(len(self.lead)), self.rival],
-        )
+        passed, kept = np.empty_like(self.order), probabilities[np.arange(len(self.lead)), self.rival]
+        won = np.searchsorted(self.ordered, thresholds, side="right")
+        passed[self.order] = np.repeat(np.arange(len(won) + 1), np.diff(np.r_[0, won, len(passed)]))
         gains = np.bincount(passed, self.weights * (probabilities[:, self.moved] - kept), len(thresholds) + 1)
         low, rates, high = self.below[np.searchsorted(self.ordered, thresholds + [[-_TIE], [0], [_TIE]])]
         accuracies = self.weights @ kept + gains[:-1].cumsum()
