@@ -51,6 +51,7 @@ CASES = {
     case.path.rpartition(".")[2]: case
     for case in [
         Case("hgr_plugins.FairClassifier", QUICK),
+        Case("hgr_plugins.fairness.FairRegressor", {"max_gap": 1, "n_folds": 1}, "predict"),
         Case("hgr_plugins.DiscreteFairClassifier", {}),
         Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
         Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),

@@ -26,9 +26,11 @@ SPLITS = 5
 def equalised_odds() -> Results:
     """Adult on the leaderboard's splits. Each method mixes its two settings around a mean test gap of .05."""
     task, criterion, runs = load_task("adult"), read_criterion("separation"), []
+    text = list(task.features.select_dtypes(exclude=["number", "bool"]))
+    coded = task.features.assign(**{name: pd.factorize(task.features[name], sort=True)[0] for name in text})
     for seed in range(SPLITS):
-        train, test = task.split(seed)
-        learner = default_learner(len(train.labels)).set_params(random_state=seed)
+        train, test = task.split(seed, coded)
+        learner = default_learner(len(train.labels)).set_params(categorical_features=text, random_state=seed)
         free = Unconstrained(Terms(task, criterion, 1, learner, seed), train)
         ours = hgr(Terms(task, criterion, 1, learner, seed), train)
         for bound in (0.03, 0.05, 1):

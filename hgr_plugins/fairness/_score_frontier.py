@@ -1,5 +1,6 @@
 """All the rules that one set of out-of-fold scores offers, and what each does on those rows."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from hgr_plugins.fairness._transport import SHARES, Transport, transports
 from hgr_plugins.fairness._verdict import warn_if_too_fine
 
 SCORE_MEASURES = ["gap", "gap_low", "gap_high", "mse", "mse_low", "mse_high"]
+_POOLING_COST = 0.2  # of the scores' variance
+_CAUTION = 0.9  # the distance is only nearly linear between two steps
 _NOTABLE_POOL = 0.25  # of the rows
 
 
@@ -52,26 +55,33 @@ class ScoreFrontier:
         self.path = list(tqdm(path, "Finding rules", len(SHARES) + 1, disable=not verbose))
 
     def rule(self, max_gap: float) -> ScoreRule:
-        """Return the rule within the bound that moves the scores least. Each pays for the ties that it adds.
+        """Return the rule within the bound that moves the scores least, with a charge for the rows it pools.
 
         Pooling brings any rule within any bound, at worst by making it constant.
         """
-        scores, groups, widest = self.rows.scores, self._groups(), self.path[0][1]
+        scores, groups = self.rows.scores, self._groups()
         contrasts, unit = self.rows.posteriors @ self.to_contrasts, np.ptp(scores) or 1.0
-        variance = np.cov((scores - scores.min()) / unit, aweights=groups.weights, ddof=0)
+        charge = _POOLING_COST * np.cov((scores - scores.min()) / unit, aweights=groups.weights, ddof=0)
         found = []
-        first = min(int((SHARES * widest > max_gap).sum()), len(self.path) - 1)
-        for transport, distance in self.path[first:]:
+        for transport in self._near(max_gap):
             moved = transport.apply(scores, contrasts)
             pools = Distributions(moved, groups).pools(max_gap)
-            moved = pools.apply(moved)
-            ties = np.bincount(np.unique(moved, return_inverse=True)[1], groups.weights) ** 2
-            found.append(
-                (groups.weights @ ((moved - scores) / unit) ** 2 + variance * ties.sum(), transport, pools)
-            )
+            pooled = pools.apply(moved)
+            losses = ((pooled - scores) / unit) ** 2 + charge * (pooled != moved)
+            found.append((groups.weights @ losses, ScoreRule(self.to_contrasts, transport, pools)))
+        return min(found, key=lambda one: one[0])[1]
+
+    def _near(self, max_gap: float) -> Iterator[Transport]:
+        """Yield the maps that aimed at the bound or below, up to the first that meets it."""
+        aims = np.r_[1, SHARES] * self.path[0][1]
+        for step, (transport, distance) in enumerate(self.path):
+            if distance <= max_gap or aims[step] <= max_gap or step == len(self.path) - 1:
+                yield transport
             if distance <= max_gap:
-                break
-        return ScoreRule(self.to_contrasts, *min(found, key=lambda one: one[0])[1:])
+                if step:  # the bound lies between two steps
+                    before, wider = self.path[step - 1]
+                    yield transport.towards(before, _CAUTION * (max_gap - distance) / (wider - distance))
+                return
 
     def checked(self, max_gap: float) -> tuple[ScoreRule, float]:
         """Return the rule and its distance, with a warning for each way in which it may disappoint."""

@@ -54,6 +54,11 @@ class Transport(NamedTuple):
         columns = [np.interp(knots, self.knots, column) for column in self.multipliers.T]
         return Transport(knots, np.column_stack(columns))
 
+    def towards(self, other: "Transport", share: float) -> "Transport":
+        knots = np.union1d(self.knots, other.knots)
+        ours, theirs = (one.with_knots(knots).multipliers for one in (self, other))
+        return Transport(knots, ours + share * (theirs - ours))
+
 
 def transports(
     scores: Floats, contrasts: Floats, groups: ComparedGroups
