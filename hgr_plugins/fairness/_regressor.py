@@ -13,6 +13,7 @@ from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._comparisons import Partition, partitions
+from hgr_plugins.fairness._folds import held_out_masks
 from hgr_plugins.fairness._learners import check_fit_parameters, warn_if_unweighted
 from hgr_plugins.fairness._membership import warn_if_unlike
 from hgr_plugins.fairness._policy import check_gap
@@ -21,6 +22,8 @@ from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 from hgr_plugins.fairness._scores import FrozenScores, Regression, Response
 
+_SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
+_TIED = 0.02  # of the rows
 _GROUPING = ("intersections", "min_group_size")
 
 
@@ -137,15 +140,14 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
         self._fit_encoders(sample.X, groups_by_default=True)
         inputs, fitting = self._inputs(sample.X), self._fitting(cohort, random)
         self._model, self._frontier = Regression(), None
-        task = inputs[0], response, learner, parameters, fitting
+        task = inputs[0], response, learner, parameters
         if cohort.n_groups > 1:
-            scores = self._model.cross_fit(*task) if scores is None else scores[fitting.counted]
-            posteriors, counted = self._fit_groups(inputs[1], cohort, fitting), cohort.subset(fitting.counted)
-            warn_if_unlike(np.c_[posteriors, scores], counted.known)
-            rows = ScoreRows(response.values[fitting.counted], scores, posteriors, counted)
+            of_target = self._fitting_of_target(fitting, cohort, random)
+            scores = self._model.cross_fit(*task, of_target) if scores is None else scores[fitting.counted]
+            rows = self._fit_groups(inputs[1], response.values, scores, cohort, fitting)
             self._frontier = ScoreFrontier(rows, parts, self.verbose)
         elif scores is None:
-            self._model.fit_plain(*task)
+            self._model.fit_plain(*task, fitting)
         self._choose()
         self._describe(sample, cohort)
         return self
@@ -182,18 +184,30 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
     def _partitions(self, cohort: Cohort) -> list[Partition]:
         return partitions(cohort.group_table, cohort.group_rows, self.intersections, self.min_group_size)
 
-    def _fit_groups(self, X: Any, cohort: Cohort, fitting: Fitting) -> Floats:
-        """Fit the models of the group, and return the counted rows' posteriors."""
-        one_class = np.ones((len(cohort.y), 1))
-        self._model.of_group, out_of_fold = cross_fit(
+    def _fitting_of_target(self, fitting: Fitting, cohort: Cohort, random: np.random.RandomState) -> Fitting:
+        """A user's learner is used as one model, so its out-of-fold scores must not be means of several."""
+        if self._learner() is None or len(fitting.masks) <= _SINGLE_FOLDS:
+            return fitting
+        masks = held_out_masks(cohort, _SINGLE_FOLDS, random)
+        return Fitting(cohort.weights, masks, random, self.n_jobs, self.verbose)
+
+    def _fit_groups(self, X: Any, y: Floats, scores: Floats, cohort: Cohort, fitting: Fitting) -> ScoreRows:
+        """Fit the models of the group, and return the counted rows, whose ``scores`` these are."""
+        one_class, counted = np.ones((len(y), 1)), cohort.subset(fitting.counted)
+        self._model.of_group, posteriors = cross_fit(
             (None, X), cohort, None, {}, fitting, classes=one_class, by_class=False
         )
+        warn_if_unlike(np.c_[posteriors, scores], counted.known)
 
         def in_use(positions: Codes) -> Floats:
             return self._model.groups(_safe_indexing(X, np.flatnonzero(fitting.counted)[positions]))
 
-        deployed = where_rows_repeat(out_of_fold, in_use)
-        return out_of_fold if deployed is None else deployed
+        deployed = where_rows_repeat(posteriors, in_use)
+        if deployed is not None:
+            posteriors, deployed = deployed, None
+        elif np.unique(scores, return_counts=True)[1].max() > _TIED * len(scores) + 1:
+            deployed = in_use(np.arange(len(scores)))
+        return ScoreRows(y[fitting.counted], scores, posteriors, counted, deployed)
 
     def _choose(self) -> None:
         self._bound = check_gap(self.max_gap, "max_gap")

@@ -28,10 +28,13 @@ class ScoreRule(NamedTuple):
 
     to_contrasts: Floats
     transport: Transport
-    pools: Pools
+    pools: tuple[Pools, ...] = ()
 
     def apply(self, scores: Floats, posteriors: Floats) -> Floats:
-        return self.pools.apply(self.transport.apply(scores, posteriors @ self.to_contrasts))
+        scores = self.transport.apply(scores, posteriors @ self.to_contrasts)
+        for pools in self.pools:
+            scores = pools.apply(scores)
+        return scores
 
 
 class ScoreRows(NamedTuple):
@@ -41,6 +44,9 @@ class ScoreRows(NamedTuple):
     scores: Floats
     posteriors: Floats
     cohort: Cohort
+    # Where many scores are tied, the posteriors that prediction will use. Their last digits then decide the
+    # order of those rows, and differ from those out of fold.
+    deployed: Floats | None
 
 
 class ScoreFrontier:
@@ -68,8 +74,12 @@ class ScoreFrontier:
             pools = Distributions(moved, groups).pools(max_gap)
             pooled = pools.apply(moved)
             losses = ((pooled - scores) / unit) ** 2 + charge * (pooled != moved)
-            found.append((groups.weights @ losses, ScoreRule(self.to_contrasts, transport, pools)))
-        return min(found, key=lambda one: one[0])[1]
+            found.append((groups.weights @ losses, ScoreRule(self.to_contrasts, transport, (pools,))))
+        rule = min(found, key=lambda one: one[0])[1]
+        if self.rows.deployed is None:
+            return rule
+        in_use = Distributions(rule.apply(scores, self.rows.deployed), groups)
+        return rule._replace(pools=(*rule.pools, in_use.pools(max_gap + groups.margin(LEVEL) / 4)))
 
     def _near(self, max_gap: float) -> Iterator[Transport]:
         """Yield the maps that aimed at the bound or below, up to the first that meets it."""
@@ -85,11 +95,12 @@ class ScoreFrontier:
 
     def checked(self, max_gap: float) -> tuple[ScoreRule, float]:
         """Return the rule and its distance, with a warning for each way in which it may disappoint."""
-        rule, groups, (y, scores, posteriors, _) = self.rule(max_gap), self._groups(), self.rows
+        rule, groups, (y, scores, posteriors, *_) = self.rule(max_gap), self._groups(), self.rows
         moved, setting = rule.apply(scores, posteriors), f"max_gap={max_gap:g}"
         warn_if_too_fine("max_gap", max_gap, groups.margin(LEVEL), self.parts)
         remedy = "Loosen that (see frontier_), or add features."
-        pooled = max((groups.weights @ (moved == level) for level in rule.pools.levels), default=0)
+        levels = (level for pools in rule.pools for level in pools.levels)
+        pooled = max((groups.weights @ (moved == level) for level in levels), default=0)
         if pooled > _NOTABLE_POOL:
             extent = "partly " if np.ptp(moved) else ""
             warn(

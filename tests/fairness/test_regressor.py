@@ -11,10 +11,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.model_selection import train_test_split
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hgr_plugins import FairnessWarning
+from hgr_plugins.datasets import load_adult
 from hgr_plugins.fairness import FairRegressor, FrontierDisplay, fairness_distance
 
 from constrained import constrained
@@ -112,6 +114,25 @@ def test_the_bound_is_kept_where_rows_cannot_be_moved_apart(train, population):
     assert distance(model.predict(coarse(population)), population.d) < 0.085
     steps = FairRegressor(DecisionTreeRegressor(max_depth=2)).fit(train.X, price(train.X), train.d)
     assert distance(steps.predict(population.X), population.d) < 0.085
+
+
+def test_a_noisy_learner_is_counted_as_it_is_used(train, population):
+    """With four folds, a mean of three trees would set the rule for one."""
+    model = FairRegressor(DecisionTreeRegressor(), n_folds=4).fit(
+        train.X[:3000], price(train.X[:3000]), train.d[:3000]
+    )
+    assert distance(model.predict(population.X[:10_000]), population.d[:10_000]) < 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("learner, least_auc", [(None, 0.89), (DecisionTreeClassifier(max_depth=6), 0.8)])
+def test_adults_risk_score(learner, least_auc):
+    X, y = load_adult()
+    X, X_new, y, y_new, d, d_new = train_test_split(
+        X.drop(columns="sex"), y == ">50K", X["sex"], random_state=0
+    )
+    risk = FairRegressor(learner).fit(X, y, d).predict(X_new)
+    assert distance(risk, d_new.to_numpy()) < 0.08 and roc_auc_score(y_new, risk) > least_auc
 
 
 def test_the_frontier_foretells_new_rows(fitted, population):
