@@ -99,11 +99,11 @@ class _HGRTransformer(Transformer):
         """
         settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__(**settings)
-        vars(self).update(settings)
+        self.__dict__.update(settings)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fill_in_defaults(self, state)
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def fit(self, dataset: StructuredDataset, *, group_probabilities: Any = None) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout.
@@ -200,6 +200,11 @@ class _HGRTransformer(Transformer):
     def frontier_(self) -> pd.DataFrame:
         """Accuracy against gap on out-of-fold rows, as in ``FairClassifier``."""
         return self._with_frontier().frontier_
+
+    @property
+    def rates_(self) -> pd.DataFrame:
+        """Each group's rows and out-of-fold rates, as in ``FairClassifier``."""
+        return self._with_frontier().rates_
 
     def explain(self, dataset: StructuredDataset) -> pd.DataFrame:
         """As in ``FairClassifier``. Where labels are pooled, the decisions are True for a favourable one."""

@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 
-class _HGREstimator(AdjustsByProtAttr, FairClassifier):
+class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
     def __init__(
         self,
         prot_attr: Any = None,
@@ -199,7 +199,7 @@ class HGRSufficiency(_HGREstimator):
     criterion = SUFFICIENCY.name
 
 
-class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):
+class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[misc]
     """``hgr_plugins.fairness.FairRegressor``, with the ``prot_attr`` of ``HGRIndependence``.
 
     References
@@ -238,7 +238,7 @@ class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):
         encode: bool | str = "auto",
         verbose: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
 
 class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):

@@ -63,10 +63,12 @@ def one_split(train: Rows, test: Rows, with_peers: bool) -> Iterator[dict[str, A
         }
 
     model, seconds = timed(FairRegressor().fit, *train)
-    theirs = timed(FairClassifier().fit, train.X, train.y > np.median(train.y), train.d)[1]
+    classifier, theirs = timed(FairClassifier().fit, train.X, train.y > np.median(train.y), train.d)
     for bound in BOUNDS:
         scores = model.at(max_gap=bound).predict(test.X)
         yield measured(f"HGR, {bound}", scores) | {"time over the classifier's": seconds / theirs}
+    if len(np.unique(train.y)) == 2:
+        yield measured("FairClassifier.predict_proba", classifier.predict_proba(test.X)[:, 1])
     yield from (measured(*one) for one in (peers(train, test) if with_peers else ()))
 
 

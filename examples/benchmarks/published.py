@@ -23,7 +23,7 @@ Results = Iterator[dict[str, Any]]
 SPLITS = 5
 
 
-def equalised_odds() -> Results:
+def equalised_odds(bounds: list[float]) -> Results:
     """Adult on the leaderboard's splits. Each method mixes its two settings around a mean test gap of .05."""
     task, criterion, runs = load_task("adult"), read_criterion("separation"), []
     text = list(task.features.select_dtypes(exclude=["number", "bool"]))
@@ -33,7 +33,7 @@ def equalised_odds() -> Results:
         learner = default_learner(len(train.labels)).set_params(categorical_features=text, random_state=seed)
         free = Unconstrained(Terms(task, criterion, 1, learner, seed), train)
         ours = hgr(Terms(task, criterion, 1, learner, seed), train)
-        for bound in (0.03, 0.05, 1):
+        for bound in (*bounds, 1):
             terms = Terms(task, criterion, bound, learner, seed)
             peers = {one.__name__: one for one in (ExponentiatedGradient, OxonFair)}
             fitted = {name: free if bound == 1 else peer(terms, train) for name, peer in peers.items()}
@@ -43,7 +43,8 @@ def equalised_odds() -> Results:
     show(pd.DataFrame(runs).groupby(["method", "bound"])[["accuracy", "gap"]].mean().reset_index(), 4)
     mixed = {}
     for name, part in pd.DataFrame(runs).groupby("method"):
-        gaps = part.groupby("bound")["gap"].mean().sort_values()
+        means = part.groupby("bound")[["gap", "accuracy"]].mean().sort_values("gap")
+        gaps = means["gap"][means["accuracy"] == means["accuracy"].cummax()]  # no other is better in both
         accuracies = part.pivot(index="seed", columns="bound", values="accuracy")[gaps.index].to_numpy()
         mixed[name] = np.array([np.interp(0.05, gaps, row, left=np.nan) for row in accuracies])
     for name, accuracies in mixed.items():
@@ -97,12 +98,18 @@ def several_attributes() -> Results:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (equalised_odds, linear_post, several_attributes)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--parts", nargs="+", default=["equalised_odds", "linear_post", "several_attributes"])
+    parser.add_argument("--bounds", nargs="+", type=float, default=[0.04, 0.05], help="for equalised_odds")
+    options = parser.parse_args()
+    parts = {
+        "equalised_odds": equalised_odds(options.bounds),
+        "linear_post": linear_post(),
+        "several_attributes": several_attributes(),
+    }
     warnings.simplefilter("ignore")
-    for name in parser.parse_args().parts:
-        show(parts[name](), 4)
+    for name in options.parts:
+        show(parts[name], 4)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 
 REORDERED = "in another order"
+_FEW_ROWS = 1000
 
 # What pandas infers of a column of objects, and how that becomes one of its own kinds of time.
 _TIMES: dict[str, Callable[[pd.Series], pd.Series]] = {
@@ -75,7 +76,10 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
         raise ValueError(f"{name} is empty: its shape is {frame.shape}.")
     for position in np.flatnonzero([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes]):
         frame.isetitem(position, _without_arrow(frame.iloc[:, position]))
-    for label, column in frame.items():
+    plain, numbers = plain_numbers(frame)
+    sound = not np.isinf(numbers).any() and (allow_missing or not np.isnan(numbers).any())
+    for position in np.flatnonzero(~(plain & sound)):
+        label, column = frame.columns[position], frame.iloc[:, position]
         if column.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in {name}.")
         if not allow_missing:
@@ -83,6 +87,16 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
         if column.dtype.kind == "f":
             _refuse(column.abs() == np.inf, "infinite", describe(name, label))
     return frame
+
+
+def plain_numbers(frame: pd.DataFrame) -> tuple[np.ndarray, Floats]:
+    """Mark the columns of a short frame that hold NumPy's numbers, and return those in one array.
+
+    Going column by column would be most of the time that a prediction for one row takes.
+    """
+    plain = np.array([isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes], bool)
+    plain &= len(frame) <= _FEW_ROWS
+    return plain, (frame if plain.all() else frame.iloc[:, plain]).to_numpy(float)
 
 
 def as_column(values: Any, name: str, *, allow_missing: bool = False) -> pd.Series:

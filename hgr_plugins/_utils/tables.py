@@ -10,7 +10,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import check_array
 
-from hgr_plugins._utils.columns import as_array, as_columns, as_numbers, describe, inferred_type, is_time
+from hgr_plugins._utils.columns import (
+    as_array,
+    as_columns,
+    as_numbers,
+    describe,
+    inferred_type,
+    is_time,
+    plain_numbers,
+)
 from hgr_plugins._utils.kinds import is_numeric
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
@@ -110,8 +118,11 @@ class TableEncoder:
         return encoder.transform(np.take_along_axis(levels, places, 0))
 
     def _numbers(self, X: pd.DataFrame) -> Floats:
-        numbers = np.empty((len(X), (~self.is_category).sum()), order="F")
-        for position, (label, column) in enumerate(X.loc[:, ~self.is_category].items()):
+        X = X.iloc[:, ~self.is_category] if self.is_category.any() else X
+        numbers, (plain, values) = np.empty(X.shape, order="F"), plain_numbers(X)
+        numbers[:, plain] = values
+        for position in sorted({*np.flatnonzero(~plain), *self.time_scales}):
+            label, column = X.columns[position], X.iloc[:, position]
             try:
                 numbers[:, position] = as_numbers(column)
             except (TypeError, ValueError) as error:

@@ -197,7 +197,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         fill_in_defaults(self, state)
         super().__setstate__(state)
         if "_chosen" in state:  # format version 1
-            self._policy = Policy(read_criterion(self.criterion)).at(*vars(self).pop("_chosen"))
+            self._policy = Policy(read_criterion(self.criterion)).at(*self.__dict__.pop("_chosen"))
             self._frontier = self._frontier and self._frontier.under(self._policy)
             self._frozen, self._blanks, self._group_encoder = None, {}, self._encoder
             self._group_names = self._frontier.cohort.grouping.values() if self._frontier else [0]

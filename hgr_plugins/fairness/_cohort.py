@@ -63,7 +63,7 @@ class Cohort:
 
     @property
     def known(self) -> np.ndarray:
-        return np.ones(len(self.y), dtype=bool) if self.shares is None else self.shares.any(axis=1)
+        return np.ones(len(self.y), dtype=bool) if self.shares is None else self.shares.sum(axis=1) > 0
 
     @property
     def grouping(self) -> Grouping:

@@ -32,7 +32,7 @@ class Partition(NamedTuple):
 
     attribute: str
     grouping: Grouping  # its codes say which of these groups each crossed group lies in
-    rows: Floats
+    rows: np.ndarray
     bounded: np.ndarray
 
     @property
@@ -41,7 +41,9 @@ class Partition(NamedTuple):
         return np.eye(len(self.rows))[self.grouping.codes]
 
 
-def partitions(table: pd.DataFrame, rows: Floats, intersections: Any, min_group_size: Any) -> list[Partition]:
+def partitions(
+    table: pd.DataFrame, rows: np.ndarray, intersections: Any, min_group_size: Any
+) -> list[Partition]:
     """Return the sets of groups to compare, from each crossed group's values and number of rows."""
     least = check_non_negative(min_group_size, "min_group_size")
     crossed = check_flag(intersections, "intersections")
@@ -134,7 +136,9 @@ class Comparison:
         )
         return low, high, error * float(norm.isf((1 - level) / 2))
 
-    def _shares_of(self, level: float, tables: Floats, squares: Floats) -> Iterator[tuple[Any, ...]]:
+    def _shares_of(
+        self, level: float, tables: Floats, squares: Floats
+    ) -> Iterator[tuple[Floats, Floats, Criterion, float]]:
         for view, squared in zip(self.views(tables), self.views(squares), strict=True):
             yield view, squared, self.criterion, 1 - (1 - level) / len(self.groups)
 

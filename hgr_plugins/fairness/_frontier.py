@@ -57,10 +57,10 @@ class Frontier:
         self.posteriors, self.cohort, self.policy = posteriors, cohort, policy
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "sample" in state:  # format version 1
-            self.cohort = vars(self).pop("sample")
-            self.policy = Policy(read_criterion(vars(self).pop("criterion")), max_gap=0)
+            self.cohort = self.__dict__.pop("sample")
+            self.policy = Policy(read_criterion(self.__dict__.pop("criterion")), max_gap=0)
 
     def under(self, policy: Policy) -> "Frontier":
         """Return the frontier of the same posteriors for another policy."""

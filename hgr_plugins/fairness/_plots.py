@@ -30,7 +30,9 @@ def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str
     assert sample.attribute
     y = sample.y
     shared = ("criterion", "n_bins", "pos_label", "intersections", "min_group_size")
-    options = {name: getattr(estimator, name) for name in shared if hasattr(estimator, name)} | {
+    options: dict[str, Any] = {
+        name: getattr(estimator, name) for name in shared if hasattr(estimator, name)
+    } | {
         "sample_weight": sample.weights,
         "sensitive_features": sample.attribute.frame,
         "sensitive_type": sample.attribute.kinds,

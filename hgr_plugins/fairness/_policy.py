@@ -57,7 +57,7 @@ class Policy:
             name: check(settings[name], name) for name, check in checks.items() if settings[name] is not None
         }
         criterion = read_criterion(settings["criterion"])
-        about_one_class = [name for name in ("min_ratio", "selection_rate") if name in given]
+        about_one_class: list[str] = [name for name in ("min_ratio", "selection_rate") if name in given]
         about_one_class += [f"criterion={criterion.name!r}"] * criterion.needs_positive
         if "strength" in given:
             if "max_gap" in given:

@@ -48,6 +48,7 @@ class BasePostProcessor(BaseFairEstimator):
     verbose: bool
     _model: Any
     _frontier: Any
+    _frozen: Any
     _is_deployable = False
 
     def deployable(self: _Self) -> _Self:
@@ -92,10 +93,10 @@ class BasePostProcessor(BaseFairEstimator):
         group_probabilities: Any,
         **how: Any,
     ) -> tuple[Sample, Cohort]:
-        vars(self).pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
+        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
         self._check_estimator()
         infers = check_choice(self.missing_attribute, "missing_attribute", MISSING_ATTRIBUTE) == "infer"
-        how = {"read_X": self._as_table, "partly_known": infers} | how
+        how = {"read_X": self._as_table, "partly_known": infers, **how}
         sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, **how)
         return sample, Cohort.of(sample, self.n_bins, group_probabilities, classes=is_classifier(self))
 

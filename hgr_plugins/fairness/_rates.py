@@ -114,7 +114,7 @@ def exact_limits(
     low, rates, high = np.log(ends + 1e-12) if relative else ends
     differences = rates[..., :, None] - rates[..., None, :]
     down = np.hypot((rates - low)[..., :, None], (high - rates)[..., None, :])
-    compared = sizes.any(axis=-1)[..., None, None] & ~np.eye(n_groups, dtype=bool)
+    compared = np.expand_dims(sizes.any(axis=-1), (-2, -1)) & ~np.eye(n_groups, dtype=bool)
     limits = np.where(compared, [differences - down, differences + down.swapaxes(-1, -2)], 0)
     limits = limits.max(axis=(-4, -3, -2, -1), initial=0)
     return -np.expm1(-limits) if relative else np.minimum(limits, 1)

@@ -211,4 +211,6 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
 
     def _choose(self) -> None:
         self._bound = check_gap(self.max_gap, "max_gap")
-        self._rule, self.gap_ = self._frontier.checked(self._bound) if self._frontier else (None, 0.0)
+        self._rule, self.gap_ = None, 0.0
+        if self._frontier:
+            self._rule, self.gap_ = self._frontier.checked(self._bound)

@@ -139,7 +139,7 @@ def _warn_of_confidence(frontier: Frontier, matrix: Floats) -> None:
     plain = frontier.under(replace(policy, confidence=None))
     if plain.is_met and not policy.selection_rate:
         ours, theirs = (
-            frontier.cohort.weights @ (_constant_losses(one) - one.losses(one.decisions(one.matrix())))
+            float(one.cohort.weights @ (_constant_losses(one) - one.losses(one.decisions(one.matrix()))))
             for one in (frontier, plain)
         )
         if ours < _DEAR * theirs and theirs > 0:

@@ -50,6 +50,7 @@ def test_both_apis_equal_the_plain_classifier(small):
         assert_allclose(model.explain(rows).adjustment, plain.explain(X).adjustment, atol=1e-6)
     assert_array_equal(classic.deployable().predict(dataset(small)).labels[:, 0] == 1, plain.predict(X))
     assert_array_equal(indexed.deployable().predict(table), plain.predict(X))
+    assert sorted(classic.rates_.selection_rate) == sorted(plain.rates_.selection_rate)
     assert len(pickle.dumps(classic.deployable())) < len(pickle.dumps(classic)) / 4
 
 
