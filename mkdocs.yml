@@ -24,6 +24,8 @@ nav:
   - Hosts: [aif360.md, domainbed.md, slurm.md, command-line.md]
   - Modules:
       - classifiers.md
+      - policies.md
+      - regression.md
       - metrics.md
       - dependence.md
       - neural.md
@@ -35,7 +37,7 @@ nav:
       - transfer.md
       - outliers.md
   - methods.md
-  - Results: [results.md, results-domainbed.md, results-neural.md, results-transfer.md, reproduction.md]
+  - Results: [results.md, results-policies.md, results-domainbed.md, results-neural.md, results-transfer.md, reproduction.md]
   - limits.md
   - api.md
   - contributing.md

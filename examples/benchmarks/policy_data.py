@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hgr_plugins.datasets import data_directory, load_adult, load_communities
+from hgr_plugins.datasets import data_directory, load_adult, load_communities, load_compas
 from hgr_plugins.fairness import default_learner
 
 TABLES = ("Adult", "ACSIncome", "HMDA")
@@ -47,6 +47,9 @@ def table(name: str) -> Rows:
     elif name == "ACS hours":
         X = table("ACSIncome").X
         return Rows(X.drop(columns="WKHP"), X["WKHP"].to_numpy(float), table("ACSIncome").d)
+    elif name == "COMPAS":
+        X, y = load_compas()
+        X, y, d = pd.get_dummies(X.drop(columns="race"), dtype=float), y == 0, X["race"] == "Caucasian"
     elif name == "Communities":
         X, y = load_communities()
         share = X.pop("racepctblack")

@@ -35,7 +35,7 @@ def large() -> Results:
 
 def reduction() -> Results:
     """Ten points of ExponentiatedGradient are counted as ten times its one fit."""
-    tables = {name: table(name) for name in TABLES}
+    tables = {name: table(name) for name in (*TABLES, "COMPAS")}
     tables["Adult, one-hot"] = table("Adult")._replace(X=pd.get_dummies(table("Adult").X, dtype=float))
     for name, rows in tables.items():
         (X, y, d), _ = rows.split(0)

@@ -17,7 +17,6 @@ from hgr_plugins.core import ModalDecomposition, maximal_correlation
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._metrics import fairness_distance, fairness_gap, fairness_gap_interval
 from hgr_plugins.fairness._regressor import FairRegressor
-from hgr_plugins.fairness._scores import Response
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +37,7 @@ def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str
         "sensitive_type": sample.attribute.kinds,
     }
     if isinstance(estimator, FairRegressor):
-        errors = (Response.read(y, sample.weights, None).values - predicted) ** 2
+        errors = (estimator._as_numbers(y) - predicted) ** 2
         return {
             "gap": fairness_distance(y, predicted, **options),
             "mse": np.average(errors, weights=sample.weights),

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing, check_random_state
 
+from hgr_plugins._utils.columns import as_column, as_numbers
+from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness._cohort import Cohort
@@ -27,7 +29,7 @@ _TIED = 0.02  # of the rows
 _GROUPING = ("intersections", "min_group_size")
 
 
-class FairRegressor(RegressorMixin, BasePostProcessor):
+class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     """The predictions of least squared error whose distributions differ between groups by at most a bound.
 
     The gap is the largest Kolmogorov–Smirnov distance between two groups' predictions, so whatever threshold
@@ -148,6 +150,7 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
             self._frontier = ScoreFrontier(rows, parts, self.verbose)
         elif scores is None:
             self._model.fit_plain(*task, fitting)
+        self._classes = response.labels.tolist() if response.labels.dtype.kind == "U" else None
         self._choose()
         self._describe(sample, cohort)
         return self
@@ -158,6 +161,11 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
         inputs = self._inputs(table)
         scores = self._frozen.predict(X, table.shape[0]) if self._frozen else self._model.scores(inputs[0])
         return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return R², for y in any form that ``fit`` takes."""
+        numbers = y if self._classes is None else self._as_numbers(as_column(y, "y"))
+        return super().score(X, numbers, sample_weight)
 
     def at(self, **changes: Any) -> "FairRegressor":
         """Return the regressor for another ``max_gap``, ``intersections`` or ``min_group_size``.
@@ -180,6 +188,16 @@ class FairRegressor(RegressorMixin, BasePostProcessor):
         if self._training_rows() is None:
             return pd.DataFrame(columns=["max_gap", *SCORE_MEASURES], dtype=float)
         return self._frontier.table(self._bound)
+
+    def _as_numbers(self, y: pd.Series) -> Floats:
+        """Read y on the scale of the predictions."""
+        if self._classes is None:
+            return as_numbers(y)
+        if not y.isin(self._classes).all():
+            raise ValueError(
+                f"y must hold the classes of the fit, {self._classes}; got {y.unique()[:5].tolist()}."
+            )
+        return (y == self._classes[1]).to_numpy(float)
 
     def _partitions(self, cohort: Cohort) -> list[Partition]:
         return partitions(cohort.group_table, cohort.group_rows, self.intersections, self.min_group_size)

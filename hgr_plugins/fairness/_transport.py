@@ -79,13 +79,13 @@ def transports(
         transport = transport.with_knots(np.r_[ends[0], inner, ends[1]])
         excess = (counted.pooled[places] - counted.by_group[:, places]).T
         rows = transport.leads(scores[few], contrasts[few])[1:-1], contrasts[few], groups.weights[few]
-        steps = _steps(transport.multipliers[1:-1], excess, rows, groups.families, share * widest)
+        steps = _newton_steps(transport.multipliers[1:-1], excess, rows, groups.families, share * widest)
         transport.multipliers[1:-1] += steps
         counted = Distributions(transport.apply(scores, contrasts), groups)
         yield transport, counted.distance
 
 
-def _steps(
+def _newton_steps(
     multipliers: Floats,
     excess: Floats,
     rows: tuple[Floats, Floats, Floats],

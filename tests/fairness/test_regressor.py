@@ -76,6 +76,9 @@ def test_a_classifier_and_any_coding_of_two_values(small):
     with pytest.warns(FairnessWarning, match="the risk of the later, 'late'"):
         model = FairRegressor(LogisticRegression()).fit(X, pd.Categorical(np.where(y, "late", "early")), d)
     assert_allclose(model.predict(X), expected)
+    assert model.score(X, np.where(y, "late", "early")) == pytest.approx(
+        1 - np.mean((y - expected) ** 2) / y.var()
+    )
     assert_allclose(model.fit(X, y == 1, d).predict(X), expected)
     assert_allclose(model.fit(X, y + 1, d).predict(X), expected + 1, atol=1e-6)
     own = LogisticRegression().fit(X, y == 1)
