@@ -241,3 +241,14 @@ def test_bad_rows_and_models(small):
 def test_at_refuses_what_takes_a_new_fit(fitted):
     with pytest.raises(TypeError, match="cannot change 'adjustment_excludes'"):
         fitted.at(adjustment_excludes=["proxy"])
+
+
+def test_a_ratio_and_a_rate_for_one_of_three_classes(train, population):
+    def grades(rows):
+        return np.array(["refuse", "refer", "accept"])[rows.y + (rows.X.skill > 1)]
+
+    model = linear(min_ratio=0.8, selection_rate=0.2, pos_label="accept").fit(train.X, grades(train), train.d)
+    accepted, d = model.predict(population.X) == "accept", population.d
+    assert accepted.mean() == pytest.approx(0.2, abs=0.015)
+    assert accepted[d == 0].mean() / accepted[d == 1].mean() == pytest.approx(0.8, abs=0.08)
+    assert np.mean(grades(population)[accepted] == "accept") > 0.6
