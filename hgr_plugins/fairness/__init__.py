@@ -1,4 +1,4 @@
-"""Fair classifiers, their metrics and their plots."""
+"""Fair classifiers and a regressor, their metrics and their plots."""
 
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
@@ -6,6 +6,7 @@ from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._criteria import (
     CRITERIA,
+    EQUAL_OPPORTUNITY,
     INDEPENDENCE,
     SEPARATION,
     SUFFICIENCY,
@@ -15,16 +16,22 @@ from hgr_plugins.fairness._criteria import (
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
 from hgr_plugins.fairness._eraser import ConceptEraser
+from hgr_plugins.fairness._frozen import FrozenClasses
 from hgr_plugins.fairness._inferred import GroupPredictor
 from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
     discrimination,
     equal_opportunity_difference,
+    fairness_distance,
     fairness_gap,
     fairness_gap_interval,
     fairness_hgr,
+    fairness_ratio,
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
+from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
+from hgr_plugins.fairness._postprocessor import fill_in_defaults
+from hgr_plugins.fairness._regressor import FairRegressor
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,
     confidence,
@@ -40,6 +47,7 @@ __all__ = [
     "CoverageDisplay",
     "DiscreteFairClassifier",
     "FairClassifier",
+    "FairRegressor",
     "FairnessWarning",
     "FrontierDisplay",
     "MarginDisplay",
@@ -49,9 +57,11 @@ __all__ = [
     "coverage_curves",
     "discrimination",
     "equal_opportunity_difference",
+    "fairness_distance",
     "fairness_gap",
     "fairness_gap_interval",
     "fairness_hgr",
+    "fairness_ratio",
     "margins",
     "selective_areas",
 ]

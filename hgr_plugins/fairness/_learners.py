@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
@@ -19,17 +19,19 @@ from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 
+BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
 
 # scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
 _CLASS_WEIGHTS = {"class_weight", "class_prior", "priors", "scale_pos_weight", "is_unbalance"}
 _CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
+_STORED_ROWS = {"n_samples_fit_", "support_vectors_", "X_train_", "X_fit_", "oob_score_"}
 
 
-def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
+def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) -> Any:
     """Return boosting with small trees and steps for small tables, and larger ones for large tables."""
     large = n_rows >= 10_000
-    return HistGradientBoostingClassifier(
+    return kind(
         learning_rate=0.2 if large else 0.1,
         max_leaf_nodes=16 if large else 6,
         min_samples_leaf=int(np.clip(n_rows // 10, 1, 20)),
@@ -38,22 +40,39 @@ def default_learner(n_rows: int) -> HistGradientBoostingClassifier:
     )
 
 
-def stopping_settings(learner: HistGradientBoostingClassifier, n_labels: int) -> dict[str, Any]:
+def stopping_settings(learner: Any, n_labels: int, quick: bool) -> dict[str, Any]:
     """Return the settings with which the default learner stops early.
 
     Each round grows a tree for every label. With many that is dear, and the held-out loss is smooth, so the
-    steps are longer and the wait for a better loss is shorter.
+    steps are longer and the wait for a better loss is shorter. So they are for a ``quick`` fit.
     """
     settings = {"early_stopping": True, "max_iter": 300, "n_iter_no_change": 8, "tol": 1e-4}
-    if n_labels > FEW_LABELS:
+    if is_classifier(learner) and n_labels > FEW_LABELS:
         rate = float(np.clip(n_labels / 150, learner.learning_rate, 0.3))
         settings |= {"learning_rate": rate, "n_iter_no_change": 1, "tol": 1e-3}
+    elif quick:
+        settings |= {"learning_rate": 2 * learner.learning_rate, "n_iter_no_change": 2, "tol": 2e-3}
     return settings
+
+
+def learner_of_groups(learner: BaseEstimator | None) -> BaseEstimator | None:
+    """Return what learns the groups, beside this learner of the class. None stands for the default one.
+
+    Settings of boosting that suit y say nothing about the groups, for which the default's trees are fewer,
+    smaller and as good. Only the user's own learner knows categories that the dtypes do not show.
+    """
+    if learner is None:
+        return None
+    if type(learner) is HistGradientBoostingClassifier and str(learner.categorical_features) == "from_dtype":
+        return None
+    # Weights that name the user's classes mean nothing for the groups.
+    keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
+    return clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
 
 
 def encoder_for(learner: BaseEstimator | None, X: pd.DataFrame) -> TableEncoder:
     """Return an encoder for a learner. None stands for the default one."""
-    native = learner is None or isinstance(learner, HistGradientBoostingClassifier)
+    native = learner is None or isinstance(learner, BOOSTING)
     return TableEncoder(X, native=native, impute=learner is not None and not _reads_missing(learner))
 
 
@@ -69,6 +88,17 @@ def reads_raw_tables(learner: BaseEstimator) -> bool:
 
 def _steps(learner: BaseEstimator) -> list[BaseEstimator]:
     return [part for part in learner.get_params().values() if isinstance(part, BaseEstimator)]
+
+
+def keeps_rows(fitted: Any) -> list[str]:
+    """Name the parts of a fitted learner that predict from stored rows, as nearest neighbours do."""
+    if not isinstance(fitted, BaseEstimator):
+        return []
+    parts = [fitted, *_steps(fitted)]
+    parts += [one.estimator for one in parts if isinstance(one, FrozenEstimator)]
+    parts += [one.best_estimator_ for one in parts if hasattr(one, "best_estimator_")]
+    parts += [step for one in parts if isinstance(one, Pipeline) for step in _steps(one)]
+    return [type(one).__name__ for one in parts if _STORED_ROWS & vars(one).keys()]
 
 
 def _reads_missing(learner: BaseEstimator) -> bool:
