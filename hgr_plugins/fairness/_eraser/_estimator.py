@@ -145,7 +145,7 @@ def _warn_where_weak(x: Floats, grouping: Grouping) -> None:
     if (small := sizes <= x.shape[1]).any():
         warn(
             f"{small.sum()} group(s) of sensitive_features have no more rows than X has columns "
-            f"({x.shape[1]}), such as {grouping.quoted(sizes.argmin())} with {sizes.min()}. The linear "
+            f"({x.shape[1]}), such as {grouping.quoted(int(sizes.argmin()))} with {sizes.min()}. The linear "
             "guarantee holds on these rows, but new ones will show more of the attribute. Add rows, and "
             "check with audit_representation."
         )

@@ -1,6 +1,6 @@
 """Remove all covariance with the attribute, by the least change."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class LinearErasure(NamedTuple):
         """Read the ``most`` leading components of the evidence. All three tables are centred."""
         variances, axes = (part[..., :most] for part in principal_axes(evidence, np.ones(len(x))))
         reader = axes / variances @ (axes.T @ (evidence.T @ concept)) / len(x)
-        return cls(reader, np.linalg.lstsq(concept.T @ (evidence @ reader), concept.T @ x, rcond=1e-10)[0])
+        shift: Any = np.linalg.lstsq(concept.T @ (evidence @ reader), concept.T @ x, rcond=1e-10)[0]
+        return cls(reader, shift)
 
     def erase(self, x: Floats, evidence: Floats) -> None:
         """Change ``x`` in place."""
