@@ -1,7 +1,7 @@
 """The HGR maximal correlation of any two variables, scored on held-out rows."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,10 +64,11 @@ class MaximalCorrelationResult:
     _optimism: float = field(default=0.0, repr=False)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
-        """Return an interval for the true correlation.
+        """Return an interval for the correlation that the learned functions reach on new rows.
 
-        Held-out rows err low and fitted rows err high, so it runs from below the one to above the other. It
-        starts at zero unless the test rejects independence.
+        That correlation is at most the true HGR, and approaches it as the sample grows. It does so slowly
+        given a quantity, so the interval then reaches on past the correlation of the fitted rows, which errs
+        high. The interval starts at zero unless the test rejects independence.
         """
         tail = (1 - check_level(confidence_level)) / 2
         margin = float(norm.isf(tail)) * self.standard_error
@@ -135,7 +136,11 @@ def maximal_correlation(
     random = check_random_state(random_state)
     order = random.permutation(n_rows)
     folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
-    return _score_folds(_pairs(factors, folds, random), folds)
+    result = _score_folds(_pairs(factors, folds, random), folds)
+    if not any(factor.continuous for factor in factors.get("given", [])):
+        return result
+    fitted = float(np.mean(result.x_scores * result.y_scores))
+    return replace(result, _optimism=max(fitted - result.statistic, 0.0))
 
 
 def _factors(variable: Variable) -> list[Factor]:
@@ -198,9 +203,9 @@ def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> Ma
     freedom = sum(finder.degrees_of_freedom(fold) for fold in everything)
     # The second term stands in for the first where few rows make that unreliable.
     error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
-    statistic, (f, g) = min(max(correlation, 0.0), 1.0), _unit_variance(fitted)
-    optimism = max(float(np.mean(f * g)) - statistic, 0.0)
-    return MaximalCorrelationResult(statistic, float(pvalue), float(error), f, g, optimism)
+    return MaximalCorrelationResult(
+        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_unit_variance(fitted)
+    )
 
 
 def _unit_variance(scores: Floats) -> Floats:

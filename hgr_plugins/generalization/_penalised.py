@@ -20,7 +20,7 @@ class _Penalised(Learner):
     def _step(self, rows: Batch) -> dict[str, float]:
         featurizer, classifier = self.network
         features = featurizer(rows.x)
-        penalty, nll = self._penalty(features, rows), F.cross_entropy(classifier(features), rows.y)
+        nll, penalty = F.cross_entropy(classifier(features), rows.y), self._penalty(features, rows)
         return descend_and_log(self.optimizer, nll + self.strength * penalty, nll=nll, penalty=penalty)
 
     def _penalty(self, features: Tensor, rows: Batch) -> Tensor:
@@ -48,7 +48,7 @@ class SeparationLearner(_Penalised):
     >>> from hgr_plugins.generalization import SeparationLearner
     >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
     >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
-    >>> log = [learner.update([batch(-2.0), batch(2.0)]) for _ in range(60)]
+    >>> log = [learner.update([batch(-1.0), batch(1.0)]) for _ in range(60)]
     >>> log[0]["penalty"] > 0.3, log[-1]["penalty"] < 0.03
     (True, True)
     """

@@ -70,6 +70,7 @@ def test_label_codings_give_the_same_scores(small, coding):
     assert_array_equal(predicted.labels, np.where(expected.labels, *coding))
 
 
+@pytest.mark.slow
 def test_chain_with_reweighing_and_reject_option(train, biased):
     data, test = dataset(train), dataset(biased(3000, seed=2))
     algorithms = (
@@ -87,6 +88,7 @@ def test_chain_with_reweighing_and_reject_option(train, biased):
     assert metrics[2].accuracy() > 0.65
 
 
+@pytest.mark.slow
 def test_every_listed_group_is_bounded(biased, population):
     def with_race(rows):
         return dataset(rows, race=(rows.X.proxy + rows.X.noise > 1).astype(int))

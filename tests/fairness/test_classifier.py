@@ -71,6 +71,7 @@ def held_out(X, y, d, **settings):
     return model, (X[12_000:], y[12_000:], d[12_000:])
 
 
+@pytest.mark.slow
 def test_intersections_of_attributes_that_are_fair_one_by_one():
     random = np.random.default_rng(0)
     d = pd.DataFrame(random.integers(2, size=(50_000, 2)), columns=["sex", "race"])

@@ -102,6 +102,7 @@ def test_moved_inputs_and_class_shares_are_no_shortcut(lab, shift, share):
     assert lab.accuracy(learner, domains[0]) > lab.accuracy(erm, domains[0]) - 0.02
 
 
+@pytest.mark.slow
 def test_a_weak_shortcut_is_released_unless_kept(lab):
     domains = lab.table((0.15, 0.4, 0.95), noise=0.1)
     released, kept = lab.learner(domains), lab.learner(domains, keep_offset=True)
@@ -148,6 +149,7 @@ def test_the_global_generator_is_left_alone(lab):
     assert torch.equal(torch.get_rng_state(), before)
 
 
+@pytest.mark.slow
 def test_a_shortcut_that_never_errs_in_either_domain(lab):
     domains = lab.table((0.0, 1.0, 0.5))
     learner = lab.learner(domains)
@@ -156,6 +158,7 @@ def test_a_shortcut_that_never_errs_in_either_domain(lab):
     assert learner(domains[-1][0]).isfinite().all()
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_data(lab):
     learner = lab.learner(lab.table(), search_rows=8000)
     sizes = set()
@@ -165,6 +168,7 @@ def test_memory_does_not_grow_with_the_data(lab):
     assert len(sizes) == 1
 
 
+@pytest.mark.slow
 def test_double_precision_images(lab):
     domains = [(x.double().view(-1, 6, 1, 1), y) for x, y in lab.table((0.1, 0.9, 0.5), 2000)]
     learner = lab.learner(domains, search_rows=4000).double()

@@ -24,7 +24,7 @@ from hgr_plugins.generalization._offset._reservoir import (
     input_keys,
     source_keys,
 )
-from hgr_plugins.generalization._offset._search import search, warn_of_doubts, warn_of_early_checkpoint
+from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts, warn_of_early_checkpoint
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._view import FlatView
 
@@ -240,7 +240,7 @@ class OffsetLearner(Learner):
             if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
                 self._descend(rows.take(free))
             critic = self.shortcut if self._has_critic else None
-            if finding := search(sample, self.probe, critic, self.prior.device):
+            if finding := search_sample(sample, self.probe, critic, self.prior.device):
                 self._act_on(finding)
             return
         with torch.no_grad():

@@ -11,7 +11,7 @@ from hgr_plugins.generalization._offset._shortcut import Shortcut
 _ROWS_A_CELL = 20
 
 
-def search(
+def search_sample(
     sample: Reservoir, probe: Probe | None, critic: Shortcut | None, device: torch.device
 ) -> Finding | None:
     """Return what there is to find, or None while rows are still to be gathered."""

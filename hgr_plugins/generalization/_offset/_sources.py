@@ -75,7 +75,7 @@ class Fingerprints(Resizable):
         self.threshold = strangers.quantile(1 - _FALSE_MATCHES).clamp(min=0)
         within = np.zeros(len(cells), int)
         for cell in cells.unique():
-            within[(cells == cell).numpy()] = _clusters(prints[cells == cell], float(self.threshold))
+            within[(cells == cell).numpy()] = _copies_joined(prints[cells == cell], float(self.threshold))
         return Sources.of(joint_codes(cells.numpy(), within), draws.d.numpy())
 
     def remember(self, sources: Batch) -> None:
@@ -106,7 +106,7 @@ def _whitening(rest: Tensor) -> Tensor:
     return torch.from_numpy(axes[kept].T / deviations[kept]).to(rest)
 
 
-def _clusters(prints: Tensor, threshold: float) -> Codes:
+def _copies_joined(prints: Tensor, threshold: float) -> Codes:
     """Link the close pairs. Links can chain through look-alikes, so average linkage splits the chains."""
     nearest = [(block @ prints.T).topk(min(_NEIGHBOURS, len(prints))) for block in prints.split(_BLOCK)]
     likeness, others = (torch.cat(parts).numpy() for parts in zip(*nearest, strict=True))

@@ -125,6 +125,7 @@ def test_eiil_ignores_the_domains(build):
     assert torch.equal(*logits)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_reloads_in_a_new_process(build, python, tmp_path, capsys):
     torch.manual_seed(0)
     saved, x = [], torch.randn(9, 2)

@@ -105,6 +105,7 @@ def test_noise_reaches_training_domains_alone(tmp_path):
     assert spreads == pytest.approx([0.5, 0], abs=0.03)
 
 
+@pytest.mark.slow
 def test_the_hosts_whole_protocol(script, tmp_path, monkeypatch):
     from domainbed import command_launchers
 
