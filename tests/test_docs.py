@@ -1,52 +1,86 @@
-"""The manual's code runs, and the README's prints what it shows."""
+"""The manual's code runs, and prints what its page shows."""
 
+import importlib.util
 import re
-from importlib.util import find_spec
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 
+import hgr_cli
 import hgr_plugins.datasets
 
 ROOT = Path(__file__).parents[1]
 OPTIONAL = {"torch", "pytorch_ood", "domainbed"}
+BLOCK = r"^(<!-- not run[^\n]*\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"
+NUMBER = r"-?\d+(?:\.\d+)?"
+LESSONS = ["README.md", *(f"docs/{p.parent.name}/{p.name}" for p in sorted(ROOT.glob("docs/*/*.md")))]
 
 
-def blocks(page, language="python"):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+def steps(page):
+    """Return each block's language, code and shown output."""
+    found = re.findall(BLOCK, (ROOT / page).read_text(encoding="utf-8"), re.S | re.M)
+    return [block[1:] for block in found if not block[0]]
 
 
-def run(page):
-    namespace = {}
-    for code in blocks(page):
-        try:
-            exec(compile(code, page.name, "exec"), namespace)
-        except ImportError as error:
-            if error.name not in OPTIONAL and "pip install" not in str(error):
-                raise
-            pytest.skip(str(error))
+def run_python(code, namespace):
+    try:
+        exec(code, namespace)
+    except ImportError as error:
+        if error.name not in OPTIONAL and "pip install" not in str(error):
+            raise
+        pytest.skip(str(error))
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", [p.name for p in sorted(ROOT.glob("docs/*.md")) if blocks(p)])
-def test_a_pages_code_runs(page, monkeypatch, tmp_path):
+def run_shell(code, capsys):
+    for line in code.replace("\\\n", "").splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "hgr":
+            status, (printed, error) = hgr_cli.main(words), capsys.readouterr()
+            if re.search("cannot be loaded|pip install", error):
+                pytest.skip(error)
+        else:
+            pytest.importorskip("domainbed.algorithms", reason="needs DomainBed's checkout")
+            done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+            status, printed, error = done.returncode, done.stdout, done.stderr
+        assert status == 0, error
+        print(printed)
+
+
+def agrees(shown, printed):
+    """The words must be the same. Shares may differ a little between machines, and so may counts."""
+    if re.sub(NUMBER, "0", shown).split() != re.sub(NUMBER, "0", printed).split():
+        return False
+    pairs = zip(*(map(float, re.findall(NUMBER, line)) for line in (shown, printed)), strict=True)
+    return all(abs(a - b) <= (0.015 if abs(a) <= 1 else max(3, 0.05 * abs(a))) for a, b in pairs)
+
+
+@pytest.mark.parametrize("page", [page for page in LESSONS if steps(page)])
+def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(tmp_path)
+    namespace = {}
+    for language, code, shown in steps(page):
+        run_python(code, namespace) if language == "python" else run_shell(code, capsys)
+        printed = capsys.readouterr().out
+        assert shown or language == "sh" or not printed, f"The page does not show:\n{printed}"
+        lines = iter(printed.splitlines())
+        for line in shown.splitlines():
+            assert line == "..." or any(agrees(line, one) for one in lines), f"{line}\nis not in\n{printed}"
+
+
+@pytest.mark.parametrize("page", [p.name for p in sorted(ROOT.glob("docs/*.md")) if "```python" in p.read_text()])
+def test_a_reference_pages_code_runs(page, monkeypatch, tmp_path):
     X, y = hgr_plugins.datasets.load_adult()
     rows = slice(12_000 if page == "dependence.md" else 2000)
     monkeypatch.setattr(hgr_plugins.datasets, "load_adult", lambda: (X[rows].copy(), y[rows].copy()))
-    if find_spec("torch"):  # the code must run, but its networks need not learn
+    if importlib.util.find_spec("torch"):  # the code must run, but its networks need not learn
         monkeypatch.setattr("hgr_plugins._torch.training._MIN_EPOCHS", 2)
         monkeypatch.setattr("hgr_plugins._torch.training._MIN_STEPS", 20)
     monkeypatch.chdir(tmp_path)
     Path("train_output").mkdir()
     Path("train_output/model.pkl").write_bytes((ROOT / "tests/stored/HGRSufficiency.pt").read_bytes())
-    run(ROOT / "docs" / page)
-
-
-def test_the_readme_shows_its_codes_output(capsys):
-    run(ROOT / "README.md")
-    printed, shown = (
-        [float(number) for number in re.findall(r"\d\.\d+", text)]
-        for text in (capsys.readouterr().out, blocks(ROOT / "README.md", "text")[0])
-    )
-    assert shown and printed == pytest.approx(shown, abs=0.01)
+    run_python("".join(code for language, code, _ in steps(f"docs/{page}") if language == "python"), {})
