@@ -72,7 +72,9 @@ def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys):
             assert line == "..." or any(agrees(line, one) for one in lines), f"{line}\nis not in\n{printed}"
 
 
-@pytest.mark.parametrize("page", [p.name for p in sorted(ROOT.glob("docs/*.md")) if "```python" in p.read_text()])
+@pytest.mark.parametrize(
+    "page", [p.name for p in sorted(ROOT.glob("docs/*.md")) if "```python" in p.read_text()]
+)
 def test_a_reference_pages_code_runs(page, monkeypatch, tmp_path):
     X, y = hgr_plugins.datasets.load_adult()
     rows = slice(12_000 if page == "dependence.md" else 2000)

@@ -14,7 +14,7 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import LinearSVC
 
 from hgr_plugins import MCWClassifier
@@ -53,6 +53,7 @@ LEARNERS: dict[str, Callable[[], Any]] = {
     "LinearSVC": LinearSVC,
     "logistic": lambda: LogisticRegression(max_iter=1000),
     "logistic, standardised": standardised_logistic,
+    "logistic, unit rows": lambda: make_pipeline(Normalizer(), LogisticRegression(max_iter=1000)),
     "nearest centroid": NearestCentroid,
 }
 
@@ -79,9 +80,7 @@ def comparison(pool: Features, test: Features | None, shots: int, count: int) ->
         rows.append({name: accuracy(make(), train, held_out) for name, make in LEARNERS.items()})
         for kind in ("noise", "shuffled"):
             spoiled = train.with_useless(kind, len(rows)), held_out.with_useless(kind, len(rows))
-            rows[-1] |= {
-                f"{name} + {kind}": accuracy(LEARNERS[name](), *spoiled) for name in ("MCW", "logistic")
-            }
+            rows[-1][f"MCW + {kind}"] = accuracy(MCWClassifier(), *spoiled)
     table = pd.DataFrame(rows)
     lead = table["MCW"] - table[table[list(LEARNERS)[2:]].mean().idxmax()]
     return table.mean().to_dict() | {"lead": lead.mean(), "its standard error": lead.sem()}
@@ -159,7 +158,7 @@ def pacs_table(options: argparse.Namespace) -> pd.DataFrame:
             sorted((data_directory(options.data_dir) / "PACS" / domain).iterdir()), 224
         )
         pool = Features([backbone_features(name, 224, x) for name in ("resnet18", "dinov2")], y)
-        table[domain] = comparison(pool, None, 5, options.draws)
+        table |= {(domain, shots): comparison(pool, None, shots, options.draws) for shots in options.shots}
     return pd.DataFrame(table)
 
 
@@ -167,7 +166,7 @@ def main(arguments: list[str] | None = None) -> list[pd.DataFrame]:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", choices=["cifar100", "tiny_imagenet", "dogs", "pacs"])
     parser.add_argument("--data-dir")
-    parser.add_argument("--shots", type=int, nargs="+", default=[1, 5, 10, 20])
+    parser.add_argument("--shots", type=int, nargs="+", default=[1, 5, 20, 100])
     parser.add_argument("--draws", type=int, default=40)
     parser.add_argument("--epochs", type=int, default=55)
     options = parser.parse_args(arguments)

@@ -52,7 +52,7 @@ def main() -> None:
         source = load_featurizer(path).requires_grad_(False)
         parts.append(np.vstack([source(x) for x, _ in batches]))
     pool = Features(parts, np.concatenate([y for _, y in batches]))
-    table = {shots: comparison(pool, None, shots, options.draws) for shots in (1, 5, 20)}
+    table = {shots: comparison(pool, None, shots, options.draws) for shots in (1, 5, 20, 100)}
     print(pd.DataFrame(table).to_markdown(floatfmt=".2f"))
 
 

@@ -20,7 +20,7 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
 from hgr_plugins.transfer._sources import Named, check_parts, is_by_source, named, run_sources, split_columns
 from hgr_plugins.transfer._statistics import Store, Summary, take_roots
-from hgr_plugins.transfer._weighting import ThesisRule, Weighting, weigh
+from hgr_plugins.transfer._weighting import ThesisRule, Weighting, source_scores, weigh
 
 _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "penultimate")}
 _BATCH_SCORES = 2_000_000
@@ -58,9 +58,9 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     support_ : ndarray of bool
         The features that are kept.
     ranking_ : DataFrame
-        The sources, best first. ``score`` is the mean squared correlation beyond chance, ``correlation_sum``
-        the thesis's measure, ``weight`` the source's share in the default method, and ``kept`` how many of
-        its ``features`` are used.
+        The sources, best first. ``score`` is the sum of a source's squared maximal correlations beyond
+        chance, ``correlation_sum`` the thesis's measure, ``weight`` the source's share in the default method,
+        and ``kept`` how many of its ``features`` are used.
 
     References
     ----------
@@ -207,7 +207,7 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         self.classes_: np.ndarray = classes
         self.correlations_, self.support_ = weighting.correlations, weighting.support
         table = {
-            "score": weighting.scores,
+            "score": source_scores(summary, blocks),
             "correlation_sum": np.add.reduceat(self.correlations_, ends[:-1]),
             "weight": weighting.weights,
             "features": np.diff(ends),

@@ -35,10 +35,12 @@ class MeanRule(NamedTuple):
 
 
 def _candidates(summary: Summary, scale: Floats) -> list[MeanRule]:
-    return [rule for ridge in _RIDGES for rule in _rules(summary, scale, ridge)]
+    # A mean holds its rows' noise, so it counts as one more residual. At one shot there is no other.
+    scatter = summary.with_means(np.ones(len(summary.counts)))
+    return [rule for ridge in _RIDGES for rule in _rules(summary, scatter, scale, ridge)]
 
 
-def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, MeanRule]:
+def _rules(summary: Summary, scatter: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, MeanRule]:
     """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
 
     With few rows a mean's length is mostly noise, and the angle does better. It cannot tell apart classes
@@ -47,7 +49,7 @@ def _rules(summary: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, Mea
     seen = summary.counts > 0
     centre = summary.means[seen].mean(0)
     means = ((summary.means - centre) * scale).T * seen
-    directions = summary.solve(scale, ridge * float(summary.variances()[1] @ scale**2) or 1.0, means)
+    directions = scatter.solve(scale, ridge * float(summary.variances()[1] @ scale**2) or 1.0, means)
     squares = (directions * means).sum(0).clip(min=0)
     unit = squares[seen].mean() or 1.0
     weights = directions * scale[:, None]

@@ -63,5 +63,5 @@ class SourceRankingDisplay:
             if not kept:
                 bar.set_alpha(0.3)
         self.ax_.set_yticks(positions, [str(name) for name in self.ranking.index], parse_math=False)
-        self.ax_.set(xlabel="Mean squared correlation beyond chance", ylabel="Source")
+        self.ax_.set(xlabel="Squared correlations beyond chance", ylabel="Source")
         return self

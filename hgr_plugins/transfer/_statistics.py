@@ -44,6 +44,16 @@ class Summary:
         scatter = self.spread if self.square else self.spread.T @ self.spread
         return Summary(counts, means, scatter + residuals.T @ residuals, square=True)
 
+    def with_means(self, weights: Floats | Codes) -> "Summary":
+        """Count each class's mean, less the means' centre, as that many more residuals."""
+        seen = self.counts > 0
+        deviations = self.means[seen] - np.average(self.means[seen], 0, weights[seen])
+        return self + Summary(0 * self.counts, self.means, deviations * np.sqrt(weights[seen, None]))
+
+    def part(self, columns: slice) -> "Summary":
+        spread = self.spread[columns, columns] if self.square else self.spread[:, columns]
+        return Summary(self.counts, self.means[:, columns], spread, self.square)
+
     def variances(self) -> tuple[Floats, Floats]:
         """Return each feature's variance between classes, and in all. Rounding error counts as none."""
         mass = self.counts / self.counts.sum()
@@ -54,11 +64,11 @@ class Summary:
         varies = total > (1e-12 * mean) ** 2
         return between * varies, total * varies
 
-    def gram(self, scale: Floats, columns: slice = slice(None)) -> Floats:
+    def gram(self, scale: Floats) -> Floats:
         """Return RᵀR or RRᵀ of the scaled features. The two have the same eigenvalues, zeros aside."""
         if self.square:
-            return self.spread[columns, columns] * scale[columns] * scale[columns, None]
-        residuals = self.spread[:, columns] * scale[columns]
+            return self.spread * scale * scale[:, None]
+        residuals = self.spread * scale
         return residuals @ residuals.T
 
     def solve(self, scale: Floats, ridge: float, right: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.core import clip_to_probabilities, inverse_root, modal_scores
@@ -11,15 +12,17 @@ from hgr_plugins.transfer._statistics import Summary
 _PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prior for each of its features
 _POWER = 5
 _LEAST_WEIGHT = 0.01
+_LEAST_CONTRAST = 0.1
+_FADE = 4  # the contrasts count squared at one shot, and hardly at twenty
+_RANKING_ROWS = 30  # with these many, the ranking's ridge is one row's variance in all
 
 
 class Weighting(NamedTuple):
-    """By feature: ``correlations``, ``support`` and ``scale``. By source: ``scores`` and ``weights``."""
+    """By feature: ``correlations``, ``support`` and ``scale``. By source: ``weights``."""
 
     correlations: Floats
     support: np.ndarray
     scale: Floats
-    scores: Floats
     weights: Floats
 
 
@@ -39,15 +42,38 @@ def weigh(
     weights = np.full(len(blocks), _LEAST_WEIGHT)
     if alive.any():
         weights[alive] += _source_weights(scores[alive], errors[alive])
+    weights *= _prior_weights(summary, total, blocks)
     sizes = [columns.stop - columns.start for columns in blocks]
-    best = np.lexsort((-scores, ~alive))[:max_sources]
+    merits = scores if max_sources is None else source_scores(summary, blocks)
+    best = np.lexsort((-merits, ~alive))[:max_sources]
     offered = np.flatnonzero(np.repeat(np.isin(range(len(blocks)), best), sizes))
     # With one row a class every correlation is 1, and the spread decides.
     order = np.lexsort((-(between * scale**2)[offered], -squares[offered].round(9)))
     support = np.isin(range(len(total)), offered[order[:max_features]])
     weights *= [support[columns].any() for columns in blocks]
     scale *= support * np.sqrt(np.repeat(weights, sizes))
-    return Weighting(np.sqrt(squares.clip(max=1)), support, scale, scores, weights / weights.sum())
+    return Weighting(np.sqrt(squares.clip(max=1)), support, scale, weights / weights.sum())
+
+
+def source_scores(summary: Summary, blocks: list[slice]) -> Floats:
+    """Return each source's sum of squared maximal correlations with the label, less that of noise.
+
+    That is the H-score of Bao et al. (2019), under a ridge that fades as the rows grow. Without one, every
+    source with as many features as there are rows gets the highest score.
+    """
+    return np.array([_shrunk_h_score(summary.part(columns)) for columns in blocks])
+
+
+def _shrunk_h_score(summary: Summary) -> float:
+    n, k, variances = summary.counts.sum(), np.count_nonzero(summary.counts), summary.variances()[1]
+    if n == k or not variances.any():
+        return 0.0
+    scale, ridge = _standardiser(variances, n), _RANKING_ROWS / n * np.count_nonzero(variances)
+    total = summary.with_means(summary.counts)
+    means = ((summary.means - summary.counts @ summary.means / n) * scale).T * np.sqrt(summary.counts)
+    spectrum = linalg.eigvalsh(total.gram(scale))
+    chance = (k - 1) / (n - 1) * np.sum(spectrum / (spectrum + ridge))
+    return float(np.sum(means * total.solve(scale, ridge, means)) - chance)
 
 
 def _standardiser(variances: Floats, n_rows: int) -> Floats:
@@ -59,12 +85,23 @@ def _standardiser(variances: Floats, n_rows: int) -> Floats:
     return scale / np.sqrt(np.mean((variances * scale**2)[varies]))
 
 
+def _prior_weights(summary: Summary, variances: Floats, blocks: list[slice]) -> Floats:
+    """Favour the sources that put the rows at wide angles, while there are too few to test them.
+
+    A network gives nearly the same features to all inputs that are foreign to it.
+    """
+    n, k = summary.counts.sum(), np.count_nonzero(summary.counts)
+    squares = variances + (summary.counts @ summary.means / n) ** 2 * (variances > 0)
+    contrasts = np.array([variances[columns].sum() / (squares[columns].sum() or 1) for columns in blocks])
+    return (contrasts / (contrasts.max() or 1)).clip(min=_LEAST_CONTRAST) ** (_FADE * k / (n + k))
+
+
 def _beyond_chance(summary: Summary, squares: Floats, scale: Floats, columns: slice) -> tuple[float, float]:
     """Return a source's mean squared correlation less that of noise, and the variance of that estimate."""
     n, k, varies = summary.counts.sum(), np.count_nonzero(summary.counts), scale[columns] > 0
     if n == k or not varies.any():
         return 0.0, 0.0
-    gram = summary.gram(scale, columns)
+    gram = summary.part(columns).gram(scale[columns])
     # Features that move together are fewer independent witnesses than their number.
     overlap = np.sum(gram**2) / (np.trace(gram) ** 2 or 1) - 1 / (n - k)
     error = 8 * (k - 1) / (n - 1) ** 2 * max(overlap, 1 / varies.sum())

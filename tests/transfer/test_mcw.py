@@ -79,7 +79,7 @@ def test_ranking_and_selection(task):
     X, y = task(20)
     model = MCWClassifier(max_sources=2, max_features=5).fit(X, y)
     assert model.ranking_.index.tolist() == ["good", "weak", "noise"]
-    assert model.ranking_["score"]["noise"] == pytest.approx(0, abs=0.015)
+    assert model.ranking_["score"]["noise"] == pytest.approx(0, abs=0.1)
     assert set(np.flatnonzero(model.support_)) == set(np.argsort(-model.correlations_)[:5])
     assert model.ranking_["kept"].tolist() == [5, 0, 0]
     assert_allclose(model.predict_proba(X | {"noise": X["noise"] * 9}), model.predict_proba(X))
@@ -115,3 +115,31 @@ def test_a_prediction_does_not_depend_on_other_rows(task, method):
     model, x = MCWClassifier(method=method).fit(np.abs(joined(X)), y), joined(task(4, seed=1)[0])
     x[0] = np.abs(x[0])
     assert_allclose(np.vstack([model.predict_proba(row[None]) for row in x]), model.predict_proba(x))
+
+
+def test_a_score_is_the_sum_of_squared_canonical_correlations():
+    random, y = np.random.default_rng(0), np.arange(6000) % 2
+    common, noise = 5 * random.normal(size=(2, 6000, 1))
+    # No feature of the first source says much alone, but their difference has R² = 1/2.
+    X = {
+        "hidden": common + np.c_[2 * y + random.normal(size=6000), np.zeros(6000)],
+        "plain": y[:, None] + noise / 5,
+    }
+    scores = MCWClassifier(max_sources=1).fit(X, y).ranking_
+    assert scores["score"].to_dict() == pytest.approx({"hidden": 0.5, "plain": 0.2}, abs=0.02)
+    assert scores["kept"].tolist() == [2, 0]
+
+
+def test_at_one_shot_a_source_that_hardly_responds_counts_less(task):
+    X_test, y_test = task(100, seed=99)
+
+    def parts(X, level):
+        return [X["good"], np.tile(X["noise"][:, :6], 4) + level]
+
+    gains = [
+        np.subtract(
+            *(MCWClassifier().fit(parts(X, at), y).score(parts(X_test, at), y_test) for at in (-5, 0))
+        )
+        for X, y in (task(1, seed) for seed in range(10))
+    ]
+    assert np.mean(gains) > 0.1
