@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # TensorFlow slows every import of AIF360, so the notebooks have an environment of their own.
 NOTEBOOK_VENV ?= .venv-notebooks
 NOTEBOOKS ?= $(wildcard examples/notebooks/*.ipynb)
-EXECUTE := $(NOTEBOOK_VENV)/bin/jupyter nbconvert --to notebook --execute \
+EXECUTE := PATH=$(abspath $(NOTEBOOK_VENV))/bin:$$PATH jupyter nbconvert --to notebook --execute \
 	--ExecutePreprocessor.record_timing=False --CoalesceStreamsPreprocessor.enabled=True
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist worksteal
 COMMA := ,
@@ -36,7 +36,8 @@ lint: $(VENV)/.installed-dev
 docs: $(VENV)/.installed-dev
 	$(BIN)/mkdocs build --strict --quiet
 
-notebooks: $(NOTEBOOK_VENV)/.installed-torch
+notebooks: $(NOTEBOOK_VENV)/.installed-domainbed
+	$(NOTEBOOK_VENV)/bin/python examples/notebooks/from_tutorials.py
 	$(EXECUTE) --inplace $(NOTEBOOKS)
 
 first-notebook: $(NOTEBOOK_VENV)/.installed-tensorflow
@@ -51,5 +52,5 @@ $(VENV)/.installed-dev: pyproject.toml $(PINS)
 $(NOTEBOOK_VENV)/.installed-tensorflow: pyproject.toml
 	$(call install,[notebooks])
 
-$(NOTEBOOK_VENV)/.installed-torch: pyproject.toml
-	$(call install,[notebooks$(COMMA)torch])
+$(NOTEBOOK_VENV)/.installed-domainbed: pyproject.toml
+	$(call install,[notebooks$(COMMA)domainbed])

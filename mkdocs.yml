@@ -1,5 +1,8 @@
 site_name: hgr-plugins
-theme: readthedocs
+theme:
+  name: readthedocs
+  highlightjs: false  # it would come from another host
+extra_css: [style.css]
 validation:
   anchors: warn
   omitted_files: warn
@@ -19,26 +22,50 @@ plugins:
             show_if_no_docstring: true
             show_source: false
 nav:
-  - index.md
-  - audit.md
-  - input.md
-  - Hosts: [aif360.md, domainbed.md, slurm.md, command-line.md]
-  - Modules:
+  - Home: index.md
+  - Tutorials:
+      - A lender's model: tutorials/lender.md
+      - Data from two sites: tutorials/two-sites.md
+  - Recipes:
+      - recipes/criterion.md
+      - recipes/existing-model.md
+      - recipes/unknown-attribute.md
+      - recipes/small-groups.md
+      - recipes/scores.md
+      - recipes/own-images.md
+      - recipes/sweeps.md
+      - recipes/migrating.md
+  - Reference:
+      - glossary.md
+      - input.md
+      - warnings.md
+      - limits.md
+      - audit.md
+      - command-line.md
+      - aif360.md
       - classifiers.md
       - policies.md
-      - regression.md
       - metrics.md
-      - dependence.md
-      - neural.md
-      - privacy.md
       - selective.md
+      - methods.md
+      - domainbed.md
       - shortcuts.md
       - generalization.md
       - environments.md
+      - neural.md
+      - privacy.md
       - transfer.md
       - outliers.md
-  - methods.md
-  - Results: [results.md, results-policies.md, results-domainbed.md, results-neural.md, results-transfer.md, reproduction.md]
-  - limits.md
-  - api.md
-  - contributing.md
+      - dependence.md
+      - api.md
+      - contributing.md
+  - Results:
+      - Fairness and dependence: results/fairness.md
+      - Policies and fair scores: results/policies.md
+      - Shortcuts: results/shortcuts.md
+      - DomainBed: results/domainbed.md
+      - EIIL: results/environments.md
+      - Penalties and networks: results/neural.md
+      - Transfer and outliers: results/transfer.md
+      - Time and memory: results/cost.md
+      - results/reproduction.md

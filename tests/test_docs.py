@@ -1,6 +1,7 @@
 """The manual's code runs, and prints what its page shows."""
 
 import importlib.util
+import json
 import re
 import shlex
 import subprocess
@@ -45,7 +46,8 @@ def run_shell(code, capsys):
                 pytest.skip(error)
         else:
             pytest.importorskip("domainbed.algorithms", reason="needs DomainBed's checkout")
-            done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+            command = shlex.quote(sys.executable) + line.removeprefix("python")
+            done = subprocess.run(command, shell=True, capture_output=True, text=True)
             status, printed, error = done.returncode, done.stdout, done.stderr
         assert status == 0, error
         print(printed)
@@ -86,3 +88,11 @@ def test_a_reference_pages_code_runs(page, monkeypatch, tmp_path):
     Path("train_output").mkdir()
     Path("train_output/model.pkl").write_bytes((ROOT / "tests/stored/HGRSufficiency.pt").read_bytes())
     run_python("".join(code for language, code, _ in steps(f"docs/{page}") if language == "python"), {})
+
+
+@pytest.mark.parametrize("name", ["lender", "two-sites"])
+def test_a_tutorials_notebook_has_its_code_and_outputs(name):
+    cells = json.loads(next(ROOT.glob(f"examples/notebooks/*-{name}.ipynb")).read_bytes())["cells"]
+    ran = [cell for cell in cells if cell["cell_type"] == "code"][1:]
+    for cell, (_, code, shown) in zip(ran, steps(f"docs/tutorials/{name}.md"), strict=True):
+        assert "".join(cell["source"]).endswith(code.strip()) and (cell["outputs"] or not shown)

@@ -1,6 +1,7 @@
 """The plain install, in a new environment away from the checkout. This needs a package index."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,12 @@ def test_install_use_and_uninstall(tmp_path, source, major):
     run("pip", "install", wheel if source == "wheel" else f"git+{ROOT.as_uri()}", f"pandas=={major}.*")
 
     assert run("python", "-c", USE).stdout.strip() == str(major)
+    examples = re.findall(
+        r"```python\n(.*?)```\s+```text\n(\S+)", (ROOT / "README.md").read_text("utf-8"), re.S
+    )
+    assert len(examples) == 3
+    for code, first_word in examples:
+        assert run("python", "-c", code).stdout.startswith(first_word)
     run("hgr", "leaderboard", "--seeds", "1")
     rows = pd.read_csv(tmp_path / "hgr-results/adult-independence.csv", index_col="method")
     assert (rows.status == "ok").all() and rows.gap["HGRIndependence"] < 0.04
