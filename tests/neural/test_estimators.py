@@ -153,19 +153,21 @@ def test_a_users_penalty_gets_codes_in_sorted_order():
     "penalty, criterion",
     [("laftr", "independence"), ("mi_bound", "sufficiency"), ("group_dro", "separation")],
 )
-def test_adapt_infers_groups_for_the_penalties_that_need_them(small, penalty, criterion):
+def test_adapt_infers_groups_for_the_penalties_that_need_them(small, population, penalty, criterion):
     X, y, d = small
+    # The unconstrained network is nearly sufficient already: only many rows and a gentle push resolve that.
+    strength, share = (1, 1) if criterion == "sufficiency" else (3, 0.85)
     plain = NeuralFairClassifier(
         criterion=criterion, penalty=penalty, strength=0, epochs=20, lr=0.02, weight_decay=0
     )
     control = plain.fit(X, y, d).adapt(X[:40], y[:40], d[:40], training_data=(X, y))
-    fairer = plain.set_params(strength=3).adapt(X[:40], y[:40], d[:40], training_data=(X, y))
+    fairer = plain.set_params(strength=strength).adapt(X[:40], y[:40], d[:40], training_data=(X, y))
+    X, y, d = population
     before, after = (
         fairness_hgr(y, model.predict_proba(X)[:, 1], sensitive_features=d, criterion=criterion)
         for model in (control, fairer)
     )
-    # The unconstrained network is nearly sufficient already.
-    assert after < before * (1 if criterion == "sufficiency" else 0.85)
+    assert after < share * before
 
 
 @pytest.mark.parametrize("form", [np.uint8, np.int64, list, lambda images: images[::-1].copy()[::-1]])

@@ -96,6 +96,8 @@ class Probe(Resizable):
         grown = count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources)
         if not (final or grown) or not (status := self._fit(means, held, final)):
             return None
+        if status == "found" and augmented and audit.x.ndim == 4:
+            self._refit(means, held, sources.damping(views.x))
         finding = Finding(status, *sample.collect(device))
         if not augmented:
             return finding
@@ -127,6 +129,15 @@ class Probe(Resizable):
         if fit and status == "found":
             self.reader, self.rates = self.reader.new_tensor(fit.reader), self.rates.new_tensor(fit.offsets)
         return status
+
+    def _refit(self, sources: Batch, held: Tensor, damping: Tensor) -> None:
+        """Fit again to damped views, unless that hides the cue, which is why the search does without it."""
+        first = self.head, self.bar, self.leads
+        if self._fit(sources._replace(x=sources.x @ damping), held, ["found"]):
+            for weights in (self.head, self.reader):
+                weights[:, :-1] = weights[:, :-1] @ damping.to(weights)
+        else:
+            self.head, self.bar, self.leads = first
 
 
 def _final_statuses(sample: Reservoir, views: Tensor, means: Tensor, augmented: bool) -> Collection[str]:

@@ -25,6 +25,7 @@ _COMPONENTS, _ROWS_A_COMPONENT = 128, 4
 _FALSE_MATCHES = 0.1
 _STRAY = 4
 _BLOCK, _NEIGHBOURS = 1024, 8
+_DAMPING = 3
 _LOOSER = 0.7  # a source's draws are less alike on average than at their closest
 
 
@@ -48,6 +49,16 @@ class Sources(NamedTuple):
     def means(self, draws: Batch) -> Batch:
         means = _means(draws.x, self.codes, int(self.codes.max()) + 1)
         return draws.take(self.first)._replace(x=means[self.codes[self.first]])
+
+    def damping(self, x: Tensor) -> Tensor:
+        """Return a map that shrinks the directions in which the draws of one source differ.
+
+        Test images are not augmented, so a head that leans on those directions is shifted there.
+        """
+        jitter = x - _means(x, self.codes, int(self.codes.max()) + 1)[self.codes]
+        variances, axes = torch.linalg.eigh(jitter.T @ jitter)
+        shares = variances.clamp(min=0) / variances.mean().clamp(min=torch.finfo(x.dtype).tiny)
+        return axes * (1 + _DAMPING * shares).rsqrt() @ axes.T
 
 
 class Fingerprints(Resizable):
