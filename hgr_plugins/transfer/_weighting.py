@@ -10,7 +10,7 @@ from hgr_plugins.core import clip_to_probabilities, inverse_root, modal_scores
 from hgr_plugins.transfer._statistics import Summary
 
 _PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prior for each of its features
-_POWER = 5
+_POWER, _HALVING_SHOTS = 5, 20  # with many rows a class, the whitening finds the good features by itself
 _LEAST_WEIGHT = 0.01
 _LEAST_CONTRAST = 0.1
 _FADE = 4  # the contrasts count squared at one shot, and hardly at twenty
@@ -41,7 +41,8 @@ def weigh(
     alive = np.array([total[columns].any() for columns in blocks])
     weights = np.full(len(blocks), _LEAST_WEIGHT)
     if alive.any():
-        weights[alive] += _source_weights(scores[alive], errors[alive])
+        power = _POWER / (1 + summary.counts[summary.counts > 0].mean() / _HALVING_SHOTS)
+        weights[alive] += _relative_merits(scores[alive], errors[alive]) ** power
     weights *= _prior_weights(summary, total, blocks)
     sizes = [columns.stop - columns.start for columns in blocks]
     merits = scores if max_sources is None else source_scores(summary, blocks)
@@ -108,12 +109,12 @@ def _beyond_chance(summary: Summary, squares: Floats, scale: Floats, columns: sl
     return squares[columns][varies].mean() - (k - 1) / (n - 1), error
 
 
-def _source_weights(scores: Floats, errors: Floats) -> Floats:
-    """Shrink the scores towards their mean, as far as chance explains their spread, and favour the best."""
+def _relative_merits(scores: Floats, errors: Floats) -> Floats:
+    """Shrink the scores towards their mean, as far as chance explains their spread. The best gets one."""
     spread = max(scores.var(ddof=1) - errors.mean(), 0) if len(scores) > 1 else 0
     trust = spread * inverse_root(spread + errors) ** 2
     shrunk = (scores.mean() + trust * (scores - scores.mean())).clip(min=0)
-    return (shrunk / (shrunk.max() or 1)) ** _POWER
+    return shrunk / (shrunk.max() or 1)
 
 
 class ThesisRule(NamedTuple):
