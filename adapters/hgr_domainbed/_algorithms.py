@@ -156,7 +156,8 @@ class HGRSeparation(_Adapter):
 class MISufficiency(_Adapter):
     """Sufficiency by the thesis's upper bound on the conditional mutual information.
 
-    The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``.
+    The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``. Its
+    ``heads`` are ``mi_heads``, by default ``"solved"``.
 
     References
     ----------
@@ -183,6 +184,7 @@ class MISufficiency(_Adapter):
             n_features=self.featurizer.n_outputs,
             strength=check_non_negative(hparams["mi_lambda"], "mi_lambda"),
             critic_steps=hparams["mi_critic_steps"],
+            heads=hparams["mi_heads"],
             **common,
         )
 

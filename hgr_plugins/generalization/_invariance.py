@@ -11,6 +11,7 @@ from hgr_plugins.fairness import SEPARATION, scale_derivatives
 from hgr_plugins.neural import GroupDRO, make_penalty
 
 _STRENGTHS = {"irm": 10.0, "group_dro": 1.0, "hgr": 1.0}
+_HEAD_RIDGE = 0.1  # for logits of total variance one
 
 
 def irm_penalty(logits: Tensor, y: Tensor, environments: Tensor, n_environments: int) -> Tensor:
@@ -19,6 +20,25 @@ def irm_penalty(logits: Tensor, y: Tensor, environments: Tensor, n_environments:
     members = F.one_hot(environments, n_environments).to(g)
     counts = members.sum(0)
     return (((g @ members).square() - g.square() @ members) / (counts * (counts - 1)).clamp(min=1)).mean()
+
+
+def gain_of_own_heads(logits: Tensor, y: Tensor, domains: Tensor, n_domains: int) -> Tensor:
+    """Return what a ridge regression of the errors on the logits explains if each domain has its own.
+
+    With two classes, that is about the log-likelihood that one Newton step gains. No row predicts its own
+    error, so the expected gain is zero where the logits mean the same in all domains.
+    """
+    logs, n = logits.float().log_softmax(1), len(y)
+    errors = F.one_hot(y, logits.shape[1]).to(logs) - logs.exp()
+    u = logs - logs.mean(0)
+    u = F.pad(u * u.square().sum(1).mean().clamp(min=1e-12).rsqrt(), (0, 1), value=_HEAD_RIDGE**0.5)
+    ridge = _HEAD_RIDGE * n * torch.eye(u.shape[1], device=u.device)
+    hat = u @ torch.linalg.solve_ex(u.T @ u + ridge, u.T)[0]
+    contrasts = F.one_hot(domains, n_domains).to(logs)
+    contrasts = contrasts - contrasts.mean(0)
+    pairs = hat * (errors @ errors.T) * (contrasts @ contrasts.T)
+    size = errors.detach().square().sum().clamp(min=1e-3 * n)
+    return n_domains * (pairs.sum() - pairs.diagonal().sum()) / (2 * size)
 
 
 class InvariantObjective:
