@@ -40,7 +40,8 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         then be images or a ``Dataset``. The default is a perceptron on a table or on frozen features.
     score_type : {"auto", "softmax", "energy", "cluster"}, default="auto"
         "softmax" is the thesis's score, and "cluster" the distance to the nearest cluster of features.
-        "auto" weighs energy and cluster by what ``fit`` was given, and flags distant rows of a table.
+        "auto" weighs energy and cluster by what ``fit`` was given, and flags distant rows of a table. On
+        embeddings with neither ``y`` nor ``outliers``, it goes by the angle to the nearest training rows.
     false_alarm_rate : float, default=0.05
         The share of new inliers that ``predict`` flags. This and ``score_type`` can be changed after a fit.
     validation_fraction : float, optional
@@ -154,8 +155,8 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             head, order = [*module.children()][-1], np.argsort(classes)
             head.load_state_dict({name: v[order] - v.mean(0) for name, v in head.state_dict().items()})
         self._keep(X, encoder, module, history)
-        unseen = self._see(module, inputs, held_out)
-        self._scorer = Scorer(self._see(module, inputs, clustered), unseen, self.n_clusters, seed, **given)
+        seen, unseen = (self._see(module, inputs, some) for some in (clustered, held_out))
+        self._scorer = Scorer(seen, unseen, encoder.scaler, self.n_clusters, seed, **given)
         self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
         return self
 

@@ -11,6 +11,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
 
@@ -38,6 +39,21 @@ def test_estimator_checks(estimator, check):
 def test_distant_rows_are_outliers(blobs, shift, labelled):
     X, y = blobs(400)
     assert auroc(quick().fit(X, y if labelled else None), blobs(300, 1)[0], blobs(300, 2, shift)) > 0.98
+
+
+def test_unlabelled_embeddings_are_scored_no_worse_than_by_their_neighbours():
+    random = np.random.default_rng(0)
+    kinds, styles = random.random((160, 120)), random.normal(size=(4, 120))
+
+    def embedded(some, n_rows):  # many small kinds, under a few strong styles, at any length
+        rows = random.choice(some, n_rows) + 0.25 * random.normal(size=(n_rows, 4)) @ styles
+        return (rows + 0.3 * random.normal(size=rows.shape)) * random.uniform(0.5, 2, (n_rows, 1))
+
+    X, inliers, outliers = embedded(kinds[:80], 1200), embedded(kinds[:80], 300), embedded(kinds[80:], 300)
+    distances = NearestNeighbors(metric="cosine").fit(X).kneighbors(np.r_[inliers, outliers])[0][:, -1]
+    detector = quick(epochs=2).fit(X)
+    assert auroc(detector, inliers, outliers) > max(0.9, roc_auc_score(np.arange(600) >= 300, distances))
+    assert (detector.predict(1000 * inliers) == -1).all()  # which no angle shows
 
 
 def test_known_outliers_help_and_the_classifier_stays_usable(blobs):
