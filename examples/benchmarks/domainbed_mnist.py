@@ -32,9 +32,7 @@ class Run(NamedTuple):
 
 
 RUNS = [
-    Run("ColoredMNIST", 2, "HGRSufficiency", 0, 2001),
-    *(Run("ColoredMNIST", 2, "HGRSufficiency", seed, 1501) for seed in (1, 2)),
-    *(Run("ColoredMNIST", env, "HGRSufficiency", 0, 1501) for env in (0, 1)),
+    *(Run("ColoredMNIST", env, "HGRSufficiency", seed, 2001) for seed in range(3) for env in (2, 0, 1)),
     Run("ColoredMNIST4", 3, "HGRSufficiency", 0, 1501),
     *(Run("RotatedMNIST", 2, algorithm, 0, 501) for algorithm in ("HGRSufficiency", "ERM")),
 ]

@@ -16,12 +16,7 @@ from hgr_plugins.generalization import EIILClassifier, infer_environments
 
 METHODS: dict[str, dict[str, Any]] = {
     "ERM": {"strength": 0, "validation_fraction": None},
-    "IRM, true environments": {
-        "strength": 1e5,
-        "validation_fraction": None,
-        "batch_size": 2000,
-        "epochs": 20,
-    },
+    "IRM, true environments": {},
     "EIIL, IRM": {"learner": "irm"},
     "EIIL, group DRO": {"learner": "group_dro"},
     "EIIL, HGR": {"learner": "hgr"},
@@ -44,16 +39,42 @@ def coloured(images: Tensor, digits: Tensor, noise: float, flips: Tensor | float
     )
 
 
-def fit(name: str, train: Coloured, seed: int) -> EIILClassifier:
+def perceptron(seed: int) -> nn.Sequential:
     torch.manual_seed(seed)
-    module: nn.Module = nn.Sequential(
-        nn.Linear(392, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 1)
-    )
-    if name.startswith("IRM"):  # as published, the penalty starts after some plain training
-        module = fit("ERM", train, seed).module_
-    known = {"ERM": torch.zeros_like(train.y), "IRM, true environments": torch.arange(len(train.y)) % 2}
-    model = EIILClassifier(module, random_state=seed, epochs=5).set_params(**METHODS[name])
-    return model.fit(train.x, train.y, known.get(name))
+    return nn.Sequential(nn.Linear(392, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 1))
+
+
+def published_irm(train: Coloured, seed: int) -> nn.Module:
+    """IRMv1 by the default schedule of Arjovsky et al. (2019): full batches, and a late, heavy penalty."""
+    module, y = perceptron(seed), train.y.float()
+    for layer in module[::2]:
+        nn.init.xavier_uniform_(layer.weight)
+        nn.init.zeros_(layer.bias)
+    optimizer = torch.optim.Adam(module.parameters(), 1e-3)
+    for step in range(501):
+        logits, strength = module(train.x)[:, 0], 1 if step < 100 else 10_000
+        slopes = ((logits.sigmoid() - y) * logits).view(-1, 2).mean(0)  # the environments alternate
+        decay = 1e-3 * sum(one.square().sum() for one in module.parameters())
+        fit = nn.functional.binary_cross_entropy_with_logits(logits, y) + decay
+        optimizer.zero_grad()
+        (fit / strength + slopes.square().mean()).backward()
+        optimizer.step()
+    return module
+
+
+def measure(name: str, seed: int, timed: bool, **sets: Coloured) -> dict[str, Any]:
+    train = sets["train"]
+    if name.startswith("IRM"):
+        module = published_irm(train, seed)
+        return {key: np.mean(((module(x)[:, 0] > 0) == y).numpy()) for key, (x, y, _) in sets.items()}
+    model = EIILClassifier(perceptron(seed), random_state=seed, epochs=5).set_params(**METHODS[name])
+    model.fit(train.x, train.y, torch.zeros_like(train.y) if name == "ERM" else None)
+    shares = {key: model.score(x, y) for key, (x, y, _) in sets.items()}
+    if name != "ERM":
+        shares["agreement"] = np.mean(model.environments_ == (train.colour != train.y).numpy())
+    elif timed:
+        time_inference(model.module_(train.x).detach()[:, 0], train.y)
+    return shares
 
 
 def run(names: list[str], noise: float, seed: int, data_dir: str | None) -> list[dict[str, Any]]:
@@ -63,13 +84,8 @@ def run(names: list[str], noise: float, seed: int, data_dir: str | None) -> list
     test = coloured(mnist.data[50_000:], mnist.targets[50_000:], noise, 0.9)
     rows = []
     for name in names:
-        model = fit(name, train, seed)
-        shares = {"train": model.score(train.x, train.y), "test": model.score(test.x, test.y)}
-        if name.startswith("EIIL"):
-            shares["agreement"] = np.mean(model.environments_ == (train.colour != train.y).numpy())
+        shares = measure(name, seed, not seed and noise == 0.25, train=train, test=test)
         rows.append({"method": name, "noise": noise} | {key: 100 * share for key, share in shares.items()})
-        if name == "ERM" and not seed and noise == 0.25:
-            time_inference(model.module_(train.x).detach()[:, 0], train.y)
     return rows
 
 
@@ -98,8 +114,9 @@ def main() -> None:
     parser.add_argument("--data-dir")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--sweep", type=Path, metavar="PNG", help="vary the label noise, and draw that here")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     options = parser.parse_args()
-    names = list(METHODS)[: 3 if options.sweep else None]
+    names = ["ERM", "EIIL, IRM"] if options.sweep else options.methods
     noises = [0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3] if options.sweep else [0.25]
     rows = [
         r for noise in noises for s in range(options.seeds) for r in run(names, noise, s, options.data_dir)

@@ -35,9 +35,9 @@ def read_images(files: Iterable[Path], size: int) -> np.ndarray:
     return np.stack(arrays)
 
 
-def packed_images(name: str) -> tuple[list[Image.Image], dict[str, np.ndarray]]:
+def packed_images(name: str, data_dir: str | None = None) -> tuple[list[Image.Image], dict[str, np.ndarray]]:
     """Read a file whose image ``i`` is ``jpeg[offsets[i]:offsets[i + 1]]``, and its other arrays."""
-    with np.load(data_directory() / f"{name}.npz") as file:
+    with np.load(data_directory(data_dir) / f"{name}.npz") as file:
         arrays = dict(file)
     parts = np.split(arrays.pop("jpeg"), arrays.pop("offsets")[1:-1])
     return [Image.open(BytesIO(part.tobytes())).convert("RGB") for part in parts], arrays

@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 import torch
 from matplotlib.figure import Figure
-from selective_data import Split, adult, celeba, civil_comments
+from selective_data import Split, adult, celeba, celeba64, civil_comments, hatexplain
 from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from torch import nn
 
+from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import CoverageDisplay, MarginDisplay, coverage_curves, selective_areas
 from hgr_plugins.neural import NeuralFairClassifier
 
@@ -23,6 +27,7 @@ METHODS: dict[str, dict[str, Any]] = {
     "HGR": {"strength": 0.7},
     "HGR, strength 10": {"strength": 10},
 }
+DATA = {one.__name__: one for one in (adult, celeba, celeba64, hatexplain)}
 MIN_COVERAGE = 0.19  # as in the replication by Peters et al.
 
 
@@ -35,6 +40,11 @@ def calibrate_by_group(model: NeuralFairClassifier, train: Split, test: Split) -
         )
         scores[test.d == group] = curve.predict(scores[test.d == group])
     return scores
+
+
+def bounded_rule(train: Split, seed: int) -> FairClassifier:
+    learner = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=300))
+    return FairClassifier(learner, criterion="sufficiency", max_gap=0.05, random_state=seed).fit(*train)
 
 
 def network(options: argparse.Namespace, train: Split) -> dict[str, Any]:
@@ -67,7 +77,7 @@ def draw(scores: dict[str, np.ndarray], test: Split, path: str) -> None:
 
 def main(arguments: list[str] | None = None) -> pd.DataFrame:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dataset", choices=["adult", "celeba", "civilcomments"], default="adult")
+    parser.add_argument("--dataset", choices=[*DATA, "civilcomments"], default="adult")
     parser.add_argument("--data-dir")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--seeds", type=int, default=5)
@@ -80,7 +90,7 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
     if options.dataset == "civilcomments":
         train, test = civil_comments(options.data_dir, options.bert, options.device)
     else:
-        train, test = (adult if options.dataset == "adult" else celeba)(options.data_dir)
+        train, test = DATA[options.dataset](options.data_dir)
     rows = []
     first: dict[str, np.ndarray] = {}
     for seed in range(options.seeds):
@@ -93,6 +103,8 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
             scores = {name: model.predict_proba(test.X)}
             if name == "cross-entropy":
                 scores["calibrated by group"] = calibrate_by_group(model, train, test)
+                if options.dataset in ("celeba64", "hatexplain"):
+                    scores["a rule for sufficiency"] = bounded_rule(train, seed).predict_proba(test.X)
             first = first if seed else first | {name: scores[name]}
             for label, proba in scores.items():
                 curves = coverage_curves(test.y, proba, sensitive_features=test.d, min_coverage=MIN_COVERAGE)

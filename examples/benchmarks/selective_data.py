@@ -1,4 +1,4 @@
-"""The three tasks of the thesis's section 5.3, read from their publishers' files."""
+"""The three tasks of the thesis's section 5.3, read from their publishers' files, and two for a CPU."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,3 +87,26 @@ def civil_comments(data_dir: str | None, bert: str, device: str) -> tuple[Split,
         Split(features[rows], y[rows], d[rows]) for rows in (table["split"] == s for s in ("train", "test"))
     )
     return train, test
+
+
+def halves(*whole: np.ndarray) -> tuple[Split, Split]:
+    train = np.random.default_rng(0).random(len(whole[0])) < 0.5
+    return Split(*(part[train] for part in whole)), Split(*(part[~train] for part in whole))
+
+
+def celeba64(data_dir: str | None) -> tuple[Split, Split]:
+    """Blond hair by sex, in 10,382 small faces through a frozen ResNet-18."""
+    from image_data import packed_images
+    from image_networks import backbone_features
+
+    images, file = packed_images("celeba64", data_dir)
+    table = pd.DataFrame(file["attributes"] == 1, columns=file["attribute_names"])
+    return halves(
+        backbone_features("resnet18", 96, np.array(images)), *table[["Blond_Hair", "Male"]].T.values
+    )
+
+
+def hatexplain(data_dir: str | None) -> tuple[Split, Split]:
+    from text_data import toxic_posts
+
+    return halves(*toxic_posts(data_dir))

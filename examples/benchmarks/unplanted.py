@@ -12,20 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from image_data import packed_images
-from image_networks import backbone_features, cached
+from image_networks import backbone_features
 from real_shortcuts import RIDGES
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
-from transformers import AutoModel, AutoTokenizer
+from text_data import sentences, toxic_posts
 
 from hgr_plugins.datasets import data_directory
 from hgr_plugins.generalization import EIILClassifier
 from hgr_plugins.shortcuts import ShortcutFreeClassifier, worst_group_accuracy
 
-ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 JTT_WEIGHTS = (2, 5, 20)
 EIIL_LEARNERS = ({"strength": 1}, {"strength": 10}, {"learner": "group_dro"})
 
@@ -40,18 +38,6 @@ class Task(NamedTuple):
     known: dict[str, np.ndarray]
 
 
-@cached
-def sentences(texts: list[str]) -> np.ndarray:
-    tokenizer, encoder = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
-    parts = []
-    for start in range(0, len(texts), 64):
-        some = texts[start : start + 64]
-        tokens = tokenizer(some, padding=True, truncation=True, max_length=64, return_tensors="pt")
-        with torch.no_grad():
-            parts.append((encoder(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1))
-    return torch.nn.functional.normalize(torch.cat(parts)).numpy()
-
-
 def bar(random: np.random.Generator) -> Iterator[Task]:
     """Actions in their usual places, and a test set in unusual ones. A seed drops a fifth of the first."""
     images, file = packed_images("bar224")
@@ -62,12 +48,9 @@ def bar(random: np.random.Generator) -> Iterator[Task]:
 
 def hatexplain(random: np.random.Generator) -> Iterator[Task]:
     """Toxic or not. The cue is whether a post is about a race, a religion or an orientation."""
-    posts = pd.read_csv(data_directory() / "hatexplain.csv.gz", keep_default_na=False)
-    posts = posts.sample(7000, random_state=0)
-    nobody = {"Race": "No_race", "Religion": "Nonreligious", "Sexual Orientation": "No_orientation"}
-    cue = posts[list(nobody)].ne(nobody).any(axis=1).to_numpy()
-    y, train = (posts["label"] != "normal").to_numpy(int), random.permutation(len(posts)) < 3200
-    yield Task("HateXplain", sentences(list(posts["comment"])), y, train, ~train, 2 * y + cue, {"cues": cue})
+    X, y, cue = toxic_posts()
+    train = random.permutation(len(y)) < 3200
+    yield Task("HateXplain", X, y, train, ~train, 2 * y + cue, {"cues": cue})
 
 
 def amazon(random: np.random.Generator) -> Iterator[Task]:

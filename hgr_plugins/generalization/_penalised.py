@@ -33,29 +33,27 @@ class _Penalised(Learner):
 class SeparationLearner(_Penalised):
     """Cross-entropy plus ``strength`` × the dependence of the features on the domain, given the class.
 
-        The penalty is :class:`~hgr_plugins.neural.HGRPenalty` for separation, which is solved on each batch in
-        closed form. The other arguments are those of :class:`OffsetLearner`. It suits domains that differ in
-        style. A shortcut whose rate differs little between the domains costs it little, and stays.
+    The penalty is :class:`~hgr_plugins.neural.HGRPenalty` for separation, which is solved on each batch in
+    closed form. The other arguments are those of :class:`OffsetLearner`. It suits domains that differ in
+    style. A shortcut whose rate differs little between the domains costs it little, and stays.
 
-        References
-        ----------
-        - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
 
-        Examples
-        --------
-        >>> from typing import Any
-
-    import torch
-        >>> _ = torch.manual_seed(0)
-        >>> def batch(style):  # column 0 is the signal, and column 1 shows the domain
-        ...     y = torch.randint(2, (256,))
-        ...     return torch.randn(256, 2) + torch.stack([2.0 * y, torch.full((256,), style)], 1), y
-        >>> from hgr_plugins.generalization import SeparationLearner
-        >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
-        >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
-        >>> log = [learner.update([batch(-1.0), batch(1.0)]) for _ in range(60)]
-        >>> log[0]["penalty"] > 0.3, log[-1]["penalty"] < 0.03
-        (True, True)
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(style):  # column 0 is the signal, and column 1 shows the domain
+    ...     y = torch.randint(2, (256,))
+    ...     return torch.randn(256, 2) + torch.stack([2.0 * y, torch.full((256,), style)], 1), y
+    >>> from hgr_plugins.generalization import SeparationLearner
+    >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
+    >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
+    >>> log = [learner.update([batch(-1.0), batch(1.0)]) for _ in range(60)]
+    >>> log[0]["penalty"] > 0.3, log[-1]["penalty"] < 0.03
+    (True, True)
     """
 
     def __init__(
@@ -116,32 +114,30 @@ class _WithCritics(_Penalised):
 class SoftHGRLearner(_WithCritics):
     """Cross-entropy plus ``strength`` × (S(U; D × Y) − S(U; Y) − S(U; D)), with S the soft-HGR.
 
-        ``n_features`` is the width of the featuriser's output U. Three pairs of neural critics take
-        ``critic_steps`` steps on each batch. The other arguments are those of :class:`OffsetLearner`.
-        The penalty can be negative, and a large ``strength`` makes training swing.
+    ``n_features`` is the width of the featuriser's output U. Three pairs of neural critics take
+    ``critic_steps`` steps on each batch. The other arguments are those of :class:`OffsetLearner`.
+    The penalty can be negative, and a large ``strength`` makes training swing.
 
-        References
-        ----------
-        - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 4.27.
-        - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 4.27.
+    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
 
-        Examples
-        --------
-        >>> from typing import Any
-
-    import torch
-        >>> _ = torch.manual_seed(0)
-        >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
-        ...     y = torch.randint(2, (256,))
-        ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
-        ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
-        >>> from hgr_plugins.generalization import SoftHGRLearner
-        >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
-        >>> learner = SoftHGRLearner(*layers, n_features=2, n_classes=2, n_domains=2)
-        >>> for _ in range(60):
-        ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
-        >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
-        (['loss', 'nll', 'penalty'], True)
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import SoftHGRLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> learner = SoftHGRLearner(*layers, n_features=2, n_classes=2, n_domains=2)
+    >>> for _ in range(60):
+    ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
+    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    (['loss', 'nll', 'penalty'], True)
     """
 
     _critic_class = SoftHGRCritic
@@ -150,35 +146,33 @@ class SoftHGRLearner(_WithCritics):
 class MIBoundLearner(_WithCritics):
     """Cross-entropy plus ``strength`` × an upper bound on I(Y; D | U).
 
-        Each domain has a linear classifier of its own. The bound is the mean log-likelihood of y under its own
-        domain's classifier less that under a random domain's, in nats. The other arguments are those of
-        :class:`SoftHGRLearner`, whose ``strength`` is on another scale.
+    Each domain has a linear classifier of its own. The bound is the mean log-likelihood of y under its own
+    domain's classifier less that under a random domain's, in nats. The other arguments are those of
+    :class:`SoftHGRLearner`, whose ``strength`` is on another scale.
 
-        With ``heads="trained"``, as in the thesis, those classifiers take ``critic_steps`` steps on each batch.
-        **The featuriser can outrun them, and fall below chance.** ``heads="solved"`` is stable: it fits each
-        domain's correction of the logits in closed form, and penalises what that gains on the other rows.
+    With ``heads="trained"``, as in the thesis, those classifiers take ``critic_steps`` steps on each batch.
+    **The featuriser can outrun them, and fall below chance.** ``heads="solved"`` is stable: it fits each
+    domain's correction of the logits in closed form, and penalises what that gains on the other rows.
 
-        References
-        ----------
-        - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
+    References
+    ----------
+    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
 
-        Examples
-        --------
-        >>> from typing import Any
-
-    import torch
-        >>> _ = torch.manual_seed(0)
-        >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
-        ...     y = torch.randint(2, (256,))
-        ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
-        ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
-        >>> from hgr_plugins.generalization import MIBoundLearner
-        >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
-        >>> learner = MIBoundLearner(*layers, n_features=2, n_classes=2, n_domains=2)
-        >>> for _ in range(60):
-        ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
-        >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
-        (['loss', 'nll', 'penalty'], True)
+    Examples
+    --------
+    >>> import torch
+    >>> _ = torch.manual_seed(0)
+    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
+    ...     y = torch.randint(2, (256,))
+    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
+    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> from hgr_plugins.generalization import MIBoundLearner
+    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> learner = MIBoundLearner(*layers, n_features=2, n_classes=2, n_domains=2)
+    >>> for _ in range(60):
+    ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
+    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    (['loss', 'nll', 'penalty'], True)
     """
 
     _critic_class = GroupHeads

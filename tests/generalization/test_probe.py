@@ -122,6 +122,27 @@ def test_mirrored_and_recoloured_images_are_averaged_until_their_tint_shows(devi
     assert (learner.eval()(x.to(device)).argmax(1).cpu() == y).float().mean() > 0.7
 
 
+def test_the_head_does_without_what_augmentation_moves():
+    def photos(rate, n_rows):  # two rows of pixels show the class, and a third the cue
+        x, y = torch.randn(n_rows, 1, 8, 12), torch.randint(2, (n_rows,))
+        x[:, :, :2] += 0.5 * y.view(-1, 1, 1, 1)
+        x[:, :, 7] += 2 * (y ^ (torch.rand(n_rows) < rate)).view(-1, 1, 1)
+        return x.expand(-1, 3, -1, -1), y
+
+    def drawn(x, y):  # the first row is brightened at random
+        rows = torch.randint(len(y), (64,))
+        return x[rows] + 0.3 * torch.randn(64, 1, 1, 1) * (torch.arange(8) == 0)[:, None], y[rows]
+
+    domains = [photos(0.05, 400), photos(0.3, 400)]
+    sizes = {"input_shape": (3, 8, 12), "n_classes": 2, "n_domains": 2}
+    learner = OffsetLearner(nn.Flatten(), nn.Linear(288, 2), probe="featurizer", **sizes)
+    while learner.phase == "searching":
+        learner.update([drawn(*one) for one in domains])
+    lit = torch.eye(8).view(8, 1, 8, 1).expand(-1, 3, -1, 12)
+    effects = (learner.eval()(lit) - learner(0 * lit)).diff()[:, 0]
+    assert learner.phase == "offset" and effects[0].abs() < 0.2 * effects[1]
+
+
 def test_large_inputs_are_searched_on_after_the_audit_rows_are_full(lab, monkeypatch):
     monkeypatch.setattr("hgr_plugins.generalization._offset._learner._MAX_AUDIT_NUMBERS", 40 * WIDTH)
     domains = features()
