@@ -3,6 +3,7 @@ theme:
   name: readthedocs
   highlightjs: false  # it would come from another host
 extra_css: [style.css]
+exclude_docs: '*.py*'
 validation:
   anchors: warn
   omitted_files: warn
@@ -15,6 +16,8 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warnings: false}
+            extensions: [docs/shared_parameters.py]
+            filters: ['!^_']
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true

@@ -1,0 +1,21 @@
+"""Show parameters that share a description as one entry. Griffe would give each the first one's type."""
+
+from itertools import groupby
+from typing import Any
+
+import griffe
+
+
+class SharedParameters(griffe.Extension):
+    def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
+        for section in obj.docstring.parsed if obj.docstring else ():
+            if section.kind.value in ("parameters", "attributes"):
+                runs = groupby(section.value, lambda entry: entry.description or entry.name)
+                section.value = [_joined(*run) for _, run in runs]
+
+
+def _joined(first: Any, *others: Any) -> Any:
+    if others:
+        first.name = ", ".join(entry.name for entry in (first, *others))
+        first.annotation = first.value = None
+    return first
