@@ -47,9 +47,8 @@ def perceptron(seed: int) -> nn.Sequential:
 def published_irm(train: Coloured, seed: int) -> nn.Module:
     """IRMv1 by the default schedule of Arjovsky et al. (2019): full batches, and a late, heavy penalty."""
     module, y = perceptron(seed), train.y.float()
-    for layer in module[::2]:
-        nn.init.xavier_uniform_(layer.weight)
-        nn.init.zeros_(layer.bias)
+    for parameter in module.parameters():
+        (nn.init.xavier_uniform_ if parameter.ndim > 1 else nn.init.zeros_)(parameter)
     optimizer = torch.optim.Adam(module.parameters(), 1e-3)
     for step in range(501):
         logits, strength = module(train.x)[:, 0], 1 if step < 100 else 10_000

@@ -152,7 +152,7 @@ def lenet_tables(tasks: image_data.Tasks, options: argparse.Namespace) -> list[p
 
 
 def pacs_table(options: argparse.Namespace) -> pd.DataFrame:
-    table = {}
+    table: dict[tuple[str, int], dict[str, float]] = {}
     for domain in ("art_painting", "cartoon", "photo", "sketch"):
         x, y = image_data.read_folders(
             sorted((data_directory(options.data_dir) / "PACS" / domain).iterdir()), 224
