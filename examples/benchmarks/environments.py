@@ -39,21 +39,22 @@ def coloured(images: Tensor, digits: Tensor, noise: float, flips: Tensor | float
     )
 
 
-def perceptron(seed: int) -> nn.Sequential:
+def perceptron(seed: int, width: int = 256) -> nn.Sequential:
     torch.manual_seed(seed)
-    return nn.Sequential(nn.Linear(392, 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU(), nn.Linear(256, 1))
+    hidden = nn.Linear(392, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    return nn.Sequential(*hidden, nn.Linear(width, 1))
 
 
 def published_irm(train: Coloured, seed: int) -> nn.Module:
-    """IRMv1 by the default schedule of Arjovsky et al. (2019): full batches, and a late, heavy penalty."""
-    module, y = perceptron(seed), train.y.float()
+    """IRMv1 with the tuned settings of Arjovsky et al. (2019): full batches, and a late, heavy penalty."""
+    module, y = perceptron(seed, 390), train.y.float()
     for parameter in module.parameters():
         (nn.init.xavier_uniform_ if parameter.ndim > 1 else nn.init.zeros_)(parameter)
-    optimizer = torch.optim.Adam(module.parameters(), 1e-3)
+    optimizer = torch.optim.Adam(module.parameters(), 4.9e-4)
     for step in range(501):
-        logits, strength = module(train.x)[:, 0], 1 if step < 100 else 10_000
+        logits, strength = module(train.x)[:, 0], 1 if step < 190 else 91_257
         slopes = ((logits.sigmoid() - y) * logits).view(-1, 2).mean(0)  # the environments alternate
-        decay = 1e-3 * sum(one.square().sum() for one in module.parameters())
+        decay = 1.1e-3 * sum(one.square().sum() for one in module.parameters())
         fit = nn.functional.binary_cross_entropy_with_logits(logits, y) + decay
         optimizer.zero_grad()
         (fit / strength + slopes.square().mean()).backward()
