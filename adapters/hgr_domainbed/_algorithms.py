@@ -157,7 +157,7 @@ class MISufficiency(_Adapter):
     """Sufficiency by the thesis's upper bound on the conditional mutual information.
 
     The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``. Its
-    ``heads`` are ``mi_heads``, by default ``"solved"``.
+    ``heads`` are ``mi_heads``. By default they are solved, unless ``mi_critic_steps`` is raised.
 
     References
     ----------
@@ -180,11 +180,14 @@ class MISufficiency(_Adapter):
     _NAME = "MISufficiency"
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
+        heads, steps = hparams["mi_heads"], hparams["mi_critic_steps"]
+        if heads == "auto":
+            heads = "solved" if steps == 1 else "trained"
         return MIBoundLearner(
             n_features=self.featurizer.n_outputs,
             strength=check_non_negative(hparams["mi_lambda"], "mi_lambda"),
-            critic_steps=hparams["mi_critic_steps"],
-            heads=hparams["mi_heads"],
+            critic_steps=steps,
+            heads=heads,
             **common,
         )
 

@@ -25,7 +25,7 @@ SPACES: dict[str, Space] = {
     },
     "HGRSeparation": {"hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5))},
     "MISufficiency": {
-        "mi_heads": ("solved", lambda r: "solved"),
+        "mi_heads": ("auto", lambda r: "solved"),
         "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),
         "mi_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
     },

@@ -51,9 +51,11 @@ class SeparationLearner(_Penalised):
     >>> from hgr_plugins.generalization import SeparationLearner
     >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
     >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
-    >>> log = [learner.update([batch(-1.0), batch(1.0)]) for _ in range(60)]
-    >>> log[0]["penalty"] > 0.3, log[-1]["penalty"] < 0.03
-    (True, True)
+    >>> for _ in range(60):
+    ...     losses = learner.update([batch(-1.0), batch(1.0)])
+    >>> signal, style = layers[0].weight[0].abs().tolist()
+    >>> style < 0.1 * signal
+    True
     """
 
     def __init__(

@@ -116,7 +116,8 @@ def test_the_manual_warns_of_the_meta_estimator_while_it_fails(small):
 
     with pytest.raises(AttributeError, match="_get_tags"):
         PostProcessingMeta(LogisticRegression(), RejectOptionClassifier()).fit(small.X, small.y)
-    assert "PostProcessingMeta" in (Path(__file__).parents[2] / "docs/aif360.md").read_text(encoding="utf-8")
+    page = Path(__file__).parents[2] / "docs/recipes/migrating.md"
+    assert "PostProcessingMeta" in page.read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("favourable, unfavourable", [(1, 0), (0, 1), (1, 2)])

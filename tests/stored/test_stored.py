@@ -12,6 +12,8 @@ from programs import PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+# Where a default gave wrong results, the program that asks for version 1's behaviour.
+CORRECTED = {"domainbed.MISufficiency": "trained(algorithm('MISufficiency', mi_heads='trained'), 12)"}
 
 
 def stored(name):
@@ -35,7 +37,7 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, name):
 @pytest.mark.parametrize("name", [name for name, program in PROGRAMS.items() if program.repeatable])
 def test_a_program_gives_the_same_result(pinned, needs_host, name):
     needs_host(name)
-    model = eval(PROGRAMS[name].make, namespace())
+    model = eval(CORRECTED.get(name, PROGRAMS[name].make), namespace())
     assert_allclose(use(name, model), stored(name)["expected"], atol=2e-3)
 
 

@@ -195,3 +195,15 @@ def test_the_hosts_own_tests(monkeypatch, untrained_resnets, module):
     assert len(ours) >= 4
     for name in ours:
         getattr(case(name), name)()
+
+
+@pytest.mark.parametrize(
+    "hparams, heads",
+    [
+        ({}, "solved"),
+        ({"mi_critic_steps": 5}, "trained"),
+        ({"mi_critic_steps": 5, "mi_heads": "solved"}, "solved"),
+    ],
+)
+def test_the_heads_are_trained_for_whoever_sets_their_steps(build, hparams, heads):
+    assert build("MISufficiency", **hparams).learner.heads == heads
