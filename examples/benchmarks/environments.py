@@ -53,7 +53,7 @@ def published_irm(train: Coloured, seed: int) -> nn.Module:
     optimizer = torch.optim.Adam(module.parameters(), 4.9e-4)
     for step in range(501):
         logits, strength = module(train.x)[:, 0], 1 if step < 190 else 91_257
-        slopes = ((logits.sigmoid() - y) * logits).view(-1, 2).mean(0)  # the environments alternate
+        slopes = ((logits.sigmoid() - y) * logits).view(2, -1).mean(1)  # each half is an environment
         decay = 1.1e-3 * sum(one.square().sum() for one in module.parameters())
         fit = nn.functional.binary_cross_entropy_with_logits(logits, y) + decay
         optimizer.zero_grad()
@@ -80,7 +80,9 @@ def measure(name: str, seed: int, timed: bool, **sets: Coloured) -> dict[str, An
 def run(names: list[str], noise: float, seed: int, data_dir: str | None) -> list[dict[str, Any]]:
     mnist = MNIST(data_directory(data_dir))
     torch.manual_seed(seed)
-    train = coloured(mnist.data[:50_000], mnist.targets[:50_000], noise, torch.tensor([0.2, 0.1] * 25_000))
+    # MNIST's even and odd rows differ in handwriting, which would tell a network the environment.
+    flips = torch.tensor([0.2, 0.1]).repeat_interleave(25_000)
+    train = coloured(mnist.data[:50_000], mnist.targets[:50_000], noise, flips)
     test = coloured(mnist.data[50_000:], mnist.targets[50_000:], noise, 0.9)
     rows = []
     for name in names:
