@@ -8,12 +8,15 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from programs import PROGRAMS, namespace
+from programs import LEARNERS, PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # Where a default gave wrong results, the program that asks for version 1's behaviour.
 CORRECTED = {"domainbed.MISufficiency": "trained(algorithm('MISufficiency', mi_heads='trained'), 12)"}
+# A bias ahead of batch normalisation has only rounding for a gradient, and Adam scales that up. So these
+# train a little differently on each processor, in version 1 too: by up to 5e-4 in 4 steps, and 2e-3 in 12.
+DRIFTING = {name for name, new in LEARNERS.items() if "layers()" in new}
 
 
 def stored(name):
@@ -31,14 +34,17 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, name):
     assert np.ptp(file["expected"]) > 1e-3
     model = pickle.loads(file["model"])
     for copy in (pickle.loads(pickle.dumps(model)), model):
-        assert_allclose(use(name, copy), file["expected"], atol=1e-4)
+        result = use(name, copy)
+        exact = slice(len(result) // 2 if name in DRIFTING else None)  # the logits before training on
+        assert_allclose(result[exact], file["expected"][exact], atol=1e-4)
+        assert_allclose(result, file["expected"], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", [name for name, program in PROGRAMS.items() if program.repeatable])
 def test_a_program_gives_the_same_result(pinned, needs_host, name):
     needs_host(name)
     model = eval(CORRECTED.get(name, PROGRAMS[name].make), namespace())
-    assert_allclose(use(name, model), stored(name)["expected"], atol=2e-3)
+    assert_allclose(use(name, model), stored(name)["expected"], atol=5e-3 if name in DRIFTING else 2e-3)
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pkl")), ids=lambda path: path.stem)
