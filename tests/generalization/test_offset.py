@@ -175,3 +175,31 @@ def test_double_precision_images(lab):
     lab.train(learner, domains, 100)
     assert learner.phase == "offset"
     assert lab.accuracy(learner, domains[-1]) > 0.68
+
+
+@pytest.mark.slow
+def test_small_batches_get_an_early_search_and_then_the_full_one(lab):
+    domains = lab.table(n_rows=20_000)
+    learner = lab.learner(domains, search_rows=24_000)
+    lab.train(learner, domains, 1400, batch_size=8)
+    assert learner.phase == "offset" and lab.accuracy(learner, domains[-1]) > 0.68
+    resumed = lab.learner(domains)
+    resumed.load_state_dict(learner.state_dict())
+    assert torch.equal(resumed.eval()(domains[-1][0]), learner.eval()(domains[-1][0]))
+
+    early = learner.shortcut.means.clone()
+    lab.train(learner.train(), domains, 99, batch_size=8)
+    assert torch.equal(learner.shortcut.means, early)
+    lab.train(learner, domains, 1, batch_size=8)
+    assert not torch.equal(learner.shortcut.means, early)
+    assert learner.phase == "offset" and lab.accuracy(learner, domains[-1]) > 0.68
+
+
+@pytest.mark.slow
+def test_an_early_search_that_finds_nothing_leaves_no_trace(lab):
+    domains = lab.table((0.5,) * 3, 20_000)
+    learner = lab.learner(domains)
+    first = {name: value.clone() for name, value in learner.shortcut.state_dict().items()}
+    lab.train(learner, domains, 1001, batch_size=8)
+    assert learner.phase == "searching"
+    torch.testing.assert_close(dict(learner.shortcut.state_dict()), first, rtol=0, atol=0)

@@ -24,7 +24,12 @@ from hgr_plugins.generalization._offset._reservoir import (
     input_keys,
     source_keys,
 )
-from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts, warn_of_early_checkpoint
+from hgr_plugins.generalization._offset._search import (
+    search_early,
+    search_sample,
+    warn_of_doubts,
+    warn_of_early_checkpoint,
+)
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._view import FlatView
 
@@ -68,7 +73,8 @@ class OffsetLearner(Learner):
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
         or if the eighth that is kept for audits would hold more than 2²⁷ numbers and no probe sees a sign of
-        a shortcut.
+        a shortcut. Without a probe, an early search runs every 1,000 steps, and a shortcut that it finds is
+        used, also to predict, until the full search. Training resumed from a checkpoint keeps that shortcut.
     critic_width : int
         The critic's hidden units.
     average_steps : int
@@ -108,6 +114,7 @@ class OffsetLearner(Learner):
     _saved = ("optimizer", "phase_code", "_steps", "_search_draws")
     prior: Tensor
     probe: Probe | None
+    _unfitted: dict[str, Any] | None = None  # the shortcut's first state, while an early finding stands in
 
     def __init__(
         self,
@@ -235,23 +242,39 @@ class OffsetLearner(Learner):
             else input_keys(x)
         )
         # A loaded checkpoint holds no rows, so they are gathered then too.
-        free = sample.add(rows, kept, keys) if self._audit_rows is None else sample.not_audited(keys)
+        gathers = self._audit_rows is None or self._unfitted
+        free = sample.add(rows, kept, keys) if gathers else sample.not_audited(keys)
         if self._phase is _Phase.SEARCHING:
             if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
                 self._descend(rows.take(free))
-            critic = self.shortcut if self._has_critic else None
-            if finding := search_sample(sample, self.probe, critic, self.prior.device):
-                self._act_on(finding)
+            self._search()
             return
         with torch.no_grad():
             offset = pick(self._offsets(views), rows.d)
         self._descend(rows.take(free), offset[free])
-        if self._audit_rows is not None:
+        if self._unfitted and sample.complete:
+            self._forget_early_search()
+            self._search()
+        elif self._audit_rows is not None:
             self._since_audit += len(rows.y)
             if self._since_audit >= _AUDIT_INTERVAL * len(self._audit_rows.y):
                 self._audit(self._audit_rows)
         elif sample.drawn >= self._search_draws if self._search_draws else sample.complete:
             self._resume_audits()
+
+    def _search(self) -> None:
+        sample, device = self._sample, self.prior.device
+        finding = search_sample(sample, self.probe, self.shortcut if self._has_critic else None, device)
+        if not self.probe and not finding and sample.overdue:
+            self._unfitted = deepcopy(self.shortcut.state_dict())
+            if not (finding := search_early(sample, self.shortcut, device)):
+                self._forget_early_search()
+        if finding:
+            self._act_on(finding)
+
+    def _forget_early_search(self) -> None:
+        self.shortcut.load_state_dict(self._unfitted or {})
+        self._unfitted, self._audit_rows, self._best = None, None, math.inf
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
         if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
@@ -305,7 +328,8 @@ class OffsetLearner(Learner):
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
         ratio = _RELEASE_ODDS_OF_A_CUE if probe and probe.has_cue else _RELEASE_ODDS
-        if not self.keep_offset and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
+        may_release = not (self.keep_offset or self._unfitted)  # the full search may read the shortcut better
+        if may_release and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
             self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None
             return

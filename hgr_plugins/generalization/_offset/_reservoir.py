@@ -14,6 +14,7 @@ from hgr_plugins.generalization._learner import Batch
 
 AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
+_SLOW = 1000  # batches; the smallest that DomainBed draws, 16 rows, bring half of search_rows by then
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
 _PRIME = 2**31 - 1
@@ -54,6 +55,15 @@ class Reservoir:
         exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * self.n_inputs
         return exhausted or self.drawn >= self.n_rows
 
+    @property
+    def overdue(self) -> bool:
+        """Whether the last batch ended another long wait for the rest of the rows."""
+        return len(self.fitting) % _SLOW == 0 and not (self.complete or self._few_inputs)
+
+    @property
+    def _few_inputs(self) -> bool:
+        return bool(self.shared) and self.n_inputs <= _FEW_INPUTS
+
     def add(self, rows: Batch, views: Tensor, keys: list[int]) -> Tensor:
         """Store what is new in a batch, and mark the rows that may be trained on."""
         new, audited, room = [], [], not self.full
@@ -79,9 +89,9 @@ class Reservoir:
     def gathered(self) -> tuple[Batch, Batch]:
         return Batch.join(self.fitting), Batch.join(self.audit)
 
-    def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
+    def collect(self, device: torch.device, keep: bool = False) -> tuple[Batch, Batch, Tensor]:
         """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
-        if self.shared and self.n_inputs <= _FEW_INPUTS:
+        if self._few_inputs:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
             rows = Batch.join(self.stream)
             is_audited = torch.arange(len(rows.y)) % AUDIT_ONE_IN == 0
@@ -92,7 +102,8 @@ class Reservoir:
         else:
             fitting, audit = self.gathered()
             records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
-        self.fitting, self.audit, self.stream = [], [], []
+        if not keep:
+            self.fitting, self.audit, self.stream = [], [], []
         return fitting.to(device), audit, records.to(device)
 
     def not_audited(self, keys: list[int]) -> Tensor:

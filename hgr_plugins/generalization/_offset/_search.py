@@ -23,13 +23,23 @@ def search_sample(
         finding = Finding("not searched", *sample.collect(device)) if sample.complete else None
     if not finding or not critic or finding.status == "found":
         return finding
-    views = finding.audit._replace(x=in_batches(critic.view, finding.audit.x, device)).to(device)
-    with aside():
-        status = critic.fit(finding.fitting, views, finding.records)
+    status = _fit_critic(critic, finding, device)
     if probe and status == "found":
         probe.leads = 0  # its head rests on that shortcut
     settled = status == "found" or finding.status == "not searched"
     return finding._replace(status=status) if settled else finding
+
+
+def search_early(sample: Reservoir, critic: Shortcut, device: torch.device) -> Finding | None:
+    """Return a shortcut if the rows so far show one. The sample keeps them for the full search."""
+    finding = Finding("found", *sample.collect(device, keep=True))
+    return finding if _fit_critic(critic, finding, device) == "found" else None
+
+
+def _fit_critic(critic: Shortcut, rows: Finding, device: torch.device) -> str:
+    views = rows.audit._replace(x=in_batches(critic.view, rows.audit.x, device)).to(device)
+    with aside():
+        return critic.fit(rows.fitting, views, rows.records)
 
 
 def warn_of_doubts(finding: Finding, n_classes: int, n_domains: int) -> None:
