@@ -44,7 +44,7 @@ def conditional(random: np.random.Generator, n: int) -> Iterator[tuple[str, floa
     yield "Curved trends", 0.5, a + np.sin(2 * c), near(0.5) + c**2, c
     yield "Skewed, of changing spread", 0.5, a * np.exp(c / 2), np.exp(near(0.5)) + c, c
     yield "Squares", 0.7**2, a**2 + c, near(0.7) ** 2 - c, c
-    yield "A binary y", 0.6 * np.sqrt(2 / np.pi), a + c, near(0.6) > 0, c
+    yield "A binary y", np.sqrt(2 / np.pi * np.arcsin(0.6**2)), a + c, near(0.6) > 0, c
     yield "Two conditions", 0.5, a + c + d, near(0.5) + c * d, np.c_[c, d]
     yield "ρ steps from 0.2 to 0.7", 0.7, a + u, near(np.where(u > 0, 0.7, 0.2)), u
     yield "ρ peaks at 0.6", 0.6, a + u, near(0.6 - 0.4 * u**2), u

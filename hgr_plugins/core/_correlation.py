@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from hgr_plugins.core._pairs import BasisPairs, TablePairs
 _MIN_ROWS = 8
 _MAX_FOLDS = 5
 _MAX_WIDTH = 1000
+_PIECES = 3  # with 2, the interval often misses a correlation that rises to the end of a range
 _WIDE = 100  # categories, past which the sparse table is the better tool
 _NEGLIGIBLE = 1e-9  # a variance, where the functions have unit variance on the training folds
 
@@ -61,19 +63,20 @@ class MaximalCorrelationResult:
     standard_error: float = field(repr=False)
     x_scores: Floats = field(repr=False, compare=False)
     y_scores: Floats = field(repr=False, compare=False)
-    _optimism: float = field(default=0.0, repr=False)
+    _local: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # correlations and their errors
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Return an interval for the correlation that the learned functions reach on new rows.
 
         That correlation is at most the true HGR, and approaches it as the sample grows. It does so slowly
-        given a quantity, so the interval then reaches on past the correlation of the fitted rows, which errs
-        high. The interval starts at zero unless the test rejects independence.
+        given a quantity, so the interval then reaches the highest limit in any short range of that quantity.
+        The interval starts at zero unless the test rejects independence.
         """
         tail = (1 - check_level(confidence_level)) / 2
-        margin = float(norm.isf(tail)) * self.standard_error
-        low = max(self.statistic - margin, 0.0) if self.pvalue < tail else 0.0
-        return ConfidenceInterval(low, min(self.statistic + self._optimism + margin, 1.0))
+        z = float(norm.isf(tail))
+        low = max(self.statistic - z * self.standard_error, 0.0) if self.pvalue < tail else 0.0
+        high = max(one + z * error for one, error in [(self.statistic, self.standard_error), *self._local])
+        return ConfidenceInterval(low, min(high, 1.0))
 
     def __iter__(self) -> Any:
         return iter((self.statistic, self.pvalue))
@@ -137,10 +140,16 @@ def maximal_correlation(
     order = random.permutation(n_rows)
     folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
     result = _score_folds(_pairs(factors, folds, random), folds)
-    if not any(factor.continuous for factor in factors.get("given", [])):
-        return result
-    fitted = float(np.mean(result.x_scores * result.y_scores))
-    return replace(result, _optimism=max(fitted - result.statistic, 0.0))
+    scores = np.stack([result.x_scores, result.y_scores])
+    windows = (rows for factor in factors.get("given", []) if factor.continuous for rows in _windows(factor))
+    return replace(result, _local=tuple(_correlation(scores[:, rows], len(rows)) for rows in windows))
+
+
+def _windows(quantity: Factor) -> list[np.ndarray]:
+    """Return the rows in half-overlapping ranges, which narrow at the usual rate for a smoother."""
+    n_rows = len(quantity.values)
+    pieces = np.array_split(np.argsort(quantity.values, kind="stable"), round(_PIECES * n_rows**0.2))
+    return [np.concatenate(pair) for pair in pairwise(pieces)]
 
 
 def _factors(variable: Variable) -> list[Factor]:
@@ -197,15 +206,18 @@ def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> Ma
 
     weights = np.sqrt(everything)  # later folds are tested with better functions
     pvalue = norm.sf(weights @ evidence / np.linalg.norm(weights)) if evidence.any() else 1.0
-    f, g = _unit_variance(held_out)
+    correlation, error = _correlation(held_out, sum(finder.degrees_of_freedom(fold) for fold in everything))
+    return MaximalCorrelationResult(correlation, float(pvalue), error, *_unit_variance(fitted))
+
+
+def _correlation(scores: Floats, freedom: float) -> tuple[float, float]:
+    """Return the correlation of two rows of centred scores, within [0, 1], and its standard error."""
+    f, g = _unit_variance(scores)
     correlation = float(np.mean(f * g))
     influence = f * g - correlation * (f**2 + g**2) / 2
-    freedom = sum(finder.degrees_of_freedom(fold) for fold in everything)
     # The second term stands in for the first where few rows make that unreliable.
     error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
-    return MaximalCorrelationResult(
-        min(max(correlation, 0.0), 1.0), float(pvalue), float(error), *_unit_variance(fitted)
-    )
+    return min(max(correlation, 0.0), 1.0), float(error)
 
 
 def _unit_variance(scores: Floats) -> Floats:

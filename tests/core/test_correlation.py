@@ -116,11 +116,18 @@ def test_bad_input(arguments, message):
         maximal_correlation(**{"x": A, "y": B} | arguments)
 
 
-def test_the_interval_covers_a_partial_correlation():
+@pytest.mark.parametrize(
+    "shape",
+    [lambda c: 1, lambda c: np.exp(-((c - 0.5) ** 2)), lambda c: c.argsort().argsort() / len(c)],
+    ids=["constant", "peak", "ramp"],
+)
+def test_the_interval_covers_the_largest_partial_correlation(shape):
     results = []
     for seed in range(30):
         a, b, c = np.random.default_rng(seed).normal(size=(3, 500))
-        results.append(maximal_correlation(a * np.exp(c / 2), 0.5 * a + 0.75**0.5 * b + c**2, given=c))
+        rho = 0.2 + 0.3 * shape(c)
+        y = rho * a + np.sqrt(1 - rho**2) * b + c**2
+        results.append(maximal_correlation(a * np.exp(c / 2), y, given=c))
     low, high = np.transpose([result.confidence_interval() for result in results])
-    assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.9 and np.mean(high - low) < 0.25
+    assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.9 and np.mean(high - low) < 0.5
     assert np.std([result.statistic for result in results]) < 0.06
