@@ -45,6 +45,11 @@ def perceptron(seed: int, width: int = 256) -> nn.Sequential:
     return nn.Sequential(*hidden, nn.Linear(width, 1))
 
 
+def slope(logits: Tensor, y: Tensor) -> Tensor:
+    """Return the derivative of each row's loss in a scale on the logits."""
+    return (logits.sigmoid() - y) * logits
+
+
 def published_irm(train: Coloured, seed: int) -> nn.Module:
     """IRMv1 with the tuned settings of Arjovsky et al. (2019): full batches, and a late, heavy penalty."""
     module, y = perceptron(seed, 390), train.y.float()
@@ -53,7 +58,7 @@ def published_irm(train: Coloured, seed: int) -> nn.Module:
     optimizer = torch.optim.Adam(module.parameters(), 4.9e-4)
     for step in range(501):
         logits, strength = module(train.x)[:, 0], 1 if step < 190 else 91_257
-        slopes = ((logits.sigmoid() - y) * logits).view(2, -1).mean(1)  # each half is an environment
+        slopes = slope(logits, y).view(2, -1).mean(1)  # each half is an environment
         decay = 1.1e-3 * sum(one.square().sum() for one in module.parameters())
         fit = nn.functional.binary_cross_entropy_with_logits(logits, y) + decay
         optimizer.zero_grad()
@@ -92,7 +97,7 @@ def run(names: list[str], noise: float, seed: int, data_dir: str | None) -> list
 
 
 def time_inference(logits: Tensor, y: Tensor) -> None:
-    g = ((logits.sigmoid() - y) * logits).double()
+    g = slope(logits, y).double()
     for method in ("exact", "gradient"):
         start = time.process_time()
         q = infer_environments(logits, y, method=method)
