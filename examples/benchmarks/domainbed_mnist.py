@@ -47,7 +47,7 @@ def train(run: Run, folder: Path) -> None:
         "seed": run.seed,
         "trial_seed": run.seed,
         "steps": run.steps,
-        "checkpoint_freq": 500,
+        "checkpoint_freq": 1000 if run.seed else 500,  # a checkpoint costs as much as 150 steps
         "output_dir": folder,
     }
     command = [
