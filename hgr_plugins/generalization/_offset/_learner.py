@@ -73,8 +73,8 @@ class OffsetLearner(Learner):
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
         or if the eighth that is kept for audits would hold more than 2²⁷ numbers and no probe sees a sign of
-        a shortcut. Without a probe, an early search runs every 1,000 steps, and a shortcut that it finds is
-        used, also to predict, until the full search. Training resumed from a checkpoint keeps that shortcut.
+        a shortcut. Without a probe, early searches start at step 1,000. A shortcut that they find is used,
+        also to predict, until the full search. Training resumed from a checkpoint keeps that shortcut.
     critic_width : int
         The critic's hidden units.
     average_steps : int

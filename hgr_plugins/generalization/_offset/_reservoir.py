@@ -15,6 +15,7 @@ from hgr_plugins.generalization._learner import Batch
 AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
 _SLOW = 1000  # batches; the smallest that DomainBed draws, 16 rows, bring half of search_rows by then
+_RETRY = 250  # batches
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
 _PRIME = 2**31 - 1
@@ -57,8 +58,9 @@ class Reservoir:
 
     @property
     def overdue(self) -> bool:
-        """Whether the last batch ended another long wait for the rest of the rows."""
-        return len(self.fitting) % _SLOW == 0 and not (self.complete or self._few_inputs)
+        """Whether to search what there is, since the rest of the rows are slow to come."""
+        late = len(self.fitting) - _SLOW
+        return late >= 0 and late % _RETRY == 0 and not (self.complete or self._few_inputs)
 
     @property
     def _few_inputs(self) -> bool:
