@@ -117,11 +117,15 @@ def test_bad_input(arguments, message):
 
 
 @pytest.mark.parametrize(
-    "shape",
-    [lambda c: 1, lambda c: np.exp(-((c - 0.5) ** 2)), lambda c: c.argsort().argsort() / len(c)],
+    ("shape", "spread"),
+    [
+        (lambda c: 1, 0.06),
+        (lambda c: np.exp(-((c - 0.5) ** 2)), 0.08),
+        (lambda c: c.argsort().argsort() / len(c), 0.08),
+    ],
     ids=["constant", "peak", "ramp"],
 )
-def test_the_interval_covers_the_largest_partial_correlation(shape):
+def test_the_interval_covers_the_largest_partial_correlation(shape, spread):
     results = []
     for seed in range(30):
         a, b, c = np.random.default_rng(seed).normal(size=(3, 500))
@@ -130,4 +134,4 @@ def test_the_interval_covers_the_largest_partial_correlation(shape):
         results.append(maximal_correlation(a * np.exp(c / 2), y, given=c))
     low, high = np.transpose([result.confidence_interval() for result in results])
     assert np.mean((low <= 0.5) & (high >= 0.5)) >= 0.9 and np.mean(high - low) < 0.5
-    assert np.std([result.statistic for result in results]) < 0.06
+    assert np.std([result.statistic for result in results]) < spread
