@@ -140,9 +140,9 @@ def maximal_correlation(
     order = random.permutation(n_rows)
     folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
     result = _score_folds(_pairs(factors, folds, random), folds)
-    scores = np.stack([result.x_scores, result.y_scores])
     windows = (rows for factor in factors.get("given", []) if factor.continuous for rows in _windows(factor))
-    return replace(result, _local=tuple(_correlation(scores[:, rows], len(rows)) for rows in windows))
+    local = (np.stack([result.x_scores[rows], result.y_scores[rows]]) for rows in windows)
+    return replace(result, _local=tuple(_correlation(scores, scores.shape[1]) for scores in local))
 
 
 def _windows(quantity: Factor) -> list[np.ndarray]:

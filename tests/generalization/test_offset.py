@@ -177,7 +177,6 @@ def test_double_precision_images(lab):
     assert lab.accuracy(learner, domains[-1]) > 0.68
 
 
-@pytest.mark.slow
 def test_small_batches_get_an_early_search_and_then_the_full_one(lab):
     domains = lab.table(n_rows=20_000)
     learner = lab.learner(domains, search_rows=24_000)
@@ -195,7 +194,6 @@ def test_small_batches_get_an_early_search_and_then_the_full_one(lab):
     assert learner.phase == "offset" and lab.accuracy(learner, domains[-1]) > 0.68
 
 
-@pytest.mark.slow
 def test_an_early_search_that_finds_nothing_leaves_no_trace(lab):
     domains = lab.table((0.5,) * 3, 20_000)
     learner = lab.learner(domains)

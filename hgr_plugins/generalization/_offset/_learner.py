@@ -24,12 +24,7 @@ from hgr_plugins.generalization._offset._reservoir import (
     input_keys,
     source_keys,
 )
-from hgr_plugins.generalization._offset._search import (
-    search_early,
-    search_sample,
-    warn_of_doubts,
-    warn_of_early_checkpoint,
-)
+from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts, warn_of_early_checkpoint
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._view import FlatView
 
@@ -114,7 +109,6 @@ class OffsetLearner(Learner):
     _saved = ("optimizer", "phase_code", "_steps", "_search_draws")
     prior: Tensor
     probe: Probe | None
-    _unfitted: dict[str, Any] | None = None  # the shortcut's first state, while an early finding stands in
 
     def __init__(
         self,
@@ -242,7 +236,7 @@ class OffsetLearner(Learner):
             else input_keys(x)
         )
         # A loaded checkpoint holds no rows, so they are gathered then too.
-        gathers = self._audit_rows is None or self._unfitted
+        gathers = self._audit_rows is None or self.shortcut.provisional
         free = sample.add(rows, kept, keys) if gathers else sample.not_audited(keys)
         if self._phase is _Phase.SEARCHING:
             if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
@@ -252,8 +246,7 @@ class OffsetLearner(Learner):
         with torch.no_grad():
             offset = pick(self._offsets(views), rows.d)
         self._descend(rows.take(free), offset[free])
-        if self._unfitted and sample.complete:
-            self._forget_early_search()
+        if self.shortcut.provisional and sample.complete:
             self._search()
         elif self._audit_rows is not None:
             self._since_audit += len(rows.y)
@@ -263,18 +256,9 @@ class OffsetLearner(Learner):
             self._resume_audits()
 
     def _search(self) -> None:
-        sample, device = self._sample, self.prior.device
-        finding = search_sample(sample, self.probe, self.shortcut if self._has_critic else None, device)
-        if not self.probe and not finding and sample.overdue:
-            self._unfitted = deepcopy(self.shortcut.state_dict())
-            if not (finding := search_early(sample, self.shortcut, device)):
-                self._forget_early_search()
-        if finding:
+        critic = self.shortcut if self._has_critic else None
+        if finding := search_sample(self._sample, self.probe, critic, self.prior.device):
             self._act_on(finding)
-
-    def _forget_early_search(self) -> None:
-        self.shortcut.load_state_dict(self._unfitted or {})
-        self._unfitted, self._audit_rows, self._best = None, None, math.inf
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
         if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
@@ -286,7 +270,7 @@ class OffsetLearner(Learner):
 
     def _act_on(self, finding: Finding) -> None:
         warn_of_doubts(finding, self.n_classes, self.n_domains)
-        self._search_draws = self._sample.drawn
+        self._search_draws, self._audit_rows, self._best = self._sample.drawn, None, math.inf
         self.phase_code = int(_OUTCOMES.get(finding.status, _Phase.NO_SHORTCUT))
         if self._phase is not _Phase.OFFSET:
             return
@@ -328,7 +312,7 @@ class OffsetLearner(Learner):
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
         ratio = _RELEASE_ODDS_OF_A_CUE if probe and probe.has_cue else _RELEASE_ODDS
-        may_release = not (self.keep_offset or self._unfitted)  # the full search may read the shortcut better
+        may_release = not (self.keep_offset or self.shortcut.provisional)  # a full search may read it better
         if may_release and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
             self.phase_code = int(_Phase.RELEASED)
             self._audit_rows = None

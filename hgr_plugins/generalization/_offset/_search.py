@@ -14,32 +14,27 @@ _ROWS_A_CELL = 20
 def search_sample(
     sample: Reservoir, probe: Probe | None, critic: Shortcut | None, device: torch.device
 ) -> Finding | None:
-    """Return what there is to find, or None while rows are still to be gathered."""
+    """Return what there is to find, or None while rows are still to be gathered.
+
+    An early search counts only if it finds a shortcut, and the sample keeps its rows for the full one.
+    """
+    early = not probe and sample.overdue
     if probe and critic and sample.categorical:  # how often an input comes is then the evidence
         probe.leads, probe = 0, None
-    if probe:
-        finding = probe.look(sample, device)
-    else:
-        finding = Finding("not searched", *sample.collect(device)) if sample.complete else None
+    finding = probe.look(sample, device) if probe else None
+    if not probe and (early or sample.complete):
+        finding = Finding("not searched", *sample.collect(device, keep=early))
     if not finding or not critic or finding.status == "found":
         return finding
-    status = _fit_critic(critic, finding, device)
+    views = finding.audit._replace(x=in_batches(critic.view, finding.audit.x, device)).to(device)
+    with aside():
+        status = critic.fit(finding.fitting, views, finding.records, provisional=early)
+    if early and status != "found":
+        return None
     if probe and status == "found":
         probe.leads = 0  # its head rests on that shortcut
     settled = status == "found" or finding.status == "not searched"
     return finding._replace(status=status) if settled else finding
-
-
-def search_early(sample: Reservoir, critic: Shortcut, device: torch.device) -> Finding | None:
-    """Return a shortcut if the rows so far show one. The sample keeps them for the full search."""
-    finding = Finding("found", *sample.collect(device, keep=True))
-    return finding if _fit_critic(critic, finding, device) == "found" else None
-
-
-def _fit_critic(critic: Shortcut, rows: Finding, device: torch.device) -> str:
-    views = rows.audit._replace(x=in_batches(critic.view, rows.audit.x, device)).to(device)
-    with aside():
-        return critic.fit(rows.fitting, views, rows.records)
 
 
 def warn_of_doubts(finding: Finding, n_classes: int, n_domains: int) -> None:

@@ -1,13 +1,14 @@
 """The offset: each domain's prediction of the class from the critic's leading modes alone."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 
 import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.state import Stateful
+from hgr_plugins._torch.state import State, Stateful
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._critic import Critic, fit_small, pick
 from hgr_plugins.generalization._offset._view import make_view
@@ -29,6 +30,7 @@ class Shortcut(Stateful):
     modes: Tensor
     levels: Tensor
     _saved = ("n_levels",)
+    _before_provisional: State | None = None
 
     def __init__(self, shape: Sequence[int], n_classes: int, n_domains: int, width: int) -> None:
         super().__init__()
@@ -52,11 +54,29 @@ class Shortcut(Stateful):
     def forward(self, views: Tensor) -> Tensor:
         return self.offset(self._rounded(self._scores(self._scaled(views))))
 
-    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
+    @property
+    def provisional(self) -> bool:
+        return self._before_provisional is not None
+
+    def fit(self, fitting: Batch, audit: Batch, records: Tensor, provisional: bool) -> str:
         """Look for a shortcut in rows that hold views. It is "found" if the audit rows confirm one.
 
-        Audit rows with the same number in ``records`` may be copies of one another.
+        Audit rows with the same number in ``records`` may be copies of one another. A ``provisional`` fit is
+        undone by the next fit, or at once if it finds nothing.
         """
+        self._undo_provisional()
+        if provisional:
+            self._before_provisional = deepcopy(self.state_dict())
+        if (status := self._fit(fitting, audit, records)) != "found":
+            self._undo_provisional()
+        return status
+
+    def _undo_provisional(self) -> None:
+        if self._before_provisional is not None:
+            self.load_state_dict(self._before_provisional)
+            self._before_provisional = None
+
+    def _fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
         if min(len(fitting.y), len(audit.y)) < _MIN_ROWS:
             return "not searched"
         scales = self.view.scales(fitting.x.std(0))
