@@ -7,7 +7,6 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 _MIN_ROWS = 5  # to a cluster, on average
-_SHRINKAGE = 0.4  # of the mean variance, added to every variance
 
 
 def find_centres(features: Tensor, n_clusters: int, seed: int) -> Tensor:
@@ -33,12 +32,13 @@ class ClusterDistance(NamedTuple):
     damping: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor, n_clusters: int, seed: int) -> "ClusterDistance":
+    def fit(cls, features: Tensor, n_clusters: int, seed: int, shrinkage: float = 0.4) -> "ClusterDistance":
+        """Add ``shrinkage`` times the mean variance to every variance."""
         centres = find_centres(features, n_clusters, seed)
         _, spread, axes = torch.linalg.svd(
             features - centres[nearest(features, centres)], full_matrices=False
         )
-        floor = _SHRINKAGE * float(spread.square().sum()) / features.shape[1] or 1
+        floor = shrinkage * float(spread.square().sum()) / features.shape[1] or 1
         whitening = cls(centres, axes, 1 - (floor / (floor + spread.square())).sqrt())
         return whitening._replace(centres=whitening.whiten(centres))
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 from hgr_plugins.outliers._clusters import ClusterDistance
 
 _NEIGHBOURS, _BLOCK = 10, 1024
+_SHRINKAGE = 2  # the directions of large variance also tell which rows are neighbours
 _LEAST_WIDTH, _SCALE_RATIO = 100, 10
 
 
@@ -36,7 +37,7 @@ class NeighbourAngle(NamedTuple):
     @classmethod
     def fit(cls, inputs: Tensor, scaler: StandardScaler, n_clusters: int, seed: int) -> "NeighbourAngle":
         scale, mean = torch.tensor(scaler.scale_), torch.tensor(scaler.mean_)
-        clusters = ClusterDistance.fit(F.normalize(inputs * scale + mean), n_clusters, seed)
+        clusters = ClusterDistance.fit(F.normalize(inputs * scale + mean), n_clusters, seed, _SHRINKAGE)
         empty = cls(scale, mean, clusters, inputs[:0])
         return empty._replace(known=empty._directions(inputs))
 
