@@ -12,7 +12,7 @@ sys.path.insert(0, str(Path(__file__).parent))
 @pytest.fixture(scope="session")
 def pinned():
     """A pickle needs the libraries that wrote it. CI installs them, so there a difference is a failure."""
-    pins = dict(line.split("==") for line in (Path(__file__).parent / "v1/versions.txt").read_text().split())
+    pins = dict(line.split("==") for line in (Path(__file__).parent / "v2/versions.txt").read_text().split())
     installed = {one.name: one.version for one in metadata.distributions()}
     other = [
         name
@@ -21,7 +21,7 @@ def pinned():
     ]
     if other:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"needs other versions of {other}: pip install -r tests/stored/v1/versions.txt")
+        stop(f"needs other versions of {other}: pip install -r tests/stored/v2/versions.txt")
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import torch
 from aif360.datasets import BinaryLabelDataset, RegressionDataset
-from sklearn.linear_model import LogisticRegression
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, Ridge
 from torch import nn
 
-PACKAGES = "core fairness transfer neural generalization outliers".split()  # noqa: SIM905
+PACKAGES = "core fairness shortcuts transfer neural generalization outliers".split()  # noqa: SIM905
 
 
 class Program(NamedTuple):
@@ -78,7 +79,11 @@ def namespace():
     table = X.assign(job=random.choice(["cook", "nurse", "clerk"], 120), b=X.b.where(np.arange(120) % 9 > 0))
     hot = pd.get_dummies(table.fillna(0), prefix_sep="=", dtype=float).assign(d=d, y=y)
     names = {"X": X, "y": y, "d": d, "age": age, "table": table, "words": np.array(["no", "yes"])[y]}
+    wide = np.random.default_rng(1).normal(size=(120, 100)) + np.c_[y, 3 * d, np.zeros((120, 98))]
     names |= {
+        "wide": wide,
+        "ridge": Ridge(),
+        "frozen": FrozenEstimator(LogisticRegression(C=0.05).fit(X, y)),
         "data": BinaryLabelDataset(df=hot, label_names=["y"], protected_attribute_names=["d"]),
         "amounts": RegressionDataset(X.assign(d=d), "b", ["d"], [[1]]),
         "groups": {"unprivileged_groups": [{"d": 0}], "privileged_groups": [{"d": 1}]},
@@ -95,7 +100,10 @@ def namespace():
     return globals() | names
 
 
-FRONTIER = "np.r_[model.at(max_gap=0.2).predict_proba({0})[:, 1], model.frontier_.to_numpy().ravel()]"
+# Later releases add columns to a frontier, at its end.
+FRONTIER = (
+    "np.r_[model.at(max_gap=0.2).predict_proba({0})[:, 1], model.frontier_.loc[:, :'hgr'].to_numpy().ravel()]"
+)
 OOD = "import_module('hgr_pytorch_ood')"
 PROGRAMS = {
     "FairClassifier": Program(
@@ -173,6 +181,78 @@ for name in ("HGRIndependence", "HGRSeparation", "HGRSufficiency"):
         f"modern.{name}('d', estimator=linear).fit(table.assign(d=d), y)",
         FRONTIER.format("table.assign(d=d)"),
     )
+
+# From format version 2.
+POLICIES = (
+    "np.concatenate([one.predict_proba({0})[:, 1] for one in (model, model.at(max_gap=0.1), "
+    "model.at(min_ratio=0.7), model.at(costs=[[0, 1], [9, 0]]), model.at(criterion='separation'), "
+    "model.at(criterion='sufficiency', max_gap=0.01))])"
+)
+SCORES = "np.r_[model.predict({0}), model.at(max_gap=0.13).predict({0}), model.frontier_.to_numpy().ravel()]"
+PROGRAMS |= {
+    "FairClassifier-small-groups": Program(
+        "FairClassifier().fit(table, words, np.where(np.arange(120) < 4, 2, d))", POLICIES.format("table")
+    ),
+    "FairClassifier-rare-class": Program(
+        "FairClassifier(linear).fit(table, (X.a > 1.5) * 1, d)", POLICIES.format("table")
+    ),
+    "FairClassifier-frozen": Program(
+        "FairClassifier(frozen, adjustment_excludes='b').fit(X, y, d)", POLICIES.format("X")
+    ),
+    "FairClassifier-policy": Program(
+        "FairClassifier(linear, min_ratio=0.8, costs=[[0, 1], [3, 0]], selection_rate=0.5).fit(X, words, d)",
+        "np.r_[model.explain(X).adjustment, model.at(min_ratio=0.5).rates_.selection_rate, "
+        "model.frontier_.loc[:, :'selection_rate'].to_numpy().ravel()]",
+    ),
+    "FairClassifier-group-probabilities": Program(
+        "FairClassifier(linear).fit(X, y, group_probabilities=np.eye(2)[d] * 0.6 + 0.2)", FRONTIER.format("X")
+    ),
+    "FairClassifier-attribute-in-X": Program(
+        "FairClassifier(linear).fit(table.assign(d=d, row=range(120)), y, d)",
+        FRONTIER.format("table.assign(d=1 - d, row=range(120), job=table.job.str.upper())"),
+    ),
+    "FairClassifier-deployable": Program(
+        "FairClassifier().fit(table, words, d).deployable()", "model.predict_proba(table)"
+    ),
+    "FairRegressor": Program("FairRegressor().fit(table, X.a + X.b, d)", SCORES.format("table")),
+    "FairRegressor-small-groups": Program(
+        "FairRegressor(ridge).fit(X, X.a + age / 20, np.where(np.arange(120) < 4, 2, d))", SCORES.format("X")
+    ),
+    "FairRegressor-risk": Program(
+        "FairRegressor(linear).fit(X, words, d)", f"np.r_[{SCORES.format('X')}, model.score(X, words)]"
+    ),
+    "FairRegressor-deployable": Program(
+        "FairRegressor().fit(table, X.a + X.b, d).deployable()", "model.predict(table)"
+    ),
+    "ConceptEraser": Program(
+        "ConceptEraser().fit(wide[:, :5], sensitive_features=d)", "model.transform(wide[:, :5])"
+    ),
+    "ShortcutFreeClassifier": Program(
+        "ShortcutFreeClassifier().fit(wide[:, :5], words, cues=d)",
+        "np.c_[model.predict_proba(wide[:, :5]), model.shortcut_.cues, model.shortcut_.scores]",
+    ),
+    "find_shortcut": Program(
+        "find_shortcut(wide[:, :5], y, domains=d)", "np.r_[model.pvalue, model.score_rows(wide[:, :5])[:, 0]]"
+    ),
+    "HGROutlierDetector-unlabelled": Program(
+        "HGROutlierDetector(n_clusters=3, **small).fit(wide)", "model.decision_function(wide + 0.5)"
+    ),
+    "aif360.HGREqualOpportunity": Program(
+        "classic.HGREqualOpportunity(**groups).fit(data)", "model.at(max_gap=0.2).predict(data).scores"
+    ),
+    "aif360.HGRIndependence-deployable": Program(
+        "classic.HGRIndependence(**groups).fit(data).deployable()", "model.predict(data).scores"
+    ),
+    "aif360.sklearn.HGREqualOpportunity": Program(
+        "modern.HGREqualOpportunity(d).fit(table, y)", FRONTIER.format("table")
+    ),
+    "aif360.sklearn.FairRegressor": Program(
+        "modern.FairRegressor('d').fit(table.assign(d=d), X.a + X.b)", SCORES.format("table.assign(d=d)")
+    ),
+    "aif360.sklearn.HGRIndependence-deployable": Program(
+        "modern.HGRIndependence(d).fit(table, y).deployable()", "model.predict_proba(table)"
+    ),
+}
 
 # A module is stored whole, when it must train on as if it had not been, and as its ``state_dict()``.
 LOSSES = {

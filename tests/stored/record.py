@@ -1,11 +1,10 @@
 """Write the files that a format version's folder lacks, with the code of that version's commit.
 
-    PYTHONPATH=CHECKOUT:CHECKOUT/adapters:tests/stubs python tests/stored/record.py v1
+    PYTHONPATH=CHECKOUT:CHECKOUT/adapters:tests/stubs python tests/stored/record.py v2
 
 A file that exists stands for users' files, and is never replaced.
 """
 
-import json
 import pickle
 import sys
 import warnings
@@ -26,22 +25,12 @@ def stored(program):
     return pickle.dumps({"model": model, "expected": np.asarray(result, float).tolist()})
 
 
-def described():
-    parts = {module: interface.names(module) for module in interface.PUBLIC}
-    parts |= {"flags": interface.flags(), "hyperparameters": interface.hyperparameters()}
-    lines = [
-        f'"{part}": {{\n' + ",\n".join(f'  "{k}": {json.dumps(v)}' for k, v in entries.items()) + "\n}"
-        for part, entries in parts.items()
-    ]
-    return "{\n" + ",\n".join([*lines, f'"paths": {json.dumps(interface.paths(), indent=2)}']) + "\n}\n"
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder = Path(__file__).with_name(sys.argv[1])
     folder.mkdir(exist_ok=True)
     texts = {
-        "interface.json": described(),
+        "paths.txt": "\n".join(interface.paths()) + "\n",
         "versions.txt": "".join(f"{name}=={metadata.version(name).split('+')[0]}\n" for name in LIBRARIES),
     }
     for name, text in texts.items():

@@ -1,4 +1,4 @@
-"""Programs and files of format version 1 give the results that they gave then. ``record.py`` wrote them."""
+"""Programs and files of each format version give the results that they gave when they were recorded."""
 
 import pickle
 from pathlib import Path
@@ -12,25 +12,25 @@ from programs import LEARNERS, PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-# Where a default gave wrong results, the program that asks for version 1's behaviour.
-CORRECTED = {"domainbed.MISufficiency": "trained(algorithm('MISufficiency', mi_heads='trained'), 12)"}
 # A bias ahead of batch normalisation has only rounding for a gradient, and Adam scales that up. So these
 # train a little differently on each processor, in version 1 too: by up to 5e-4 in 4 steps, and 2e-3 in 12.
 DRIFTING = {name for name, new in LEARNERS.items() if "layers()" in new}
 
 
-def stored(name):
-    return pickle.loads((FOLDER / "v1" / f"{name}.pkl").read_bytes())
+def stored(name, version="v2"):
+    return pickle.loads((FOLDER / version / f"{name}.pkl").read_bytes())
 
 
 def use(name, model):
     return np.asarray(eval(PROGRAMS[name].use, namespace() | {"model": model}), float)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted(FOLDER.glob("v1/*.pkl"))])
-def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, name):
+@pytest.mark.parametrize(
+    "version, name", [(one.parent.name, one.stem) for one in sorted(FOLDER.glob("v*/*.pkl"))]
+)
+def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, version, name):
     needs_host(name)
-    file = stored(name)
+    file = stored(name, version)
     assert np.ptp(file["expected"]) > 1e-3
     model = pickle.loads(file["model"])
     for copy in (pickle.loads(pickle.dumps(model)), model):
@@ -43,7 +43,7 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, name):
 @pytest.mark.parametrize("name", [name for name, program in PROGRAMS.items() if program.repeatable])
 def test_a_program_gives_the_same_result(pinned, needs_host, name):
     needs_host(name)
-    model = eval(CORRECTED.get(name, PROGRAMS[name].make), namespace())
+    model = eval(PROGRAMS[name].make, namespace())
     assert_allclose(use(name, model), stored(name)["expected"], atol=5e-3 if name in DRIFTING else 2e-3)
 
 
