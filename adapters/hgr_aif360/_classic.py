@@ -18,10 +18,10 @@ from hgr_aif360._frozen import frozen_features, pooled
 from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators, matching
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins._utils.copies import READS_ATTRIBUTE
-from hgr_plugins._utils.sample import UNCONSTRAINED
+from hgr_plugins._utils.saving import fill_in_defaults
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import expecting
+from hgr_plugins.exceptions import OneGroupWarning
 from hgr_plugins.fairness import (
     BOUNDS,
     EQUAL_OPPORTUNITY,
@@ -31,12 +31,17 @@ from hgr_plugins.fairness import (
     SUFFICIENCY,
     Criterion,
     FairClassifier,
-    fill_in_defaults,
+    out_of_fold_probabilities,
 )
 
 _POLICY = {*BOUNDS, *OPTIONS} - {"criterion", "pos_label"}
-_ABOUT_ONE_LABEL = ("costs", "min_ratio", "selection_rate")
 _DEFAULTS = FairClassifier().get_params()
+
+
+def _about_one_label(settings: dict[str, Any]) -> list[str]:
+    """Name the settings that speak of the favourable label."""
+    values = {name: settings.get(name) for name in ("costs", "min_ratio", "selection_rate")}
+    return [name for name, value in values.items() if value is not None and not isinstance(value, str)]
 
 
 def _without_policy(model: Any) -> Any:
@@ -49,6 +54,7 @@ class _HGRTransformer(Transformer):
     # For models of format version 1.
     _labeller: Any = None
     _as_array = False
+    _reversed = False  # whether the classifier has the favourable label first
 
     def __init__(
         self,
@@ -64,13 +70,14 @@ class _HGRTransformer(Transformer):
         verbose: bool = False,
         sensitive_type: Kinds = None,
         min_ratio: float | None = None,
-        costs: ArrayLike | None = None,
+        costs: str | ArrayLike | None = None,
         selection_rate: float | None = None,
         confidence: float | None = None,
         intersections: bool = True,
         min_group_size: float = 0,
         missing_attribute: str = "raise",
         adjustment_excludes: Any = None,
+        keep_rows: bool = False,
     ) -> None:
         """
         Parameters
@@ -79,7 +86,7 @@ class _HGRTransformer(Transformer):
             As everywhere in AIF360, such as ``[{"sex": 0}]``. The bound holds between every two listed
             groups. Where they overlap, each overlap is a group too; so are the rows in none of them.
             With None for both, the protected attributes are taken as they are, continuous ones too.
-        max_gap, strength, estimator, n_jobs, verbose
+        max_gap, strength, estimator, n_jobs, verbose, keep_rows
             As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting. An ``estimator``
             that is a ``NeuralFairClassifier`` or ``NeuralFairRegressor`` is trained with its own penalty, for
             this algorithm's criterion; the regressor is the default for a ``RegressionDataset``.
@@ -89,8 +96,8 @@ class _HGRTransformer(Transformer):
             them.
         sensitive_type : {"categorical", "continuous"}, or a list or dict of them by attribute, optional
             As in ``FairClassifier``, where no groups are listed.
-        costs : array-like of shape (2, 2), optional
-            ``costs[true][decided]``, with the unfavourable label first, however the data set codes it.
+        costs : {"equal", "balanced"} or array-like of shape (2, 2), optional
+            As in ``FairClassifier``. A matrix is ``costs[true][decided]``, with the unfavourable label first, however the data set codes it.
         min_ratio, selection_rate, confidence, intersections, min_group_size, missing_attribute
             As in ``FairClassifier``, with the data set's favourable label as ``pos_label``. Without
             ``intersections``, each listed group is compared with all other rows.
@@ -103,23 +110,45 @@ class _HGRTransformer(Transformer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         fill_in_defaults(self, state)
-        self.__dict__.update(state)
+        self.__dict__.update({"keep_rows": True} | state)  # formats 1 and 2 hold the rows
 
-    def fit(self, dataset: StructuredDataset, *, group_probabilities: Any = None) -> "_HGRTransformer":
+    def fit(
+        self, dataset: StructuredDataset, *, subjects: Any = None, group_probabilities: Any = None
+    ) -> "_HGRTransformer":
         """Train on a binary, multiclass or regression data set. Its ``instance_weights`` count throughout.
 
-        ``group_probabilities``, with a column for each group, take the place of the listed groups.
+        ``subjects`` says whose row each is. ``group_probabilities``, with a column for each group, take the
+        place of the listed groups.
         """
+        self._fit(dataset, subjects, group_probabilities, out_of_fold=False)
+        return self
+
+    def fit_predict(
+        self, dataset: StructuredDataset, *, subjects: Any = None, group_probabilities: Any = None
+    ) -> StructuredDataset:
+        """Fit, and return a copy with the out-of-fold ``labels`` and ``scores``, for which the bound holds.
+
+        A network states no bound and holds out no rows, so it predicts as usual.
+        """
+        proba = self._fit(dataset, subjects, group_probabilities, out_of_fold=True)
+        return self.predict(dataset) if proba is None else self._labelled(dataset, proba)
+
+    def _fit(
+        self, dataset: StructuredDataset, subjects: Any, group_probabilities: Any, out_of_fold: bool
+    ) -> Any:
+        """Fit. If asked, return the out-of-fold probabilities."""
         table, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
         holes = self.missing_attribute == "infer" or group_probabilities is not None
         groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups, holes)
         dropped = (
-            [name for name in columns_to_drop(table, named) if name in table] if self.drop_prot_attr else []
+            [name for name in columns_to_drop(table, named, self.estimator) if name in table]
+            if self.drop_prot_attr
+            else []
         )
         features, self._as_array = frozen_features(self.estimator, table, dropped)
         self._indicators = Indicators(features) if self.estimator is None and not regression else None
         X, labels, weights = self._inputs(features), dataset.labels.ravel(), dataset.instance_weights
-        model, labeller = self._model(regression), None
+        model, labeller, self._reversed = self._model(regression), None, False
         if kinds := self.sensitive_type if self.privileged_groups is None else "categorical":
             model.set_params(sensitive_type=kinds)
         if isinstance(model, FairClassifier):
@@ -132,20 +161,28 @@ class _HGRTransformer(Transformer):
             )
         if not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
-                with expecting(UNCONSTRAINED):
+                with expecting(OneGroupWarning):
                     labeller = _without_policy(model).fit(X, labels, sample_weight=weights)
             if isinstance(self.estimator, FrozenEstimator):
                 model.set_params(estimator=pooled(self.estimator, labels, dataset.favorable_label))
-            labels = np.isin(labels, dataset.favorable_label)
-        with expecting(READS_ATTRIBUTE):
-            if group_probabilities is None:
-                self.classifier_ = model.fit(X, labels, groups, weights)
-            elif isinstance(model, FairClassifier):
-                self.classifier_ = model.fit(
-                    X, labels, None, weights, group_probabilities=group_probabilities
-                )
+            if self._keeps_labels(dataset):
+                self._reversed = bool(dataset.favorable_label < dataset.unfavorable_label)
+                model.set_params(pos_label=dataset.favorable_label, costs=self._in_order(self.costs))
             else:
-                raise ValueError("A network's penalty cannot take group_probabilities.")
+                labels = np.isin(labels, dataset.favorable_label)
+        more, proba = {"subjects": subjects, "group_probabilities": group_probabilities}, None
+        if not isinstance(model, FairClassifier):
+            if given := [name for name, value in more.items() if value is not None]:
+                raise ValueError(f"A network's penalty cannot take {given[0]}.")
+            model.fit(X, labels, groups, weights)
+        elif out_of_fold:
+            proba = out_of_fold_probabilities(
+                model, X, labels, groups if group_probabilities is None else None, weights, **more
+            )
+        else:
+            model.fit(X, labels, groups if group_probabilities is None else None, weights, **more)
+        self.classifier_ = model
+        self.dropped_columns_ = dict.fromkeys(dropped, "attribute") | model.dropped_columns_
         self._labeller = labeller
         self._used = list(features.columns)
         self._known = {
@@ -153,22 +190,27 @@ class _HGRTransformer(Transformer):
             *map(str, dataset.feature_names),
             *dataset.protected_attribute_names,
         }
-        return self
+        return proba
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
         """Return a copy with predicted ``labels``, and as ``scores`` P(favourable) or the predicted value."""
         classifier, X = self._fitted(), self._read(dataset)
+        if not is_regressor(classifier):
+            return self._labelled(dataset, classifier.predict_proba(X))
         predicted = dataset.copy(deepcopy=True)
-        if is_regressor(classifier):
-            predicted.labels = classifier.predict(X).reshape(-1, 1)
-            predicted.scores = predicted.labels.copy()
-            return predicted
-        proba = classifier.predict_proba(X)
+        predicted.labels = classifier.predict(X).reshape(-1, 1)
+        predicted.scores = predicted.labels.copy()
+        return predicted
+
+    def _labelled(self, dataset: StructuredDataset, proba: np.ndarray) -> StructuredDataset:
+        classifier, predicted = self.classifier_, dataset.copy(deepcopy=True)
         labels = classifier.classes_[proba.argmax(axis=1)]
         if self._labeller is not None:
             favourable, classes = classifier.classes_, self._labeller.classes_
             on_its_side = np.isin(classes, dataset.favorable_label) == labels[:, None]
-            labels = classes[np.where(on_its_side, self._labeller.predict_proba(X), -1).argmax(axis=1)]
+            labels = classes[
+                np.where(on_its_side, self._labeller.predict_proba(self._read(dataset)), -1).argmax(axis=1)
+            ]
         elif labels.dtype == bool:
             favourable = classifier.classes_
             labels = np.where(labels, dataset.favorable_label, dataset.unfavorable_label)
@@ -185,14 +227,18 @@ class _HGRTransformer(Transformer):
         other, classifier = copy.copy(self), self._with_frontier()
         if fixed := sorted(changes.keys() - _POLICY):
             raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
-        if classifier.classes_.dtype != bool and (
-            named := [n for n in _ABOUT_ONE_LABEL if changes.get(n) is not None]
+        if (
+            classifier.classes_.dtype != bool
+            and classifier.pos_label is None
+            and (named := _about_one_label(changes))
         ):
             raise ValueError(
                 f"For {named[0]}, the fit must pool the favourable labels. Give it to the constructor."
             )
-        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, **changes)
+        costs = {"costs": self._in_order(changes["costs"])} if "costs" in changes else {}
+        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, **changes | costs)
         changes = {name: getattr(other.classifier_, name) for name in _POLICY}
+        changes["costs"] = self._in_order(changes["costs"])
         other.__dict__.update(changes, _params=self._params | changes)
         return other
 
@@ -235,6 +281,23 @@ class _HGRTransformer(Transformer):
             return self._indicators.collapse(features)
         return features.to_numpy() if self._as_array else features
 
+    def _keeps_labels(self, dataset: StructuredDataset) -> bool:
+        """Tell whether the user's learner must see the data set's own labels, to which its settings refer."""
+        if (
+            self.estimator is None
+            or isinstance(self.estimator, FrozenEstimator)
+            or is_fair_network(self.estimator)
+        ):
+            return False
+        return np.isscalar(dataset.favorable_label) and (
+            dataset.unfavorable_label,
+            dataset.favorable_label,
+        ) != (0, 1)
+
+    def _in_order(self, costs: Any) -> Any:
+        """Turn a matrix from our order of the labels into the classifier's, or back."""
+        return np.flip(costs) if self._reversed and np.ndim(costs) == 2 else costs
+
     def _pools(self, dataset: StructuredDataset) -> bool:
         """Tell whether to bound favourable against unfavourable, which is all that the host's metrics count.
 
@@ -242,14 +305,18 @@ class _HGRTransformer(Transformer):
         """
         if np.isscalar(dataset.favorable_label) or self._criterion.needs_positive:
             return True
-        if any(getattr(self, name) is not None for name in _ABOUT_ONE_LABEL):
+        if _about_one_label(vars(self)):
             return True
         present = np.unique(dataset.labels)
         several = np.isin(present, dataset.favorable_label).sum() > 1
         return len(present) > 2 and bool(several or self._criterion.given)
 
     def _model(self, regression: bool) -> Any:
-        settings: dict[str, Any] = {"criterion": self._criterion.name, "random_state": self.seed}
+        settings: dict[str, Any] = {
+            "criterion": self._criterion.name,
+            "random_state": self.seed,
+            "drop_prot_attr": self.drop_prot_attr,
+        }
         if self.verbose:
             settings["verbose"] = True
         network = self.estimator
@@ -258,7 +325,9 @@ class _HGRTransformer(Transformer):
 
             network = NeuralFairRegressor()
         if not regression and not is_fair_network(network):
-            settings |= {name: getattr(self, name) for name in (*_POLICY, "missing_attribute", "n_jobs")}
+            settings |= {
+                name: getattr(self, name) for name in (*_POLICY, "missing_attribute", "n_jobs", "keep_rows")
+            }
             return FairClassifier(self.estimator, **settings)
         if not is_fair_network(network) or is_regressor(network) != regression:
             wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
@@ -284,7 +353,7 @@ class _HGRTransformer(Transformer):
 
 
 class HGRIndependence(_HGRTransformer):
-    """The most accurate classifier whose ``statistical_parity_difference`` is within ``max_gap``.
+    """A classifier whose ``statistical_parity_difference`` is within ``max_gap``.
 
     That is the difference between two groups in P(Ŷ = 1).
 
@@ -312,7 +381,7 @@ class HGRIndependence(_HGRTransformer):
 
 
 class HGRSeparation(_HGRTransformer):
-    """The most accurate classifier whose ``equalized_odds_difference`` is within ``max_gap``.
+    """A classifier whose ``equalized_odds_difference`` is within ``max_gap``.
 
     That is the larger difference between two groups in P(Ŷ = 1 | Y = 1) and in P(Ŷ = 1 | Y = 0).
 
@@ -340,7 +409,7 @@ class HGRSeparation(_HGRTransformer):
 
 
 class HGREqualOpportunity(_HGRTransformer):
-    """The most accurate classifier whose ``equal_opportunity_difference`` is within ``max_gap``.
+    """A classifier whose ``equal_opportunity_difference`` is within ``max_gap``.
 
     That is the difference between two groups in P(Ŷ = 1 | Y = 1).
 
@@ -368,7 +437,7 @@ class HGREqualOpportunity(_HGRTransformer):
 
 
 class HGRSufficiency(_HGRTransformer):
-    """The most accurate classifier whose false discovery and omission rates differ by at most ``max_gap``.
+    """A classifier whose false discovery and omission rates differ by at most ``max_gap``.
 
     Those are P(Y = 0 | Ŷ = 1) and P(Y = 1 | Ŷ = 0), compared between every two groups.
 

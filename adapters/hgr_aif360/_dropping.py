@@ -5,26 +5,33 @@ from typing import Any
 
 import pandas as pd
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 
-from hgr_plugins._utils.copies import copied_columns
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils.copies import attribute_columns
+from hgr_plugins.fairness import constrained_widths
 
 
-def columns_to_drop(X: Any, attributes: pd.DataFrame) -> list[Any]:
-    """Return the columns that have an attribute's name, or that merely recode one."""
+def columns_to_drop(X: Any, attributes: pd.DataFrame, learner: Any = None) -> list[Any]:
+    """Return the columns that have an attribute's name, or that merely recode one.
+
+    If the learner has a constraint for each column of X, they stay in place, and the fit makes them constant.
+    """
     if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
         return []
-    named = [name for name in attributes if isinstance(name, str)]
-    known = attributes.notna().all(axis=1).to_numpy()
-    copies = copied_columns(X[known], attributes[known]) if known.any() else []
-    if recoding := [label for label in copies if label not in named]:
-        warn(
-            f"The column(s) {recoding} only recode the protected attribute, so they are left out with it. "
-            "Drop them yourself to end this warning, or pass drop_prot_attr=False to let the model read them."
+    if (
+        learner is not None
+        and not isinstance(learner, FrozenEstimator)
+        and X.shape[1] in constrained_widths(learner)
+    ):
+        return []
+    dropped = list(
+        dict.fromkeys(
+            [name for name in attributes if isinstance(name, str)] + attribute_columns(X, attributes)
         )
-    if not without(X, named + recoding).shape[1]:
+    )
+    if not without(X, dropped).shape[1]:
         raise ValueError("X holds nothing but the protected attribute, which drop_prot_attr=True leaves out.")
-    return named + recoding
+    return dropped
 
 
 def without(X: Any, dropped: list[Any], labels: Sequence[Any] = ()) -> Any:

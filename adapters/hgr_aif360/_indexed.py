@@ -1,37 +1,20 @@
 """What the estimators of AIF360's scikit-learn API share: they find the attributes themselves."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import wraps
-from typing import Any, TypeVar, cast
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_list_like
 from scipy import sparse
 
 from hgr_aif360._dropping import columns_to_drop, without
 from hgr_aif360._networks import is_fair_network
 from hgr_aif360._prot_attr import protected_attributes
-from hgr_plugins._utils.columns import REORDERED, warn_if_reordered
-from hgr_plugins._utils.copies import READS_ATTRIBUTE
-from hgr_plugins._utils.warn import expecting, warn
-
-_Fit = TypeVar("_Fit", bound=Callable[..., Any])
-
-
-def asks_for_keyword(fit: _Fit) -> _Fit:
-    """AIF360's third argument is the weights, and that of ``FairClassifier`` is the attribute."""
-
-    @wraps(fit)
-    def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        if len(arguments) > 2 and arguments[2] is not None:
-            warn(
-                f"The third argument of {type(self).__name__}.fit is taken as sample_weight, not as the "
-                "attribute. Pass it by keyword: sample_weight=... or sensitive_features=..."
-            )
-        return fit(self, *arguments, **keywords)
-
-    return cast(_Fit, checked)
+from hgr_plugins._utils.blanks import column_labels
+from hgr_plugins._utils.columns import as_array
+from hgr_plugins._utils.sample import Sample
 
 
 class TakesProtAttr:
@@ -41,20 +24,28 @@ class TakesProtAttr:
     drop_prot_attr: bool
     _dropped: list[Any] = []
     _given_labels: Sequence[Any] = ()
+    _n_attributes = 0  # that prot_attr gave in the fit
 
-    def _find(self, X: Any, table: Any, sensitive_features: Any, holes: bool = False) -> pd.DataFrame:
+    def _find(
+        self, X: Any, table: Any, sensitive_features: Any, holes: bool = False, learner: Any = None
+    ) -> pd.DataFrame:
         """Return the attributes, and note which columns to leave out. ``table`` is X as the fit reads it."""
         attributes = protected_attributes(X, table, self.prot_attr, sensitive_features, holes)
-        self._dropped = columns_to_drop(table, attributes) if self.drop_prot_attr else []
+        self._dropped = columns_to_drop(table, attributes, learner) if self.drop_prot_attr else []
+        self._n_attributes = attributes.shape[1] * (sensitive_features is None)
         self._given_labels = (
             range(table.shape[1]) if sparse.issparse(table) else getattr(table, "columns", ())
         )
         return attributes
 
-    def _checked(self, X: Any, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
-        """Compare the indexes as the user gave them, and spare what follows the checks made here."""
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
-        return expecting(READS_ATTRIBUTE, REORDERED)
+    def _dropped_columns(self) -> dict[Any, str]:
+        return {label: "attribute" for label in self._dropped if label in self._given_labels}
+
+    def _without_values(self) -> dict[str, Any]:
+        """Leave out a ``prot_attr`` that holds the training rows' own values, rather than names."""
+        items = self.prot_attr if isinstance(self.prot_attr, list | tuple) else [self.prot_attr]
+        by_name = len(items) == self._n_attributes and not any(is_list_like(as_array(item)) for item in items)
+        return {} if by_name or not self._n_attributes else {"prot_attr": None}
 
     def _without_attributes(self, table: Any) -> Any:
         return without(table, self._dropped, self._given_labels)
@@ -67,23 +58,24 @@ class AdjustsByProtAttr(TakesProtAttr):
     missing_attribute: str
     adjustment_excludes: Any
 
-    @asks_for_keyword
     def fit(
         self,
         X: Any,
         y: Any,
-        sample_weight: ArrayLike | None = None,
         *,
+        sample_weight: ArrayLike | None = None,
         sensitive_features: Any = None,
+        subjects: Any = None,
         group_probabilities: Any = None,
         **fit_params: Any,
     ) -> Any:
         """Fit. ``sensitive_features`` or ``group_probabilities``, if given, replaces ``prot_attr``."""
-        if is_fair_network(self.estimator):
-            raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
-        return super().fit(  # type: ignore[misc]
-            X, y, sensitive_features, sample_weight, group_probabilities=group_probabilities, **fit_params
-        )
+        more = {"subjects": subjects, "group_probabilities": group_probabilities, **fit_params}
+        return super().fit(X, y, sensitive_features, sample_weight, **more)  # type: ignore[misc]
+
+    def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:
+        """Fit, with the keywords of ``fit``, and return the out-of-fold predictions, for which ``gap_`` holds."""
+        return super().fit_predict(X, y, **arguments)  # type: ignore[misc]
 
     def deployable(self) -> Any:
         """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
@@ -91,15 +83,38 @@ class AdjustsByProtAttr(TakesProtAttr):
         small.prot_attr = None  # it may be the rows' own values
         return small
 
-    def _read_rows(self, X: Any, y: Any, attributes: Any, sample_weight: Any, probabilities: Any) -> Any:
+    def _without_rows(self) -> dict[str, Any]:
+        return super()._without_rows() | self._without_values()  # type: ignore[misc]
+
+    def _check_settings(self) -> None:
+        if is_fair_network(self.estimator):
+            raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
+        super()._check_settings()  # type: ignore[misc]
+
+    def _read_sample(
+        self, X: Any, y: Any, attributes: Any, sample_weight: Any, subjects: Any, probabilities: Any
+    ) -> Sample:
         table = super()._as_table(X)  # type: ignore[misc]
         self._dropped = []
         if probabilities is None or attributes is not None or self.prot_attr is not None:
-            attributes = self._find(X, table, attributes, self.missing_attribute == "infer")
-        with self._checked(X, y, sample_weight):
-            return super()._read_rows(  # type: ignore[misc]
-                table, y, attributes, sample_weight, probabilities, read_X=self._without_attributes
-            )
+            attributes = self._find(X, table, attributes, self.missing_attribute == "infer", self.estimator)
+        return super()._read_sample(  # type: ignore[misc]
+            X,
+            y,
+            attributes,
+            sample_weight,
+            subjects,
+            probabilities,
+            read_X=lambda _: self._without_attributes(table),
+        )
+
+    def _describe(self, *fitted_on: Any) -> None:
+        super()._describe(*fitted_on)  # type: ignore[misc]
+        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
+
+    def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
+        kept = [at for at, label in enumerate(column_labels(given)) if label not in self._dropped]
+        return [kept.index(position) for position in positions if position in kept]
 
     def _as_table(self, X: Any) -> Any:
         return self._without_attributes(super()._as_table(X))  # type: ignore[misc]

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from hgr_plugins._utils.columns import as_array, as_columns, check_lengths, warn_if_reordered
+from hgr_plugins._utils.columns import as_array, as_columns, check_lengths, check_same_order
 from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
 
 _REMEDY = (
@@ -51,5 +51,5 @@ def protected_attributes(
 def _given(X: Any, index: pd.Index, name: str, values: Any, holes: bool) -> pd.DataFrame:
     frame = as_columns(values, name, allow_missing=holes)
     check_lengths(**{"X": index, name: frame})
-    warn_if_reordered(X=X, **{name: values})
+    check_same_order(X=X, **{name: values})
     return frame.set_axis(index)

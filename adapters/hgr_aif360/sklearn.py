@@ -9,10 +9,11 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr, asks_for_keyword
+from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
 from hgr_aif360._networks import is_fair_network
 from hgr_plugins import fairness
-from hgr_plugins._utils.columns import is_tensor
+from hgr_plugins._utils.columns import check_same_order, is_tensor
+from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
@@ -45,7 +46,7 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
         encode: bool | str = "auto",
         min_ratio: float | None = None,
         pos_label: Any = None,
-        costs: ArrayLike | None = None,
+        costs: str | ArrayLike | None = None,
         selection_rate: float | None = None,
         confidence: float | None = None,
         intersections: bool = True,
@@ -53,6 +54,7 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
         missing_attribute: str = "raise",
         adjustment_excludes: Any = None,
         verbose: bool = False,
+        keep_rows: bool = False,
     ) -> None:
         """
         Parameters
@@ -66,7 +68,6 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
         The other parameters are those of ``FairClassifier``, whose attributes and methods this has too.
         """
         self.prot_attr = prot_attr
-        self.drop_prot_attr = drop_prot_attr
         super().__init__(
             estimator,
             criterion=self.criterion,
@@ -88,11 +89,13 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
             missing_attribute=missing_attribute,
             adjustment_excludes=adjustment_excludes,
             verbose=verbose,
+            drop_prot_attr=drop_prot_attr,
+            keep_rows=keep_rows,
         )
 
 
 class HGRIndependence(_HGREstimator):
-    """The most accurate classifier whose selection rates differ between groups by at most ``max_gap``.
+    """A classifier whose selection rates differ between groups by at most ``max_gap``.
 
     The selection rate is P(Ŷ = 1).
 
@@ -119,7 +122,7 @@ class HGRIndependence(_HGREstimator):
 
 
 class HGRSeparation(_HGREstimator):
-    """The most accurate classifier whose error rates differ between groups by at most ``max_gap``.
+    """A classifier whose error rates differ between groups by at most ``max_gap``.
 
     The error rates are P(Ŷ = 0 | Y = 1) and P(Ŷ = 1 | Y = 0).
 
@@ -146,7 +149,7 @@ class HGRSeparation(_HGREstimator):
 
 
 class HGREqualOpportunity(_HGREstimator):
-    """The most accurate classifier whose true positive rates differ between groups by at most ``max_gap``.
+    """A classifier whose true positive rates differ between groups by at most ``max_gap``.
 
     The true positive rate is P(Ŷ = 1 | Y = 1), where 1 stands for ``pos_label``.
 
@@ -173,7 +176,7 @@ class HGREqualOpportunity(_HGREstimator):
 
 
 class HGRSufficiency(_HGREstimator):
-    """The most accurate classifier whose predictive values differ between groups by at most ``max_gap``.
+    """A classifier whose predictive values differ between groups by at most ``max_gap``.
 
     The predictive values are P(Y = 1 | Ŷ = 1) and P(Y = 0 | Ŷ = 0).
 
@@ -237,11 +240,13 @@ class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[
         n_jobs: int | None = None,
         encode: bool | str = "auto",
         verbose: bool = False,
+        pos_label: Any = None,
+        keep_rows: bool = False,
     ) -> None:
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
 
-class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
+class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstimator):
     """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
@@ -267,15 +272,15 @@ class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
     """
 
     __metadata_request__fit = {"sensitive_features": True}
+    keep_rows = False  # a network holds none, and a prot_attr of values serves only the fit
 
     def __init__(self, estimator: Any, prot_attr: Any = None, *, drop_prot_attr: bool = True) -> None:
         self.estimator = estimator
         self.prot_attr = prot_attr
         self.drop_prot_attr = drop_prot_attr
 
-    @asks_for_keyword
     def fit(
-        self, X: Any, y: Any, sample_weight: ArrayLike | None = None, *, sensitive_features: Any = None
+        self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None, sensitive_features: Any = None
     ) -> "HGRNetwork":
         """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
         if not is_fair_network(self.estimator):
@@ -284,10 +289,10 @@ class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
             )
         table = self._as_inputs(X)
         attributes = self._find(X, table, sensitive_features)
-        with self._checked(X, y, sample_weight):
-            self.estimator_ = clone(self.estimator).fit(
-                self._without_attributes(table), y, attributes, sample_weight
-            )
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
+        network = clone(self.estimator).set_params(drop_prot_attr=self.drop_prot_attr)
+        self.estimator_ = network.fit(self._without_attributes(table), y, attributes, sample_weight)
+        self.dropped_columns_ = self._dropped_columns() | network.dropped_columns_
         return self
 
     @property
@@ -302,8 +307,10 @@ class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
         return self._call("predict_proba", X)
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        with self._checked(X, y, sample_weight):
-            return self._call("score", X, y, sample_weight)
+        return self._call("score", X, y, sample_weight)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return self._without_values()
 
     def _call(self, method: str, X: Any, *more: Any) -> Any:
         check_is_fitted(self, "estimator_")

@@ -130,7 +130,7 @@ def _run(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> dict[str,
         fitted = entry.entrant(Terms(task, criterion, strength, learner, job.seed), train)
         models = {strength: fitted} | {bound: fitted.at(max_gap=bound) for bound in job.strengths[1:]}
         cost = {"fit_seconds": (time.perf_counter() - start) / len(models), "status": "ok"}
-        notes = [str(warning.message) for warning in caught if warning.category is FairnessWarning]
+        notes = [str(warning.message) for warning in caught if issubclass(warning.category, FairnessWarning)]
         predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
         rows = [
             row | task.score(test, predicted[row["strength"]], read_criterion(row["criterion"])) | cost

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 from hgr_cli._quiet import quiet_host
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_numbers
-from hgr_plugins._utils.kinds import is_numeric, is_quantity
+from hgr_plugins._utils.columns import as_numbers, is_numeric
+from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.tables import MAX_CATEGORIES
 from hgr_plugins.audit import YES, listed, read_outcome, read_records
 from hgr_plugins.datasets import BENCHMARKS

@@ -1,8 +1,9 @@
 """Tables, tensors and data sets as batches for a network."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,10 @@ from torch.utils.data import (
 )
 
 from hgr_plugins._torch.tensors import as_matrix
+from hgr_plugins._utils.cleaning import TableCleaner
 from hgr_plugins._utils.columns import as_array
-from hgr_plugins._utils.sample import select_rows
+from hgr_plugins._utils.repeats import Repeats
+from hgr_plugins._utils.sample import Sample, select_rows
 from hgr_plugins._utils.tables import TableEncoder, as_table
 from hgr_plugins._utils.types import Floats
 
@@ -46,13 +49,30 @@ def _select_items(values: Dataset, kept: np.ndarray) -> Dataset:
     return Subset(values, np.flatnonzero(kept).tolist())
 
 
+class CleanInputs(NamedTuple):
+    X: Any
+    cleaner: TableCleaner
+    repeats: Repeats
+
+    @classmethod
+    def of(cls, sample: Sample, *, drop_attribute: bool = False) -> "CleanInputs":
+        """Leave out what no model may read of a table, which may be a tensor. Images stay as they are."""
+        cleaner, is_matrix = TableCleaner(), isinstance(sample.X, Tensor) and sample.X.ndim == 2
+        table = replace(sample, X=pd.DataFrame(as_array(sample.X))) if is_matrix else sample
+        X, repeats = cleaner.fit_transform(table, drop_attribute=drop_attribute)
+        return cls(sample.X if is_matrix else X, cleaner, repeats)
+
+
 class InputEncoder:
     """Turns a table into numbers. A user's module may be trained, so it gets plain numbers unscaled."""
 
-    def __init__(self, X: Any, weights: Floats, own_module: bool) -> None:
+    cleaner = TableCleaner()  # formats 1 and 2 have none
+
+    def __init__(self, clean: CleanInputs, weights: Floats, own_module: bool) -> None:
+        X, self.cleaner, subjects = clean.X, clean.cleaner, clean.repeats.subjects
         self.table = self.scaler = None
         if isinstance(X, pd.DataFrame):
-            self.table = TableEncoder(X, native=False, impute=True)
+            self.table = TableEncoder(X, native=False, impute=True, subjects=subjects)
             if not own_module or self.table.is_category.any() or X.isna().any(axis=None):
                 numbers = np.asarray(self.table.transform(X))
                 self.scaler = StandardScaler().set_output(transform="default")
@@ -62,7 +82,12 @@ class InputEncoder:
 
     def __call__(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame):
+            if isinstance(X, Tensor) and self.cleaner.blanks:
+                X = X.clone()
+                for position, value in self.cleaner.blanks.items():
+                    X[:, position] = value.item()
             return X
+        X = self.cleaner.transform(X)
         if self.table is None:
             return as_matrix(X.to_numpy(copy=True), "X")
         numbers = np.ascontiguousarray(self.table.transform(X))

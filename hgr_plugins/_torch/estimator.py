@@ -18,6 +18,9 @@ from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
+from hgr_plugins._utils.cleaning import record_cleaning
+from hgr_plugins._utils.sample import Sample
+from hgr_plugins._utils.saving import fill_in_defaults
 from hgr_plugins._utils.settings import check_count
 
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
@@ -47,6 +50,10 @@ class BaseNetwork(BaseEstimator):
     weight_decay: float | None
     verbose: bool
     _ramp = 0.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fill_in_defaults(self, state)
+        super().__setstate__(state)
 
     def _own_module(self) -> bool:
         return getattr(self, "module", None) is not None
@@ -92,20 +99,21 @@ class BaseNetwork(BaseEstimator):
             module, objective, weights, strength=strength, ramp=self._ramp, weight_decay=decay, **settings
         )
 
-    def _keep(self, X: Any, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame) -> None:
+    def _keep(self, sample: Sample, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame) -> None:
         """Set the fitted attributes, once nothing more can fail."""
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
                 delattr(self, name)
-        if not isinstance(X, Dataset):
-            validate_data(self, X, skip_check_array=True)
+        if not isinstance(sample.X, Dataset):
+            validate_data(self, sample.X, skip_check_array=True)
+        record_cleaning(self, encoder.cleaner, sample)
         if not self._own_module() and next(module.parameters()).is_cpu:
             module.double()  # in single precision, a row's result changes with the size of its batch
         self._encoder, self.module_, self.history_ = encoder, module, history
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self, "module_")
-        X = self._as_inputs(X)
+        X = self._encoder.cleaner.completed(self._as_inputs(X), getattr(self, "feature_names_in_", None))
         if isinstance(X, Tensor) and X.ndim == 2 and self._encoder.scaler is not None:
             X = as_inputs(X, own_module=False)
         if not isinstance(X, Dataset):

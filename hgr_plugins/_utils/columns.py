@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
 
-REORDERED = "in another order"
 _FEW_ROWS = 1000
+_NUMBERS_AS_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 # What pandas infers of a column of objects, and how that becomes one of its own kinds of time.
 _TIMES: dict[str, Callable[[pd.Series], pd.Series]] = {
@@ -112,6 +111,23 @@ def inferred_type(column: pd.Series) -> str:
     return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column)
 
 
+def is_numeric(values: pd.Series | np.ndarray) -> bool:
+    """Tell whether a column holds numbers, dates or durations."""
+    if values.dtype.kind in "iufmM" or not isinstance(values, pd.Series):
+        return values.dtype.kind in "iufmM"
+    return is_time(values) or inferred_type(values) in _NUMBERS_AS_OBJECTS
+
+
+def is_text(column: pd.Series) -> bool:
+    """Tell whether a column holds text or pandas categories, rather than numbers, times or booleans."""
+    return not (is_numeric(column) or inferred_type(column) == "boolean")
+
+
+def is_fractional(values: pd.Series | np.ndarray) -> bool:
+    """Tell whether a column holds numbers that are not all whole."""
+    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+
+
 def is_time(column: pd.Series) -> bool:
     """Tell whether a column holds dates, times of day, periods or durations, in any dtype."""
     return column.dtype.kind in "mM" or inferred_type(column) in _TIMES
@@ -153,8 +169,8 @@ def check_lengths(**variables: Any) -> int:
     return max(lengths.values())
 
 
-def warn_if_reordered(**arguments: Any) -> None:
-    """Warn where pandas would match rows otherwise than we do, which is by position."""
+def check_same_order(**arguments: Any) -> None:
+    """Raise where pandas would match rows otherwise than we do, which is by position."""
     indexes = {
         name: one.index for name, one in arguments.items() if isinstance(one, pd.DataFrame | pd.Series)
     }
@@ -163,10 +179,10 @@ def warn_if_reordered(**arguments: Any) -> None:
         if index.nlevels != labels.nlevels or index.equals(labels):
             continue
         if index.isin(labels).all() and labels.isin(index).all():
-            warn(
-                f"{name} has the index labels of {first} {REORDERED}. Rows are matched by position, not "
-                f"by index. To match them by label, pass {name}.loc[{first}.index]; to keep this order, pass "
-                f"{name}.to_numpy()."
+            raise ValueError(
+                f"{name} has the index labels of {first} in another order, so it is unclear which rows belong "
+                f"together. To match them by label, pass {name}.loc[{first}.index]; to match them by "
+                f"position, pass {name}.to_numpy()."
             )
 
 

@@ -7,12 +7,10 @@ import pandas as pd
 from scipy import sparse
 
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_array, as_numbers, is_tensor
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_numeric, is_quantity
+from hgr_plugins._utils.columns import as_numbers, is_numeric
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_quantity
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import is_expected, warn
 
-READS_ATTRIBUTE = "so the model reads the attribute itself"
 _MOST_VALUES, _ROWS_A_VALUE = 200, 5  # beyond which any column could be a function of the attribute by chance
 _LEAST_ROWS = 10  # on each side of a step along a quantity
 _SCREENED_ROWS = 500
@@ -41,19 +39,13 @@ def copied_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
     return found
 
 
-def warn_if_copied(X: Any, attributes: pd.DataFrame) -> None:
-    """Warn that a model which is said to need no attribute is about to be given it."""
-    if is_expected(READS_ATTRIBUTE) or getattr(X, "ndim", 0) != 2:
-        return
-    table = pd.DataFrame(as_array(X)) if is_tensor(X) else X
-    named = [
-        label for label in attributes if isinstance(label, str) and label in getattr(table, "columns", ())
-    ]
-    if copies := list(dict.fromkeys(named + copied_columns(table, attributes))):
-        warn(
-            f"X holds sensitive_features in the column(s) {copies}, {READS_ATTRIBUTE}, and two people who "
-            "differ in nothing else can get different results. Unless you mean that, drop them from X."
-        )
+def attribute_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
+    """Return the columns that have an attribute's name, or recode one. The attributes may be partly missing."""
+    named = [name for name in attributes if isinstance(name, str) and name in getattr(X, "columns", ())]
+    known = attributes.notna().all(axis=1).to_numpy()
+    if not known.all():
+        X, attributes = X[known], attributes[known]
+    return list(dict.fromkeys(named + (copied_columns(X, attributes) if known.any() else [])))
 
 
 def _is_fixed(column: pd.Series, groups: Codes, evidence: int) -> bool:

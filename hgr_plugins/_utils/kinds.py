@@ -5,19 +5,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from scipy.stats import chi2
 
-from hgr_plugins._utils.columns import as_numbers, inferred_type, is_time
+from hgr_plugins._utils.columns import as_array, as_numbers, is_fractional, is_numeric, is_text, is_time
+from hgr_plugins._utils.repeats import find_repeats
 from hgr_plugins._utils.settings import check_choice
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils.types import Codes, Floats, Kinds
 
 KINDS = ("categorical", "continuous")
 MAX_GUESSED_CATEGORIES = 20
 _MAX_NUMBERED_CLASSES = 30
-_NUMBERS_AS_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
-_FEW_CODES = 100  # up to which a batch of ordinary size may hold each only once or twice
-_THIN_TAIL = 0.05  # of the rows, in a fifth of the distinct values
-_YOUNGEST, _OLDEST = range(15, 31), 120
+_ROWS_A_CODE = 3  # a value with fewer rows has no mean worth comparing
+_MOST_ROWS, _MOST_COLUMNS = 50_000, 200  # of the evidence, which keeps the test to a fraction of a second
+_LEAST_SHARE = 0.05  # of the rows, for a category as evidence: the means of rarer ones are far from normal
+_LEVEL = 1e-4  # the chance of taking a quantity for codes
+# The part of the variation between values that their order must leave unexplained. It is about 1 for codes,
+# and at most 0.2 for age on Adult, COMPAS and ACSIncome.
+_UNORDERED = 0.4
+_OVERLAP = 1.94  # by which the correlation of adjacent second differences inflates the variance of their sum
 
 
 def is_quantity(values: pd.Series | np.ndarray, *, label: bool = False) -> bool:
@@ -37,53 +43,70 @@ def is_quantity(values: pd.Series | np.ndarray, *, label: bool = False) -> bool:
     return crowded and (is_fractional(distinct) or bool(np.ptp(distinct) >= MAX_GUESSED_CATEGORIES))
 
 
-def guess_kind(values: pd.Series | np.ndarray, name: str, keyword: str | None, *, label: bool = False) -> str:
-    """Return the kind by that rule, with a warning if a quantity could as well be codes.
+def guess_kind(
+    values: pd.Series | np.ndarray,
+    evidence: Sequence[Any],
+    *,
+    label: bool = False,
+    subjects: Codes | None = None,
+) -> str:
+    """Return the kind by that rule, unless the ``evidence`` shows that many whole numbers are codes.
 
-    ``keyword`` is the argument by which the user can state the kind, if there is one.
+    The evidence is the other columns or tables of the same rows. They change gradually with a quantity such
+    as age, and jump from one code to the next. If they do neither, both kinds give the same answer.
     """
     if not is_quantity(values, label=label):
         return "categorical"
-    if isinstance(values, pd.Series):
-        if is_time(values):
-            return "continuous"
-        values = as_numbers(values.dropna())
-    if _could_be_codes(values):
-        remedy = f"{keyword}='categorical'. If not, pass {keyword}='continuous'."
-        warn(
-            f"{name} holds many different whole numbers, and is taken as a quantity whose order matters. If "
-            "they are codes, such as states, postcodes or classes, the result is wrong: pass "
-            + (remedy if keyword else "them as text, or as a pandas 'categorical'.")
-        )
-    return "continuous"
+    column = pd.Series(values).reset_index(drop=True)
+    if is_time(column) or is_fractional(numbers := as_numbers(column)):
+        return "continuous"
+    if _ROWS_A_CODE * column.nunique() > column.count():
+        return "continuous"
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(column.notna()))[:_MOST_ROWS]
+    tables = [_evidence_table(one, rows) for one in evidence if getattr(one, "ndim", 0) in (1, 2)]
+    if not tables or not _jumps(numbers[rows], table := pd.concat(tables, axis=1, ignore_index=True)):
+        return "continuous"
+    # Repeated rows make chance look like jumps, so look again at one row of each subject.
+    given = None if subjects is None else subjects[rows]
+    first = find_repeats(table, attribute=pd.DataFrame(numbers[rows]), subjects=given).first_of_subjects
+    return "categorical" if _jumps(numbers[rows][first], table.iloc[first]) else "continuous"
 
 
-def _could_be_codes(values: Floats) -> bool:
-    """Codes are whole, and repeat. Unlike measures and counts, they grow no rarer towards either end."""
-    if is_fractional(values):
+def _evidence_table(values: Any, rows: Codes) -> pd.DataFrame:
+    if sparse.issparse(values):
+        fullest = np.argsort(-np.bincount(values.indices, minlength=values.shape[1]))[:_MOST_COLUMNS]
+        return pd.DataFrame(values[rows][:, fullest].toarray())
+    return pd.DataFrame(as_array(values)).iloc[rows, :_MOST_COLUMNS].reset_index(drop=True)
+
+
+def _jumps(values: Floats, table: pd.DataFrame) -> bool:
+    """Tell whether some column's mean at a value is far from what the values on either side predict."""
+    _, levels, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    used, scores = sizes >= _ROWS_A_CODE, _standard_scores(table)
+    if used.sum() < MAX_GUESSED_CATEGORIES // 2 or not scores:
         return False
-    distinct, counts = np.unique(values, return_counts=True)
-    if distinct[0] in _YOUNGEST and distinct[-1] <= _OLDEST:
-        return False  # adults' ages are the commonest attribute in numbers, and can be spread evenly
-    repeats = 1.25 if len(distinct) <= _FEW_CODES else 5
-    if len(distinct) > MAX_GUESSED_CATEGORIES and len(values) < repeats * len(distinct):
-        return False
-    if distinct[0] in (0, 1) and np.ptp(distinct) == len(distinct) - 1:
-        return True  # as an encoder numbers them, which may be in order of frequency
-    fifth = len(counts) // 5
-    return bool(min(counts[:fifth].sum(), counts[-fifth:].sum()) >= _THIN_TAIL * len(values))
+    means = np.array([np.bincount(levels, one) / sizes for one in scores])[:, used]
+    sizes = sizes[used]
+    noise = 1 / sizes[1:-1] + (1 / sizes[:-2] + 1 / sizes[2:]) / 4
+    statistics = (np.diff(means, 2) / 2) ** 2 @ (1 / noise)
+    unordered = (statistics - len(noise)) / (1.5 * np.sum(1 / noise))  # unrelated means give 1 + 2 / 4
+    between = (means**2 @ sizes - len(sizes)) / sizes.sum()
+    beyond_chance = chi2.sf(statistics / _OVERLAP, len(noise) / _OVERLAP) < _LEVEL / len(scores)
+    return bool((beyond_chance & (unordered > _UNORDERED * between)).any())
 
 
-def is_numeric(values: pd.Series | np.ndarray) -> bool:
-    """Tell whether a column holds numbers, dates or durations."""
-    if values.dtype.kind in "iufmM" or not isinstance(values, pd.Series):
-        return values.dtype.kind in "iufmM"
-    return is_time(values) or inferred_type(values) in _NUMBERS_AS_OBJECTS
-
-
-def is_fractional(values: pd.Series | np.ndarray) -> bool:
-    """Tell whether a column holds numbers that are not all whole."""
-    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+def _standard_scores(table: pd.DataFrame) -> list[Floats]:
+    """Return the ranks of each column of numbers, and an indicator of each common category, standardised."""
+    found = []
+    for _, column in table.items():
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        shares = np.bincount(codes) / len(codes)
+        if is_text(column):
+            common = np.flatnonzero((shares >= _LEAST_SHARE) & (shares <= 1 - _LEAST_SHARE))
+            found += [(codes == code).astype(float) for code in common]
+        elif shares.max() <= 1 - _LEAST_SHARE:
+            found.append(pd.Series(as_numbers(column)).rank(na_option="top").to_numpy())
+    return [(one - one.mean()) / one.std() for one in found if np.ptp(one)]
 
 
 def stated_kinds(kinds: Kinds, labels: Sequence[Any], keyword: str) -> list[str | None]:

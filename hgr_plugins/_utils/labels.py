@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.kinds import is_fractional, is_quantity
+from hgr_plugins._utils.columns import is_fractional
+from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.types import Codes
 
 _MAX_CLASSES = 25_000

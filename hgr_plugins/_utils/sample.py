@@ -14,17 +14,18 @@ from hgr_plugins._utils.columns import (
     as_column,
     as_columns,
     check_lengths,
+    check_same_order,
     check_weights,
-    warn_if_reordered,
 )
-from hgr_plugins._utils.copies import warn_if_copied
 from hgr_plugins._utils.grouping import Grouping
+from hgr_plugins._utils.repeats import read_subjects
+from hgr_plugins._utils.spellings import Spellings, merge_spellings
 from hgr_plugins._utils.tables import as_table
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS, Variable, warn_of_spellings
+from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils.variable import DEFAULT_BINS, Variable
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import OneGroupWarning
 
-UNCONSTRAINED = "so the fit is unconstrained"
 _ROLES = {"U": "X", "proba": "X", "y_true": "y"}
 _ROLES |= dict.fromkeys(["environments", "domains", "cues", "groups"], "sensitive_features")
 
@@ -40,6 +41,14 @@ class Sample:
     y_pred: pd.Series
     kept: np.ndarray  # which of the rows as given these are
     known: np.ndarray  # which of these the attribute is for
+    subjects: Codes | None  # as the user gave them
+    spellings: dict[str, Spellings]  # those that were merged, by argument
+
+    def attribute_table(self) -> pd.DataFrame | None:
+        """Return the attributes of all rows, with missing values where they are unknown."""
+        if self.attribute is None:
+            return None
+        return self.attribute.frame.set_axis(np.flatnonzero(self.known)).reindex(range(len(self.known)))
 
     def groups(self, n_bins: int = DEFAULT_BINS) -> Grouping:
         """Return the groups. Without an attribute, all rows are in one."""
@@ -49,7 +58,7 @@ class Sample:
 
     def warn_unconstrained(self) -> None:
         cause = "was not passed to fit" if self.attribute is None else "has only one group"
-        warn(f"sensitive_features {cause}, {UNCONSTRAINED}.")
+        warn(f"sensitive_features {cause}, so the fit is unconstrained.", OneGroupWarning)
 
 
 def read_sample(
@@ -62,30 +71,36 @@ def read_sample(
 ) -> Sample:
     """Check the arguments that hold a value for each row, which are matched by position.
 
-    ``arguments`` has them by the caller's own names, which errors repeat. Only the weights and those listed
-    as ``optional`` may be None. ``read_X`` turns X into the form that the caller works on. An attribute
-    that may be ``partly_known`` keeps only its complete rows.
+    ``arguments`` has them by the caller's own names, which errors repeat. Only the weights, the subjects and
+    those listed as ``optional`` may be None. ``read_X`` turns X into the form that the caller works on.
+    An attribute that may be ``partly_known`` keeps only its complete rows.
     """
     readers: dict[str, Callable[[Any, str], Any]] = {
         "X": lambda X, _: read_X(X),
         "y": as_column,
         "y_pred": as_column,
         "sensitive_features": partial(as_columns, allow_missing=partly_known),
+        "subjects": lambda subjects, _: read_subjects(subjects),
     }
     names = {_ROLES.get(name, name): name for name in arguments}
     parts = {
         role: read(arguments[names[role]], names[role])
         for role, read in readers.items()
-        if role in names and not (arguments[names[role]] is None and names[role] in optional)
+        if role in names and not (arguments[names[role]] is None and names[role] in (*optional, "subjects"))
     }
     n_rows = check_lengths(**{names[role]: part for role, part in parts.items()})
     weights = check_weights(arguments.get("sample_weight"), n_rows)
-    warn_if_reordered(**arguments)
+    check_same_order(**arguments)
     if not (kept := weights > 0).all():
         parts, weights = {role: select_rows(part, kept) for role, part in parts.items()}, weights[kept]
-    if "y" in parts:
-        warn_of_spellings(parts["y"], names["y"])
-    attribute = None
+    spellings = {}
+    if labels := [role for role in ("y", "y_pred") if role in parts and parts[role].dtype.kind in "OU"]:
+        # The true and the predicted labels must come to the same spelling.
+        together = pd.concat([parts[role] for role in labels], keys=labels)
+        together, spellings["y"] = merge_spellings(together.to_frame())
+        if spellings["y"]:
+            parts |= {role: together.iloc[:, 0][role].rename(parts[role].name) for role in labels}
+    attribute, subjects = None, parts.get("subjects")
     known = np.ones(len(weights), dtype=bool)
     if "sensitive_features" in parts:
         frame, name = parts["sensitive_features"], names["sensitive_features"]
@@ -93,8 +108,17 @@ def read_sample(
             if not known.any():
                 raise ValueError(f"{name} is missing in every row, so there are no groups to learn.")
             frame = frame[known].reset_index(drop=True).infer_objects()
-        attribute = Variable.read(frame, name, sensitive_type, "sensitive_type", is_attribute=True)
-    return Sample(parts.get("X"), parts.get("y"), attribute, weights, parts.get("y_pred"), kept, known)
+        frame, spellings[name] = merge_spellings(frame)
+        evidence = [parts[role] for role in ("X", "y", "y_pred") if role in parts]
+        if not known.all():
+            evidence = [select_rows(part, known) for part in evidence]
+        people = None if subjects is None else subjects[known]
+        attribute = Variable.read(
+            frame, name, sensitive_type, "sensitive_type", evidence, subjects=people, is_attribute=True
+        )
+    X, y, y_pred = (parts.get(role) for role in ("X", "y", "y_pred"))
+    merged = {name: found for name, found in spellings.items() if found}
+    return Sample(X, y, attribute, weights, y_pred, kept, known, subjects, merged)
 
 
 def read_fit(
@@ -104,6 +128,7 @@ def read_fit(
     sample_weight: Any = None,
     sensitive_type: Kinds = None,
     *,
+    subjects: Any = None,
     needs_y: bool = True,
     partly_known: bool = False,
     attribute_name: str = "sensitive_features",
@@ -114,12 +139,14 @@ def read_fit(
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     arguments = {"X": X, "y": y, attribute_name: sensitive_features, "sample_weight": sample_weight}
     sample = read_sample(
-        arguments, sensitive_type, optional=["y", attribute_name], partly_known=partly_known, read_X=read_X
+        arguments | {"subjects": subjects},
+        sensitive_type,
+        optional=["y", attribute_name],
+        partly_known=partly_known,
+        read_X=read_X,
     )
     if np.ndim(target := np.asarray(as_array(y))) == 2:
         column_or_1d(target, warn=True)  # scikit-learn's warning about y as a table
-    if sample.attribute and attribute_name == "sensitive_features":
-        warn_if_copied(sample.X[sample.known] if partly_known else sample.X, sample.attribute.frame)
     return sample
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hgr_plugins._utils.columns import as_array, warn_if_reordered
+from hgr_plugins._utils.columns import as_array, check_same_order
 
 
 class ScoresAnyLabels:
@@ -10,5 +10,5 @@ class ScoresAnyLabels:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy, or for a regressor R²."""
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
         return super().score(X, as_array(y), as_array(sample_weight))  # type: ignore[misc]

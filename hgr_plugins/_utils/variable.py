@@ -1,31 +1,35 @@
 """A variable of one or more columns, each of a known kind."""
 
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hgr_plugins._utils.codes import joint_codes, sorted_rows
-from hgr_plugins._utils.columns import as_columns, as_numbers, check_lengths, describe, warn_if_reordered
+from hgr_plugins._utils.columns import (
+    as_columns,
+    as_numbers,
+    check_lengths,
+    check_same_order,
+    describe,
+    is_fractional,
+    is_numeric,
+)
 from hgr_plugins._utils.grouping import Grouping, as_ranges
 from hgr_plugins._utils.kinds import (
     MAX_GUESSED_CATEGORIES,
     guess_kind,
-    is_fractional,
-    is_numeric,
     stated_kinds,
 )
+from hgr_plugins._utils.repeats import Repeats, find_repeats, read_subjects
 from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.spellings import merge_spellings
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.warn import warn
 
 MAX_GROUPS = 100
 DEFAULT_BINS = 5
-_MOST_SPELLINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,20 @@ class Variable:
 
     @classmethod
     def read(
-        cls, frame: pd.DataFrame, name: str, kinds: Kinds, keyword: str, *, is_attribute: bool = False
+        cls,
+        frame: pd.DataFrame,
+        name: str,
+        kinds: Kinds,
+        keyword: str,
+        evidence: Sequence[Any],
+        *,
+        subjects: Codes | None = None,
+        is_attribute: bool = False,
     ) -> "Variable":
-        """Settle each column's kind: by ``kinds``, the value of the argument ``keyword``, or by a guess."""
+        """Settle each column's kind: by ``kinds``, the value of the argument ``keyword``, or by a guess.
+
+        The guess looks at the ``evidence``, which is the other variables of the same rows.
+        """
         settled = []
         for (label, column), kind in zip(
             frame.items(), stated_kinds(kinds, list(frame), keyword), strict=True
@@ -51,9 +66,7 @@ class Variable:
                 except (TypeError, ValueError) as error:
                     message = f"{describe(keyword, label)} says 'continuous', but the values are not numbers."
                     raise ValueError(message) from error
-            settled.append(kind or guess_kind(column, describe(name, label), keyword))
-            if is_attribute:
-                warn_of_spellings(column, describe(name, label))
+            settled.append(kind or guess_kind(column, evidence, subjects=subjects))
         return cls(name, frame, tuple(settled))
 
     def columns(self) -> list[tuple[pd.Series, bool]]:
@@ -111,13 +124,34 @@ class Variable:
         return codes
 
 
-def read_variables(x: tuple[Any, Kinds], y: tuple[Any, Kinds], given: tuple[Any, Kinds]) -> list[Variable]:
-    """Read the arguments of a measure of dependence, each with its kinds. The third may be None."""
+def read_variables(
+    x: tuple[Any, Kinds], y: tuple[Any, Kinds], given: tuple[Any, Kinds], subjects: Any = None
+) -> tuple[list[Variable], Repeats]:
+    """Read the arguments of a measure of dependence, each with its kinds. The third may be None.
+
+    The variables hold no copies of rows. The repeats describe all the rows that were given.
+    """
     stated = {"x": x, "y": y} | ({} if given[0] is None else {"given": given})
-    frames = {name: as_columns(values, name, allow_missing=True) for name, (values, _) in stated.items()}
-    check_lengths(**frames)
-    warn_if_reordered(x=x[0], y=y[0], given=given[0])
-    return [Variable.read(frames[name], name, kinds, f"{name}_type") for name, (_, kinds) in stated.items()]
+    frames = {
+        name: merge_spellings(as_columns(values, name, allow_missing=True))[0]
+        for name, (values, _) in stated.items()
+    }
+    people = read_subjects(subjects)
+    check_lengths(**frames, subjects=people)
+    check_same_order(x=x[0], y=y[0], given=given[0], subjects=subjects)
+    variables = []
+    for name, (_, kinds) in stated.items():
+        others = [frame for other, frame in frames.items() if other != name]
+        variables.append(Variable.read(frames[name], name, kinds, f"{name}_type", others, subjects=people))
+    columns = [
+        column if continuous else column.astype("category")
+        for variable in variables
+        for column, continuous in variable.columns()
+    ]
+    repeats = find_repeats(pd.concat(columns, axis=1, ignore_index=True), subjects=people)
+    if not (kept := repeats.is_original).all():
+        variables = [replace(one, frame=one.frame[kept].reset_index(drop=True)) for one in variables]
+    return variables, repeats
 
 
 def refuse_continuous(frame: pd.DataFrame, name: str, remedy: str) -> None:
@@ -133,18 +167,4 @@ def _refuse_identifier(column: pd.Series, name: str, keyword: str) -> None:
         raise ValueError(
             f"{name} has a different value in every row, so it looks like a plain index or an identifier, "
             f"not a protected attribute.{remedy}"
-        )
-
-
-def warn_of_spellings(column: pd.Series, name: str) -> None:
-    """Warn of values that differ only in case, in spaces, or as text does from a number."""
-    if column.dtype.kind not in "OU":
-        return
-    alike = defaultdict(list)
-    for value in column.unique()[:_MOST_SPELLINGS].tolist():
-        alike[" ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())].append(value)
-    if clashes := [spellings for spellings in alike.values() if len(spellings) > 1]:
-        warn(
-            f"{name} holds {'; '.join(' and '.join(map(repr, one)) for one in clashes[:3])}, which count as "
-            "different values. If they are the same, spell them alike, as .str.strip().str.lower() does."
         )

@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from hgr_plugins.exceptions import FairnessWarning
-
 _LIBRARIES = ("hgr_plugins", "hgr_aif360", "hgr_domainbed", "hgr_pytorch_ood", "sklearn", "aif360", "torch")
-_expected: ContextVar[tuple[str, ...]] = ContextVar("expected", default=())
+_expected: ContextVar[tuple[type[Warning], ...]] = ContextVar("expected", default=())
 
 
-def warn(message: str, category: type[Warning] = FairnessWarning) -> None:
-    if is_expected(message):
+def warn(message: str, category: type[Warning]) -> None:
+    if issubclass(category, _expected.get()):
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
@@ -21,14 +19,10 @@ def warn(message: str, category: type[Warning] = FairnessWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
-def is_expected(message: str) -> bool:
-    return any(phrase in message for phrase in _expected.get())
-
-
 @contextmanager
-def expecting(*phrases: str) -> Iterator[None]:
-    """Leave out our warnings that hold one of these phrases. Unlike a filter, this spares other threads."""
-    token = _expected.set((*_expected.get(), *phrases))
+def expecting(*categories: type[Warning]) -> Iterator[None]:
+    """Leave out our warnings of these classes. Unlike a filter, this does not affect other threads."""
+    token = _expected.set((*_expected.get(), *categories))
     try:
         yield
     finally:

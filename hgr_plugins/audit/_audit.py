@@ -19,6 +19,7 @@ from hgr_plugins.audit._records import EMPTY, Records, listed, read_records, spe
 from hgr_plugins.audit._report import AuditReport, gather_tables
 from hgr_plugins.audit._section import Section
 from hgr_plugins.audit._tradeoff import noting, weigh_tradeoff
+from hgr_plugins.exceptions import AuditWarning
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion
 
 _THREE = {one.name: one for one in (INDEPENDENCE, SEPARATION, SUFFICIENCY)}
@@ -140,7 +141,7 @@ def audit(
     facts |= {"label": records.label and f"{label!r} is {listed(records.label.positive)}", "score": score}
     facts |= {"findings": findings, "notes": notes, "broken": broken, "limits": (min_ratio, max_gap)}
     for note in notes:
-        warn(note)
+        warn(note, AuditWarning)
     sentences = [line for lines in findings.values() for line in lines]
     return AuditReport(sentences, notes, broken, render_page(sections, facts), **gather_tables(sections))
 

@@ -12,6 +12,7 @@ from hgr_plugins._utils.warn import expecting
 from hgr_plugins.audit._divisions import Division
 from hgr_plugins.audit._records import EMPTY, MIN_ROWS
 from hgr_plugins.core import MaximalCorrelationResult, maximal_correlation
+from hgr_plugins.exceptions import EmptyGroupWarning
 from hgr_plugins.fairness import Criterion, fairness_gap, fairness_gap_interval
 
 CRITERIA_COLUMNS = ["attribute", "criterion", "rows", "gap", "gap_low", "gap_high", "hgr", "pvalue"]
@@ -41,7 +42,7 @@ def measure_criteria(
         if len(groups) < MIN_ROWS or strata.nunique().max() < 2:
             continue
         options: dict[str, Any] = {"criterion": criterion.name, "sensitive_type": "categorical"}
-        with expecting("is not compared at that value"):  # the table of rates has a dash there
+        with expecting(EmptyGroupWarning):  # the table of rates has a dash there
             gap = fairness_gap(y, decision, sensitive_features=groups, **options)
             interval = fairness_gap_interval(y, decision, sensitive_features=groups, **options)
         values = [

@@ -11,7 +11,7 @@ from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.grouping import as_ranges
 from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.types import Codes
-from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, Variable, warn_of_spellings
+from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, Variable
 from hgr_plugins.audit._records import MIN_ROWS, is_identifier, spelt
 
 UNKNOWN = "(unknown)"
@@ -41,9 +41,8 @@ def default_min_rows(n_rows: int) -> int:
 
 def divide(attributes: pd.DataFrame, min_rows: int) -> list[Division]:
     """Divide by each attribute, then by each pair, and then by all."""
-    for name, column in attributes.items():
+    for _, column in attributes.items():
         _check_attribute(column)
-        warn_of_spellings(column.dropna().astype(object), repr(name))
     groups = pd.DataFrame({name: as_groups(column, DEFAULT_BINS) for name, column in attributes.items()})
     sizes = sorted({1, min(2, groups.shape[1]), groups.shape[1]})
     return [_cross(groups[list(names)], min_rows) for size in sizes for names in combinations(groups, size)]

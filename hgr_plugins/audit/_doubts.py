@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_fractional, is_numeric, is_quantity
+from hgr_plugins._utils.columns import is_fractional, is_numeric
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_quantity
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.audit._records import Records
 

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from hgr_plugins._utils.columns import as_numbers, is_time
-from hgr_plugins._utils.kinds import is_fractional, is_numeric
+from hgr_plugins._utils.columns import as_numbers, is_fractional, is_numeric, is_time
 from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._criteria import NO_DEPENDENCE, dependence, kind_of

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.columns import as_array, as_columns, as_numbers, is_time
+from hgr_plugins._utils.columns import (
+    as_array,
+    as_columns,
+    as_numbers,
+    is_fractional,
+    is_numeric,
+    is_text,
+    is_time,
+)
 from hgr_plugins._utils.copies import copied_columns
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES, is_fractional, is_numeric
+from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+from hgr_plugins._utils.spellings import respell, usual_spellings
 from hgr_plugins._utils.types import Codes, Floats
 
 MIN_ROWS, MAX_ROWS, _MAX_COLUMNS, _MAX_CELLS = 8, 5_000_000, 2000, 100_000_000
@@ -80,6 +89,9 @@ def read_records(
     table = table.astype(dict.fromkeys(categorical, "category"))
 
     notes: list[str] = []
+    for name in [name for name in attributes if is_text(table[name])]:
+        table[name], changes = respell(table[name], usual_spellings(table[name]))
+        notes += [f"In {name!r}, {old!r} counts as {new!r}." for old, new in list(changes.items())[:_LISTED]]
     outcomes = _read_outcomes(table, roles, positive, label_positive, notes)
     kept = np.ones(len(table), dtype=bool)
     for name in [roles[role] for role in ("decision", "score") if role in roles]:

@@ -51,7 +51,7 @@ def noting(notes: list[str]) -> Iterator[None]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FairnessWarning)
         yield
-    notes += dict.fromkeys(str(one.message) for one in caught if one.category is FairnessWarning)
+    notes += dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, FairnessWarning))
 
 
 def weigh_tradeoff(
@@ -85,7 +85,7 @@ def weigh_tradeoff(
     except ValueError as error:  # the rest of the audit stands without it
         return str(error).rstrip(".")
     decisions = decided[rows.index] == YES
-    with expecting(""):  # the fit has said the same of these groups
+    with expecting(FairnessWarning):  # the fit has said the same of these groups
         gap = fairness_gap(
             y, decisions, sensitive_features=rows[attribute], criterion=criterion.name, sensitive_type=kind
         )

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.settings import check_level
-from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import Variable, read_variables
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
@@ -91,11 +91,12 @@ def maximal_correlation(
     x_type: Kinds = None,
     y_type: Kinds = None,
     given_type: Kinds = None,
+    subjects: Any = None,
 ) -> MaximalCorrelationResult:
     """Estimate ``sup corr(f(x), g(y))`` over all functions, and test for independence.
 
     The functions are learned on four fifths of the rows and correlated on the rest, in turn, so independent
-    variables score near zero. The rows must be independent draws.
+    variables score near zero. Copies of a row count once.
 
     Parameters
     ----------
@@ -107,7 +108,9 @@ def maximal_correlation(
     random_state : int, RandomState or None, default=0
         Decides the folds.
     x_type, y_type, given_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-        Overrides the guess that numbers with more than 20 distinct values are continuous.
+        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be codes.
+    subjects : array-like of shape (n_rows,), optional
+        Whose row each is. A subject's rows stay in one fold, and count once as evidence.
 
     Returns
     -------
@@ -128,21 +131,26 @@ def maximal_correlation(
     >>> print(f"HGR {maximal_correlation(x, np.cos(x)).statistic:.1f}")
     HGR 1.0
     """
-    variables = read_variables((x, x_type), (y, y_type), (given, given_type))
-    if (n_rows := len(variables[0].frame)) < _MIN_ROWS:
-        raise ValueError(f"x and y have {n_rows} rows; scoring held-out rows takes at least {_MIN_ROWS}.")
+    variables, repeats = read_variables((x, x_type), (y, y_type), (given, given_type), subjects)
+    people, places = joint_codes(repeats.subjects[repeats.is_original]), repeats.places
+    if (n_people := people.max() + 1) < _MIN_ROWS:
+        counted = "rows" if repeats.independent else "subjects or distinct rows"
+        raise ValueError(
+            f"x and y have {n_people} {counted}; scoring held-out rows takes at least {_MIN_ROWS}."
+        )
     factors = {variable.name: _factors(variable) for variable in variables}
     if constant := [name for name in "xy" if not factors[name]]:
         warnings.warn(f"{constant[0]} is constant, so the maximal correlation is zero.", stacklevel=2)
-        return MaximalCorrelationResult(0.0, 1.0, 0.0, np.zeros(n_rows), np.zeros(n_rows))
+        return MaximalCorrelationResult(0.0, 1.0, 0.0, np.zeros(len(places)), np.zeros(len(places)))
 
     random = check_random_state(random_state)
-    order = random.permutation(n_rows)
-    folds = [np.sort(rows) for rows in np.array_split(order, np.clip(n_rows // 10, 2, _MAX_FOLDS))]
-    result = _score_folds(_pairs(factors, folds, random), folds)
+    parts = np.array_split(random.permutation(n_people), np.clip(n_people // 10, 2, _MAX_FOLDS))
+    folds = [np.flatnonzero(np.isin(people, part, kind="table")) for part in parts]
+    result = _score_folds(_pairs(factors, folds, random), folds, people)
     windows = (rows for factor in factors.get("given", []) if factor.continuous for rows in _windows(factor))
-    local = (np.stack([result.x_scores[rows], result.y_scores[rows]]) for rows in windows)
-    return replace(result, _local=tuple(_correlation(scores, scores.shape[1]) for scores in local))
+    scores = np.stack([result.x_scores, result.y_scores])
+    local = tuple(_correlation(scores[:, rows], len(rows), people[rows]) for rows in windows)
+    return replace(result, x_scores=scores[0, places], y_scores=scores[1, places], _local=local)
 
 
 def _windows(quantity: Factor) -> list[np.ndarray]:
@@ -185,7 +193,9 @@ def _pairs(
     return BasisPairs(x, y, given, folds)
 
 
-def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> MaximalCorrelationResult:
+def _score_folds(
+    finder: BasisPairs | TablePairs, folds: list[np.ndarray], people: Codes
+) -> MaximalCorrelationResult:
     """Score each fold with functions from all the others; test it with functions from the earlier ones.
 
     Scores of the first kind use the most data but depend on each other. Under independence those of the
@@ -202,21 +212,25 @@ def _score_folds(finder: BasisPairs | TablePairs, folds: list[np.ndarray]) -> Ma
         f, g = finder.scores(pairs, fold)
         fitted[:, rows], held_out[:, rows] = (f[0], g[0]), (f[1], g[1])
         if fold:
-            evidence[fold] = _z_score(f[-1], g[-1], finder.degrees_of_freedom(fold))
+            evidence[fold] = _z_score(f[-1], g[-1], finder.degrees_of_freedom(fold), people[rows])
 
     weights = np.sqrt(everything)  # later folds are tested with better functions
     pvalue = norm.sf(weights @ evidence / np.linalg.norm(weights)) if evidence.any() else 1.0
-    correlation, error = _correlation(held_out, sum(finder.degrees_of_freedom(fold) for fold in everything))
+    correlation, error = _correlation(
+        held_out, sum(finder.degrees_of_freedom(fold) for fold in everything), people
+    )
     return MaximalCorrelationResult(correlation, float(pvalue), error, *_unit_variance(fitted))
 
 
-def _correlation(scores: Floats, freedom: float) -> tuple[float, float]:
+def _correlation(scores: Floats, freedom: float, people: Codes) -> tuple[float, float]:
     """Return the correlation of two rows of centred scores, within [0, 1], and its standard error."""
     f, g = _unit_variance(scores)
     correlation = float(np.mean(f * g))
     influence = f * g - correlation * (f**2 + g**2) / 2
     # The second term stands in for the first where few rows make that unreliable.
-    error = np.sqrt(max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom)
+    error = np.sqrt(
+        max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom * _design_effect(influence, people)
+    )
     return min(max(correlation, 0.0), 1.0), float(error)
 
 
@@ -225,8 +239,14 @@ def _unit_variance(scores: Floats) -> Floats:
     return scores / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
-def _z_score(f: Floats, g: Floats, freedom: float) -> float:
+def _z_score(f: Floats, g: Floats, freedom: float, people: Codes) -> float:
     f, g = _unit_variance(np.stack([f, g]))
     # The products' own variance allows for a spread that changes with the conditioning variable. It is too
     # small when rare categories happen not to meet, hence the floor at its value under independence.
-    return float(np.mean(f * g) * np.sqrt(freedom / max(np.var(f * g), 1)))
+    return float(np.mean(f * g) * np.sqrt(freedom / max(np.var(f * g), 1) / _design_effect(f * g, people)))
+
+
+def _design_effect(values: Floats, people: Codes) -> float:
+    """Return the factor by which the likeness of each subject's rows inflates the variance of a mean."""
+    centred = values - values.mean()
+    return max(float(np.sum(np.bincount(people, centred) ** 2) / (centred @ centred or 1)), 1.0)

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hgr_plugins._utils.columns import as_columns, check_lengths, check_weights, warn_if_reordered
+from hgr_plugins._utils.columns import as_columns, check_lengths, check_same_order, check_weights
 from hgr_plugins._utils.types import Codes
 
 
@@ -42,7 +42,7 @@ class JointCounts:
     @classmethod
     def from_data(cls, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> "JointCounts":
         """Count the rows. Each distinct value, or row of values, is a category."""
-        warn_if_reordered(X=X, y=y, sample_weight=sample_weight)
+        check_same_order(X=X, y=y, sample_weight=sample_weight)
         X, y = as_columns(X, "X"), as_columns(y, "y")
         check_lengths(X=X, y=y)
         weights = check_weights(sample_weight, len(X))

@@ -54,7 +54,7 @@ def mutual_information(
     >>> round(mutual_information(x, 0.8 * x + 0.6 * noise), 1)  # the truth is -log(0.6) = 0.51
     0.5
     """
-    variables = read_variables((x, x_type), (y, y_type), (given, given_type))
+    variables = read_variables((x, x_type), (y, y_type), (given, given_type))[0]
     if (n_rows := len(variables[0].frame)) <= check_count(n_neighbors, "n_neighbors", 1):
         raise ValueError(f"n_neighbors={n_neighbors} needs more rows than that; x and y have {n_rows}.")
     a, b, *c = map(_coordinates, variables)

@@ -3,7 +3,7 @@
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._audit import audit_representation
 from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
-from hgr_plugins.fairness._classifier import FairClassifier
+from hgr_plugins.fairness._classifier import FairClassifier, out_of_fold_probabilities
 from hgr_plugins.fairness._criteria import (
     CRITERIA,
     EQUAL_OPPORTUNITY,
@@ -18,6 +18,7 @@ from hgr_plugins.fairness._environments import as_logits, exact_environments, sc
 from hgr_plugins.fairness._eraser import ConceptEraser
 from hgr_plugins.fairness._frozen import FrozenClasses
 from hgr_plugins.fairness._inferred import GroupPredictor
+from hgr_plugins.fairness._inspection import constrained_widths
 from hgr_plugins.fairness._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._metrics import (
     discrimination,
@@ -30,7 +31,6 @@ from hgr_plugins.fairness._metrics import (
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
-from hgr_plugins.fairness._postprocessor import fill_in_defaults
 from hgr_plugins.fairness._regressor import FairRegressor
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,

@@ -10,9 +10,10 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
 from hgr_plugins._utils.columns import as_columns, as_numbers, describe
 from hgr_plugins._utils.kinds import is_quantity
+from hgr_plugins._utils.repeats import find_repeats, folds_by_subject
 from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.tables import TableEncoder
-from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import Variable
 from hgr_plugins.core import mutual_information
 
@@ -27,6 +28,7 @@ def audit_representation(
     sensitive_type: Kinds = None,
     y_type: Kinds = None,
     random_state: Any = 0,
+    subjects: Any = None,
 ) -> pd.Series:
     """Train gradient boosting to recover the attribute, and y, from a representation of held-out rows.
 
@@ -37,6 +39,8 @@ def audit_representation(
     U : array-like of shape (n_rows, n_features)
     y : array-like of shape (n_rows,), optional
     sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+    subjects : array-like of shape (n_rows,), optional
+        Whose row each is. A subject's rows stay in one fold, and so do copies.
 
     Returns
     -------
@@ -60,7 +64,7 @@ def audit_representation(
     0.9
     """
     sample = read_sample(
-        {"U": U, "y": y, "sensitive_features": sensitive_features},
+        {"U": U, "y": y, "sensitive_features": sensitive_features, "subjects": subjects},
         sensitive_type,
         optional=["y"],
         read_X=partial(as_columns, name="U", allow_missing=True),
@@ -70,34 +74,44 @@ def audit_representation(
         raise ValueError("sensitive_features has only one group, so there is nothing to recover.")
     features = np.asarray(TableEncoder(u, native=False, impute=True).transform(u))
     u_type = ["continuous" if is_quantity(column) else "categorical" for _, column in u.items()]
-    scores = {}
+    repeats, scores = find_repeats(u, sample.y, d.frame, sample.subjects), {}
+    attack = partial(_attack, features, subjects=repeats.subjects, random_state=random_state)
+    one_each = repeats.first_of_subjects  # the estimate of information takes neighbours for independent rows
     if (groups := d.categories()) is not None:
-        scores["attacker_auc"] = _attack(features, groups, "roc_auc_ovr", d.name, random_state)
+        scores["attacker_auc"] = attack(groups, "roc_auc_ovr", d.name)
     if d.quantities():
         scores["attacker_r2"] = max(
-            _attack(features, as_numbers(column), "r2", describe(d.name, column.name), random_state)
-            for column in d.quantities()
+            attack(as_numbers(column), "r2", describe(d.name, column.name)) for column in d.quantities()
         )
-    scores["information_d"] = mutual_information(u, d.frame, x_type=u_type, y_type=d.kinds)
+    scores["information_d"] = mutual_information(
+        u.iloc[one_each], d.frame.iloc[one_each], x_type=u_type, y_type=d.kinds
+    )
     if sample.y is not None:
-        target = Variable.read(sample.y.to_frame(), "y", y_type, "y_type")
+        target = Variable.read(sample.y.to_frame(), "y", y_type, "y_type", [u], subjects=sample.subjects)
         classes = target.categories()
         values, scoring = (as_numbers(sample.y), "r2") if classes is None else (classes, "accuracy")
-        scores[scoring] = _attack(features, values, scoring, "y", random_state)
-        scores["information_y"] = mutual_information(u, sample.y, x_type=u_type, y_type=target.kinds)
+        scores[scoring] = attack(values, scoring, "y")
+        scores["information_y"] = mutual_information(
+            u.iloc[one_each], sample.y.iloc[one_each], x_type=u_type, y_type=target.kinds
+        )
     return pd.Series(scores)
 
 
-def _attack(features: Floats, values: np.ndarray, scoring: str, name: str, random_state: Any) -> float:
+def _attack(
+    features: Floats, values: np.ndarray, scoring: str, name: str, subjects: Codes, random_state: Any
+) -> float:
+    one_each = values[np.unique(subjects, return_index=True)[1]]
     if scoring == "r2":
-        learner, folds, fewest = HistGradientBoostingRegressor, KFold, len(values) // 2
+        learner, folds, fewest = HistGradientBoostingRegressor, KFold, len(one_each) // 2
     else:
-        learner, folds, fewest = HistGradientBoostingClassifier, StratifiedKFold, np.bincount(values).min()
+        learner, folds, fewest = HistGradientBoostingClassifier, StratifiedKFold, np.bincount(one_each).min()
     if fewest < _FOLDS or not np.ptp(values):
         raise ValueError(
             f"{name} has too few rows of some value to score in {_FOLDS} folds. Merge rare ones."
         )
-    cv = folds(_FOLDS, shuffle=True, random_state=random_state)
+    cv = folds_by_subject(_FOLDS, values * (scoring != "r2"), subjects) or folds(
+        _FOLDS, shuffle=True, random_state=random_state
+    )
     # Without early stopping the attacker overfits a small table, and U looks safer than it is.
     model = learner(early_stopping=bool(fewest >= 30), random_state=random_state)
     return float(cross_val_score(model, features, values, scoring=scoring, cv=cv, error_score="raise").mean())

@@ -8,8 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._utils.repeats import Repeats
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.scoring import ScoresAnyLabels
+from hgr_plugins._utils.settings import check_flag
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins.fairness._cohort import Cohort
@@ -20,6 +23,7 @@ class BaseFairEstimator(BaseEstimator):
 
     __metadata_request__fit = {"sensitive_features": True}
     sensitive_type: Kinds
+    drop_prot_attr: bool
     _labels: pd.Index | None = None  # of the columns of X
 
     def _as_table(self, X: Any) -> Any:
@@ -27,17 +31,24 @@ class BaseFairEstimator(BaseEstimator):
 
     def _read(self, X: Any) -> Any:
         check_is_fitted(self, "groups_")
-        X = validate_data(self, self._as_table(X), reset=False, skip_check_array=True)
+        X = self._cleaner.completed(self._as_table(X), self._labels)
+        X = validate_data(self, X, reset=False, skip_check_array=True)
         labels = getattr(self, "feature_names_in_", self._labels)
         # scikit-learn has just warned if only one side has names. The learner need not refuse them as well.
         if isinstance(X, pd.DataFrame) and labels is not None and not all(label in X for label in labels):
-            return X.set_axis(labels, axis=1)
-        return X
+            X = X.set_axis(labels, axis=1)
+        return self._cleaner.transform(X)
+
+    def _clean(self, sample: Sample, keep_prose: bool = False) -> tuple[Any, Repeats]:
+        """Learn which columns to leave out. Return X without them, and which of its rows repeat."""
+        self._cleaner, drop = TableCleaner(), check_flag(self.drop_prot_attr, "drop_prot_attr")
+        return self._cleaner.fit_transform(sample, drop_attribute=drop, keep_prose=keep_prose)
 
     def _describe(self, sample: Sample, cohort: Cohort) -> None:
         """Set the attributes that describe the training data."""
         validate_data(self, sample.X, skip_check_array=True)
         self._labels = getattr(sample.X, "columns", None)
+        record_cleaning(self, self._cleaner, sample)
         self.groups_ = cohort.grouping.listed(
             counted=bool(sample.attribute and sample.attribute.quantities())
         )
@@ -53,7 +64,7 @@ class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
-        return self._probabilities(self._read(X), X)[:, self._class_order]
+        return self._probabilities(self._read(X), self._cleaner.respelled(X))[:, self._class_order]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class. This is deterministic, and needs no protected attribute."""

@@ -1,64 +1,67 @@
 """Fair classification of any table with any base learner."""
 
 import copy
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import _safe_indexing
 
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._criteria import read_criterion
+from hgr_plugins.fairness._calibration import Scaling, calibrated, logarithms
 from hgr_plugins.fairness._explain import explanation
-from hgr_plugins.fairness._frontier import MEASURES, Frontier, Rule
+from hgr_plugins.fairness._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._frozen import FrozenClasses
-from hgr_plugins.fairness._learners import (
-    check_fit_parameters,
-    learner_of_groups,
-    warn_if_reweighted,
-    warn_if_unweighted,
-)
-from hgr_plugins.fairness._membership import warn_if_unlike
-from hgr_plugins.fairness._policy import BOUNDS, OPTIONS, Policy
+from hgr_plugins.fairness._inspection import states_tradeoff
+from hgr_plugins.fairness._learners import FitParameters
+from hgr_plugins.fairness._measures import MEASURES, gap_interval, list_rates
+from hgr_plugins.fairness._membership import check_missing_at_random
+from hgr_plugins.fairness._memorised import refuse_memorised_rows
+from hgr_plugins.fairness._policy import BOUNDS, FORMAT_VERSION, OPTIONS, Classes, Policy
 from hgr_plugins.fairness._posteriors import (
     MAX_SEED,
-    Fitting,
+    DecidingModel,
     Model,
     Posteriors,
+    Predictor,
     class_target,
-    cross_fit,
+    fit_classes,
+    fit_groups,
     joint,
     plain_fit,
     where_rows_repeat,
 )
-from hgr_plugins.fairness._postprocessor import BasePostProcessor, fill_in_defaults
+from hgr_plugins.fairness._postprocessor import BasePostProcessor, Training
+from hgr_plugins.fairness._stored import upgrade_classifier
 from hgr_plugins.fairness._verdict import checked_rule
 
-_PROBED_ROWS = 400
+_OVERSAMPLED = 1.25  # how many times as often one class must be copied as another, for that to be meant
 
 
 class FairClassifier(BaseFairClassifier, BasePostProcessor):
-    """The most accurate deterministic rule whose gap between groups is within a bound.
+    """An accurate and useful deterministic rule whose gap between groups is within a bound.
 
-    The base learner estimates P(class, group | x) by cross-fitting. The rule is linear in those posteriors,
-    and is chosen on out-of-fold rows. One fit therefore holds every trade-off: see ``frontier_`` and ``at``.
-    The attribute is not needed at prediction.
+    The base learner estimates P(class | x), and boosting P(group | x), by cross-fitting. The rule is linear in
+    those posteriors, and is chosen on out-of-fold rows. One fit therefore holds every trade-off: see
+    ``frontier_`` and ``at``. The attribute is not needed at prediction.
 
     Parameters
     ----------
     estimator : classifier, optional
-        Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, never changed.
+        Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, and fitted to y only.
         A ``FrozenEstimator`` is not fitted again, and gets X as you give it; use rows that it has not seen.
     criterion : {"independence", "separation", "sufficiency", "equal_opportunity"}, default="independence"
         The gap is the largest difference between two groups in, respectively, a selection rate, a selection
         rate within a true class, a true-class rate within a decision, or the true positive rate.
     max_gap : float, optional
-        The bound on the gap. It is 0.02 when none of this, ``min_ratio`` and ``strength`` is given.
+        The bound on the gap. When none of this, ``min_ratio`` and ``strength`` is given, it is 0.02, and for
+        independence each group must also get each of two decisions at four fifths of any other's rate.
     min_ratio : float, optional
         The least that one group's rate of ``pos_label`` may be, as a share of another's, such as 0.8.
     strength : float, optional
@@ -66,10 +69,13 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         That equalises mean scores, not decisions, so some gap can remain however large it is. It is not on
         the scale of the networks' ``strength``.
     pos_label : label, optional
-        The favourable class. By default the later of two, with a warning unless that is 1 or True.
-    costs : array-like of shape (n_classes, n_classes), optional
-        ``costs[true][decided]``, in the order of ``classes_``. The rule then has the least expected cost
-        within the bound. Unlike ``sample_weight``, this does not change how the gap is counted.
+        The favourable class. It is needed for a ratio, a selection rate and equal opportunity, unless it is
+        1 or True beside 0, −1 or False.
+    costs : {"equal", "balanced"} or array-like of shape (n_classes, n_classes), optional
+        The rule has the least expected cost within the bound: plain accuracy, balanced accuracy, or
+        ``costs[true][decided]`` in the order of ``classes_``. By default, it is the most accurate of the rules
+        that keep three quarters of the best lead in balanced accuracy within the bound. A learner that is
+        frozen, or has class weights or a threshold, keeps its own trade-off instead.
     selection_rate : float, optional
         The share of all rows that are to get ``pos_label``.
     confidence : float, optional
@@ -78,6 +84,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         Whether several attributes are crossed. If not, the bound holds for each by itself.
     min_group_size : float, default=0
         A group with fewer rows, or below 1 a smaller share of them, is listed in ``rates_`` but not bounded.
+        Other small groups get a bound that is wider by their sampling error, except with ``confidence``.
     missing_attribute : {"raise", "infer"}, default="raise"
         With ``"infer"``, rows whose attribute is missing teach only the class. It must be missing at random.
     adjustment_excludes : list of column labels, optional
@@ -85,7 +92,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     random_state : int, RandomState or None, default=0
         Decides the folds, and seeds a base learner that has no seed.
     sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-        Overrides the guess that an attribute of more than 20 distinct numbers is continuous.
+        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be codes.
     n_bins : int, default=5
         A continuous attribute is cut at its quantiles into this many groups.
     n_folds : int, optional
@@ -99,18 +106,34 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         has an encoder or a ``ColumnTransformer`` of its own.
     verbose : bool, default=False
         Whether to show progress bars.
+    drop_prot_attr : bool, default=True
+        Whether to leave out the columns of X that have an attribute's name, or merely recode one.
+    keep_rows : bool, default=False
+        Whether a saved model holds each training row's label, group and posteriors. Without them, ``at`` can
+        change only the value of the bound after loading.
 
     Attributes
     ----------
     frontier_ : DataFrame
         A row for each of some twenty values of the bound (or ``strength``), measured on out-of-fold rows:
-        ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), and ``hgr``, the criterion's
-        maximal correlation. Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty
-        when there is only one group.
+        ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), ``hgr``, the criterion's maximal
+        correlation, ``balanced_accuracy``, and the ``recall`` of ``pos_label``, or else of 1 or the rarest class.
+        Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty with only one group.
     rates_ : DataFrame
-        Each group's rows, whether it is ``bounded``, and its out-of-fold rates of ``pos_label``.
+        Each group's rows, whether it is ``bounded``, the ``bound`` that it got, and its out-of-fold rates of
+        ``pos_label``, which by default is the last class.
     gap_ : float
-        The out-of-fold gap of the rule in use.
+        The out-of-fold gap of the rule in use, between the groups that hold the stated bound.
+    gap_interval_ : tuple of (low, high)
+        Its 95% interval, which also covers the small groups.
+    costs_ : ndarray of shape (n_classes, n_classes)
+        The costs that were used, as ``costs_[true][decided]``.
+    dropped_columns_ : dict
+        The columns of X that no model reads, each with the reason: ``"identifier"`` or ``"attribute"``.
+    merged_spellings_ : dict
+        For each argument, the spellings that were replaced, and by what.
+    n_copies_ : int
+        How many rows were copies of others, and were not counted again.
     groups_ : DataFrame
         The attributes' values, or ranges, that define each group, sorted. With ranges, also its ``rows``.
     classes_, n_features_in_, feature_names_in_
@@ -119,13 +142,12 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     Raises
     ------
     ValueError
-        When no rule meets ``min_ratio``, ``selection_rate`` or ``confidence``. It names the nearest that can.
+        When no rule meets the policy. It names the nearest request that can be met.
 
     Warns
     -----
-    FairnessWarning
-        When no rule meets ``max_gap``, the bound is below the sampling error, or the rule is no better than
-        a constant one; and when X holds the attribute itself.
+    ConstantModelWarning
+        When the best rule within the bound is no better than a constant one.
 
     References
     ----------
@@ -163,7 +185,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         encode: bool | str = "auto",
         min_ratio: float | None = None,
         pos_label: Any = None,
-        costs: ArrayLike | None = None,
+        costs: str | ArrayLike | None = None,
         selection_rate: float | None = None,
         confidence: float | None = None,
         intersections: bool = True,
@@ -171,6 +193,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         missing_attribute: str = "raise",
         adjustment_excludes: Any = None,
         verbose: bool = False,
+        drop_prot_attr: bool = True,
+        keep_rows: bool = False,
     ) -> None:
         self.estimator = estimator
         self.criterion = criterion
@@ -192,64 +216,12 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self.missing_attribute = missing_attribute
         self.adjustment_excludes = adjustment_excludes
         self.verbose = verbose
+        self.drop_prot_attr = drop_prot_attr
+        self.keep_rows = keep_rows
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        fill_in_defaults(self, state)
         super().__setstate__(state)
-        if "_chosen" in state:  # format version 1
-            self._policy = Policy(read_criterion(self.criterion)).at(*self.__dict__.pop("_chosen"))
-            self._frontier = self._frontier and self._frontier.under(self._policy)
-            self._frozen, self._blanks, self._group_encoder = None, {}, self._encoder
-            self._group_names = self._frontier.cohort.grouping.values() if self._frontier else [0]
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        group_probabilities: Any = None,
-        **fit_params: Any,
-    ) -> "FairClassifier":
-        """Fit the posteriors and choose the rule.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
-            It may hold text, categories and missing values.
-        y : array-like of shape (n_rows,)
-        sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes), optional
-            Several attributes are crossed. Without it, the fit warns and is unconstrained.
-        sample_weight : array-like of shape (n_rows,), optional
-            Weights count in the accuracy and in the gap alike.
-        group_probabilities : array-like of shape (n_rows, n_groups), optional
-            In place of ``sensitive_features``. The gap that they show can understate the true one.
-        **fit_params
-            Settings for every fit of the base learner, and a splitter's ``groups``. Other data, such as an
-            ``eval_set``, is refused: the learner is fitted to the groups too.
-
-        All arguments are matched by position, not by index.
-        """
-        random = check_random_state(self.random_state)
-        sample, cohort = self._read_rows(X, y, sensitive_features, sample_weight, group_probabilities)
-        policy, learner = self._read_policy(cohort.labels), self._learner()
-        policy.check(cohort)
-        parameters = check_fit_parameters(learner, fit_params, sample.kept)
-        warn_if_unweighted(learner, cohort.weights)
-        self._frozen = None if learner is self.estimator else FrozenClasses(self.estimator, cohort.labels)
-        classes = self._frozen.probabilities(X)[sample.kept] if self._frozen else None
-        self._fit_encoders(sample.X, learner_of_groups(learner) is None)
-        inputs = self._inputs(sample.X)
-        self._model = self._frontier = None
-        if cohort.n_groups > 1 or policy.selection_rate:
-            self._cross_fit(inputs, classes, cohort, policy, parameters, self._fitting(cohort, random))
-        elif not self._frozen:
-            target = class_target(learner, cohort, parameters)
-            self._model = plain_fit(Model, target, inputs[0], cohort.weights, random.randint(MAX_SEED))
-        self._choose(policy, cohort.n_classes)
-        self._describe(sample, cohort)
-        return self
+        upgrade_classifier(self)
 
     def at(
         self, *, max_gap: float | None = None, strength: float | None = None, **changes: Any
@@ -261,7 +233,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         ``criterion``, ``pos_label``, ``costs``, ``selection_rate``, ``confidence``, ``intersections`` and
         ``min_group_size`` stay as they are unless you name them, and None lifts one.
         """
-        self._training_rows()
+        self._fitted_frontier()
         self._check_changes(changes, (*BOUNDS, *OPTIONS))
         named = {"max_gap": max_gap, "min_ratio": changes.get("min_ratio"), "strength": strength}
         if bounds := {name: value for name, value in named.items() if value is not None}:
@@ -269,25 +241,48 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         if not changes:
             raise ValueError("at() needs max_gap or strength, or another part of the policy.")
         other = copy.copy(self).set_params(**changes)
-        other._choose(other._read_policy(self.classes_[np.argsort(self._class_order)]), len(self.classes_))
+        other._choose(other._read_policy(self._policy.format_version))
         return other
 
     @property
     def frontier_(self) -> pd.DataFrame:
-        if self._training_rows() is None:
-            return pd.DataFrame(columns=[self._policy.varied, *MEASURES], dtype=float)
+        if self._fitted_frontier() is None:
+            return pd.DataFrame(
+                columns=[self._policy.varied, *MEASURES, "balanced_accuracy", "recall"], dtype=float
+            )
         return self._frontier.table()
 
     @property
     def rates_(self) -> pd.DataFrame:
-        return pd.DataFrame() if self._training_rows() is None else self._frontier.rates()
+        if (frontier := self._fitted_frontier()) is None:
+            return pd.DataFrame()
+        return list_rates(frontier.counts(frontier.matrix()), frontier.cohort, self._policy)
+
+    @property
+    def gap_interval_(self) -> ConfidenceInterval:
+        if (frontier := self._fitted_frontier()) is None:
+            return ConfidenceInterval(0.0, 0.0)
+        return ConfidenceInterval(
+            *gap_interval(frontier.counts(frontier.matrix()), frontier.cohort, self._policy)[1:]
+        )
+
+    def class_probabilities(self, X: Any) -> Floats:
+        """Return the learner's calibrated P(class | x) for each of ``classes_``, before any adjustment.
+
+        Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it.
+        """
+        table = self._read(X)
+        return self._class_probabilities(self._inputs(table), self._cleaner.respelled(X))[
+            :, self._class_order
+        ]
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Show what the policy does to each row.
 
         The columns are the ``unconstrained`` decision, at the same costs; our ``decision``; the
         ``adjustment`` added to the probability of ``pos_label`` (without one, of the later of two classes, or
-        else of the decision); and the ``inferred_group`` with its ``group_probability``. ``attrs["drivers"]``
+        else of the decision); and the ``inferred_group`` with its ``group_probability``; and the calibrated
+        ``probability`` of that same class, which ``label`` names. ``attrs["drivers"]``
         says for each column, largest first, how far the adjustment moves on average when rows of X swap their
         values in it.
         """
@@ -295,9 +290,11 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         if not isinstance(self._model, Posteriors):
             raise ValueError("The fit had only one group, so there is no adjustment to explain.")
         inputs = self._inputs(table)
-        classes, of_group = self._model.factors(inputs, self._frozen and self._frozen.probabilities(X))
+        classes, of_group = self._model.factors(
+            inputs, self._frozen and self._frozen.probabilities(self._cleaner.respelled(X))
+        )
         posteriors = joint(classes, [one.probabilities(inputs[1]) for one in of_group])
-        rule, free = cast(Rule, self._rule), Rule(self._policy.gains(len(self.classes_)), classes)
+        rule, free = cast(Rule, self._rule), Rule(self._unconstrained, 1)
         places = {
             "unconstrained": free.probabilities(classes)[:, self._class_order].argmax(axis=1),
             "decision": rule.probabilities(posteriors)[:, self._class_order].argmax(axis=1),
@@ -311,7 +308,12 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
         decided = {name: self.classes_[place] for name, place in places.items()}
         groups = pd.DataFrame(posteriors.reshape(*classes.shape, -1).sum(axis=1))
-        return explanation(table, decided, groups.set_axis(self._group_names, axis=1), adjustments)
+        shown = explanation(table, decided, groups.set_axis(self._group_names, axis=1), adjustments)
+        shown["probability"], shown["label"] = (
+            classes[np.arange(len(about)), about],
+            self._classes.labels[about],
+        )
+        return shown
 
     def _explained_classes(self, places: Codes) -> Codes:
         """Return the class whose adjustment is shown for each row, from its decision's place in classes_."""
@@ -319,58 +321,141 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             return np.full_like(places, self._policy.positive)
         return self._class_order[places if len(self.classes_) > 2 else np.ones_like(places)]
 
-    def _cross_fit(
-        self,
-        inputs: tuple[Any, Any],
-        classes: Floats | None,
-        cohort: Cohort,
-        policy: Policy,
-        parameters: dict[str, Any],
-        fitting: Fitting,
-    ) -> None:
-        """Fit the posteriors, and keep their out-of-fold values in a frontier."""
-        learner, by_class = self._learner(), policy.criterion.given is not None
-        warn_if_reweighted(learner)
-        self._model, out_of_fold = cross_fit(
-            inputs, cohort, learner, parameters, fitting, classes=classes, by_class=by_class
+    def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
+        cohort, learner = training.cohort, self._learner()
+        self._classes = Classes(cohort.labels, cohort.class_shares)
+        policy = self._read_policy()
+        policy.check(cohort)
+        self._frozen = (
+            FrozenClasses(self.estimator, cohort.labels, deciding=True) if self._is_frozen() else None
         )
+        X, parameters = self._fit_encoder(training, fit_params, n_given)
+        deciding = learner is not None and states_tradeoff(learner)
+        # Costs other than the learner's own need calibrated probabilities, and so rows that are held out.
+        recalibrates = policy.objective == "costs" and (deciding or self._frozen)
+        if cohort.n_groups > 1 or policy.selection_rate or training.every_row or recalibrates:
+            self._cross_fit(training, X, parameters, policy)
+        elif not self._frozen:
+            kind, seed = DecidingModel if deciding else Model, training.random.randint(MAX_SEED)
+            self._model = plain_fit(kind, class_target(learner, cohort, parameters), X, cohort.weights, seed)
+        self._choose(self._read_policy())
+
+    def _cross_fit(self, training: Training, X: Any, parameters: FitParameters, policy: Policy) -> None:
+        """Fit the posteriors, and keep their out-of-fold values in a frontier."""
+        cohort, fitting, by_class = (
+            training.cohort,
+            self._fitting(training),
+            policy.criterion.given is not None,
+        )
+        given = scaling = fitted = None
+        if self._frozen:
+            given = self._frozen.probabilities(training.as_given)[training.positions]
+            refuse_memorised_rows(training.X, np.eye(cohort.n_classes)[cohort.y], given)
+            scaling = Scaling.fit(logarithms(given), cohort.y, cohort.weights)
+            scaling = scaling if scaling.is_needed else None
+            ensembles, classes = (
+                [],
+                (calibrated(scaling, logarithms(given)) if scaling else given)[fitting.counted],
+            )
+            weights = scaling.class_weights if scaling else np.ones(cohort.n_classes)
+        else:
+            ensemble, classes, weights = fit_classes(
+                X, class_target(self._learner(), cohort, parameters), fitting
+            )
+            ensembles, fitted = [ensemble], ensemble.models[0].fitted
+        times = np.bincount(cohort.y, training.times) / np.bincount(cohort.y)
+        if times.max() > _OVERSAMPLED * times.min():  # the user has copied a class to favour it
+            weights = times * (1 if weights is None else weights)
+        self._classes = self._classes._replace(weights=weights)
+
+        monotone = self._fit_group_encoder(training, fitted)
+        inputs = X, X if self._group_encoder is self._encoder is not None else self._group_inputs(training.X)
+        of_group, groups = fit_groups(inputs[1], cohort, fitting, by_class)
+        self._model, counted = Posteriors(ensembles + of_group, scaling), np.flatnonzero(fitting.counted)
 
         def in_use(positions: Codes) -> Floats:
-            rows = np.flatnonzero(fitting.counted)[positions]
+            rows = counted[positions]
             parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
-            return self._model.probabilities(parts, None if classes is None else classes[rows])
+            return self._model.probabilities(parts, None if given is None else given[rows])
 
-        frontier = self._frontier = Frontier(out_of_fold, cohort.subset(fitting.counted), policy)
+        cohort = replace(
+            cohort.subset(fitting.counted), by_class=policy.criterion.given in ("class", "positive")
+        )
+        frontier = self._frontier = Frontier(joint(classes, groups), cohort, self._read_policy())
         frontier.quick, frontier.verbose = fitting.quick, self.verbose
-        frontier.deployed = where_rows_repeat(out_of_fold, in_use)
-        if learner is not None:
-            probed = np.arange(0, len(out_of_fold), 1 + len(out_of_fold) // _PROBED_ROWS)
-            frontier.probe = probed, in_use(probed)
-        warn_if_unlike(out_of_fold, frontier.cohort.known)
+        frontier.monotone, frontier.by_class = monotone and cohort.n_classes == 2, by_class
+        frontier.deployed = where_rows_repeat(_safe_indexing(training.X, counted), in_use)
+        evidence = np.c_[frontier.posteriors, np.eye(cohort.n_classes)[cohort.y]]
+        frontier.missing_at_random = check_missing_at_random(evidence, cohort.known)
 
-    def _read_policy(self, labels: np.ndarray) -> Policy:
-        return Policy.read({name: getattr(self, name) for name in (*BOUNDS, *OPTIONS)}, labels)
+    def _read_policy(self, format_version: int = FORMAT_VERSION) -> Policy:
+        return Policy.read(
+            {name: getattr(self, name) for name in (*BOUNDS, *OPTIONS)}, self._classes, format_version
+        )
 
-    def _choose(self, policy: Policy, n_classes: int) -> None:
-        self._policy = policy
+    def _choose(self, policy: Policy) -> None:
+        self._policy, n_classes = policy, len(self._classes.labels)
         self._rule: Rule | None
+        self._unconstrained = policy.gains(n_classes)  # from the classes' probabilities to scores
         if self._frontier is not None:
             policy.check(self._frontier.cohort)
             frontier = self._frontier = self._frontier.under(policy)
-            matrix = checked_rule(frontier)
-            self._rule, self.gap_ = Rule(matrix, frontier.posteriors), frontier.gap(matrix)
+            counts = frontier.counts(matrix := checked_rule(frontier))
+            self._rule, self.gap_ = (
+                Rule(matrix, float(counts.softness)),
+                gap_interval(counts, frontier.cohort, policy)[0],
+            )
+            self._unconstrained = frontier.unconstrained()[:: frontier.cohort.n_groups]
         elif policy.selection_rate:
             raise ValueError(
                 "The fit had only one group and held out no rows, so selection_rate takes a new one."
             )
         else:
-            self._rule = Rule(policy.gains(n_classes), np.eye(n_classes)) if policy.costs else None
+            gains = self._unconstrained
+            self._rule = Rule(gains, softness_of(gains, np.eye(n_classes))) if policy.costs else None
             self.gap_ = 0.0
+        self.costs_ = self._sorted_costs()
+
+    def _sorted_costs(self) -> Floats:
+        order = np.argsort(self._classes.labels)
+        return self._policy.cost_table(len(order))[np.ix_(order, order)]
+
+    def _out_of_fold(self) -> np.ndarray:
+        return self.classes_[self._out_of_fold_probabilities().argmax(axis=1)]
+
+    def _out_of_fold_probabilities(self) -> Floats:
+        return cast(Rule, self._rule).probabilities(self._frontier.in_use)[:, self._class_order]
+
+    def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
+        if isinstance(self._model, Posteriors):
+            return cast(Any, self._model.models(given=bool(self._frozen)))
+        return [self._model] * (self._model is not None), []
+
+    def _class_probabilities(self, inputs: tuple[Any, Any], as_given: Any) -> Floats:
+        given = self._frozen.probabilities(as_given) if self._frozen else None
+        if isinstance(self._model, Posteriors):
+            return self._model.factors(inputs, given)[0]
+        return self._model.probabilities(inputs[0]) if given is None else given
 
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
-        posteriors: Any = self._frozen.probabilities(as_given) if self._frozen else None
         if isinstance(self._model, Posteriors):
-            posteriors = self._model.probabilities(self._inputs(X), posteriors)
-        elif self._model is not None:
-            posteriors = self._model.probabilities(self._inputs(X)[0])
+            given = self._frozen.probabilities(as_given) if self._frozen else None
+            posteriors = self._model.probabilities(self._inputs(X), given)
+        else:
+            posteriors = self._class_probabilities(self._inputs(X), as_given)
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)
+
+
+def out_of_fold_probabilities(
+    model: FairClassifier,
+    X: Any,
+    y: Any,
+    groups: Any,
+    weights: Any,
+    *,
+    subjects: Any,
+    group_probabilities: Any,
+) -> Floats:
+    """Fit as ``fit_predict`` does, and return the probabilities behind its decisions."""
+    arguments: tuple[Any, ...] = X, y, groups, weights, subjects, group_probabilities, {}
+    return model._fit_out_of_fold(arguments, model._out_of_fold_probabilities, model.predict_proba)

@@ -1,6 +1,7 @@
 """The training rows, numbered by class and by group."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ from scipy import sparse
 from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import number_classes
+from hgr_plugins._utils.repeats import Repeats, squared_weights
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._membership import read_membership
 
 _MAX_TABLE_ENTRIES = 2000
+_BY_ROW = ("weights", "y", "groups", "fine_groups", "shares", "subjects")
 
 
 @dataclass(frozen=True)
@@ -24,11 +27,14 @@ class Cohort:
     weights: Floats
     y: Codes
     labels: np.ndarray  # the user's label for each class number
-    groups: Codes  # this and the next three are a ``Membership``
+    groups: Codes  # this and the next four are a ``Membership``
     group_table: pd.DataFrame
     fine_groups: Codes
     shares: Floats | None = None
+    unmixing: Floats | None = None
     all_group_rows: Floats | None = None  # where these rows are only some of those that were given
+    subjects: Codes | None = None  # unless every row is a subject of its own
+    by_class: bool = False  # whether rates are compared within each class
 
     @classmethod
     def of(
@@ -46,12 +52,22 @@ class Cohort:
             )
         return cohort
 
+    def without_copies(self, repeats: Repeats) -> "Cohort":
+        """Return the original rows, each with its subject and the mean weight of its copies."""
+        weights = np.bincount(repeats.originals, self.weights, len(self.y)) / repeats.counts
+        kept = replace(self, weights=weights, subjects=repeats.subjects)._rows(repeats.is_original)
+        return replace(kept, subjects=None) if repeats.subjects.max() + 1 == len(kept.y) else kept
+
     def subset(self, rows: np.ndarray) -> "Cohort":
-        if rows.all():
-            return self
-        by_row = {name: getattr(self, name) for name in ("weights", "y", "groups", "fine_groups", "shares")}
-        parts = {name: values[rows] for name, values in by_row.items() if values is not None}
-        return replace(self, all_group_rows=self.group_rows, **parts)
+        """Return some rows, with the sizes of the whole groups."""
+        return self if rows.all() else replace(self._rows(rows), all_group_rows=self.group_rows)
+
+    def without_rows(self) -> "Cohort":
+        return replace(self._rows(np.zeros(len(self.y), bool)), all_group_rows=self.group_rows)
+
+    def _rows(self, rows: np.ndarray) -> "Cohort":
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
     @property
     def n_classes(self) -> int:
@@ -62,8 +78,21 @@ class Cohort:
         return len(self.group_table)
 
     @property
+    def class_shares(self) -> Floats:
+        return np.bincount(self.y, self.weights, self.n_classes) / self.weights.sum()
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whether a table of the weights counts independent rows, and so equals that of their squares."""
+        return self.subjects is None and self.shares is None and bool((self.weights == 1).all())
+
+    @cached_property
+    def squares(self) -> Floats:
+        return squared_weights(self.weights, self.subjects, self.cells if self.by_class else self.groups)
+
+    @property
     def known(self) -> np.ndarray:
-        return np.ones(len(self.y), dtype=bool) if self.shares is None else self.shares.sum(axis=1) > 0
+        return np.ones(len(self.y), dtype=bool) if self.shares is None else self.shares.any(axis=1)
 
     @property
     def grouping(self) -> Grouping:
@@ -81,8 +110,12 @@ class Cohort:
         return self.y * self.n_groups + self.groups
 
     def count(self, codes: tuple[Codes, ...], shape: tuple[int, ...], power: int = 1) -> Floats:
-        """Add up a power of the rows' weights by ``[*codes, class, group]``."""
-        codes, shape, weights = (*codes, self.y), (*shape, self.n_classes), self.weights**power
+        """Add up the rows' weights, or with the power 2 their ``squares``, by ``[*codes, class, group]``."""
+        codes, shape, weights = (
+            (*codes, self.y),
+            (*shape, self.n_classes),
+            self.weights if power == 1 else self.squares,
+        )
         if self.shares is None:
             return count_table((*codes, self.groups), (*shape, self.n_groups), weights)
         entries = weights, np.ravel_multi_index(codes, shape), np.arange(len(weights) + 1)
@@ -92,7 +125,19 @@ class Cohort:
 
     def table(self, decisions: Codes, power: int = 1) -> Floats:
         """Count the rows by ``[decision, class, group]``."""
-        return self.count((decisions,), (self.n_classes,), power)
+        return self.without_negatives(self.count((decisions,), (self.n_classes,), power))
+
+    def tables(self, decisions: Codes) -> tuple[Floats, Floats]:
+        """Return that table, and the same of the ``squares``."""
+        table = self.table(decisions)
+        return table, table if self.counts_rows else self.table(decisions, 2)
+
+    def without_negatives(self, tables: Floats) -> Floats:
+        """Raise to zero the counts that unmixing makes negative, and keep each group's count of each decision."""
+        if self.unmixing is None:
+            return tables
+        clipped, totals = tables.clip(min=0), tables.sum(axis=-2, keepdims=True).clip(min=0)
+        return clipped * totals / np.maximum(clipped.sum(axis=-2, keepdims=True), np.finfo(float).tiny)
 
     def fine_table(self, decisions: Codes) -> Floats:
         """Count the same, with continuous attributes cut finely."""

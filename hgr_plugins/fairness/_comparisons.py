@@ -16,6 +16,7 @@ from hgr_plugins._utils.settings import check_flag, check_non_negative
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._criteria import Criterion
 from hgr_plugins.fairness._rates import (
+    effective_rows,
     exact_limits,
     gap,
     gap_uncertainty,
@@ -23,6 +24,7 @@ from hgr_plugins.fairness._rates import (
     rate_gradients,
     shortfall,
 )
+from hgr_plugins.fairness._small_groups import allowance
 
 _PADDING = 0.05  # of the pooled rate: keeps the logarithm of a group's rate finite
 
@@ -69,16 +71,17 @@ class Linearised(NamedTuple):
     gradients: sparse.csc_array  # a row for each entry of the table, and a column for each quantity
     families: np.ndarray
     used: np.ndarray
+    allowances: Floats  # by which those of small groups may lie further from it
 
 
 def width_of(parts: list[Linearised]) -> float:
-    """Return the largest difference within a family."""
+    """Return the largest difference within a family, beyond the allowances."""
     spans = [
-        np.ptp(one.offsets[one.used & (one.families == family)])
+        (one.offsets - one.allowances)[rows].max() - (one.offsets + one.allowances)[rows].min()
         for one in parts
-        for family in np.unique(one.families[one.used])
+        for rows in (one.used & (one.families == family) for family in np.unique(one.families[one.used]))
     ]
-    return max(spans, default=0.0)
+    return max([0.0, *spans])
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,7 @@ class Comparison:
     decisions: Floats  # these matrices add up an axis of the table into what is compared
     classes: Floats
     groups: list[Floats]
+    widens: bool = False  # whether small groups get wider bounds
 
     @classmethod
     def of(
@@ -101,6 +105,7 @@ class Comparison:
         parts: list[Partition],
         positives: tuple[np.ndarray, np.ndarray],
         relative: bool = False,
+        widens: bool = False,
     ) -> "Comparison":
         """``positives`` marks the favourable one among the decisions, and among the classes."""
         maps = [np.eye(len(one)) for one in positives]
@@ -109,7 +114,9 @@ class Comparison:
             maps[outcome] = np.column_stack([~positives[outcome], positives[outcome]]).astype(float)
         if criterion.needs_positive:
             maps[1] = positives[1][:, None].astype(float)
-        return cls(criterion, relative, maps[0], maps[1], [one.members[:, one.bounded] for one in parts])
+        return cls(
+            criterion, relative, maps[0], maps[1], [one.members[:, one.bounded] for one in parts], widens
+        )
 
     def views(self, tables: Floats) -> list[Floats]:
         """Return the tables as each partition sees them."""
@@ -117,8 +124,32 @@ class Comparison:
         return [pooled @ members for members in self.groups]
 
     def spread(self, tables: Floats) -> Floats:
-        measure = shortfall if self.relative else gap
-        return np.max([measure(view, self.criterion) for view in self.views(tables)], axis=0)
+        return np.max([self._measure(view) for view in self.views(tables)], axis=0)
+
+    def excess(self, tables: Floats, squares: Floats) -> Floats:
+        """Return what the bound limits: the spread beyond what small groups are allowed."""
+        return np.max(
+            [self._measure(view, allowed) for view, allowed in self.allowances(tables, squares)], axis=0
+        )
+
+    def large_spread(self, table: Floats, squares: Floats) -> float:
+        """Return the spread between the groups that hold the stated bound, or where no two do, between all."""
+        spreads = []
+        for view, allowed in self.allowances(table, squares):
+            is_large = (allowed == 0) & (group_rates(view, self.criterion)[1] > 0)
+            left_out = ~is_large & (is_large.sum(axis=-1, keepdims=True) > 1)
+            spreads.append(float(self._measure(view, left_out.astype(float))))
+        return max(spreads)
+
+    def allowances(self, tables: Floats, squares: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each partition's view, and by how much each of its rates may miss the bound."""
+        for view, squared in zip(self.views(tables), self.views(squares), strict=True):
+            pooled = group_rates(view.sum(axis=-1, keepdims=True), self.criterion)[0]
+            rows = effective_rows(*(group_rates(one, self.criterion)[1] for one in (view, squared)))
+            yield view, allowance(pooled, rows) * self.widens
+
+    def _measure(self, view: Floats, allowances: Floats | float = 0) -> Floats:
+        return (shortfall if self.relative else gap)(view, self.criterion, allowances)
 
     def limits(self, tables: Floats, squares: Floats, level: float) -> Floats:
         """Return a lower and an upper limit of the population's spread, from exact binomial ones."""
@@ -142,9 +173,10 @@ class Comparison:
         for view, squared in zip(self.views(tables), self.views(squares), strict=True):
             yield view, squared, self.criterion, 1 - (1 - level) / len(self.groups)
 
-    def linearise(self, table: Floats) -> Iterator[Linearised]:
+    def linearise(self, table: Floats, squares: Floats) -> Iterator[Linearised]:
         """Yield each partition's rates. A bound on their ratio is one on the gap of their logarithms."""
-        for view, through in zip(self.views(table), self._chains, strict=True):
+        for (view, allowed), through in zip(self.allowances(table, squares), self._chains, strict=True):
+            view = view / table.sum()
             rates, sizes = group_rates(view, self.criterion)
             pooled = group_rates(view.sum(axis=-1, keepdims=True), self.criterion)[0]
             used = np.broadcast_to(sizes > 0, rates.shape).copy()
@@ -154,9 +186,11 @@ class Comparison:
             if self.relative:
                 rates, pooled = (one + _PADDING * pooled + 1e-6 for one in (rates, pooled))
                 gradients = gradients @ sparse.diags_array(1 / rates.ravel())
+                # The allowance of the logarithm is taken on the side on which the group's rate lies.
+                allowed = np.abs(np.log(np.maximum(rates + np.sign(pooled - rates) * allowed, 1e-6) / rates))
                 rates, pooled = np.log(rates), np.log(pooled)
             families = np.arange(rates.size) // rates.shape[-1]
-            yield Linearised((rates - pooled).ravel(), gradients, families, used.ravel())
+            yield Linearised((rates - pooled).ravel(), gradients, families, used.ravel(), allowed.ravel())
 
     @cached_property
     def _chains(self) -> list[sparse.csc_array]:

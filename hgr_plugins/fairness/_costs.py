@@ -5,14 +5,22 @@ from typing import Any
 import numpy as np
 
 from hgr_plugins._utils.columns import as_columns
+from hgr_plugins._utils.settings import check_choice
 from hgr_plugins._utils.types import Floats
 
+NAMED_COSTS = ("equal", "balanced")
+_FEWEST_ROWS = 10  # of a class, below which its recall is mostly noise
+_STEP = 4  # the factor by which costs change from one path to the next; a path's thresholds cover the rest
+_NEGLIGIBLE_STEP = 1.5
+_MOST_STEPS = 4  # enough for an outcome of 0.4%
 
-def read_costs(costs: Any, labels: np.ndarray) -> Floats:
-    """Return the table in the order of ``labels``. The user's is in sorted order; None counts errors."""
+
+def read_costs(costs: Any, labels: np.ndarray, shares: Floats) -> Floats:
+    """Return the table in the order of ``labels``, whose ``shares`` these are. The user's is in sorted order."""
     size = len(labels)
-    if costs is None:
-        return 1 - np.eye(size)
+    if isinstance(costs, str):
+        is_equal = check_choice(costs, "costs, unless it is a matrix,", NAMED_COSTS) == "equal"
+        return costs_of_weights(np.ones(size) if is_equal else 1 / (size * shares))
     table = as_columns(costs, "costs")
     if table.shape != (size, size) or any(dtype.kind not in "biuf" for dtype in table.dtypes):
         raise ValueError(
@@ -26,6 +34,33 @@ def read_costs(costs: Any, labels: np.ndarray) -> Floats:
             f"costs must make some error dearer than the right decision, and none cheaper; got {costs!r:.80}."
         )
     return matrix
+
+
+def costs_of_weights(weights: Floats) -> Floats:
+    """Return the table in which every error costs the weight of the true class."""
+    return weights[:, None] * (1 - np.eye(len(weights)))
+
+
+def balanced_weights(shares: Floats, rows: np.ndarray) -> Floats:
+    """Return the weights that make the classes count equally. One of very few rows counts as the commonest."""
+    return 1 / np.where(rows >= _FEWEST_ROWS, shares, shares.max())
+
+
+def steps_between(first: Floats, last: Floats) -> list[Floats]:
+    """Return tables that lead from one to the other in equal ratios, or none where the two are nearly alike."""
+    errors = ~np.eye(len(first), dtype=bool)
+    distance = np.ptp(np.log(last[errors] / first[errors]))
+    count = min(int(np.ceil(distance / np.log(_STEP))), _MOST_STEPS) * (distance > np.log(_NEGLIGIBLE_STEP))
+    return [first ** (1 - step / count) * last ** (step / count) for step in range(1, count + 1)]
+
+
+def stake(costs: Floats) -> float:
+    """Return how much gain rides on a row near the threshold, where equal costs give 1.
+
+    With two classes that is 4t(1 − t) for the threshold t: the errors' harmonic mean cost over their mean cost.
+    """
+    regrets = _regrets(costs)
+    return float(1 / np.mean(1 / regrets[regrets > 0]) / np.mean(regrets[regrets > 0]))
 
 
 def as_gains(costs: Floats) -> Floats:

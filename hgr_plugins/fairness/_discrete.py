@@ -8,19 +8,24 @@ from numpy.typing import ArrayLike
 
 from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.symbols import symbol_hashes
+from hgr_plugins._utils.tables import fewest_people
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.core import clip_to_probabilities
+from hgr_plugins.exceptions import ConstantModelWarning, UnseenCategoryWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._criteria import read_criterion
 from hgr_plugins.fairness._eigen import Eigenproblem
+from hgr_plugins.fairness._stored import upgrade_discrete
 
 
-class DiscreteFairClassifier(BaseFairClassifier):
+class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
     """Features of a discrete X that carry most about the class and least about the group, in closed form.
 
     Each distinct row of X is one symbol, and a missing value is a value like any other. The features f(x)
@@ -34,15 +39,17 @@ class DiscreteFairClassifier(BaseFairClassifier):
     strength : float, default=1.0
         The weight λ ≥ 0 of the penalty. Zero gives the empirical P(y | x), and 1 trades a nat about the group
         for a nat about the class. It is not on the scale of the networks' ``strength``.
-    sensitive_type, n_bins
+    sensitive_type, n_bins, drop_prot_attr
         As in ``FairClassifier``.
+    keep_rows : bool, default=False
+        Whether a saved model's ``x_functions_`` lists the symbols that fewer than five rows have.
 
     Attributes
     ----------
     x_functions_ : DataFrame of shape (n_symbols, n_classes - 1)
         The features of each symbol: centred, uncorrelated and of unit variance. One whose penalty would
         outweigh its information is zero.
-    groups_, classes_, n_features_in_, feature_names_in_
+    dropped_columns_, merged_spellings_, groups_, classes_, n_features_in_, feature_names_in_
         As in ``FairClassifier``.
 
     References
@@ -71,11 +78,19 @@ class DiscreteFairClassifier(BaseFairClassifier):
         strength: float = 1.0,
         sensitive_type: Kinds = None,
         n_bins: int = DEFAULT_BINS,
+        drop_prot_attr: bool = True,
+        keep_rows: bool = False,
     ) -> None:
         self.criterion = criterion
         self.strength = strength
         self.sensitive_type = sensitive_type
         self.n_bins = n_bins
+        self.drop_prot_attr = drop_prot_attr
+        self.keep_rows = keep_rows
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"drop_prot_attr": True} | state)
+        upgrade_discrete(self)
 
     def fit(
         self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
@@ -83,14 +98,18 @@ class DiscreteFairClassifier(BaseFairClassifier):
         """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
         criterion, strength = read_criterion(self.criterion), check_non_negative(self.strength, "strength")
         sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type)
-        X, cohort = sample.X, Cohort.of(sample, self.n_bins)
+        (X, repeats), cohort = self._clean(sample), Cohort.of(sample, self.n_bins)
         self._describe(sample, cohort)
-        self._levels = [pd.Index(column.dropna().unique().tolist()) for _, column in X.items()]
-        symbols, self._symbols = self._spell(X).factorize()
+        symbols, self._symbols = pd.factorize(symbol_hashes(X))
+        self._symbols = pd.Index(self._symbols)
+        self._is_common = np.bincount(
+            symbols[repeats.first_of_subjects], minlength=len(self._symbols)
+        ) >= fewest_people(len(X))
         if len(self._symbols) > len(X) / 2 and np.ptp(cohort.weights) == 0:
             warn(
                 f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
-                "memorise them. Bin the columns, or use FairClassifier."
+                "memorise them. Bin the columns, or use FairClassifier.",
+                UnsuitableDataWarning,
             )
 
         shape = (len(self._symbols), cohort.n_classes * cohort.n_groups)
@@ -106,7 +125,7 @@ class DiscreteFairClassifier(BaseFairClassifier):
         )
         if len(np.unique(self._table[:-1].argmax(axis=1))) == 1:
             message = f"At strength={strength:g} the rule is constant: it gives one class to every row."
-            warn(message)
+            warn(message, ConstantModelWarning)
         elif cohort.n_groups > 1:
             wrong = (self._table.argmax(axis=1)[symbols] != cohort.y).astype(float)
             constant = constant_errors(cohort.y, cohort.weights)
@@ -115,18 +134,16 @@ class DiscreteFairClassifier(BaseFairClassifier):
             )
         return self
 
-    def _spell(self, X: pd.DataFrame) -> pd.MultiIndex:
-        """Number each column's values, so that dtypes and the spelling of a missing value do not matter."""
-        return pd.MultiIndex.from_arrays(
-            [
-                np.where(column.isna(), len(levels), levels.get_indexer(column.astype(object)))
-                for levels, (_, column) in zip(self._levels, X.items(), strict=True)
-            ]
-        )
+    def _without_rows(self) -> dict[str, Any]:
+        if not hasattr(self, "x_functions_"):
+            return {}
+        common = self.x_functions_[self._is_common]
+        index = pd.MultiIndex.from_frame(common.index.to_frame().astype(object))  # without the other values
+        return {"x_functions_": common.set_axis(index), "_is_common": np.ones(len(common), bool)}
 
     def _probabilities(self, X: pd.DataFrame, as_given: Any) -> Floats:
-        symbols = self._symbols.get_indexer(self._spell(X))
+        symbols = self._symbols.get_indexer(symbol_hashes(X))
         if unseen := (symbols < 0).sum():
             message = f"{unseen} row(s) of X were unseen in fit; they get the overall class frequencies."
-            warn(message)
+            warn(message, UnseenCategoryWarning)
         return self._table[symbols]

@@ -5,26 +5,48 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import kstwobign
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._comparisons import Partition
+from hgr_plugins.fairness._small_groups import allowance
 
 
 class ComparedGroups:
     """The bounded groups of every partition, side by side. Only those of one family are compared."""
 
-    def __init__(self, shares: Floats, weights: Floats, parts: list[Partition]) -> None:
-        """``shares`` says how much each row counts in each crossed group."""
+    def __init__(
+        self,
+        shares: Floats,
+        weights: Floats,
+        parts: list[Partition],
+        subjects: Codes | None = None,
+        widens: bool = False,
+    ) -> None:
+        """``shares`` says how much each row counts in each crossed group. If it ``widens``, small ones get more room."""
         members = np.hstack([part.members[:, part.bounded] for part in parts])
         families = np.repeat(np.arange(len(parts)), [part.bounded.sum() for part in parts])
         present = weights @ shares @ members > 0
         self.members, self.families = members[:, present], families[present]
         masses = weights[:, None] * (shares @ self.members)
         self.weights, self.masses = weights / weights.sum(), masses / masses.sum(axis=0)
+        by_subject = (
+            self.masses
+            if subjects is None
+            else np.array([np.bincount(subjects, one) for one in self.masses.T]).T
+        )
+        self.variances, self.widens = (by_subject**2).sum(axis=0), widens
+
+    def allowances(self, pooled: Floats) -> Floats:
+        """Return by how much each group's share may miss the bound, where these shares of all rows lie below."""
+        allowed = np.zeros((len(self.families), len(pooled)))
+        for family in np.unique(self.families) if self.widens else ():
+            members = self.families == family
+            if allowance(np.full(1, 0.5), rows := 1 / self.variances[members]).any():
+                allowed[members] = allowance(pooled[:, None], rows).T
+        return allowed
 
     def margin(self, level: float) -> float:
         """Return the distance that sampling alone stays below, for all pairs at once."""
-        variances = (self.masses**2).sum(axis=0)
-        families = [np.sort(variances[self.families == family]) for family in np.unique(self.families)]
+        families = [np.sort(self.variances[self.families == family]) for family in np.unique(self.families)]
         n_pairs = max(sum(len(one) * (len(one) - 1) // 2 for one in families), 1)
         return float(kstwobign.isf((1 - level) / n_pairs) * max(one[-2:].sum() for one in families) ** 0.5)
 
@@ -51,15 +73,33 @@ class Distributions:
         last = np.r_[np.diff(scores[order]) > 0, True]
         self.scores, self.pooled = scores[order][last], groups.weights[order].cumsum()[last]
         self.by_group = groups.masses.T.take(order, axis=1).cumsum(axis=1).compress(last, axis=1)
-        spreads = [
-            np.ptp(self.by_group[groups.families == one], axis=0) for one in np.unique(groups.families)
-        ]
-        self.spreads = np.max(spreads, axis=0).round(9)
+        self.groups, self.allowed = groups, groups.allowances(self.pooled)
+        self.spreads = self._spreads(self.allowed)
+
+    def _spreads(self, allowed: Floats) -> Floats:
+        families = [self.groups.families == one for one in np.unique(self.groups.families)]
+        high, low = (
+            (self.by_group - allowed, self.by_group + allowed) if allowed.any() else (self.by_group,) * 2
+        )
+        return (
+            np.max([high[one].max(axis=0) - low[one].min(axis=0) for one in families], axis=0)
+            .clip(min=0)
+            .round(9)
+        )
 
     @property
     def distance(self) -> float:
-        """The largest Kolmogorov–Smirnov distance between two groups."""
+        """The largest Kolmogorov–Smirnov distance between two groups, beyond what small ones are allowed."""
         return float(self.spreads.max())
+
+    def distances(self) -> tuple[float, float]:
+        """Return that between the groups that hold the stated bound, or where no two do all; and between all."""
+        is_large, families = ~self.allowed.any(axis=1), self.groups.families
+        left_out = ~is_large & (np.bincount(families, is_large)[families] > 1)
+        large, every = (
+            float(self._spreads(one[:, None]).max()) for one in (np.where(left_out, np.inf, 0), np.zeros(1))
+        )
+        return large, every
 
     def pools(self, max_gap: float) -> Pools:
         """Return the narrowest ranges that hold every threshold at which the groups differ by more."""

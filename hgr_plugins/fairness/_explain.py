@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from hgr_plugins._utils.blanks import column_labels, shuffled
 from hgr_plugins._utils.types import Floats
-from hgr_plugins.fairness._blanks import column_labels, shuffled
 
 _SHUFFLED_ROWS = 1000
 

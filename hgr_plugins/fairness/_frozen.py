@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import expit, logit, softmax
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness._inspection import own_threshold
+
+_NUDGE = 1e-7  # settles ties, and is far above rounding error
 
 
 def as_probabilities(scores: Floats) -> Floats:
@@ -28,6 +31,21 @@ def class_scores(fitted: Any, X: Any) -> Floats:
     return (fitted.predict(X)[:, None] == fitted.classes_).astype(np.float64)
 
 
+def deciding_scores(fitted: Any, X: Any) -> Floats:
+    """Return the same, moved so that the largest is the learner's own decision at its own threshold."""
+    threshold, place, on_probabilities = own_threshold(fitted) or (None, 1, True)
+    if threshold is None:
+        scores = class_scores(fitted, X)
+        # The first of tied classes wins, as in predict.
+        tied = scores == scores.max(axis=1, keepdims=True)
+        return scores * (1 - _NUDGE * (tied & (tied.cumsum(axis=1) > 1)))
+    if on_probabilities:
+        margins = logit(class_scores(fitted, X)[:, place]) - logit(np.clip(threshold, _NUDGE, 1 - _NUDGE))
+    else:
+        margins = fitted.decision_function(X) * (2 * place - 1) - threshold
+    return expit((margins + _NUDGE)[:, None] * (2 * np.eye(2)[place] - 1))
+
+
 def check_frozen(model: FrozenEstimator) -> None:
     try:
         check_is_fitted(model.estimator)
@@ -36,10 +54,14 @@ def check_frozen(model: FrozenEstimator) -> None:
 
 
 class FrozenClasses:
-    """The model is never fitted or calibrated, so a loose bound gives its own decisions."""
+    """The model's probabilities, in the order of ``labels``. It is never fitted again."""
 
-    def __init__(self, model: FrozenEstimator, labels: np.ndarray) -> None:
+    deciding = False  # formats 1 and 2 have no such attribute
+
+    def __init__(self, model: FrozenEstimator, labels: np.ndarray, *, deciding: bool = False) -> None:
+        """With ``deciding``, the probabilities are moved as ``deciding_scores`` moves them."""
         check_frozen(model)
+        self.deciding = deciding
         known = pd.Index(np.asarray(model.classes_).tolist(), dtype=object)
         self.model, self.columns = model, known.get_indexer(labels.tolist())
         if len(known) != len(labels) or (self.columns < 0).any():
@@ -48,11 +70,11 @@ class FrozenClasses:
             )
 
     def probabilities(self, X: Any) -> Floats:
-        return class_scores(self.model, X)[:, self.columns]
+        return (deciding_scores if self.deciding else class_scores)(self.model, X)[:, self.columns]
 
 
 def refuse_frozen_parts(learner: BaseEstimator) -> None:
-    """A learner is trained on the groups too, and a frozen classifier in it would go on predicting y."""
+    """A frozen classifier inside a learner would get encoded folds, and not the table that it was fitted on."""
     for key, part in learner.get_params().items():
         if isinstance(part, FrozenEstimator) and is_classifier(part):
             raise ValueError(

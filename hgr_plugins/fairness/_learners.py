@@ -1,31 +1,28 @@
-"""What a base learner can take, and the learner to use where the user names none."""
+"""How to fit the user's learner, and the learner to use where the user names none."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.compose import ColumnTransformer
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-from sklearn.utils import get_tags
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import get_scorer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from hgr_plugins._utils.columns import as_column, check_lengths
-from hgr_plugins._utils.tables import TableEncoder
-from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils.columns import as_array, check_lengths
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._inspection import library, parts_of
 
 BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
-
-# scikit-learn's names, and those of XGBoost, LightGBM and CatBoost.
-_CLASS_WEIGHTS = {"class_weight", "class_prior", "priors", "scale_pos_weight", "is_unbalance"}
-_CLASS_WEIGHTS |= {"class_weights", "auto_class_weights"}
-_STORED_ROWS = {"n_samples_fit_", "support_vectors_", "X_train_", "X_fit_", "oob_score_"}
+_BY_ROW = {"groups", "sample_weight", "init_score", "base_margin", "baseline"}
+_VALIDATION_ROWS = {"eval_set", "eval_X", "X_val"}
 
 
 def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) -> Any:
@@ -55,97 +52,15 @@ def stopping_settings(learner: Any, n_labels: int, quick: bool) -> dict[str, Any
     return settings
 
 
-def learner_of_groups(learner: BaseEstimator | None) -> BaseEstimator | None:
-    """Return what learns the groups, beside this learner of the class. None stands for the default one.
-
-    Settings of boosting that suit y say nothing about the groups, for which the default's trees are fewer,
-    smaller and as good. Only the user's own learner knows categories that the dtypes do not show.
-    """
-    if learner is None:
-        return None
-    if type(learner) is HistGradientBoostingClassifier and str(learner.categorical_features) == "from_dtype":
-        return None
-    # Weights that name the user's classes mean nothing for the groups.
-    keyed = [key for key, value in learner.get_params().items() if isinstance(value, dict)]
-    return clone(learner).set_params(**{key: None for key in keyed if key.endswith("class_weight")})
+def sparse_learner() -> Pipeline:
+    """Return what learns the groups from words or other wide sparse columns, which boosting cannot take."""
+    return make_pipeline(MaxAbsScaler(), LogisticRegression(max_iter=300, tol=1e-3))
 
 
-def encoder_for(learner: BaseEstimator | None, X: pd.DataFrame) -> TableEncoder:
-    """Return an encoder for a learner. None stands for the default one."""
-    native = learner is None or isinstance(learner, BOOSTING)
-    return TableEncoder(X, native=native, impute=learner is not None and not _reads_missing(learner))
-
-
-def reads_raw_tables(learner: BaseEstimator) -> bool:
-    """Tell whether a learner has a step of its own that selects or encodes columns."""
-    return any(
-        isinstance(step, ColumnTransformer | OneHotEncoder | OrdinalEncoder)
-        or get_tags(step).input_tags.string
-        or get_tags(step).input_tags.categorical
-        for step in _steps(learner)
-    )
-
-
-def _steps(learner: BaseEstimator) -> list[BaseEstimator]:
-    return [part for part in learner.get_params().values() if isinstance(part, BaseEstimator)]
-
-
-def keeps_rows(fitted: Any) -> list[str]:
-    """Name the parts of a fitted learner that predict from stored rows, as nearest neighbours do."""
-    if not isinstance(fitted, BaseEstimator):
-        return []
-    parts = [fitted, *_steps(fitted)]
-    parts += [one.estimator for one in parts if isinstance(one, FrozenEstimator)]
-    parts += [one.best_estimator_ for one in parts if hasattr(one, "best_estimator_")]
-    parts += [step for one in parts if isinstance(one, Pipeline) for step in _steps(one)]
-    return [type(one).__name__ for one in parts if _STORED_ROWS & vars(one).keys()]
-
-
-def _reads_missing(learner: BaseEstimator) -> bool:
-    if isinstance(learner, Pipeline):
-        imputes = any(hasattr(step, "add_indicator") for step in _steps(learner))
-        return imputes or all(_reads_missing(step) for step in _steps(learner))
-    return isinstance(learner, BaseEstimator) and get_tags(learner).input_tags.allow_nan
-
-
-def weight_keyword(learner: BaseEstimator) -> str | None:
-    if isinstance(learner, Pipeline):
-        name, last = learner.steps[-1]
-        inner = weight_keyword(last)
-        return inner and f"{name}__{inner}"
-    if has_fit_parameter(learner, "sample_weight"):
-        return "sample_weight"
-    # A search hands its fit arguments to the estimator that it wraps.
-    return weight_keyword(learner.estimator) if hasattr(learner, "refit") else None
-
-
-def warn_if_unweighted(learner: BaseEstimator | None, weights: Floats) -> None:
-    """Warn when the rows have weights that the learner cannot take."""
-    if learner is not None and np.ptp(weights) > 0 and not weight_keyword(learner):
-        warn(
-            f"{type(learner).__name__} takes no sample_weight, so the weights apply only to the calibration "
-            "and to the choice of the rule."
-        )
-
-
-def warn_if_reweighted(learner: BaseEstimator | None) -> None:
-    """Warn when the learner is set to favour a class, which the calibration undoes."""
-    settings = {} if learner is None else learner.get_params()
-    for key in [key for key in settings if key.endswith(("param_grid", "param_distributions"))]:
-        for grid in [settings[key]] if isinstance(settings[key], Mapping) else settings[key]:
-            settings = settings | dict(grid)
-    for key, value in settings.items():
-        neutral = value is None or (np.isscalar(value) and value == key.endswith("scale_pos_weight"))
-        if key.rpartition("__")[2] in _CLASS_WEIGHTS and not neutral:
-            warn(
-                f"The estimator's {key}={value!r} has next to no effect, since its probabilities are "
-                "calibrated to the true class shares. To make one error dearer than another, pass costs, "
-                "such as [[0, 1], [4, 0]]."
-            )
-
-
-def seeded_clone(learner: BaseEstimator, seed: Any) -> BaseEstimator:
+def seeded_clone(learner: Any, seed: Any) -> Any:
     """Return a clone in which every part that has no seed has this one."""
+    if library(learner) == "catboost":  # it has a fixed seed, and clone() rejects the copies of its settings
+        return type(learner)(**learner.get_params())
     learner = clone(learner)
     settings = learner.get_params()
     for splitter in [value for key, value in settings.items() if key.endswith("cv")]:
@@ -155,34 +70,87 @@ def seeded_clone(learner: BaseEstimator, seed: Any) -> BaseEstimator:
     return learner.set_params(**{key: seed for key in unset if key.endswith("random_state")})
 
 
-def check_fit_parameters(
-    learner: BaseEstimator | None, parameters: Mapping[str, Any], kept: np.ndarray
-) -> dict[str, Any]:
-    """Return those for the rows that are kept, or refuse one that cannot be right for every fit."""
-    checked = {}
-    for key, value in parameters.items():
-        if learner is None or isinstance(learner, FrozenEstimator):
-            raise TypeError(
-                f"fit() got an unexpected keyword argument {key!r}, and has no estimator to train with it."
-            )
-        parts = value if isinstance(value, list | tuple) else [value]
-        if is_by_row(key):
-            checked[key] = as_column(value, key).to_numpy()
-            check_lengths(X=kept, **{key: checked[key]})
-            checked[key] = checked[key][kept]
-        elif len(parts) < len(kept) and all(
-            one is None or np.isscalar(one) or callable(one) for one in parts
-        ):
-            checked[key] = value
-        else:
-            raise TypeError(
-                f"{key} holds data, which cannot go to the estimator: that is fitted several times, on "
-                "encoded folds, and learns the groups as well as y. Let it hold out validation rows of its "
-                "own, or fit it yourself and pass it in a FrozenEstimator."
-            )
-    return checked
+def fit_with_weights(learner: Any, X: Any, y: np.ndarray, weights: Floats | None, **arguments: Any) -> Any:
+    """Fit a learner, with the weights for each of its parts that takes them."""
+    keyword, routed = _weight_keyword(learner), False
+    if weights is not None and keyword is None and not arguments:
+        keyword, routed = "sample_weight", True
+    with config_context(enable_metadata_routing=routed):
+        if weights is not None and keyword and (not routed or _request_weights(learner)):
+            arguments[keyword] = weights
+        return learner.fit(X, y, **arguments)
 
 
-def is_by_row(key: str) -> bool:
-    """Tell whether a fit parameter is a splitter's ``groups``, which holds whatever is being learned."""
-    return key.rpartition("__")[2] == "groups"
+def _weight_keyword(learner: Any) -> str | None:
+    """Return the argument for the weights, unless only scikit-learn's routing can deliver them."""
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        inner = _weight_keyword(last)
+        return inner and f"{name}__{inner}"
+    if has_fit_parameter(learner, "sample_weight"):
+        return "sample_weight"
+    # A search hands its fit arguments to the estimator that it wraps.
+    return (
+        _weight_keyword(learner.estimator)
+        if hasattr(learner, "param_grid") or hasattr(learner, "param_distributions")
+        else None
+    )
+
+
+def _request_weights(learner: Any) -> bool:
+    """Have every part that can take weights ask for them. Tell whether any can."""
+    takers = [part for part in parts_of(learner) if has_fit_parameter(part, "sample_weight")]
+    if not takers or not all(hasattr(part, "set_fit_request") for part in takers):
+        return False
+    for part in parts_of(learner):
+        if part in takers:
+            part.set_fit_request(sample_weight=True)
+        if hasattr(part, "set_score_request"):
+            part.set_score_request(sample_weight=True)
+        if isinstance(getattr(part, "scoring", None), str):
+            part.scoring = get_scorer(part.scoring).set_score_request(sample_weight=True)
+    return True
+
+
+class FitParameters(NamedTuple):
+    """The keywords of ``fit`` that go to the user's learner."""
+
+    shared: Mapping[str, Any] = {}
+    by_row: Mapping[str, Any] = {}  # each fit gets the values of its own rows
+
+    @classmethod
+    def read(
+        cls, learner: Any, given: Mapping[str, Any], rows: Codes, n_rows: int, encode: Callable[[Any], Any]
+    ) -> "FitParameters":
+        """Keep the values of these ``rows`` out of ``n_rows``, and ``encode`` validation rows as X is."""
+        shared, by_row = {}, {}
+        for key, value in given.items():
+            if learner is None:
+                raise TypeError(
+                    f"fit() got an unexpected keyword argument {key!r}, and has no estimator to train with it."
+                )
+            if (name := key.rpartition("__")[2]) in _BY_ROW:
+                check_lengths(X=range(n_rows), **{key: value})
+                by_row[key] = np.asarray(as_array(value))[rows]
+            elif value is None or name not in _VALIDATION_ROWS:
+                shared[key] = value
+            elif name != "eval_set":
+                shared[key] = tuple(map(encode, value)) if isinstance(value, tuple) else encode(value)
+            else:
+                pairs = [value] if isinstance(value, tuple) else value
+                if not isinstance(pairs, list) or not all(isinstance(pair, tuple | list) for pair in pairs):
+                    raise TypeError(f"{key} must be a pair (X, y), or a list of them; got {value!r:.60}.")
+                shared[key] = [(encode(X), np.asarray(as_array(y))) for X, y in pairs]
+        return cls(shared, by_row)
+
+    def for_rows(self, rows: np.ndarray) -> dict[str, Any]:
+        return {**self.shared, **{key: values[rows] for key, values in self.by_row.items()}}
+
+
+def numbered_validation_labels(arguments: dict[str, Any], labels: np.ndarray) -> dict[str, Any]:
+    """Number the classes of each ``eval_set`` by their places in ``labels``, for XGBoost."""
+    numbered = {}
+    for key in [key for key, value in arguments.items() if key.endswith("eval_set") and value]:
+        places = [(X, pd.Index(labels).get_indexer(np.ravel(y))) for X, y in arguments[key]]
+        numbered[key] = [(_safe_indexing(X, y >= 0), y[y >= 0]) for X, y in places]
+    return arguments | numbered

@@ -9,10 +9,12 @@ from hgr_plugins._utils.columns import as_columns, check_lengths
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import MissingAttributeWarning
 
 _FINE_BINS = 20
 _ROUNDING = 0.011  # as of probabilities published to two places
-NOT_BY_CHANCE = 4  # standard errors
+_NOT_BY_CHANCE = 4  # standard errors
+_LEAST_SHOWN = 1e-3  # of the variance of a membership, which the probabilities must explain
 
 
 class Membership(NamedTuple):
@@ -20,6 +22,7 @@ class Membership(NamedTuple):
     table: pd.DataFrame  # the attributes' values or ranges for each group number
     fine_groups: Codes  # the groups again, with continuous attributes cut finely
     shares: Floats | None  # how much each row counts in each group, unless that is wholly in its own
+    unmixing: Floats | None = None  # turns the user's probabilities into those shares
 
 
 def read_membership(sample: Sample, n_bins: int, probabilities: Any = None) -> Membership:
@@ -59,28 +62,36 @@ def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
     if not (present := shares.any(axis=0)).all():
         raise ValueError(f"{name} is zero in every row for the group(s) {frame.columns[~present].tolist()}.")
     order = np.lexsort([-shares.sum(axis=0), (shares == 1).argmax(axis=0)])  # whatever the columns' order
-    shares, mean = shares[:, order], shares[:, order].mean(axis=0)
-    if (shown := (shares.var(axis=0) / (mean * (1 - mean))).min()) < 0.99:
-        warn(
-            f"The gap is counted with {name} in place of the groups. Where decisions depend on the group "
-            f"beyond what they show, it is understated: they explain {shown:.0%} of the variance of a "
-            "membership, and the counted gap can be as little as that share of the true one."
+    shares = shares[:, order]
+    # Rates weighted by the probabilities are mixtures of the groups' true rates, so they understate a gap.
+    # Regressing the decisions on the probabilities undoes that, and amounts to other shares for each row.
+    mixing = (sample.weights * shares.T) @ shares / (sample.weights @ shares)[:, None]
+    if np.abs(np.linalg.eigvals(mixing)).min() < _LEAST_SHOWN:
+        raise ValueError(
+            f"{name} are nearly the same in every row for some groups, so they cannot show a gap between "
+            "them. Merge those groups, or pass sensitive_features where it is known."
         )
+    unmixing = np.linalg.inv(mixing)
     # A draw has the same posterior as the probabilities, and any classifier can learn it.
     draws = np.random.default_rng(0).random((len(shares), 1))
     groups = (draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    return Membership(groups, pd.DataFrame({"group": frame.columns[order]}), groups, shares)
+    return Membership(
+        groups, pd.DataFrame({"group": frame.columns[order]}), groups, shares @ unmixing, unmixing
+    )
 
 
-def warn_if_unlike(values: Floats, known: np.ndarray) -> None:
-    """Warn when the rows of known group differ from the rest in the mean of a column of ``values``."""
+def check_missing_at_random(values: Floats, known: np.ndarray) -> bool:
+    """Tell whether the rows of known group are like the rest in the mean of each column, and else warn."""
     if min(known.sum(), (~known).sum()) < 2:
-        return
+        return True
     difference = np.abs(values[known].mean(axis=0) - values[~known].mean(axis=0))
     error = values.std(axis=0) * np.sqrt(1 / known.sum() + 1 / (~known).sum())
-    if (difference > NOT_BY_CHANCE * error + 1e-12).any():
+    alike = not (difference > _NOT_BY_CHANCE * error + 1e-12).any()
+    if not alike:
         warn(
             f"sensitive_features is not missing at random: the {(~known).sum()} rows without it differ from "
             "the rest in what the model expects of them. The bound is counted on people whose group is "
-            "known, and may not hold for the others."
+            "known, and may not hold for the others.",
+            MissingAttributeWarning,
         )
+    return alike

@@ -3,15 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from hgr_plugins._utils.columns import as_column, as_numbers
 from hgr_plugins._utils.kinds import guess_kind, is_quantity
 from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.settings import check_level
+from hgr_plugins._utils.spellings import as_spelt
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
-from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ConfidenceInterval, maximal_correlation
 from hgr_plugins.fairness._comparisons import partitions
 from hgr_plugins.fairness._criteria import read_criterion
@@ -21,8 +22,12 @@ from hgr_plugins.fairness._predictions import compared_groups, counts_of, metric
 from hgr_plugins.fairness._rates import table_hgr
 
 
+def _is_value(column: pd.Series, value: Any) -> np.ndarray:
+    return column.astype(object).to_numpy() == as_spelt(value, column.unique().tolist())
+
+
 def _positives(sample: Sample, pos_label: Any) -> tuple[np.ndarray, np.ndarray]:
-    true, predicted = (one.astype(object).to_numpy() == pos_label for one in (sample.y, sample.y_pred))
+    true, predicted = (_is_value(one, pos_label) for one in (sample.y, sample.y_pred))
     if not true.any() and not predicted.any():
         labels = sample.y.unique().tolist()
         raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {labels}.")
@@ -162,11 +167,12 @@ def fairness_gap_interval(
     pos_label: Any = None,
     intersections: bool = True,
     min_group_size: float = 0,
+    subjects: Any = None,
 ) -> ConfidenceInterval:
     """Return an interval ``(low, high)`` for the population's ``fairness_gap``, from held-out rows.
 
     Each difference between two groups' rates gets a normal interval, widened by Bonferroni's rule so that all
-    hold at once. The ends are the largest of their ends.
+    hold at once. The ends are the largest of their ends. The rows of one of the ``subjects`` count once as evidence.
 
     Parameters
     ----------
@@ -186,7 +192,9 @@ def fairness_gap_interval(
     >>> round(low, 2), round(high, 2)
     (0.44, 0.56)
     """
-    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    sample = read_predictions(
+        y_true, y_pred, sensitive_features, sample_weight, sensitive_type, subjects=subjects
+    )
     comparison, *tables = counts_of(
         sample, read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
     )
@@ -203,12 +211,13 @@ def fairness_hgr(
     sample_weight: ArrayLike | None = None,
     sensitive_type: Kinds = None,
     pos_label: Any = None,
+    subjects: Any = None,
 ) -> float:
     """Return HGR(Ŷ, D), HGR(Ŷ, D | Y) or HGR(Y, D | Ŷ), which is zero exactly when the criterion holds.
 
     A conditional form is the largest correlation at any one value of the condition. For classes and groups
     the value is that of their table. If ``y_pred`` holds scores, or anything else is continuous, it is the
-    held-out estimate of ``maximal_correlation``, which takes no weights. Equal opportunity takes only the
+    held-out estimate of ``maximal_correlation``, which takes ``subjects`` but no weights. Equal opportunity takes only the
     rows whose class is ``pos_label``.
 
     Parameters
@@ -229,28 +238,39 @@ def fairness_hgr(
     >>> round(fairness_hgr(y_true, y_pred, sensitive_features=group), 3)  # for two values each, Pearson's
     0.5
     """
-    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
+    sample = read_predictions(
+        y_true, y_pred, sensitive_features, sample_weight, sensitive_type, subjects=subjects
+    )
     asked, attribute = read_criterion(criterion), sample.attribute
     assert attribute
     labels = {"y_pred": sample.y_pred, "y_true": sample.y}
-    kinds = [guess_kind(values, name, None, label=True) for name, values in labels.items()]
-    if "continuous" not in (*kinds, *attribute.kinds):
+    if not attribute.quantities() and not any(is_quantity(one, label=True) for one in labels.values()):
         comparison, table, _ = counts_of(sample, asked, pos_label=pos_label)
         return table_hgr(comparison.views(table)[0], asked)
     if np.ptp(sample.weights) > 0:
         raise ValueError("sample_weight needs discrete y_true, y_pred and sensitive_features.")
     # Scores are no classes, but they may still take so few values that each is best taken by itself.
     kinds = [
-        kind if is_quantity(one) else "categorical" for kind, one in zip(kinds, labels.values(), strict=True)
+        guess_kind(one, [attribute.frame], label=True, subjects=sample.subjects)
+        if is_quantity(one)
+        else "categorical"
+        for one in labels.values()
     ]
     (outcome, given), (x_type, given_type) = asked.roles(*labels.values()), asked.roles(*kinds)
-    groups = attribute.frame
+    groups, subjects = attribute.frame, sample.subjects
     if asked.needs_positive:
         classes = sample.y.unique().tolist()
         rows = sample.y == classes[find_positive(pos_label, classes, [f"criterion={asked.name!r}"])]
         outcome, groups, given, given_type = outcome[rows], groups[rows], None, None
+        subjects = None if subjects is None else subjects[rows]
     return maximal_correlation(
-        outcome, groups, given=given, x_type=x_type, y_type=attribute.kinds, given_type=given_type
+        outcome,
+        groups,
+        given=given,
+        x_type=x_type,
+        y_type=attribute.kinds,
+        given_type=given_type,
+        subjects=subjects,
     ).statistic
 
 
@@ -327,13 +347,12 @@ def equal_opportunity_difference(
     >>> equal_opportunity_difference(y_true, y_pred, sensitive_features=group, privileged="a")  # 2/2 - 1/2
     0.5
     """
-    with expecting("taken as a quantity"):  # it is only compared with one value
-        sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
+    sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
     assert sample.attribute
     attribute = as_column(sample.attribute.frame, "sensitive_features")
     compared_groups(sample)
     true, predicted = _positives(sample, pos_label)
-    inside = attribute.astype(object).to_numpy() == privileged
+    inside = _is_value(attribute, privileged)
     rates = []
     for name, members in (("in", inside & true), ("outside", ~inside & true)):
         if not members.any():

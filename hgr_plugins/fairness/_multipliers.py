@@ -9,113 +9,45 @@ With unequal costs, "accuracy" stands for the mean gain throughout.
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.special import softmax
-from tqdm.auto import tqdm
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._comparisons import Comparison, Linearised, width_of
 from hgr_plugins.fairness._dual import multipliers_for
 from hgr_plugins.fairness._learners import FEW_LABELS
-from hgr_plugins.fairness._policy import Policy, as_spread
 from hgr_plugins.fairness._thresholds import Sweep
 
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
 _STRIDE = 5
 _NEAR_ENOUGH = 0.04  # of the unconstrained gap, beyond the noise of a count
-# The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
-# noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
-_TIE_COST = 0.2
-_MIN_ROWS_PER_DECISION = 20
 _NEGLIGIBLE = 1e-4  # a product of two soft decisions, at the margin where a row ceases to count as near
 _DENSE = 0.05  # the share of non-zeros from which a dense product is the faster
-COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
-RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
 
 
 class Candidates(NamedTuple):
-    """Rules in ascending order of both their counted spread and their expected accuracy.
+    """The best rule for every value of the policy's first bound. All else that the policy asks for holds.
 
-    The spread is that of the policy's first bound; with a confidence, its upper limit. All else that the
-    policy asks for holds for every one of them.
+    Each rule is the best from its entry of ``gaps`` up to the next. Those are spreads as the bound limits
+    them: beyond what small groups are allowed, or with a confidence their upper limit.
     """
 
     rules: Floats
     gaps: Floats
+    default: Floats | None = None  # the rule for the default bound, where that is also one on the ratio
+    unbounded: Any = None  # the best rule that makes no adjustment
 
     def best(self, max_gap: float) -> int:
-        """Return the most accurate rule within the bound, or else the one with the smallest gap."""
+        """Return the best rule within the bound, or else the one with the smallest gap."""
         return max(int(np.searchsorted(self.gaps, max_gap + 1e-12, side="right")) - 1, 0)
 
 
-def unconstrained_rule(cohort: Cohort, policy: Policy) -> Floats:
-    """Return the rule whose scores are each decision's expected gain. With equal costs, P(class | x)."""
-    return np.repeat(policy.gains(cohort.n_classes), cohort.n_groups, axis=0)
-
-
-def share_not_commonest(tables: Floats) -> Floats:
-    totals = tables.sum(axis=(-2, -1))
-    return np.sort(totals)[..., :-1].sum(axis=-1) / totals.sum(axis=-1)
-
-
-def search(posteriors: Floats, cohort: Cohort, policy: Policy, quick: bool, verbose: bool) -> Candidates:
-    """Find the rules for all values of the policy's first bound at once, from out-of-fold posteriors."""
-    weights, free = cohort.weights / cohort.weights.sum(), unconstrained_rule(cohort, policy)
-    probabilities, rate = posteriors @ free, policy.selection_rate
-    comparisons = {name: policy.comparison(cohort, name) for name in policy.bounds}
-    least_varied = COLLAPSED * share_not_commonest(cohort.table(probabilities.argmax(axis=1)))
-    # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
-    common = int((np.bincount(cohort.y, weights) @ policy.gains(cohort.n_classes)).argmax())
-    moved = policy.positive if rate and policy.positive is not None else common
-    found, free_ties = [], None
-    path = _path(free, posteriors, cohort, list(comparisons.values()), (moved, rate), quick)
-    for rule, scores in tqdm(path, "Finding rules", len(_SCHEDULE) + 1, disable=not verbose):
-        sweep = Sweep(scores, moved, weights)
-        outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(), probabilities)
-        if free_ties is None:
-            free_ties = outcomes.ties[np.abs(outcomes.shifts).sum(axis=1).argmin()]
-        accuracies = outcomes.accuracies - _TIE_COST * np.maximum(outcomes.ties - free_ties, 0)
-        tables = sweep.tables(outcomes, cohort)
-        if policy.confidence:
-            level, squares = 1 - (1 - policy.confidence) / len(comparisons), sweep.tables(outcomes, cohort, 2)
-            spreads = [one.limits(tables, squares, level)[1] for one in comparisons.values()]
-            fit = share_not_commonest(tables) >= least_varied  # a constant rule shows nothing
-        else:
-            spreads, fit = [one.spread(tables) for one in comparisons.values()], np.ones(len(tables), bool)
-        for (name, value), spread in list(zip(policy.bounds.items(), spreads, strict=True))[1:]:
-            fit &= spread <= as_spread(name, value) + 1e-12
-        if rate:
-            fit &= np.abs(outcomes.rates - rate) <= max(RATE_TOLERANCE, weights.max())
-        if policy.criterion.given == "decision":
-            # Rules that hide a group from a decision are set aside, whatever their gap seems to be.
-            for view in policy.comparison(cohort).views(tables / cohort.weights.mean()):
-                fit &= ~_starves_a_group(view)
-        kept = np.flatnonzero(fit)[_undominated(spreads[0][fit], accuracies[fit])]
-        found.append((rule + outcomes.shifts[kept, None, :], spreads[0][kept], accuracies[kept]))
-    rules, gaps, accuracies = (np.concatenate(part) for part in zip(*found, strict=True))
-    kept = _undominated(gaps, accuracies)
-    return Candidates(rules[kept], gaps[kept])
-
-
-def _undominated(gaps: Floats, accuracies: Floats) -> np.ndarray:
-    gaps, accuracies = gaps.round(12), accuracies.round(12)
-    order = np.lexsort([-accuracies, gaps])
-    return order[np.diff(np.maximum.accumulate(accuracies[order]), prepend=-np.inf) > 0]
-
-
-def _starves_a_group(tables: Floats) -> np.ndarray:
-    """Tell whether a decision is made, but too seldom in some group for its rates there to mean anything."""
-    sizes = tables.sum(axis=-2)
-    enough = np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * sizes.sum(axis=-2, keepdims=True))
-    return ((sizes < enough) & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))
-
-
-def _path(
+def path(
     free: Floats,
     posteriors: Floats,
     cohort: Cohort,
@@ -130,21 +62,24 @@ def _path(
     """
     (moved, rate), weights = selection, cohort.weights / cohort.weights.sum()
 
-    def settled(rule: Floats) -> tuple[Floats, Floats, Floats]:
+    def settled(rule: Floats) -> tuple[Floats, Floats, list[list[Linearised]]]:
         scores = posteriors @ rule
         if rate:
             sweep = Sweep(scores, moved, weights)
             shift = sweep.shifts(sweep.selecting(rate))
             rule, scores = rule + shift, scores + shift
-        table = cohort.table(scores.argmax(axis=1))
-        return rule, scores, table / table.sum()
+        tables = cohort.tables(scores.argmax(axis=1))
+        return rule, scores, [list(one.linearise(*tables)) for one in comparisons]
 
-    rule, scores, table = settled(free)
+    rule, scores, rates = settled(free)
     yield rule, scores
-    rates = [list(one.linearise(table)) for one in comparisons]
     widths, multipliers, place = np.array([width_of(parts) for parts in rates]), None, 0
     selected = sparse.csc_array(np.repeat(np.eye(cohort.n_classes)[:, [moved]], len(free), axis=0))
-    budget = [(Linearised(np.zeros(1), selected, np.full(1, -1), np.ones(1, bool)), 0.0)] if rate else []
+    budget = (
+        [(Linearised(np.zeros(1), selected, np.full(1, -1), np.ones(1, bool), np.zeros(1)), 0.0)]
+        if rate
+        else []
+    )
     while place < len(_SCHEDULE):
         bounds = _SCHEDULE[place] * widths
         constraints = [(part, bound) for parts, bound in zip(rates, bounds, strict=True) for part in parts]
@@ -153,9 +88,8 @@ def _path(
         # The response holds only near the present boundary, so move that by one smoothing width at most.
         length = np.sqrt(max(float(step @ response @ step), 0))
         step = step.reshape(cohort.n_classes, -1).T * (reach / length if length > reach else 1)
-        rule, scores, table = settled(rule + step)
+        rule, scores, rates = settled(rule + step)
         yield rule, scores
-        rates = [list(one.linearise(table)) for one in comparisons]
         allowed = bounds + _NEAR_ENOUGH * widths + np.linalg.norm(weights) / 2
         reached = quick and ([width_of(parts) for parts in rates] <= allowed).all()
         place += _STRIDE if reached else 1
@@ -199,7 +133,7 @@ def _newton_step(
     parts = [part for part, _ in constraints]
     used = np.concatenate([part.used for part in parts])
     offsets = np.concatenate([part.offsets for part in parts])[used]
-    bounds = np.concatenate([np.full(len(part.used), bound) for part, bound in constraints])[used]
+    bounds = np.concatenate([bound + 2 * part.allowances for part, bound in constraints])[used]
     families = np.concatenate([part.families * len(parts) + i for i, part in enumerate(parts)])[used]
     gradients = sparse.hstack([part.gradients for part in parts], format="csc")[:, used]
     if gradients.nnz > _DENSE * np.prod(gradients.shape):

@@ -14,8 +14,10 @@ from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.variable import read_variables
 from hgr_plugins._utils.warn import expecting
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
+from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._classifier import FairClassifier
 from hgr_plugins.fairness._metrics import fairness_distance, fairness_gap, fairness_gap_interval
+from hgr_plugins.fairness._policy import DEFAULT_MAX_GAP
 from hgr_plugins.fairness._regressor import FairRegressor
 
 if TYPE_CHECKING:
@@ -112,9 +114,10 @@ class FrontierDisplay:
             sample = read_sample(arguments, estimator.sensitive_type)
             rows = []
             for setting in frontier.iloc[:, :1].to_dict("records"):
+                is_own = setting == {"max_gap": DEFAULT_MAX_GAP} and estimator.max_gap is None
                 # A frontier is meant to run to bounds that are too tight to use.
-                with expecting(""):
-                    predicted = estimator.at(**setting).predict(X)[sample.kept]
+                with expecting(FairnessWarning):
+                    predicted = (estimator if is_own else estimator.at(**setting)).predict(X)[sample.kept]
                     rows.append(setting | _measures(estimator, sample, predicted))
             frontier = pd.DataFrame(rows)
         return cls(frontier, criterion=getattr(estimator, "criterion", None), name=name).plot(ax, **style)

@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from hgr_plugins._utils.settings import check_non_negative, check_share
+from hgr_plugins._utils.spellings import as_spelt
 from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._comparisons import Comparison, Partition, partitions
-from hgr_plugins.fairness._costs import as_gains, read_costs
+from hgr_plugins.fairness._costs import as_gains, costs_of_weights, read_costs
 from hgr_plugins.fairness._criteria import Criterion, read_criterion
 
-DEFAULT_MAX_GAP = 0.02
+DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
+FORMAT_VERSION = 3
+# Classes² × groups, where each class or decision has rates of its own. The solver's time grows with its cube.
+_MAX_RATES = 800
 BOUNDS = ("max_gap", "min_ratio", "strength")
 OPTIONS = (
     "criterion",
@@ -25,6 +28,14 @@ OPTIONS = (
     "intersections",
     "min_group_size",
 )
+
+
+class Classes(NamedTuple):
+    """What a policy needs to know of y. Classes are numbered as in the cohort."""
+
+    labels: np.ndarray
+    shares: Floats
+    weights: Floats | None = None  # the learner's own trade-off, if it has one
 
 
 @dataclass(frozen=True)
@@ -41,21 +52,32 @@ class Policy:
     confidence: float | None = None
     intersections: bool = True
     min_group_size: float = 0
+    # The least cost; or that among the useful rules, with equal costs or with those of the learner.
+    objective: Literal["costs", "useful", "learner"] = "costs"
+    is_default: bool = False  # whether no bound was given
+    # A stored model keeps the defaults of its format. Up to 2, small groups hold the stated bound, the solver
+    # ignores the scale of the costs, and a max_gap that no rule meets gives the smallest gap found.
+    format_version: int = 2
 
     @classmethod
-    def read(cls, settings: Mapping[str, Any], labels: np.ndarray) -> "Policy":
+    def read(
+        cls, settings: Mapping[str, Any], classes: Classes, format_version: int = FORMAT_VERSION
+    ) -> "Policy":
         """Check the settings, and that they can hold together."""
+        labels, is_old = classes.labels, format_version < FORMAT_VERSION
         checks = {
             "max_gap": check_gap,
             "min_ratio": _check_ratio,
             "strength": check_non_negative,
             "selection_rate": check_share,
             "confidence": check_share,
-            "costs": lambda costs, _: tuple(map(tuple, read_costs(costs, labels))),
+            "costs": lambda costs, _: _as_tuples(read_costs(costs, labels, classes.shares)),
         }
         given: dict[str, Any] = {
             name: check(settings[name], name) for name, check in checks.items() if settings[name] is not None
         }
+        if isinstance(settings["costs"], str) and settings["costs"] == "equal":
+            del given["costs"]
         criterion = read_criterion(settings["criterion"])
         about_one_class: list[str] = [name for name in ("min_ratio", "selection_rate") if name in given]
         about_one_class += [f"criterion={criterion.name!r}"] * criterion.needs_positive
@@ -67,10 +89,18 @@ class Policy:
             others = [*about_one_class, *(name for name in given if name != "strength")]
             others += ["intersections=False"] * (not settings["intersections"])
             refuse_with_strength(others + ["min_group_size"] * bool(settings["min_group_size"]))
-        elif "min_ratio" not in given:
-            given.setdefault("max_gap", DEFAULT_MAX_GAP)
+        elif not given.keys() & BOUNDS:
+            given |= {"max_gap": DEFAULT_MAX_GAP, "is_default": not is_old}
+        if settings["costs"] is None and not is_old:
+            given["objective"] = "useful" if classes.weights is None else "learner"
+            given["costs"] = (
+                None if classes.weights is None else _as_tuples(costs_of_weights(classes.weights))
+            )
         if about_one_class or settings["pos_label"] is not None:
-            given["positive"] = find_positive(settings["pos_label"], labels.tolist(), about_one_class)
+            guessed = is_old and settings["pos_label"] is None and len(labels) == 2
+            pos_label = np.sort(labels).tolist()[-1] if guessed else settings["pos_label"]
+            given["positive"] = find_positive(pos_label, labels.tolist(), about_one_class)
+        given["format_version"] = format_version
         return cls(criterion, **given, **{name: settings[name] for name in OPTIONS[-2:]})
 
     @property
@@ -83,9 +113,10 @@ class Policy:
         return next(iter(self.bounds))
 
     @property
-    def is_firm(self) -> bool:
-        """Whether a request that cannot be met is an error. A gap by itself only draws a warning."""
-        return any(one is not None for one in (self.min_ratio, self.selection_rate, self.confidence))
+    def gives_nearest(self) -> bool:
+        """Whether a bound that cannot be met is no error, as ``max_gap`` alone is in older formats."""
+        others = self.min_ratio, self.selection_rate, self.confidence
+        return self.format_version < FORMAT_VERSION and all(one is None for one in others)
 
     @property
     def family(self) -> "Policy":
@@ -93,15 +124,18 @@ class Policy:
         return replace(self, min_ratio=1) if self.varied == "min_ratio" else self.at("max_gap", 0)
 
     def at(self, name: str, value: float) -> "Policy":
-        changes: dict[str, Any] = {"strength": None, name: value}
+        changes: dict[str, Any] = {"strength": None, "is_default": False, name: value}
         return replace(self, **changes)
 
     def described(self) -> str:
         named = self.bounds | {"selection_rate": self.selection_rate, "confidence": self.confidence}
         return " with ".join(f"{name}={value:g}" for name, value in named.items() if value is not None)
 
+    def cost_table(self, n_classes: int) -> Floats:
+        return 1 - np.eye(n_classes) if self.costs is None else np.array(self.costs)
+
     def gains(self, n_classes: int) -> Floats:
-        return np.eye(n_classes) if self.costs is None else as_gains(np.array(self.costs))
+        return as_gains(self.cost_table(n_classes))
 
     def partitions(self, cohort: Cohort) -> list[Partition]:
         return partitions(cohort.group_table, cohort.group_rows, self.intersections, self.min_group_size)
@@ -109,20 +143,42 @@ class Policy:
     def comparison(self, cohort: Cohort, name: str = "max_gap") -> Comparison:
         """Return what the bound of this name limits."""
         positive = np.arange(cohort.n_classes) == self.positive
+        widens = self.format_version == FORMAT_VERSION and self.confidence is None and self.strength is None
         return Comparison.of(
-            self.criterion, self.partitions(cohort), (positive, positive), name == "min_ratio"
+            self.criterion, self.partitions(cohort), (positive, positive), name == "min_ratio", widens
         )
+
+    def four_fifths(self, cohort: Cohort) -> list[Comparison]:
+        """Return the ratios that the default bound also limits, since it says little about a rare decision.
+
+        They are those of both decisions out of two, and else that of the favourable one.
+        """
+        if self.criterion.given or list(self.bounds) != ["max_gap"] or self.format_version < FORMAT_VERSION:
+            return []
+        decisions = [0, 1] if cohort.n_classes == 2 else [] if self.positive is None else [self.positive]
+        return [replace(self, positive=one).comparison(cohort, "min_ratio") for one in decisions]
 
     def check(self, cohort: Cohort) -> None:
         """Raise if these rows cannot serve the policy, whatever is learned from them."""
         self.partitions(cohort)
+        n_rates = cohort.n_classes**2 * cohort.n_groups * (self.criterion.given in ("class", "decision"))
+        if n_rates > _MAX_RATES and self.strength is None and self.format_version == FORMAT_VERSION:
+            raise ValueError(
+                f"y has {cohort.n_classes} classes and sensitive_features {cohort.n_groups} groups, but with "
+                f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "
+                "rare classes, or pass criterion='equal_opportunity' with the pos_label that matters."
+            )
         if cohort.shares is not None and self.strength is not None:
             refuse_with_strength(["An attribute that is partly unknown, or given as probabilities,"])
-        if self.confidence and cohort.shares is not None and (cohort.shares % 1).any():
+        if self.confidence and cohort.shares is not None and (cohort.shares.round(9) % 1).any():
             raise ValueError(
                 "confidence cannot be given with group_probabilities, which do not show the true groups' "
                 "gap. Pass the attribute where you know it, with missing_attribute='infer'."
             )
+
+
+def _as_tuples(table: Floats) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, table))
 
 
 def as_spread(name: str, value: Any) -> Any:
@@ -151,15 +207,18 @@ def _check_ratio(value: Any, name: str) -> float:
     return float(value)
 
 
+def is_zero_or_one(labels: list[Any]) -> bool:
+    """Tell whether the labels say by themselves which is positive: 1 or True, beside 0, −1 or False."""
+    return set(labels) <= {0, 1} or set(labels) == {-1, 1}
+
+
 def find_positive(pos_label: Any, labels: list[Any], needed_by: list[str]) -> int:
     """Return the place of the favourable class among the labels."""
     listed = sorted(labels, key=lambda label: (isinstance(label, str), label))
     if pos_label is None:
-        if len(labels) > 2:
+        if not is_zero_or_one(labels):
             raise ValueError(f"{needed_by[0]} needs pos_label, to say which of {listed} is favourable.")
         pos_label = listed[-1]
-        if pos_label != 1:
-            warn(f"{needed_by[0]} takes {pos_label!r} as the favourable one of {listed}. State pos_label.")
-    if np.ndim(pos_label) or pos_label not in labels:
+    if np.ndim(pos_label) or (pos_label := as_spelt(pos_label, labels)) not in labels:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {listed}.")
     return labels.index(pos_label)

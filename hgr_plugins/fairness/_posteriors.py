@@ -1,39 +1,43 @@
 """Estimate P(class, group | x) with any classifier: cross-fitted, then calibrated on the held-out rows."""
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context
-from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from hgr_plugins._utils.codes import count_table, joint_codes
+from hgr_plugins._utils.repeats import row_hashes
 from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._calibration import Scaling, calibrated, full_calibration, logarithms
 from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._frozen import as_probabilities, class_scores
+from hgr_plugins.fairness._frozen import class_scores, deciding_scores
+from hgr_plugins.fairness._inspection import library, parts_of, states_tradeoff
 from hgr_plugins.fairness._learners import (
     BOOSTING,
+    FitParameters,
     default_learner,
-    is_by_row,
-    learner_of_groups,
+    fit_with_weights,
+    numbered_validation_labels,
     seeded_clone,
+    sparse_learner,
     stopping_settings,
-    weight_keyword,
 )
 from hgr_plugins.fairness._packed import PackedTrees
 
 MAX_SEED = 2**31 - 1
 _FEW_DISTINCT = 0.05  # of the rows
 _QUICK_VALIDATION = 5000  # rows
-_FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
+# Of the variance of the scores, the share that lies between the folds' models. It is under 0.05 for boosting
+# and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
+_UNSTEADY = 0.08
+_PROBED_ROWS = 400
 
 
 @dataclass
@@ -44,7 +48,7 @@ class Target:
     codes: Codes
     labels: np.ndarray
     rows: np.ndarray
-    fit_parameters: Mapping[str, Any]
+    fit_parameters: FitParameters = FitParameters()
     quick: bool = False
 
 
@@ -53,7 +57,7 @@ def fit_learner(
 ) -> Any:
     """Fit the target's learner on the first mask's rows. The default one stops early on the second's."""
     (train, validation), learner = masks, target.learner
-    arguments = {key: one[train] if is_by_row(key) else one for key, one in target.fit_parameters.items()}
+    arguments = target.fit_parameters.for_rows(train)
     if learner is None:
         learner, weights = default, weights / weights.mean()
         if validation.any():
@@ -64,40 +68,41 @@ def fit_learner(
             arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
             if np.any(weights != 1):
                 arguments["sample_weight_val"] = weights[validation]
-    if np.any(weights != 1) and (keyword := weight_keyword(learner)):
-        arguments[keyword] = weights[train]
     X = _safe_indexing(X, train)
     if isinstance(learner, BOOSTING) and isinstance(X, pd.DataFrame):
         # It cannot bin a column that has no values in these rows, and it ignores a constant one.
         X = X.fillna({name: 0 for name, column in X.select_dtypes("number").items() if not column.count()})
-    with config_context(enable_metadata_routing=False):
-        return seeded_clone(learner, seed).fit(X, y[train], **arguments)
+    y = y[train]
+    if is_classifier(learner) and any(library(part) == "xgboost" for part in parts_of(learner)):
+        labels, y = np.unique(y, return_inverse=True)  # it takes no other labels, and no gap in these
+        arguments = numbered_validation_labels(arguments, labels)
+    return fit_with_weights(
+        seeded_clone(learner, seed), X, y, weights[train] if np.any(weights != 1) else None, **arguments
+    )
 
 
 class Predictor:
-    """Holds fits of learners."""
+    """One fit of a learner."""
 
-    def models(self) -> list[Any]:
-        raise NotImplementedError
-
-    def fitted_learners(self) -> list[Any]:
-        return [model.fitted for model in self.models()]
+    fitted: Any
+    n_rows: int | None = None  # that it was fitted on; formats 1 and 2 do not say
 
     def pack(self) -> None:
         """Repack histogram boosting's trees, after which they take arrays."""
-        for model in self.models():
-            if model.fitted is not None:
-                model.fitted = PackedTrees(model.fitted)
+        if self.fitted is not None:
+            self.fitted = PackedTrees(self.fitted)
 
 
 class Model(Predictor):
     """One fit of a learner, with a probability for every label, seen or not."""
 
+    deciding = False  # whether the probabilities are moved to the learner's own threshold
+
     def __init__(
         self, target: Target, X: Any, weights: Floats, seed: int, held_out: np.ndarray | None = None
     ) -> None:
         train = target.rows if held_out is None else target.rows & ~held_out
-        self.n_labels = len(target.labels)
+        self.n_labels, self.n_rows = len(target.labels), int(train.sum())
         self.seen = np.unique(target.codes[train])
         self.fitted: Any = None
         if len(self.seen) < 2:
@@ -110,73 +115,82 @@ class Model(Predictor):
         )
         self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
 
-    def models(self) -> list["Model"]:
-        return [self]
-
     def probabilities(self, X: Any) -> Floats:
         result = np.zeros((X.shape[0], self.n_labels))
         if self.fitted is None:
             result[:, self.seen] = 1
         else:
-            result[:, self.seen] = class_scores(self.fitted, X)
+            result[:, self.seen] = (deciding_scores if self.deciding else class_scores)(self.fitted, X)
         return result
 
     def scores(self, X: Any) -> Floats:
         """Return what is averaged over fits: the logarithms of the probabilities."""
-        return np.log(self.probabilities(X) + _FLOOR)
+        return logarithms(self.probabilities(X))
+
+
+class DecidingModel(Model):
+    """The same for a learner with a trade-off of its own, whose decision is the likeliest class."""
+
+    deciding = True
 
 
 class _Ensemble:
     """The geometric mean of one target's models, calibrated on their held-out predictions."""
 
-    def __init__(self, models: list[Model], target: Target, held_out: Floats, fitting: "Fitting") -> None:
+    def __init__(
+        self,
+        models: list[Model],
+        target: Target,
+        held_out: Floats,
+        fitting: "Fitting",
+        *,
+        keeps_order: bool = False,
+    ) -> None:
         self.models, rows = models, target.rows & fitting.counted
         self.seen = np.unique(target.codes[rows]) if rows.any() else np.zeros(1, np.intp)
         self.calibration = None
         if len(self.seen) > 1:
-            weights = fitting.weights[rows]
-            # The rule's gap is counted after this, so a rough calibration is nothing that a user must act on.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                self.calibration = LogisticRegression(max_iter=500).fit(
-                    self._logits(held_out[rows[fitting.counted]]),
-                    target.codes[rows],
-                    weights / weights.mean(),
-                )
+            scores, y = (
+                held_out[rows[fitting.counted]][:, self.seen],
+                np.searchsorted(self.seen, target.codes[rows]),
+            )
+            self.calibration = (Scaling.fit if keeps_order else full_calibration)(
+                scores, y, fitting.weights[rows]
+            )
 
-    def _logits(self, logarithms: Floats) -> Floats:
-        return logarithms[:, self.seen] - logarithms[:, self.seen].mean(axis=1, keepdims=True)
-
-    def calibrate(self, logarithms: Floats) -> Floats:
-        result = np.zeros_like(logarithms)
-        if self.calibration is None:
-            result[:, self.seen] = 1
-        else:  # its predict_proba, less the checks of input that would cost a single row as much as the trees
-            scores = self._logits(logarithms) @ self.calibration.coef_.T + self.calibration.intercept_
-            result[:, self.seen] = as_probabilities(scores)
+    def calibrate(self, scores: Floats) -> Floats:
+        result = np.zeros_like(scores)
+        result[:, self.seen] = (
+            1 if self.calibration is None else calibrated(self.calibration, scores[:, self.seen])
+        )
         return result
 
     def probabilities(self, X: Any) -> Floats:
         return self.calibrate(np.mean([model.scores(X) for model in self.models], axis=0))
 
 
-class Posteriors(Predictor):
+class Posteriors:
     """P(class | x) times P(group | x, class), as columns ordered by class and then by group.
 
     The first of the ensembles is that of the class, unless the fit was given P(class | x).
     """
 
-    def __init__(self, ensembles: list[_Ensemble]) -> None:
-        self.ensembles = ensembles
+    scaling: Scaling | None = None  # calibrates a given P(class | x), where that is needed
 
-    def models(self) -> list[Model]:
-        return [model for ensemble in self.ensembles for model in ensemble.models]
+    def __init__(self, ensembles: list[_Ensemble], scaling: Scaling | None = None) -> None:
+        self.ensembles, self.scaling = ensembles, scaling
+
+    def models(self, given: bool) -> tuple[list[Model], list[Model]]:
+        """Return the models of the class, of which there are none if that was ``given``, and of the group."""
+        split = [] if given else self.ensembles[:1], self.ensembles[not given :]
+        of_class, of_group = ([model for ensemble in part for model in ensemble.models] for part in split)
+        return of_class, of_group
 
     def factors(self, inputs: tuple[Any, Any], classes: Floats | None) -> tuple[Floats, list[_Ensemble]]:
         """Return P(class | x), and the models of the group. ``inputs`` has X for each of the two."""
         if classes is None:
             return self.ensembles[0].probabilities(inputs[0]), self.ensembles[1:]
-        return classes, self.ensembles
+        return calibrated(self.scaling, logarithms(classes)) if self.scaling else classes, self.ensembles
 
     def probabilities(self, inputs: tuple[Any, Any], classes: Floats | None = None) -> Floats:
         classes, of_group = self.factors(inputs, classes)
@@ -187,15 +201,20 @@ def joint(classes: Floats, groups: list[Floats]) -> Floats:
     return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
 
 
-def where_rows_repeat(out_of_fold: Floats, in_use: Callable[[Codes], Floats]) -> Floats | None:
-    """Return the rows' values as prediction gives them, if few enough of them differ."""
-    kinds = joint_codes(out_of_fold @ np.sqrt(np.arange(out_of_fold.shape[1])))
+def where_rows_repeat(X: Any, in_use: Callable[[Codes], Floats]) -> Floats | None:
+    """Return the rows' values as prediction gives them, if few enough rows of X differ."""
+    if sparse.issparse(X):
+        kinds = joint_codes(X @ np.sqrt(np.arange(2, X.shape[1] + 2)))
+    elif len(X) > _PROBED_ROWS and len(set(row_hashes(X.iloc[: len(X) // 10]))) >= _FEW_DISTINCT * len(X):
+        return None
+    else:
+        kinds = joint_codes(row_hashes(X))
     if kinds.max() >= _FEW_DISTINCT * len(kinds):
         return None
     return in_use(np.unique(kinds, return_index=True)[1])[kinds]
 
 
-def class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: Mapping[str, Any]) -> Target:
+def class_target(learner: BaseEstimator | None, cohort: Cohort, parameters: FitParameters) -> Target:
     """Return the task of predicting the class. A user's learner sees the user's labels."""
     return Target(learner, cohort.y, cohort.labels, np.ones(len(cohort.y), dtype=bool), parameters)
 
@@ -229,6 +248,24 @@ class Fitting:
 
     def run(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], Floats]]:
         """For each kind of model, target and X, yield the fits and the counted rows' out-of-fold scores."""
+        for models, scores in self._fits(tasks):
+            yield models, self._mean(scores)
+
+    def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
+        """Return the same for a user's learner, which may be one fit on all rows.
+
+        That gives a ``DecidingModel``'s own decisions. And the mean of noisy models, such as deep trees, is so
+        unlike each of them that a rule chosen on their scores would have another gap in use.
+        """
+        models, scores = next(self._fits([(kind, target, X)]))
+        if len(models) == 1 or not (kind.deciding or _are_unsteady(models, X)):
+            return models, self._mean(scores)
+        held_out = np.zeros((len(self.weights), scores[0].shape[1]))
+        for mask, part in zip(self.masks, scores, strict=True):
+            held_out[mask] = part
+        return [kind(target, X, self.weights, self.seed)], held_out
+
+    def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
         calls = [
             delayed(_fit_fold)(*task, self.weights, self.seed, mask) for task in tasks for mask in self.masks
         ]
@@ -236,10 +273,20 @@ class Fitting:
         fits = list(tqdm(pending, "Fitting folds", len(calls), disable=not self.verbose))
         for start in range(0, len(fits), len(self.masks)):
             models, scores = zip(*fits[start : start + len(self.masks)], strict=True)
-            held_out = np.zeros((len(self.weights), scores[0].shape[1]))
-            for mask, part in zip(self.masks, scores, strict=True):
-                held_out[mask] += part
-            yield list(models), held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+            yield list(models), list(scores)
+
+    def _mean(self, scores: list[Floats]) -> Floats:
+        held_out = np.zeros((len(self.weights), scores[0].shape[1]))
+        for mask, part in zip(self.masks, scores, strict=True):
+            held_out[mask] += part
+        return held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+
+
+def _are_unsteady(models: list[Model], X: Any) -> bool:
+    rows = _safe_indexing(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _PROBED_ROWS))
+    scores = np.array([model.scores(rows) for model in models])
+    scores -= scores.mean(axis=2, keepdims=True)
+    return bool(scores.var(axis=0).mean() > _UNSTEADY * scores.var(axis=(0, 1)).mean())
 
 
 def _fit_fold(
@@ -249,30 +296,35 @@ def _fit_fold(
     return model, model.scores(_safe_indexing(X, mask))
 
 
-def cross_fit(
-    inputs: tuple[Any, Any],
-    cohort: Cohort,
-    learner: BaseEstimator | None,
-    parameters: Mapping[str, Any],
-    fitting: Fitting,
-    *,
-    classes: Floats | None,
-    by_class: bool,
-) -> tuple[Posteriors, Floats]:
-    """Fit models of the class and of the group; return the posteriors and their out-of-fold values.
+def fit_classes(X: Any, target: Target, fitting: Fitting) -> tuple[_Ensemble, Floats, Floats | None]:
+    """Return the model of P(class | x), its out-of-fold values, and the learner's own trade-off if any."""
+    deciding = target.learner is not None and states_tradeoff(target.learner)
+    if target.learner is None:
+        models, scores = next(fitting.run([(Model, target, X)]))
+    else:
+        models, scores = fitting.run_users_learner(DecidingModel if deciding else Model, target, X)
+    keeps_order = deciding or (target.learner is not None and len(target.labels) == 2)
+    ensemble, weights = _Ensemble(models, target, scores, fitting, keeps_order=keeps_order), None
+    if deciding and isinstance(ensemble.calibration, Scaling):
+        weights = np.ones(len(target.labels))
+        weights[ensemble.seen] = ensemble.calibration.class_weights
+    return ensemble, ensemble.calibrate(scores), weights
 
-    With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product then
-    has the right marginals, which is all that independence reads. ``classes`` is a frozen model's
-    P(class | x), which takes the place of a fitted one.
+
+def fit_groups(
+    X: Any, cohort: Cohort, fitting: Fitting, by_class: bool
+) -> tuple[list[_Ensemble], list[Floats]]:
+    """Return the models of P(group | x), which our own learner always makes, and their out-of-fold values.
+
+    With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product with
+    P(class | x) then has the right marginals, which is all that independence reads.
     """
-    tasks = [(Model, class_target(learner, cohort, parameters), inputs[0])] if classes is None else []
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
-    learner, labels = learner_of_groups(learner), np.arange(cohort.n_groups)
-    settings = {} if learner is None else parameters, fitting.quick
-    tasks += [(Model, Target(learner, cohort.groups, labels, rows, *settings), inputs[1]) for rows in strata]
-    ensembles, factors = [], [] if classes is None else [classes[fitting.counted]]
+    learner, labels = sparse_learner() if sparse.issparse(X) else None, np.arange(cohort.n_groups)
+    tasks = [(Model, Target(learner, cohort.groups, labels, rows, quick=fitting.quick), X) for rows in strata]
+    ensembles, values = [], []
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))
-        factors.append(ensembles[-1].calibrate(held_out))
-    return Posteriors(ensembles), joint(factors[0], factors[1:])
+        values.append(ensembles[-1].calibrate(held_out))
+    return ensembles, values

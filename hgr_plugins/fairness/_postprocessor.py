@@ -1,44 +1,65 @@
 """What the estimators share that adjust a learner's predictions by the posterior of the group."""
 
 import copy
-import inspect
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
-from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import get_tags
+from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from hgr_plugins._utils.blanks import Blanks, blanked, column_labels, filler
+from hgr_plugins._utils.columns import check_same_order
+from hgr_plugins._utils.repeats import Repeats
 from hgr_plugins._utils.sample import Sample, read_fit
-from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils.saving import SavedWithoutRows, fill_in_defaults
+from hgr_plugins._utils.settings import check_choice, check_count, check_flag
 from hgr_plugins._utils.tables import TableEncoder, as_table
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness._base import BaseFairEstimator
-from hgr_plugins.fairness._blanks import Blanks, blanked, read_blanks
 from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._encoders import (
+    default_encoder,
+    learner_encoder,
+    reads_raw_tables,
+    reads_words,
+    takes_sparse,
+)
 from hgr_plugins.fairness._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._frozen import refuse_frozen_parts
-from hgr_plugins.fairness._learners import encoder_for, keeps_rows, reads_raw_tables
-from hgr_plugins.fairness._posteriors import Fitting
+from hgr_plugins.fairness._inspection import is_estimator, monotone_columns, parts_with_rows
+from hgr_plugins.fairness._learners import FitParameters
+from hgr_plugins.fairness._posteriors import Fitting, Predictor
 
 _Self = TypeVar("_Self", bound="BasePostProcessor")
 MISSING_ATTRIBUTE = ("raise", "infer")
 
 
-def fill_in_defaults(model: object, state: dict[str, Any]) -> None:
-    """Give a stored model the default of each setting that has been added since it was written."""
-    settings = inspect.signature(type(model)).parameters.values()
-    vars(model).update({one.name: one.default for one in settings if one.name not in state})
+class Training(NamedTuple):
+    """The rows of one fit, without copies."""
+
+    X: Any  # clean, but not yet encoded
+    y: pd.Series
+    cohort: Cohort
+    positions: Codes  # of these rows among those that the user gave
+    times: Codes  # how often each was given
+    as_given: Any  # all of X, for a frozen model
+    random: np.random.RandomState
+    every_row: bool  # whether each row must be held out from some fit
 
 
-class BasePostProcessor(BaseFairEstimator):
+class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
     """A fit leaves ``_model``, which predicts, and ``_frontier``, which holds the out-of-fold rows."""
 
-    __metadata_request__fit = {"sensitive_features": True, "group_probabilities": True}
-    estimator: BaseEstimator | None
+    __metadata_request__fit = {"sensitive_features": True, "group_probabilities": True, "subjects": True}
+    estimator: Any
+    random_state: Any
     n_bins: int
     n_folds: int | None
     n_jobs: int | None
@@ -51,27 +72,179 @@ class BasePostProcessor(BaseFairEstimator):
     _frozen: Any
     _is_deployable = False
 
-    def deployable(self: _Self) -> _Self:
-        """Return a small copy that predicts the same, and holds no training row's label, group or posterior.
+    def fit(
+        self: _Self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        subjects: Any = None,
+        group_probabilities: Any = None,
+        **fit_params: Any,
+    ) -> _Self:
+        """Fit the models and choose the rule.
 
-        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly.
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
+            It may hold text, categories and missing values.
+        y : array-like of shape (n_rows,)
+        sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes), optional
+            Several attributes are crossed. Without it, the fit warns and is unconstrained.
+        sample_weight : array-like of shape (n_rows,), optional
+            Weights count in the accuracy and in the gap alike.
+        subjects : array-like of shape (n_rows,), optional
+            Whose row each is. A subject's rows stay in one fold, and count once as evidence.
+        group_probabilities : array-like of shape (n_rows, n_groups), optional
+            In place of ``sensitive_features``. The gap is then estimated by regression on them.
+        **fit_params
+            For every fit of your learner, such as an ``eval_set``, which is encoded as X is.
+        """
+        self._fit(
+            X,
+            y,
+            sensitive_features,
+            sample_weight,
+            subjects,
+            group_probabilities,
+            fit_params,
+            every_row=False,
+        )
+        return self
+
+    def fit_predict(
+        self,
+        X: Any,
+        y: Any,
+        sensitive_features: Any = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        subjects: Any = None,
+        group_probabilities: Any = None,
+        **fit_params: Any,
+    ) -> np.ndarray:
+        """Fit, and return the out-of-fold predictions of these rows, for which ``gap_`` holds.
+
+        It does not hold for ``predict`` on the training rows, since the models have seen their labels.
+        """
+        arguments = X, y, sensitive_features, sample_weight, subjects, group_probabilities, fit_params
+        return self._fit_out_of_fold(arguments, self._out_of_fold, self.predict)
+
+    def _fit_out_of_fold(
+        self, arguments: tuple[Any, ...], of_rows: Callable[[], Any], of_others: Callable[[Any], Any]
+    ) -> Any:
+        """Fit, and return what ``of_rows`` gives for the rows of the fit, and ``of_others`` for the rest of X."""
+        if self.n_folds == 1:
+            raise ValueError(
+                "fit_predict must hold out every row, and n_folds=1 does not. Pass n_folds=2 or more."
+            )
+        kept, repeats = self._fit(*arguments, every_row=True)
+        if kept.all():
+            return of_rows()[repeats.places]
+        predicted = of_others(arguments[0])  # no model has seen a row of zero weight
+        predicted[kept] = of_rows()[repeats.places]
+        return predicted
+
+    def deployable(self: _Self) -> _Self:
+        """Return a small copy that predicts the same, and holds nothing of the training rows.
+
+        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly. A learner
+        that itself stores rows, as nearest neighbours and kernel methods do, is refused.
         """
         check_is_fitted(self, "groups_")
         small = copy.copy(self)
         small._frontier, small._is_deployable = None, True
-        if self._is_deployable or self._model is None:
+        if self._is_deployable:
             return small
         small._model = copy.deepcopy(self._model)
-        if kinds := sorted(
-            {name for one in (self.estimator, *self._model.fitted_learners()) for name in keeps_rows(one)}
-        ):
-            warn(f"A fitted {kinds[0]} holds training rows itself, so the deployable model holds them too.")
-        if self._encoder and self._encoder.native and self._group_encoder is self._encoder:
-            small._encoder = small._group_encoder = self._encoder.for_arrays()
-            small._model.pack()
+        of_target, of_group = small._learners()
+        kinds = [name for one in (*of_target, *of_group) for name in parts_with_rows(one.fitted, one.n_rows)]
+        if kinds := kinds + (parts_with_rows(self.estimator) if self._frozen else []):
+            raise ValueError(
+                f"estimator holds training rows in its fitted {kinds[0]}, so no copy of this model is free of "
+                "them. Use a learner that stores none, such as boosting or a linear model."
+            )
+        small._encoder, small._group_encoder = (
+            _pack(self._encoder, of_target),
+            _pack(self._group_encoder, of_group),
+        )
+        if self._encoder is self._group_encoder:
+            small._group_encoder = small._encoder
         return small
 
-    def _training_rows(self) -> Any:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        fill_in_defaults(self, state)
+        super().__setstate__(state)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return {"_frontier": self._frontier.without_rows()} if getattr(self, "_frontier", None) else {}
+
+    def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
+        """Fit the models, and choose the rule."""
+        raise NotImplementedError
+
+    def _out_of_fold(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
+        """Return the fits to y, and those to the groups."""
+        raise NotImplementedError
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        attribute: Any,
+        sample_weight: Any,
+        subjects: Any,
+        probabilities: Any,
+        fit_params: dict[str, Any],
+        every_row: bool,
+    ) -> tuple[np.ndarray, Repeats]:
+        """Fit. Return which rows have positive weight, and which of those repeat."""
+        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
+        self._check_settings()
+        sample = self._read_sample(X, y, attribute, sample_weight, subjects, probabilities)
+        cohort = Cohort.of(sample, self.n_bins, probabilities, classes=is_classifier(self))
+        self._labels = getattr(sample.X, "columns", None)
+        learner = self.estimator.estimator if self._is_frozen() else self.estimator
+        table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
+        if cohort.n_groups == 1 and not every_row:
+            repeats = repeats._replace(originals=np.arange(len(cohort.y)))  # copies are the user's weights
+        rows, cohort = np.flatnonzero(repeats.is_original), cohort.without_copies(repeats)
+        training = Training(
+            table if len(rows) == table.shape[0] else _safe_indexing(table, rows),
+            sample.y.iloc[rows].reset_index(drop=True),
+            cohort,
+            np.flatnonzero(sample.kept)[rows],
+            repeats.counts[rows],
+            self._cleaner.respelled(X),
+            check_random_state(self.random_state),
+            every_row,
+        )
+        self._model = self._frontier = None
+        self._fit_models(training, fit_params, len(sample.kept))
+        self._describe(sample, cohort)
+        self._group_names, self._is_deployable = cohort.grouping.values(), False
+        self.n_copies_ = len(sample.weights) - len(rows)
+        return sample.kept, repeats
+
+    def _read_sample(
+        self,
+        X: Any,
+        y: Any,
+        attribute: Any,
+        sample_weight: Any,
+        subjects: Any,
+        probabilities: Any,
+        **how: Any,
+    ) -> Sample:
+        check_same_order(X=X, group_probabilities=probabilities)
+        how = {"read_X": self._as_table, "partly_known": self.missing_attribute == "infer", **how}
+        return read_fit(X, y, attribute, sample_weight, self.sensitive_type, subjects=subjects, **how)
+
+    def _fitted_frontier(self) -> Any:
         """Return the frontier, for what cannot be done without it."""
         check_is_fitted(self, "groups_")
         if self._is_deployable:
@@ -84,34 +257,15 @@ class BasePostProcessor(BaseFairEstimator):
         if fixed := sorted(changes.keys() - (self.get_params(deep=False).keys() & changeable)):
             raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
 
-    def _read_rows(
-        self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any,
-        sample_weight: Any,
-        group_probabilities: Any,
-        **how: Any,
-    ) -> tuple[Sample, Cohort]:
-        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
-        self._check_estimator()
-        infers = check_choice(self.missing_attribute, "missing_attribute", MISSING_ATTRIBUTE) == "infer"
-        how = {"read_X": self._as_table, "partly_known": infers, **how}
-        sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type, **how)
-        return sample, Cohort.of(sample, self.n_bins, group_probabilities, classes=is_classifier(self))
-
-    def _describe(self, sample: Sample, cohort: Cohort) -> None:
-        super()._describe(sample, cohort)
-        self._group_names, self._is_deployable = cohort.grouping.values(), False
-
-    def _check_estimator(self) -> None:
+    def _check_settings(self) -> None:
+        check_choice(self.missing_attribute, "missing_attribute", MISSING_ATTRIBUTE)
+        check_flag(self.keep_rows, "keep_rows")
         if self.encode not in ("auto", True, False):
             raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
         if self.n_folds is not None:
             check_count(self.n_folds, "n_folds", 1)
         if self.estimator is not None and (
-            not isinstance(self.estimator, BaseEstimator)
-            or (is_classifier(self) and is_regressor(self.estimator))
+            not is_estimator(self.estimator) or (is_classifier(self) and is_regressor(self.estimator))
         ):
             kind = "classifier" if is_classifier(self) else "regressor"
             raise ValueError(
@@ -120,43 +274,113 @@ class BasePostProcessor(BaseFairEstimator):
         if is_classifier(self) and self._learner() is not None:
             refuse_frozen_parts(self.estimator)
 
-    def _learner(self) -> BaseEstimator | None:
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def _learner(self) -> Any:
         """Return what there is to train. None stands for the default learner."""
-        return None if isinstance(self.estimator, FrozenEstimator) else self.estimator
+        return None if self._is_frozen() else self.estimator
 
     def _as_table(self, X: Any) -> Any:
         learner = self._learner()
-        return as_table(X, keep_sparse=learner is not None and get_tags(learner).input_tags.sparse)
+        return as_table(X, keep_sparse=self._is_frozen() or (learner is not None and takes_sparse(learner)))
 
-    def _fit_encoders(self, X: Any, groups_by_default: bool) -> None:
-        """Make the encoder of the learner, and another if the default learner of the groups needs one."""
-        learner = self._learner()
-        self._blanks: Blanks = read_blanks(self._excluded(), X)
-        encodes = learner is None or (not reads_raw_tables(learner) if self.encode == "auto" else self.encode)
-        self._encoder = encoder_for(learner, X) if encodes and isinstance(X, pd.DataFrame) else None
-        shared = not groups_by_default or (self._encoder and self._encoder.native)
-        self._group_encoder = self._encoder if shared else encoder_for(None, as_table(X))
+    def _fit_encoder(
+        self, training: Training, fit_params: dict[str, Any], n_given: int
+    ) -> tuple[Any, FitParameters]:
+        """Make the encoder of the learner of y. Return X and the fit parameters as that learner gets them."""
+        learner, X, subjects = self._learner(), training.X, training.cohort.subjects
+        self._blanks: Blanks = {position: filler(X, position) for position in self._excluded_positions(X)}
+        self._encoder: Any = None
+        if self.estimator is None:
+            self._encoder = default_encoder(X, subjects)
+        elif learner is not None and isinstance(X, pd.DataFrame):
+            encodes = not reads_raw_tables(learner) if self.encode == "auto" else self.encode
+            self._encoder = learner_encoder(learner, X, subjects, fit_params) if encodes else None
+        self._group_encoder = self._encoder
+
+        def encode(rows: Any) -> Any:
+            table = self._as_table(rows)
+            unnamed = isinstance(table, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex)
+            return self._target_inputs(
+                self._cleaner.transform(table.set_axis(X.columns, axis=1) if unnamed else table)
+            )
+
+        return self._target_inputs(X), FitParameters.read(
+            learner, fit_params, training.positions, n_given, encode
+        )
+
+    def _fit_group_encoder(self, training: Training, fitted: Any) -> bool:
+        """Make the encoder of the learner of the groups. Tell whether the ``fitted`` learner of y is monotone.
+
+        The groups' models may not read its monotone columns, or the adjustment could reverse their effect.
+        """
+        X = training.X
+        if self._is_frozen():
+            monotone = self._frozen_monotone_columns(training)
+        else:
+            monotone = [] if self.estimator is None else monotone_columns(fitted, X, self._target_inputs)
+        self._blanks |= {position: filler(X, position) for position in monotone}
+        if self.estimator is not None or self._blanks:
+            self._group_encoder = default_encoder(blanked(X, self._blanks), training.cohort.subjects)
+        return bool(monotone)
+
+    def _frozen_monotone_columns(self, training: Training) -> list[int]:
+        """A frozen model gets X as it was given, which may have more columns than ours."""
+        given = as_table(training.as_given, keep_sparse=True)
+        is_frame = hasattr(training.as_given, "columns")
+        positions = monotone_columns(
+            self.estimator, given, lambda X: X if is_frame or sparse.issparse(X) else X.to_numpy()
+        )
+        return self._own_positions(given, positions)
+
+    def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
+        """Turn positions in X as it was given into those in the table that the fit reads."""
+        return positions
 
     def _excluded(self) -> list[Any]:
         names = self.adjustment_excludes
         return [] if names is None else list(names) if is_list_like(names) else [names]
 
+    def _excluded_positions(self, X: Any) -> list[int]:
+        labels, names = column_labels(X), self._excluded()
+        if unknown := [name for name in names if name not in labels or isinstance(name, bool | np.bool_)]:
+            raise ValueError(
+                f"adjustment_excludes names {unknown}, but the columns of X are {labels!r:.300}."
+            )
+        positions = [position for position, label in enumerate(labels) if label in names]
+        if len(positions) == len(labels):
+            raise ValueError(
+                "adjustment_excludes names every column of X, which leaves nothing to adjust by."
+            )
+        return positions
+
     def _inputs(self, X: Any) -> tuple[Any, Any]:
         """Return the table as the models of the target read it, and as those of the group do."""
-        rows = _encoded(self._encoder, X)
-        return (
-            rows,
-            rows if not self._blanks and self._group_encoder is self._encoder else self._group_inputs(X),
-        )
+        rows = None if self._frozen else self._target_inputs(X)
+        shared = rows is not None and not self._blanks and self._group_encoder is self._encoder
+        return rows, rows if shared else self._group_inputs(X)
+
+    def _target_inputs(self, X: Any) -> Any:
+        return _encoded(self._encoder, X)
 
     def _group_inputs(self, X: Any) -> Any:
-        return _encoded(self._group_encoder, blanked(X, self._blanks) if self._blanks else X)
+        return _encoded(self._group_encoder, blanked(X, self._blanks))
 
-    def _fitting(self, cohort: Cohort, random: np.random.RandomState) -> Fitting:
-        n_folds = self.n_folds or default_folds(cohort, isinstance(self.estimator, FrozenEstimator))
-        masks = held_out_masks(cohort, n_folds, random)
-        return Fitting(cohort.weights, masks, random, self.n_jobs, self.verbose)
+    def _fitting(self, training: Training) -> Fitting:
+        n_folds = self.n_folds or default_folds(training.cohort, self._is_frozen(), training.every_row)
+        masks = held_out_masks(training.cohort, n_folds, training.random)
+        return Fitting(training.cohort.weights, masks, training.random, self.n_jobs, self.verbose)
 
 
-def _encoded(encoder: TableEncoder | None, X: Any) -> Any:
+def _encoded(encoder: Any, X: Any) -> Any:
     return X if encoder is None else encoder.transform(X if isinstance(X, pd.DataFrame) else as_table(X))
+
+
+def _pack(encoder: Any, models: list[Predictor]) -> Any:
+    """Repack the models if they are histogram boosting, and return the encoder that then suits them."""
+    if not (isinstance(encoder, TableEncoder) and encoder.native):
+        return encoder
+    for model in models:
+        model.pack()
+    return encoder.for_arrays()

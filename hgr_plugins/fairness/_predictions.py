@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import refuse_quantity
+from hgr_plugins._utils.repeats import squared_weights
 from hgr_plugins._utils.sample import Sample, read_sample
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import EmptyGroupWarning, OneGroupWarning
 from hgr_plugins.fairness._comparisons import Comparison, partitions
 from hgr_plugins.fairness._criteria import Criterion
 from hgr_plugins.fairness._policy import find_positive
@@ -28,9 +30,12 @@ def read_predictions(
     sample_weight: ArrayLike | None,
     kinds: Kinds,
     optional: Collection[str] = (),
+    subjects: Any = None,
 ) -> Sample:
     arguments = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    return read_sample(arguments | {"sample_weight": sample_weight}, kinds, optional=optional)
+    return read_sample(
+        arguments | {"sample_weight": sample_weight, "subjects": subjects}, kinds, optional=optional
+    )
 
 
 def compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Grouping:
@@ -43,7 +48,7 @@ def compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Grouping:
 def metric_groups(sample: Sample, n_bins: int) -> Grouping:
     groups = sample.groups(n_bins)
     if not groups.codes.any():
-        warn("sensitive_features has only one group, so nothing differs.")
+        warn("sensitive_features has only one group, so nothing differs.", OneGroupWarning)
     return groups
 
 
@@ -81,9 +86,15 @@ def counts_of(
             warn(
                 f"Some group has no row with some value of {name}, so it is not compared at that value. The "
                 f"first is {part.grouping.quoted(np.flatnonzero(part.bounded)[group])}, at "
-                f"{positive if criterion.needs_positive else strata[stratum]!r}."
+                f"{positive if criterion.needs_positive else strata[stratum]!r}.",
+                EmptyGroupWarning,
             )
-    return comparison, table, count_table(codes, shape, sample.weights**2)
+    cells = joint_codes(groups, codes[1]) if criterion.given in ("class", "positive") else groups
+    return (
+        comparison,
+        table,
+        count_table(codes, shape, squared_weights(sample.weights, sample.subjects, cells)),
+    )
 
 
 def _favourable(sample: Sample, criterion: Criterion, pos_label: Any, relative: bool = False) -> Any:

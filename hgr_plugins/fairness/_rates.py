@@ -35,20 +35,24 @@ def rate_gradients(table: Floats, criterion: Criterion) -> sparse.csc_array:
     return sparse.csc_array((slopes.ravel(), (entries, moved.ravel())), shape=(table.size, rates.size))
 
 
-def _extremes(table: Floats, criterion: Criterion) -> tuple[Floats, Floats]:
+def _extremes(table: Floats, criterion: Criterion, allowances: Floats | float) -> tuple[Floats, Floats]:
     rates, sizes = group_rates(table, criterion)
-    return np.where(sizes > 0, rates, 1).min(axis=-1), np.where(sizes > 0, rates, 0).max(axis=-1)
+    lowest = np.where(sizes > 0, rates + allowances, 1).min(axis=-1)
+    return lowest, np.where(sizes > 0, rates - allowances, 0).max(axis=-1)
 
 
-def gap(table: Floats, criterion: Criterion) -> Floats:
-    """Return the largest difference in one rate between two groups for which it is defined."""
-    lowest, highest = _extremes(table, criterion)
+def gap(table: Floats, criterion: Criterion, allowances: Floats | float = 0) -> Floats:
+    """Return the largest difference in one rate between two groups for which it is defined.
+
+    Each rate is first moved towards the others by its allowance.
+    """
+    lowest, highest = _extremes(table, criterion, allowances)
     return (highest - lowest).max(axis=(-2, -1), initial=0)
 
 
-def shortfall(table: Floats, criterion: Criterion) -> Floats:
+def shortfall(table: Floats, criterion: Criterion, allowances: Floats | float = 0) -> Floats:
     """Return 1 − the least ratio of two groups' rates of the last outcome. Rates of zero are equal."""
-    lowest, highest = (one[..., -1] for one in _extremes(table, criterion))
+    lowest, highest = (one[..., -1] for one in _extremes(table, criterion, allowances))
     return ((highest - lowest) / np.where(highest > 0, highest, np.inf)).max(axis=-1, initial=0)
 
 
@@ -60,7 +64,8 @@ def table_hgr(table: Floats, criterion: Criterion) -> float:
     )
 
 
-def _effective_rows(sizes: Floats, squares: Floats) -> Floats:
+def effective_rows(sizes: Floats, squares: Floats) -> Floats:
+    """Return how many independent rows of equal weight would be as precise as these (Kish)."""
     return sizes**2 / np.where(squares > 0, squares, 1)
 
 
@@ -69,7 +74,7 @@ def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
 
     It uses Kish's effective sample size, and one more row of each outcome so that it is never zero.
     """
-    effective = _effective_rows(sizes, squares)
+    effective = effective_rows(sizes, squares)
     padded = (rates * effective + 1) / (effective + 2)
     return padded * (1 - padded) / (effective + 2)
 
@@ -104,7 +109,7 @@ def exact_limits(
     """
     rates, sizes = group_rates(table, criterion)
     rates = rates[..., 1:, :] if rates.shape[-2] == 2 else rates  # one outcome's rate fixes the other's
-    rows, n_groups = _effective_rows(sizes, group_rates(squares, criterion)[1]), rates.shape[-1]
+    rows, n_groups = effective_rows(sizes, group_rates(squares, criterion)[1]), rates.shape[-1]
     tail = (1 - level) / (np.prod(rates.shape[-3:]) * max(n_groups - 1, 1))
     low, high = (
         np.where(count > 1e-9, betaincinv(np.maximum(count, 1e-9), np.maximum(rows - count, 0) + 1, tail), 0)

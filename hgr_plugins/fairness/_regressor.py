@@ -7,22 +7,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import _safe_indexing
 
+from hgr_plugins._utils.blanks import blanked
 from hgr_plugins._utils.columns import as_column, as_numbers
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
+from hgr_plugins._utils.warn import expecting
+from hgr_plugins.core import ConfidenceInterval
+from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._comparisons import Partition, partitions
 from hgr_plugins.fairness._folds import held_out_masks
-from hgr_plugins.fairness._learners import check_fit_parameters, warn_if_unweighted
-from hgr_plugins.fairness._membership import warn_if_unlike
+from hgr_plugins.fairness._membership import check_missing_at_random
+from hgr_plugins.fairness._memorised import refuse_memorised_rows
 from hgr_plugins.fairness._policy import check_gap
-from hgr_plugins.fairness._posteriors import Fitting, cross_fit, where_rows_repeat
-from hgr_plugins.fairness._postprocessor import BasePostProcessor
+from hgr_plugins.fairness._posteriors import Fitting, Posteriors, Predictor, fit_groups, where_rows_repeat
+from hgr_plugins.fairness._postprocessor import BasePostProcessor, Training
 from hgr_plugins.fairness._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 from hgr_plugins.fairness._scores import FrozenScores, Regression, Response
+from hgr_plugins.fairness._stored import upgrade_regressor
 
 _SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
 _TIED = 0.02  # of the rows
@@ -45,7 +50,9 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         fitted again, and gets X as you give it; use rows that it has not seen.
     max_gap : float, default=0.05
         The bound on the distance. One that the estimator meets already leaves its predictions as they are.
-    random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, verbose
+    pos_label : label, optional
+        For a y of two classes, the one whose risk is predicted. Text labels need it.
+    random_state, sensitive_type, n_bins, n_folds, n_jobs, encode, verbose, drop_prot_attr, keep_rows
         As in ``FairClassifier``.
     intersections, min_group_size, missing_attribute, adjustment_excludes
         As in ``FairClassifier``.
@@ -56,15 +63,16 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         A row for each of some twenty values of ``max_gap``, measured on out-of-fold rows: ``gap`` and
         ``mse``, with their 95% intervals (``_low``, ``_high``). It is empty when there is only one group.
     gap_ : float
-        The out-of-fold distance of the rule in use.
-    groups_, n_features_in_, feature_names_in_
+        The out-of-fold distance of the rule in use, between the groups that hold the stated bound.
+    gap_interval_, dropped_columns_, merged_spellings_, n_copies_, groups_, n_features_in_, feature_names_in_
         As in ``FairClassifier``.
 
     Warns
     -----
-    FairnessWarning
-        When the bound is below the sampling error, many rows get one prediction, or the rule is no better
-        than a constant one; when y is constant or heavy-tailed; and when X holds the attribute itself.
+    ConstantModelWarning
+        When many rows get one prediction, or the rule is no better than a constant one.
+    UnsuitableDataWarning
+        When y is constant or heavy-tailed.
 
     References
     ----------
@@ -102,6 +110,9 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         missing_attribute: str = "raise",
         adjustment_excludes: Any = None,
         verbose: bool = False,
+        pos_label: Any = None,
+        drop_prot_attr: bool = True,
+        keep_rows: bool = False,
     ) -> None:
         self.estimator = estimator
         self.max_gap = max_gap
@@ -116,50 +127,23 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         self.missing_attribute = missing_attribute
         self.adjustment_excludes = adjustment_excludes
         self.verbose = verbose
+        self.pos_label = pos_label
+        self.drop_prot_attr = drop_prot_attr
+        self.keep_rows = keep_rows
 
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any = None,
-        sample_weight: ArrayLike | None = None,
-        *,
-        group_probabilities: Any = None,
-        **fit_params: Any,
-    ) -> "FairRegressor":
-        """Fit the models and choose the rule. The arguments are those of ``FairClassifier.fit``.
-
-        ``y`` holds numbers, or two classes, of which the later counts as 1.
-        """
-        random, learner = check_random_state(self.random_state), self._learner()
-        check_gap(self.max_gap, "max_gap")
-        sample, cohort = self._read_rows(X, y, sensitive_features, sample_weight, group_probabilities)
-        parts, response = self._partitions(cohort), Response.read(sample.y, cohort.weights, self.estimator)
-        parameters = check_fit_parameters(learner, fit_params, sample.kept)
-        warn_if_unweighted(learner, cohort.weights)
-        self._frozen = None if learner is self.estimator else FrozenScores(self.estimator, response)
-        scores = self._frozen.predict(X, len(sample.kept))[sample.kept] if self._frozen else None
-        self._fit_encoders(sample.X, groups_by_default=True)
-        inputs, fitting = self._inputs(sample.X), self._fitting(cohort, random)
-        self._model, self._frontier = Regression(), None
-        task = inputs[0], response, learner, parameters
-        if cohort.n_groups > 1:
-            of_target = self._fitting_of_target(fitting, cohort, random)
-            scores = self._model.cross_fit(*task, of_target) if scores is None else scores[fitting.counted]
-            rows = self._fit_groups(inputs[1], response.values, scores, cohort, fitting)
-            self._frontier = ScoreFrontier(rows, parts, self.verbose)
-        elif scores is None:
-            self._model.fit_plain(*task, fitting)
-        self._classes = response.labels.tolist() if response.labels.dtype.kind == "U" else None
-        self._choose()
-        self._describe(sample, cohort)
-        return self
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        upgrade_regressor(self)
 
     def predict(self, X: Any) -> Floats:
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""
         table = self._read(X)
         inputs = self._inputs(table)
-        scores = self._frozen.predict(X, table.shape[0]) if self._frozen else self._model.scores(inputs[0])
+        scores = (
+            self._frozen.predict(self._cleaner.respelled(X), table.shape[0])
+            if self._frozen
+            else self._model.scores(inputs[0])
+        )
         return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -170,24 +154,75 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     def at(self, **changes: Any) -> "FairRegressor":
         """Return the regressor for another ``max_gap``, ``intersections`` or ``min_group_size``.
 
-        Nothing is fitted again, and this one is unchanged.
+        Nothing is fitted again, and this one is unchanged. A model that was saved without its rows has the
+        rules for round values of ``max_gap``, and takes the next tighter one for any other.
         """
-        frontier = self._training_rows()
+        frontier = self._fitted_frontier()
         self._check_changes(changes, ("max_gap", *_GROUPING))
         if not changes:
             raise ValueError("at() needs max_gap, intersections or min_group_size.")
         other = copy.copy(self).set_params(**changes)
         if frontier and changes.keys() & _GROUPING:
-            parts = other._partitions(frontier.rows.cohort)
-            other._frontier = ScoreFrontier(frontier.rows, parts, self.verbose)
+            other._frontier = frontier.regrouped(other._partitions, self.verbose)
         other._choose()
         return other
 
     @property
     def frontier_(self) -> pd.DataFrame:
-        if self._training_rows() is None:
+        if self._fitted_frontier() is None:
             return pd.DataFrame(columns=["max_gap", *SCORE_MEASURES], dtype=float)
         return self._frontier.table(self._bound)
+
+    @property
+    def gap_interval_(self) -> ConfidenceInterval:
+        if self._fitted_frontier() is None:
+            return ConfidenceInterval(0.0, 0.0)
+        with expecting(ConstantModelWarning):
+            measures = self._frontier.checked(self._bound)[1]
+        return ConfidenceInterval(measures["gap_low"], measures["gap_high"])
+
+    def _without_rows(self) -> dict[str, Any]:
+        return (
+            {"_frontier": self._frontier.without_rows(self._bound)}
+            if getattr(self, "_frontier", None)
+            else {}
+        )
+
+    def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
+        cohort, learner = training.cohort, self._learner()
+        check_gap(self.max_gap, "max_gap")
+        parts, response = (
+            self._partitions(cohort),
+            Response.read(training.y, cohort.weights, self.estimator, self.pos_label),
+        )
+        self._frozen = FrozenScores(self.estimator, response) if self._is_frozen() else None
+        X, parameters = self._fit_encoder(training, fit_params, n_given)
+        self._model, fitting, task = Regression(), self._fitting(training), (X, response, learner, parameters)
+        if cohort.n_groups > 1 or training.every_row:
+            if self._frozen:
+                scores = self._frozen.predict(training.as_given, n_given)[training.positions]
+                refuse_memorised_rows(training.X, response.values[:, None], scores[:, None])
+                scores = scores[fitting.counted]
+            else:
+                scores = self._model.cross_fit(
+                    *task, self._fitting_of_target(fitting, cohort, training.random)
+                )
+            self._fit_group_encoder(training, None if self._frozen else self._model.of_target[0].fitted)
+            rows = self._fit_groups(training, response.values, scores, fitting)
+            self._frontier = ScoreFrontier(rows, parts, self.verbose)
+        elif not self._frozen:
+            self._model.fit_plain(*task, fitting)
+        is_risk = response.labels.dtype.kind == "U" or self.pos_label is not None
+        self._classes = response.labels.tolist() if is_risk else None
+        self._choose()
+
+    def _out_of_fold(self) -> Floats:
+        return self._rule.apply(self._frontier.rows.scores, self._frontier.rows.posteriors)
+
+    def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
+        return self._model.of_target, self._model.of_group.models(given=True)[
+            1
+        ] if self._model.of_group else []
 
     def _as_numbers(self, y: pd.Series) -> Floats:
         """Read y on the scale of the predictions."""
@@ -209,18 +244,19 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         masks = held_out_masks(cohort, _SINGLE_FOLDS, random)
         return Fitting(cohort.weights, masks, random, self.n_jobs, self.verbose)
 
-    def _fit_groups(self, X: Any, y: Floats, scores: Floats, cohort: Cohort, fitting: Fitting) -> ScoreRows:
+    def _fit_groups(self, training: Training, y: Floats, scores: Floats, fitting: Fitting) -> ScoreRows:
         """Fit the models of the group, and return the counted rows, whose ``scores`` these are."""
-        one_class, counted = np.ones((len(y), 1)), cohort.subset(fitting.counted)
-        self._model.of_group, posteriors = cross_fit(
-            (None, X), cohort, None, {}, fitting, classes=one_class, by_class=False
-        )
-        warn_if_unlike(np.c_[posteriors, scores], counted.known)
+        X, counted = self._group_inputs(training.X), training.cohort.subset(fitting.counted)
+        ensembles, (posteriors,) = fit_groups(X, training.cohort, fitting, by_class=False)
+        self._model.of_group = Posteriors(ensembles)
+        check_missing_at_random(np.c_[posteriors, scores], counted.known)
 
         def in_use(positions: Codes) -> Floats:
             return self._model.groups(_safe_indexing(X, np.flatnonzero(fitting.counted)[positions]))
 
-        deployed = where_rows_repeat(posteriors, in_use)
+        deployed = where_rows_repeat(
+            _safe_indexing(blanked(training.X, self._blanks), fitting.counted), in_use
+        )
         if deployed is not None:
             posteriors, deployed = deployed, None
         elif np.unique(scores, return_counts=True)[1].max() > _TIED * len(scores) + 1:
@@ -229,6 +265,8 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
 
     def _choose(self) -> None:
         self._bound = check_gap(self.max_gap, "max_gap")
-        self._rule, self.gap_ = None, 0.0
+        self._rule: Any = None
+        self.gap_ = 0.0
         if self._frontier:
-            self._rule, self.gap_ = self._frontier.checked(self._bound)
+            self._rule, measures = self._frontier.checked(self._bound)
+            self.gap_ = measures["gap"]

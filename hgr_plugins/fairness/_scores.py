@@ -1,6 +1,5 @@
 """Estimate E[y | x] with any regressor, or for a y of two values with any classifier."""
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,10 @@ from hgr_plugins._utils.columns import is_time
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._frozen import FrozenClasses, check_frozen
-from hgr_plugins.fairness._learners import default_learner
+from hgr_plugins.fairness._learners import FitParameters, default_learner
+from hgr_plugins.fairness._policy import find_positive
 from hgr_plugins.fairness._posteriors import (
     Fitting,
     Model,
@@ -33,14 +34,16 @@ _OVERFITTED = 0.9  # the error on the training rows, as a share of that out of f
 
 
 class Response(NamedTuple):
-    """The distinct values of y, sorted: as the user gave them, and as numbers."""
+    """The distinct values of y, sorted or with ``pos_label`` last: as the user gave them, and as numbers."""
 
     codes: Codes
     labels: np.ndarray
     levels: Floats
 
     @classmethod
-    def read(cls, y: pd.Series, weights: Floats, estimator: BaseEstimator | None) -> "Response":
+    def read(
+        cls, y: pd.Series, weights: Floats, estimator: BaseEstimator | None, pos_label: Any
+    ) -> "Response":
         if is_time(y):
             raise ValueError("y holds times, but must hold numbers. Give them in a unit, such as days.")
         values = y.astype(object).infer_objects() if y.dtype.kind == "O" else y
@@ -53,11 +56,16 @@ class Response(NamedTuple):
         labels, codes = np.unique(
             read_classes(values) if is_text else np.asarray(values), return_inverse=True
         )
-        if is_text:
-            warn(f"y holds two classes, so the prediction is the risk of the later, {labels.tolist()[1]!r}.")
+        levels: Any = None if is_text else labels.astype(float)
+        if is_text or pos_label is not None:
+            if len(labels) != 2:
+                raise ValueError(f"pos_label is for a y of two classes, but y takes {len(labels)} values.")
+            if not find_positive(pos_label, labels.tolist(), ["A risk score"]):
+                labels, codes = labels[::-1], 1 - codes
+            levels = np.arange(2.0)
         if estimator is not None and is_classifier(estimator) and len(labels) != 2:
             raise ValueError(f"estimator is a classifier, so y must take two values; it takes {len(labels)}.")
-        response = cls(codes, labels, np.arange(2.0) if is_text else labels.astype(float))
+        response = cls(codes, labels, levels)
         response._warn_of_shape(weights)
         return response
 
@@ -74,14 +82,18 @@ class Response(NamedTuple):
 
     def _warn_of_shape(self, weights: Floats) -> None:
         if len(self.levels) == 1:
-            return warn(f"y is {self.levels[0]:g} in every row, so there is nothing to predict.")
+            return warn(
+                f"y is {self.levels[0]:g} in every row, so there is nothing to predict.",
+                UnsuitableDataWarning,
+            )
         mean, deviation = self.moments(weights)
         shares = np.sort(weights * ((self.values - mean) / deviation) ** 2) / weights.sum()
         few = int(np.ceil(_EXTREME * len(shares)))
         if len(self.levels) > 2 and len(shares) >= _ENOUGH_FOR_A_TAIL and (held := shares[-few:].sum()) > 0.5:
             warn(
                 f"y is heavy-tailed: {few} row(s) hold {held:.0%} of its variance. They decide the squared "
-                "error, and the groups' mean predictions can differ widely within max_gap. Fit its logarithm."
+                "error, and the groups' mean predictions can differ widely within max_gap. Fit its logarithm.",
+                UnsuitableDataWarning,
             )
         return None
 
@@ -101,9 +113,7 @@ class QuantityModel(Predictor):
         default = default_learner(len(weights), HistGradientBoostingRegressor)
         y = target.labels[target.codes]
         self.fitted = fit_learner(target, default, X, y, weights, (~held_out, held_out), seed)
-
-    def models(self) -> list[Any]:
-        return [self]
+        self.n_rows = int((~held_out).sum())
 
     def scores(self, X: Any) -> Floats:
         return _as_scores(self.fitted.predict(X), X.shape[0])[:, None]
@@ -135,16 +145,13 @@ class FrozenScores:
         return _as_scores(self.classes[0].probabilities(X) @ self.classes[1], n_rows)
 
 
-class Regression(Predictor):
+class Regression:
     """The models of y, whose mean is rescaled to its units, and those of the group. Either may be absent."""
 
     def __init__(self) -> None:
         self.of_target: list[Any] = []
         self.of_group: Posteriors | None = None
         self.offset, self.scale = 0.0, 1.0
-
-    def models(self) -> list[Any]:
-        return self.of_target + (self.of_group.models() if self.of_group else [])
 
     def scores(self, X: Any) -> Floats:
         return self.offset + self.scale * np.mean([model.scores(X)[:, 0] for model in self.of_target], axis=0)
@@ -154,14 +161,14 @@ class Regression(Predictor):
         return self.of_group.probabilities((None, X), np.ones((X.shape[0], 1)))
 
     def fit_plain(
-        self, X: Any, response: Response, learner: Any, parameters: Mapping[str, Any], fitting: Fitting
+        self, X: Any, response: Response, learner: Any, parameters: FitParameters, fitting: Fitting
     ) -> None:
         """Fit y once, on all rows."""
         kind, target = self._task(response, learner, parameters, fitting.weights)
         self.of_target = [plain_fit(kind, target, X, fitting.weights, fitting.seed)]
 
     def cross_fit(
-        self, X: Any, response: Response, learner: Any, parameters: Mapping[str, Any], fitting: Fitting
+        self, X: Any, response: Response, learner: Any, parameters: FitParameters, fitting: Fitting
     ) -> Floats:
         """Fit y, and return the scores on which to choose a rule. They are out of fold, unless they are few.
 
@@ -179,7 +186,7 @@ class Regression(Predictor):
         return in_use if np.abs(in_use - y).mean() >= _OVERFITTED * np.abs(scores - y).mean() else scores
 
     def _task(
-        self, response: Response, learner: Any, parameters: Mapping[str, Any], weights: Floats
+        self, response: Response, learner: Any, parameters: FitParameters, weights: Floats
     ) -> tuple[Any, Target]:
         """Return the kind of model and its target, and note how its scores turn into the units of y."""
         kind: Any = QuantityModel

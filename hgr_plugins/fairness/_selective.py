@@ -1,5 +1,6 @@
 """Selective classification: deciding only where the classifier is confident, and what that does to groups."""
 
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +11,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.model_selection import cross_val_predict
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from hgr_plugins._utils.columns import REORDERED, as_array, as_column, as_columns, warn_if_reordered
+from hgr_plugins._utils.columns import as_array, as_column, as_columns, check_same_order
 from hgr_plugins._utils.labels import read_classes, refuse_quantity
+from hgr_plugins._utils.repeats import find_repeats, folds_by_subject
 from hgr_plugins._utils.sample import read_fit, read_sample
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.warn import expecting
+from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins.fairness._policy import find_positive
 
 _EPSILON = np.finfo(float).eps
 _POINTS = 100
@@ -141,8 +145,8 @@ def coverage_curves(
     """Return a row for each group at each of 100 coverages, with one threshold for all groups.
 
     ``coverage`` is the share of all rows asked for, and rows tied at the ``threshold`` are kept. The group
-    has ``decided`` rows with ``correct`` right, and ``positives`` predicted as ``pos_label`` (by default the
-    last label). ``accuracy`` and ``precision`` are missing where their count is zero.
+    has ``decided`` rows with ``correct`` right, and ``positives`` predicted as ``pos_label`` (needed unless
+    that is 1 or True). ``accuracy`` and ``precision`` are missing where their count is zero.
 
     Parameters
     ----------
@@ -164,9 +168,7 @@ def coverage_curves(
     """
     rows = Decisions.read(y_true, proba, labels, sensitive_type, sensitive_features=sensitive_features)
     groups = rows.groups
-    if pos_label is not None and pos_label not in rows.labels:
-        raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {rows.labels}.")
-    positive = rows.predicted == rows.labels.index(rows.labels[-1] if pos_label is None else pos_label)
+    positive = rows.predicted == find_positive(pos_label, rows.labels, ["The precision"])
     coverage = np.unique(np.linspace(_check_coverage(min_coverage, "min_coverage"), 1, _POINTS))
     thresholds = _thresholds(rows.kappa, coverage)
     tables = []
@@ -255,17 +257,29 @@ class SelectiveClassifier(ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, 
         self.cv = cv
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> "SelectiveClassifier":
-        """Fit. Other keywords, such as ``sensitive_features``, go to the estimator."""
+        """Fit. Other keywords, such as ``sensitive_features``, go to the estimator.
+
+        So do ``subjects``, if it takes them. A subject's rows stay in one fold, and so do copies.
+        """
         coverage = _check_coverage(self.coverage, "coverage")
-        warn_if_reordered(X=X, y=y, **fit_params)
+        check_same_order(X=X, y=y, **fit_params)
         given = {name: as_array(value) for name, value in fit_params.items()}
+        subjects = (
+            given.get("subjects")
+            if has_fit_parameter(self.estimator, "subjects")
+            else given.pop("subjects", None)
+        )
         routing = get_config()["enable_metadata_routing"]
-        y = read_classes(read_fit(None, y, read_X=lambda X: X).y)
-        with expecting(REORDERED):
-            routed = process_routing(self, "fit", **given).estimator.fit if routing else given
-            fitted = clone(self.estimator).fit(X, y, **routed)
-        with expecting(""):  # whatever the folds have to say, the fit to all rows has said
-            proba = cross_val_predict(self.estimator, X, y, cv=self.cv, method="predict_proba", params=given)
+        sample = read_fit(None, y, subjects=subjects, read_X=lambda X: X)
+        y = read_classes(sample.y)
+        routed = process_routing(self, "fit", **given).estimator.fit if routing else given
+        fitted, cv = clone(self.estimator).fit(X, y, **routed), self.cv
+        if isinstance(cv, Integral):
+            is_table = isinstance(X, pd.DataFrame) or (isinstance(X, np.ndarray) and X.ndim == 2)
+            repeats = find_repeats(pd.DataFrame(X), sample.y, subjects=sample.subjects) if is_table else None
+            cv = folds_by_subject(cv, y, sample.subjects if repeats is None else repeats.subjects) or cv
+        with expecting(FairnessWarning):  # whatever the folds have to say, the fit to all rows has said
+            proba = cross_val_predict(self.estimator, X, y, cv=cv, method="predict_proba", params=given)
         self.estimator_, self.classes_ = fitted, fitted.classes_
         self.threshold_ = -np.inf if coverage == 1 else float(_thresholds(confidence(proba), coverage))
         return self

@@ -15,7 +15,6 @@ class Outcomes(NamedTuple):
     """A row for each threshold."""
 
     shifts: Floats  # to add to the rule's scores
-    accuracies: Floats  # as the probabilities expect them, which unlike a count does not chase label noise
     ties: Floats  # the share of the rows that are nearly tied
     rates: Floats  # the share that gets the class
     moves: tuple[Codes, Codes]  # for each row, the first threshold that gives it the class, and its rival
@@ -56,18 +55,25 @@ class Sweep:
     def shifts(self, thresholds: Floats) -> Floats:
         return np.outer(thresholds, np.eye(self.n_classes)[self.moved] - 1 / self.n_classes)
 
-    def outcomes(self, thresholds: Floats, probabilities: Floats) -> Outcomes:
-        passed, kept = np.empty_like(self.order), probabilities[np.arange(len(self.lead)), self.rival]
+    def outcomes(self, thresholds: Floats) -> Outcomes:
+        passed = np.empty_like(self.order)
         won = np.searchsorted(self.ordered, thresholds, side="right")
         passed[self.order] = np.repeat(np.arange(len(won) + 1), np.diff(np.r_[0, won, len(passed)]))
-        gains = np.bincount(passed, self.weights * (probabilities[:, self.moved] - kept), len(thresholds) + 1)
         low, rates, high = self.below[np.searchsorted(self.ordered, thresholds + [[-_TIE], [0], [_TIE]])]
-        accuracies = self.weights @ kept + gains[:-1].cumsum()
-        return Outcomes(self.shifts(thresholds), accuracies, high - low, rates, (passed, self.rival))
+        return Outcomes(self.shifts(thresholds), high - low, rates, (passed, self.rival))
+
+    def expected(self, outcomes: Outcomes, values: Floats) -> Floats:
+        """Return each threshold's mean, over the rows, of ``values[row, decision]``."""
+        kept = values[np.arange(len(self.lead)), self.rival]
+        changes = self.weights * (values[:, self.moved] - kept)
+        return (
+            self.weights @ kept
+            + np.bincount(outcomes.moves[0], changes, len(outcomes.shifts) + 1)[:-1].cumsum()
+        )
 
     def tables(self, outcomes: Outcomes, cohort: Cohort, power: int = 1) -> Floats:
         """Count the rows by ``[threshold, decision, class, group]``, with their weights to this power."""
         won = cohort.count(outcomes.moves, (len(outcomes.shifts) + 1, self.n_classes), power).cumsum(axis=0)
         tables = won[-1] - won[:-1]
         tables[:, self.moved] = won[:-1].sum(axis=1)
-        return tables
+        return cohort.without_negatives(tables)

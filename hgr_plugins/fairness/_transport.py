@@ -79,7 +79,8 @@ def transports(
         transport = transport.with_knots(np.r_[ends[0], inner, ends[1]])
         excess = (counted.pooled[places] - counted.by_group[:, places]).T
         rows = transport.leads(scores[few], contrasts[few])[1:-1], contrasts[few], groups.weights[few]
-        steps = _newton_steps(transport.multipliers[1:-1], excess, rows, groups.families, share * widest)
+        bounds = share * widest + 2 * counted.allowed[:, places].T
+        steps = _newton_steps(transport.multipliers[1:-1], excess, rows, groups.families, bounds)
         transport.multipliers[1:-1] += steps
         counted = Distributions(transport.apply(scores, contrasts), groups)
         yield transport, counted.distance
@@ -90,9 +91,9 @@ def _newton_steps(
     excess: Floats,
     rows: tuple[Floats, Floats, Floats],
     families: np.ndarray,
-    bound: float,
+    bounds: Floats,
 ) -> Floats:
-    """Return the change of each knot's λ that brings the groups' ``excess`` above it within the bound."""
+    """Return the change of each knot's λ that brings the groups' ``excess`` above it within the bounds."""
     leads, contrasts, weights = rows
     n_near = int(np.ceil(min(len(weights) ** (2 / 3), len(weights) / 2)))
     near = np.argpartition(np.abs(leads), n_near, axis=1)[:, :n_near]
@@ -108,7 +109,7 @@ def _newton_steps(
     solved = []
     for part in np.array_split(np.arange(len(leads)), min(len(leads), 1 + excess.size // _UNKNOWNS)):
         labels = (part[:, None] * len(families) + families).ravel()
-        system = block_diag(*curvatures[part]), unheld[part].ravel(), np.full(len(labels), bound)
+        system = block_diag(*curvatures[part]), unheld[part].ravel(), bounds[part].ravel()
         solved.append(multipliers_for(*system, labels, present[part].ravel()))
     steps = (np.concatenate(solved).reshape(excess.shape) - present) * units
     # The response holds only for the rows that are near, so move those by their width at most.

@@ -1,4 +1,4 @@
-"""Say where a policy cannot be met, or where its rule may disappoint."""
+"""Say where a policy cannot be met, or where the best rule that meets it is of little use."""
 
 from dataclasses import replace
 
@@ -6,42 +6,88 @@ import numpy as np
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
+from hgr_plugins.exceptions import ConstantModelWarning, UnmetBoundWarning, UnsuitableDataWarning
+from hgr_plugins.fairness._baseline import warn_if_no_better
 from hgr_plugins.fairness._comparisons import Partition
-from hgr_plugins.fairness._frontier import LEVEL, Frontier
-from hgr_plugins.fairness._membership import NOT_BY_CHANCE
-from hgr_plugins.fairness._multipliers import (
-    COLLAPSED,
-    RATE_TOLERANCE,
-    share_not_commonest,
-    unconstrained_rule,
-)
-from hgr_plugins.fairness._policy import as_spread
+from hgr_plugins.fairness._costs import balanced_weights, costs_of_weights
+from hgr_plugins.fairness._frontier import Frontier
+from hgr_plugins.fairness._measures import LEVEL
+from hgr_plugins.fairness._policy import DEFAULT_MAX_GAP, as_spread
+from hgr_plugins.fairness._search import COLLAPSED, RATE_TOLERANCE, share_not_commonest, unconstrained_rule
 from hgr_plugins.fairness._thresholds import Sweep
 
-_UNSTEADY = 0.15  # of the rows, whose decision out of fold is not that of the models in use
-_MISCALIBRATED = 0.01  # of the rows
 _DEAR = 0.5  # of the lead over a constant rule, left by the confidence
 
 
 def checked_rule(frontier: Frontier) -> Floats:
-    """Return the policy's rule, with a warning for each way in which it may disappoint."""
+    """Return the policy's rule, or raise if there is none."""
     policy = frontier.policy
-    if policy.is_firm and not frontier.is_met:
-        raise ValueError(_why_not(frontier))
-    matrix = frontier.matrix()
-    if policy.confidence:
-        _warn_of_confidence(frontier, matrix)
-    elif policy.strength is None:
-        for name in policy.bounds:
-            _warn_of_spread(frontier, matrix, name)
-    if policy.costs:
-        _warn_if_uncalibrated(frontier)
-    _warn_of_accuracy(frontier, matrix)
-    return matrix
+    if policy.confidence and not frontier.missing_at_random:
+        raise ValueError(
+            "confidence cannot be given, because sensitive_features is not missing at random: the rows without "
+            "it differ from the rest, so no bound can be shown for everyone. Fit on the rows where it is "
+            "known, for a bound on people like them, or leave confidence out."
+        )
+    if not frontier.is_met:
+        if not policy.gives_nearest:
+            raise ValueError(_why_not(frontier))
+        warn(f"{_why_not(frontier)} This model has that gap.", UnmetBoundWarning)
+    if not policy.selection_rate:  # which no constant rule could meet
+        _warn_if_useless(frontier)
+        if policy.confidence and frontier.has_rows:
+            _warn_if_confidence_is_dear(frontier)
+    return frontier.matrix()
 
 
-def smallest_group(parts: list[Partition]) -> str:
+def _losses(frontier: Frontier) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each decision and class: the rule's loss, that of the best constant, the weight and its square.
+
+    A default rule trades accuracy for recall, so it is judged by balanced accuracy.
+    """
+    (weights, squares), policy = frontier.counts(frontier.matrix()).outcomes, frontier.policy
+    totals, costs = weights.sum(axis=0), policy.cost_table(len(weights))
+    if policy.objective != "costs":
+        rows = totals**2 / np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
+        class_weights = balanced_weights(totals, rows)
+        costs = costs_of_weights(class_weights * totals.sum() / (class_weights @ totals))
+    constant = np.broadcast_to(costs[:, (totals @ costs).argmin()], costs.shape)
+    return costs.T.ravel(), constant.ravel(), weights.ravel(), squares.ravel()
+
+
+def _warn_if_useless(frontier: Frontier) -> None:
+    policy = frontier.policy
+    rules = frontier.matrix(), unconstrained_rule(frontier.cohort, policy)
+    varied, free = (share_not_commonest(frontier.counts(one).outcomes[0][..., None]) for one in rules)
+    remedy = "Loosen that (see frontier_), or add features."
+    if frontier.monotone:
+        remedy += " The adjustment can read only the columns that the learner does not hold monotone."
+    if varied <= COLLAPSED * free:
+        warn(
+            f"At {policy.described()} the rule is {'nearly ' if varied else ''}constant: it gives one "
+            f"class to {1 - varied:.1%} of the rows. {remedy}",
+            ConstantModelWarning,
+        )
+    else:
+        losses, constant, weights, squares = _losses(frontier)
+        warn_if_no_better(losses, constant, weights, policy.described(), remedy, squares)
+
+
+def _warn_if_confidence_is_dear(frontier: Frontier) -> None:
+    policy = frontier.policy
+    if (plain := frontier.under(replace(policy, confidence=None))).is_met:
+        ours, theirs = (
+            float(weights @ (constant - losses))
+            for losses, constant, weights, _ in map(_losses, (frontier, plain))
+        )
+        if ours < _DEAR * theirs and theirs > 0:
+            warn(
+                f"To show {policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its "
+                f"lead over a constant one. {_rows_needed(frontier, plain)}",
+                UnsuitableDataWarning,
+            )
+
+
+def _smallest_group(parts: list[Partition]) -> str:
     rows, group = min(
         (part.rows[i], part.grouping.quoted(i))
         for part in parts
@@ -50,110 +96,11 @@ def smallest_group(parts: list[Partition]) -> str:
     return f"The smallest group has {rows:.0f} row(s): {group}."
 
 
-def warn_if_too_fine(name: str, value: float, margin: float, parts: list[Partition]) -> None:
-    if as_spread(name, value) < margin:
-        what, way = ("ratio", "smaller") if name == "min_ratio" else ("gap", "larger")
-        warn(
-            f"{name}={value:g} is finer than the data can show: the sampling error of the {what} is "
-            f"±{margin:.3f} at 95%, so the {what} on new rows may be that much {way}. {smallest_group(parts)}"
-        )
-
-
-def warn_of_miss(name: str, value: float, about: str, reached: float, in_use: float, margin: float) -> None:
-    """Warn if the counted spread exceeds a bound, or that of the models in use does beyond sampling error."""
-    what, change = ("ratio", "raise") if name == "min_ratio" else ("gap", "lower")
-    if reached > as_spread(name, value) + 1e-9:
-        warn(
-            f"No rule was found that meets {name}={value:g} for {about}. This one has the smallest gap "
-            f"found, {reached:.3f}."
-        )
-    elif in_use > as_spread(name, value) + margin:
-        warn(
-            f"X has so few distinct rows that the rule misses {name}={value:g}: its {what} on the training "
-            f"rows is {as_spread(name, in_use):.3f}. Add features, or {change} {name}."
-        )
-
-
-def _warn_of_spread(frontier: Frontier, matrix: Floats, name: str) -> None:
-    policy, cohort = frontier.policy, frontier.cohort
-    comparison, value = policy.comparison(cohort, name), policy.bounds[name]
-    table, squares = frontier.tables(frontier.decisions(matrix))
-    reached = float(comparison.spread(table))
-    in_use = float(comparison.spread(cohort.table((frontier.in_use @ matrix).argmax(axis=1))))
-    margin = comparison.uncertainty(table, squares, LEVEL)[2]
-    warn_of_miss(name, value, policy.criterion.name, reached, in_use, margin)
-    warn_if_too_fine(name, value, margin, policy.partitions(cohort))
-
-
-def _warn_if_uncalibrated(frontier: Frontier) -> None:
-    """Costs place the threshold by the probabilities, and those of a frozen model are taken as they are."""
-    cohort, decisions = frontier.cohort, frontier.decisions()
-    classes = frontier.posteriors.reshape(len(decisions), cohort.n_classes, -1).sum(axis=2)
-    errors = (np.eye(cohort.n_classes)[cohort.y] - classes) * (cohort.weights / cohort.weights.sum())[:, None]
-    by_decision = np.eye(cohort.n_classes)[decisions].T
-    bias, noise = np.abs(by_decision @ errors), np.sqrt(by_decision @ errors**2)
-    if (bias > _MISCALIBRATED + NOT_BY_CHANCE * noise).any():
-        warn(
-            "costs need calibrated probabilities, and the estimator's are not: it expects a class in "
-            f"{bias.max():.0%} of all rows more or fewer than have it. The bound holds, but at more than the "
-            "least cost. Calibrate the estimator, as CalibratedClassifierCV does."
-        )
-
-
-def _constant_losses(frontier: Frontier) -> Floats:
-    costs = frontier.policy.costs
-    return constant_errors(
-        frontier.cohort.y, frontier.cohort.weights, None if costs is None else np.array(costs)
-    )
-
-
-def _warn_of_accuracy(frontier: Frontier, matrix: Floats) -> None:
-    cohort, policy = frontier.cohort, frontier.policy
-    if policy.selection_rate:
-        return  # no constant rule could meet it
-    decisions = (frontier.in_use @ matrix).argmax(axis=1)
-    varied, free = (share_not_commonest(cohort.table(one)) for one in (decisions, frontier.decisions()))
-    if varied <= COLLAPSED * free:
-        remedy = " If small groups set the gap, see min_group_size and intersections." * (cohort.n_groups > 2)
-        warn(
-            f"At {policy.described()} the rule is {'nearly ' if varied else ''}constant: it gives one "
-            f"class to {1 - varied:.1%} of the rows.{remedy}"
-        )
-    else:
-        remedy = "Loosen that (see frontier_), or add features."
-        losses = frontier.losses(decisions)
-        warn_if_no_better(losses, _constant_losses(frontier), cohort.weights, policy.described(), remedy)
-
-
-def _warn_of_confidence(frontier: Frontier, matrix: Floats) -> None:
-    policy = frontier.policy
-    if frontier.probe and frontier.deployed is None:
-        rows, in_use = frontier.probe
-        changed = np.mean((in_use @ matrix).argmax(axis=1) != frontier.decisions(matrix)[rows])
-        if changed > _UNSTEADY:
-            warn(
-                f"confidence={policy.confidence:g} may not hold: the folds' models are tested one by one but "
-                f"used together, which changes {changed:.0%} of the decisions on the training rows. Use a "
-                "steadier estimator, or n_folds=1, which tests the very models that it uses."
-            )
-    plain = frontier.under(replace(policy, confidence=None))
-    if plain.is_met and not policy.selection_rate:
-        ours, theirs = (
-            float(one.cohort.weights @ (_constant_losses(one) - one.losses(one.decisions(one.matrix()))))
-            for one in (frontier, plain)
-        )
-        if ours < _DEAR * theirs and theirs > 0:
-            warn(
-                f"To show {policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its "
-                f"lead over a constant one. {_rows_needed(frontier, plain)}"
-            )
-
-
 def _rows_needed(frontier: Frontier, plain: Frontier) -> str:
     """Say how many rows would show the bounds for a rule that uses half of the first."""
     policy, cohort = frontier.policy, frontier.cohort
     half = as_spread(policy.varied, as_spread(policy.varied, policy.bounds[policy.varied]) / 2)
-    tables, factors = plain.tables(plain.decisions(plain.matrix(half))), [1.0]
+    tables, factors = plain.counts(plain.matrix(half))[:2], [1.0]
     for name, value in policy.bounds.items():
         comparison, allowed = policy.comparison(cohort, name), as_spread(name, value)
         if allowed == 0:
@@ -166,7 +113,7 @@ def _rows_needed(frontier: Frontier, plain: Frontier) -> str:
     rows = float(f"{max(factors) * cohort.group_rows.sum():.2g}")
     return (
         f"It would take about {rows:,.0f} rows of known group, and there are {cohort.group_rows.sum():,.0f}. "
-        + smallest_group(policy.partitions(cohort))
+        + _smallest_group(policy.partitions(cohort))
     )
 
 
@@ -174,9 +121,15 @@ def _why_not(frontier: Frontier) -> str:
     """Name the cause, and the nearest request that can be met."""
     policy, name = frontier.policy, frontier.policy.varied
     cause = f"No rule was found that meets {policy.described()} for {policy.criterion.name}."
-    if policy.confidence and (plain := frontier.under(replace(policy, confidence=None))).is_met:
+    if (
+        policy.confidence
+        and frontier.has_rows
+        and (plain := frontier.under(replace(policy, confidence=None))).is_met
+    ):
         cause = f"These rows cannot show {policy.described()} for any rule that is not nearly constant. "
         cause += _rows_needed(frontier, plain)
+    if policy.is_default and frontier.tightest <= DEFAULT_MAX_GAP:
+        return f"{cause} The default bound also keeps four fifths; pass max_gap={DEFAULT_MAX_GAP} for the gap alone."
     if frontier.tightest < 1:
         nearest = as_spread(name, np.ceil(frontier.tightest * 1000) / 1000)
         return f"{cause} The nearest request that can be met is {name}={nearest:g}."
@@ -185,7 +138,7 @@ def _why_not(frontier: Frontier) -> str:
     if policy.selection_rate and policy.positive is not None:
         scores = frontier.in_use @ unconstrained_rule(frontier.cohort, policy)
         sweep = Sweep(scores, policy.positive, frontier.cohort.weights / frontier.cohort.weights.sum())
-        rate = sweep.outcomes(sweep.selecting(policy.selection_rate), scores).rates[0]
+        rate = sweep.outcomes(sweep.selecting(policy.selection_rate)).rates[0]
         if abs(rate - policy.selection_rate) > RATE_TOLERANCE:
             return f"{cause} Like rows get like decisions, so the nearest selection_rate is {rate:.3f}."
     return cause

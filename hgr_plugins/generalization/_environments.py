@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.tensors import as_matrix
 from hgr_plugins._torch.training import descend
-from hgr_plugins._utils.columns import as_array, as_column, check_lengths, warn_if_reordered
+from hgr_plugins._utils.columns import as_array, as_column, check_lengths, check_same_order
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes
@@ -51,7 +51,7 @@ def infer_environments(
     """
     if method not in ("exact", "gradient"):
         raise ValueError(f"method must be 'exact' or 'gradient'; got {method!r}.")
-    warn_if_reordered(logits=logits, y=y)
+    check_same_order(logits=logits, y=y)
     if np.ndim(as_array(logits)) > 2:
         raise ValueError(f"logits must have shape (n,), (n, 1) or (n, k); got {np.shape(logits)}.")
     matrix = as_matrix(logits if isinstance(logits, Tensor) else np.array(as_array(logits)), "logits")

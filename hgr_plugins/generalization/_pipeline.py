@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
@@ -19,6 +20,7 @@ from hgr_plugins._torch.targets import Classes, shaped_output
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.saving import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_count, check_share
 from hgr_plugins._utils.types import Floats
@@ -29,7 +31,7 @@ _REFERENCE_STEPS = 100
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
 
 
-class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
+class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNetwork):
     """Train a reference model, infer two environments from it, and learn a network that does well in both.
 
     Parameters
@@ -51,6 +53,8 @@ class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
         None, or under 20 such rows in an environment, all rows train and the last epoch is kept.
     hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device, verbose, random_state
         As in ``NeuralFairClassifier``.
+    keep_rows : bool, default=False
+        Whether a saved model holds ``environments_``.
 
     Attributes
     ----------
@@ -97,6 +101,7 @@ class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
         device: str | torch.device | None = None,
         verbose: bool = False,
         random_state: Any = 0,
+        keep_rows: bool = False,
     ) -> None:
         self.module = module
         self.learner = learner
@@ -112,6 +117,7 @@ class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+        self.keep_rows = keep_rows
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> "EIILClassifier":
         """Train a new network. Known ``environments`` take the place of the inferred ones."""
@@ -121,20 +127,43 @@ class EIILClassifier(ScoresAnyLabels, ClassifierMixin, BaseNetwork):
         )
         X, labels = sample.X, sample.y
         known = sample.attribute.unbinned_groups() if sample.attribute else None
-        target, encoder = Classes.of(labels, sort=own), InputEncoder(X, sample.weights, own)
+        target, encoder = (
+            Classes.of(labels, sort=own),
+            InputEncoder(CleanInputs.of(sample), sample.weights, own),
+        )
         count = 2 if known is None else int(known.max()) + 1
         objective = InvariantObjective(self.learner, self.strength, count, target.width)
         if self.validation_fraction is not None:
             check_share(self.validation_fraction, "validation_fraction")
         inputs, codes = encoder(X), target.encode(labels)
         if known is None:
-            known = exact_environments(self._reference_logits(X, inputs, codes, target, seed), codes.numpy())
+            known = exact_environments(
+                self._reference_logits(
+                    encoder.cleaner.transform(X) if isinstance(X, pd.DataFrame) else X,
+                    inputs,
+                    codes,
+                    target,
+                    seed,
+                ),
+                codes.numpy(),
+            )
         with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
-        self._keep(X, encoder, module, history)
-        self._target, self.classes_, self.environments_ = target, np.sort(target.labels), known
+        self._keep(sample, encoder, module, history)
+        self._target, self.classes_, self._environments = target, np.sort(target.labels), known
         return self
+
+    @property
+    def environments_(self) -> np.ndarray:
+        # Formats 1 and 2 store it under the public name.
+        if (environments := vars(self).get("_environments", vars(self).get("environments_"))) is None:
+            check_is_fitted(self, "module_")
+            raise RowsNotKeptError.needed_by("environments_")
+        return environments
+
+    def _without_rows(self) -> dict[str, Any]:
+        return dict.fromkeys(vars(self).keys() & {"_environments", "environments_"})
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``."""

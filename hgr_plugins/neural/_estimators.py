@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from torch import Tensor, nn
 
-from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.targets import Classes, Quantity, shaped_output
 from hgr_plugins._torch.tensors import row_codes
@@ -23,6 +23,7 @@ from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import constant_errors, read_criterion, warn_if_no_better
 from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
@@ -58,6 +59,7 @@ class _FairNetwork(BaseNetwork):
         weight_decay: float | None = None,
         device: str | torch.device | None = None,
         verbose: bool = False,
+        drop_prot_attr: bool = True,
     ) -> None:
         """
         Parameters
@@ -78,7 +80,7 @@ class _FairNetwork(BaseNetwork):
         penalize : {"output", "features"}, default="output"
             The predictions, or the input of the module's last linear layer.
         sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-            Overrides the guess that an attribute of more than 20 distinct numbers is continuous.
+            As in ``FairClassifier``.
         epochs : int, optional
             By default 20, or as many as make 500 steps. With 0, a trained ``module`` is taken as it is.
         batch_size, lr, weight_decay
@@ -88,6 +90,8 @@ class _FairNetwork(BaseNetwork):
             By default, where ``module`` is.
         verbose : bool, default=False
             Whether to show a progress bar.
+        drop_prot_attr : bool, default=True
+            Whether to leave out the columns of X that have an attribute's name, or merely recode one.
         """
         self.module = module
         self.criterion = criterion
@@ -103,6 +107,7 @@ class _FairNetwork(BaseNetwork):
         self.weight_decay = weight_decay
         self.device = device
         self.verbose = verbose
+        self.drop_prot_attr = drop_prot_attr
 
     def fit(
         self: _Self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
@@ -116,13 +121,15 @@ class _FairNetwork(BaseNetwork):
         d, target = AttributeTensor.of(sample, sort=is_users_own(self.penalty)), self._make_target(sample)
         if d is None:
             sample.warn_unconstrained()
-        encoder = InputEncoder(sample.X, sample.weights, self._own_module())
+        encoder = InputEncoder(
+            CleanInputs.of(sample, drop_attribute=self.drop_prot_attr), sample.weights, self._own_module()
+        )
         inputs, seed = encoder(sample.X), self._seed()
         with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             objective, weights = self._objective(module, inputs, sample, d, target, strength, seed)
             history = self._train(module, objective, weights, strength)
-        self._keep(sample.X, encoder, module, history)
+        self._keep(sample, encoder, module, history)
         self._target = target
         if d and strength:
             self._warn_if_useless(self._decide(self._apply(inputs)), sample)
@@ -184,13 +191,14 @@ class _FairNetwork(BaseNetwork):
         strengths: Sequence[float] = (0, 0.1, 0.3, 1, 3, 10),
         cv: Any = 3,
         n_jobs: int | None = None,
+        subjects: Any = None,
     ) -> pd.DataFrame:
         """Cross-validate a clone at each strength, and return the frontier for ``FrontierDisplay``.
 
         A classifier's has ``accuracy``, ``gap`` with its 95% interval, and ``hgr``; a regressor's has ``mse``
-        and ``hgr``. All are measured on out-of-fold rows.
+        and ``hgr``. All are measured on out-of-fold rows, and the rows of one of the ``subjects`` stay in one fold.
         """
-        return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed())
+        return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed(), subjects)
 
     def _objective(
         self,
@@ -229,7 +237,7 @@ class _FairNetwork(BaseNetwork):
     def _warn_if_useless(self, predicted: np.ndarray, sample: Sample) -> None:
         remedy = "Lower strength, or train longer."
         if len(np.unique(predicted)) == 1:
-            warn(f"The network predicts the same for every training row. {remedy}")
+            warn(f"The network predicts the same for every training row. {remedy}", ConstantModelWarning)
         else:
             warn_if_no_better(
                 *self._errors(predicted, sample), sample.weights, f"strength={self.strength:g}", remedy

@@ -107,8 +107,8 @@ class Penalty(Stateful):
             return (features * 0).sum().to(dtype)
         with torch.autocast(features.device.type, enabled=False), torch.autocast("cpu", enabled=False):
             variables = (
-                self._read(attributes, "d", features.dtype),
-                self._read(targets, "y", features.dtype) if criterion.given and targets is not None else None,
+                self._read(attributes, "d", features),
+                self._read(targets, "y", features) if criterion.given and targets is not None else None,
             )
             if self._critic is None:
                 return METHODS[self.method].measure(criterion, features, *variables).to(dtype)
@@ -126,9 +126,9 @@ class Penalty(Stateful):
                 criterion=read_criterion(self.criterion), kinds=kinds, widths=layout[0] if layout else []
             )
 
-    def _read(self, matrix: Tensor, name: str, dtype: torch.dtype) -> BatchVariable:
+    def _read(self, matrix: Tensor, name: str, u: Tensor) -> BatchVariable:
         settled = self._critic.kinds if self._critic else {}
-        kinds = column_kinds(matrix, settled.get(name, self._kinds[name]), name)
+        kinds = column_kinds(matrix, settled.get(name, self._kinds[name]), name, u)
         if name in METHODS[self.method].categorical and "continuous" in kinds:
             raise ValueError(
                 f"{name} is continuous, but {self.method!r} needs categories. Bin it, use 'hgr', or say that "
@@ -139,7 +139,7 @@ class Penalty(Stateful):
                 f"{name} mixes categorical and continuous columns, which 'mi_bound' cannot model."
             )
         settled[name] = kinds
-        return BatchVariable.read(matrix, name, kinds, dtype)
+        return BatchVariable.read(matrix, name, kinds, u.dtype)
 
 
 class HGRPenalty(Penalty):

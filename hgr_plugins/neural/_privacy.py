@@ -10,16 +10,17 @@ from sklearn.utils import Tags
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
-from hgr_plugins._torch.batches import InputEncoder, take
+from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
-from hgr_plugins._utils.columns import warn_if_reordered
-from hgr_plugins._utils.kinds import KINDS, guess_kind, is_fractional
+from hgr_plugins._utils.columns import check_same_order, is_fractional
+from hgr_plugins._utils.kinds import KINDS, guess_kind
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness import INDEPENDENCE, audit_representation
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
 from hgr_plugins.neural._variables import AttributeTensor
@@ -39,10 +40,16 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         return self._apply(self._encoder(X))[:, : self._n_features_out].numpy().copy()
 
     def audit(
-        self, X: Any, y: Any = None, *, sensitive_features: Any, sensitive_type: Kinds = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        sensitive_features: Any,
+        sensitive_type: Kinds = None,
+        subjects: Any = None,
     ) -> pd.Series:
         """Attack the representation of held-out rows: see ``audit_representation``."""
-        warn_if_reordered(X=X, y=y, sensitive_features=sensitive_features)
+        check_same_order(X=X, y=y, sensitive_features=sensitive_features, subjects=subjects)
         return audit_representation(
             self.transform(X),
             y,
@@ -50,13 +57,14 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
             sensitive_type=sensitive_type or getattr(self, "sensitive_type", None),
             y_type=self.y_type,
             random_state=self._seed(),
+            subjects=subjects,
         )
 
     def _fit(self, sample: Sample, outputs_each: int) -> None:
         """Train the encoder beside a decoder of y, or of X if there is no y. The decoder is not kept."""
         strength = check_non_negative(self.strength, "strength")
         width = check_count(self.n_components, "n_components", 1)
-        encoder = InputEncoder(sample.X, sample.weights, own_module=False)
+        encoder = InputEncoder(CleanInputs.of(sample, drop_attribute=True), sample.weights, own_module=False)
         inputs, target, seed, device = encoder(sample.X), self._target(sample), self._seed(), self._device()
         y = target.encode(sample.y) if target else None
         variance = inputs.square().mean().item() or 1
@@ -74,7 +82,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
                 return target.losses(decoder(u), y[batch]).mean(), penalty
 
             history = self._train(both, objective, torch.tensor(sample.weights), strength)
-        self._keep(sample.X, encoder, module, history)
+        self._keep(sample, encoder, module, history)
         self._n_features_out = width
 
     def _target(self, sample: Sample) -> Classes | Quantity | None:
@@ -82,7 +90,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
             check_choice(self.y_type, "y_type", KINDS)
         if sample.y is None:
             return None
-        if (self.y_type or guess_kind(sample.y, "y", "y_type", label=True)) == "continuous":
+        if (self.y_type or guess_kind(sample.y, [sample.X], label=True)) == "continuous":
             return Quantity.of(sample.y, sample.weights, rescale=True)
         refuse_lone_classes(sample.y)
         return Classes(sample.y.astype(object).unique())
@@ -185,7 +193,8 @@ class PrivacyFunnel(_Representation):
         if sample.y is None and self.n_components == 2 and _is_embedding(sample.X):
             warn(
                 "X looks like an embedding, and without y, 2 components keep almost nothing of one. Use "
-                "hgr_plugins.fairness.ConceptEraser, which keeps its width, or pass y or raise n_components."
+                "hgr_plugins.fairness.ConceptEraser, which keeps its width, or pass y or raise n_components.",
+                UnsuitableDataWarning,
             )
         self._fit(sample, outputs_each=1)
         return self

@@ -68,11 +68,10 @@ def check_category_count(count: int, name: str) -> None:
         )
 
 
-def column_kinds(matrix: Tensor, kinds: ColumnKinds, name: str) -> list[str]:
-    """Return each column's kind, by the user's word or else by a guess from this batch."""
-    keyword = f"{name}_type"
-    stated = stated_kinds(kinds, range(matrix.shape[1]), keyword)
-    return [kind or guess_kind(matrix[:, j].double().numpy(), name, keyword) for j, kind in enumerate(stated)]
+def column_kinds(matrix: Tensor, kinds: ColumnKinds, name: str, u: Tensor) -> list[str]:
+    """Return each column's kind, by the user's word or else by a guess from this batch and its ``u``."""
+    stated = stated_kinds(kinds, range(matrix.shape[1]), f"{name}_type")
+    return [kind or guess_kind(matrix[:, j].double().numpy(), [u]) for j, kind in enumerate(stated)]
 
 
 def check_kinds(kinds: ColumnKinds, keyword: str) -> ColumnKinds:

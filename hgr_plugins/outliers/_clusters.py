@@ -6,6 +6,8 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
+from hgr_plugins._utils.tables import FEWEST_PEOPLE
+
 _MIN_ROWS = 5  # to a cluster, on average
 
 
@@ -35,6 +37,9 @@ class ClusterDistance(NamedTuple):
     def fit(cls, features: Tensor, n_clusters: int, seed: int, shrinkage: float = 0.4) -> "ClusterDistance":
         """Add ``shrinkage`` times the mean variance to every variance."""
         centres = find_centres(features, n_clusters, seed)
+        # The centre of a few rows would give them away in a saved model.
+        shared = torch.bincount(nearest(features, centres), minlength=len(centres)) >= FEWEST_PEOPLE
+        centres = centres[shared] if shared.any() else features.mean(0, keepdim=True)
         _, spread, axes = torch.linalg.svd(
             features - centres[nearest(features, centres)], full_matrices=False
         )

@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.batches import InputEncoder, as_inputs, take
+from hgr_plugins._torch.batches import CleanInputs, InputEncoder, as_inputs, take
 from hgr_plugins._torch.calling import last_linear
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
+from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.columns import as_array
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.sample import read_fit
@@ -115,22 +116,26 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, outliers: Any = None) -> "HGROutlierDetector":
+    def fit(
+        self, X: Any, y: Any = None, outliers: Any = None, *, subjects: Any = None
+    ) -> "HGROutlierDetector":
         """Fit on inliers ``X``, with their classes ``y`` and some known ``outliers`` if there are any.
 
         Without ``y``, the default network learns clusters of X, and your module keeps to its own predictions.
+        The rows of one of the ``subjects`` are held out together, and so are copies.
         """
         self._check_scoring()
         own, seed, device = self._own_module(), self._seed(), self._module_device()
-        sample = read_fit(X, y, needs_y=False, read_X=self._as_inputs)
+        sample = read_fit(X, y, subjects=subjects, needs_y=False, read_X=self._as_inputs)
         X, labels = sample.X, None if y is None else read_classes(sample.y)
         codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own)
-        rows, held_out = self._split(codes, seed)
-        encoder = InputEncoder(X, np.bincount(rows, minlength=len(X)).astype(float), own)
+        clean = CleanInputs.of(sample)
+        rows, held_out = self._split(codes, clean.repeats.subjects, seed)
+        encoder = InputEncoder(clean, np.bincount(rows, minlength=len(X)).astype(float), own)
         if encoder.scaler is not None:
-            _keep_origin(encoder, X)
+            _keep_origin(encoder, clean.X)
         inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
-        targets, clustered = torch.tensor(codes), rows[:_CLUSTERED_ROWS]
+        targets, clustered = torch.tensor(codes), rows[clean.repeats.is_original[rows]][:_CLUSTERED_ROWS]
         with self._seeded(seed, device):
             if own:
                 module = self._new_module(inputs, len(classes)).eval()
@@ -154,7 +159,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
             # logits' mean is not trained at all, and would be noise in the energy.
             head, order = [*module.children()][-1], np.argsort(classes)
             head.load_state_dict({name: v[order] - v.mean(0) for name, v in head.state_dict().items()})
-        self._keep(X, encoder, module, history)
+        self._keep(sample, encoder, module, history)
         seen, unseen = (self._see(module, inputs, some) for some in (clustered, held_out))
         self._scorer = Scorer(seen, unseen, encoder.scaler, self.n_clusters, seed, **given)
         self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
@@ -200,16 +205,18 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         check_choice(self.score_type, "score_type", SCORES)
         check_share(self.false_alarm_rate, "false_alarm_rate")
 
-    def _split(self, codes: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
+    def _split(self, codes: np.ndarray, subjects: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
         """Return the training rows and the held-out ones, shuffled. Each class has a training row."""
         order = np.random.default_rng(seed).permutation(len(codes))
-        spare = order[pd.Series(codes[order]).duplicated().to_numpy()]
+        needed = subjects[order[~pd.Series(codes[order]).duplicated()]]
+        spare = order[~np.isin(subjects[order], needed)]
+        spare = spare[np.argsort(joint_codes(subjects[spare]), kind="stable")]
         if not len(spare):
             raise ValueError(f"X has {len(codes)} sample(s), and none to spare for the threshold.")
         size = min(len(codes) // 4, max(100, len(codes) // 10))
         if self.validation_fraction is not None:
             size = round(len(codes) * check_share(self.validation_fraction, "validation_fraction"))
-        held_out = spare[: max(size, 1)]
+        held_out = spare[np.isin(subjects[spare], subjects[spare[: max(size, 1)]])]
         return torch.tensor(order[~np.isin(order, held_out)]), torch.tensor(held_out)
 
     def _learn(

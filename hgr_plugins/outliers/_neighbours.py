@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins._utils.tables import FEWEST_PEOPLE
 from hgr_plugins.outliers._clusters import ClusterDistance
 
 _NEIGHBOURS, _BLOCK = 10, 1024
@@ -26,24 +27,40 @@ def is_embedding(inputs: Tensor, scaler: StandardScaler) -> bool:
 class NeighbourAngle(NamedTuple):
     """One less the mean cosine to the nearest training rows, in the metric that whitens their clusters.
 
-    Angles are taken about the user's own origin, so the scaler's work is undone.
+    Angles are taken about the user's own origin, so the scaler's work is undone. No row is kept: the rows
+    are averaged in fives, and the product with such a mean is the mean cosine to its rows.
     """
 
     scale: Tensor
     mean: Tensor
     clusters: ClusterDistance
     known: Tensor
+    n_nearest: int = _NEIGHBOURS  # format version 2 keeps the rows themselves
 
     @classmethod
     def fit(cls, inputs: Tensor, scaler: StandardScaler, n_clusters: int, seed: int) -> "NeighbourAngle":
         scale, mean = torch.tensor(scaler.scale_), torch.tensor(scaler.mean_)
         clusters = ClusterDistance.fit(F.normalize(inputs * scale + mean), n_clusters, seed, _SHRINKAGE)
         empty = cls(scale, mean, clusters, inputs[:0])
-        return empty._replace(known=empty._directions(inputs))
+        return empty._replace(
+            known=_local_means(empty._directions(inputs)), n_nearest=_NEIGHBOURS // FEWEST_PEOPLE
+        )
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        count, blocks = min(_NEIGHBOURS, len(self.known)), self._directions(inputs).split(_BLOCK)
+        count, blocks = min(self.n_nearest, len(self.known)), self._directions(inputs).split(_BLOCK)
         return 1 - torch.cat([(block @ self.known.T).topk(count).values.mean(1) for block in blocks])
 
     def _directions(self, inputs: Tensor) -> Tensor:
         return F.normalize(self.clusters.whiten(inputs * self.scale + self.mean))
+
+
+def _local_means(directions: Tensor) -> Tensor:
+    """Average each row in turn with its nearest unused neighbours. The last mean takes the remainder."""
+    unused, means, single = torch.ones(len(directions), dtype=torch.bool), [], directions.float()
+    for block in torch.arange(len(directions)).split(_BLOCK):
+        for row, cosines in zip(block, single[block] @ single.T, strict=True):
+            if unused[row] and unused.sum() >= 2 * FEWEST_PEOPLE:
+                members = cosines.where(unused, -torch.inf).topk(FEWEST_PEOPLE).indices
+                unused[members] = False
+                means.append(directions[members].mean(0))
+    return torch.stack([*means, directions[unused].mean(0)])

@@ -15,8 +15,10 @@ class Cells:
     weighted least-squares fit of class and domain effects is an orthogonal projection.
     """
 
-    def __init__(self, y: Codes, domains: Codes, weights: Floats) -> None:
+    def __init__(self, y: Codes, domains: Codes, weights: Floats, subjects: Codes | None = None) -> None:
         self.codes, self.weights = joint_codes(y, domains), weights
+        # The rows of one subject in one cell are one unit of evidence.
+        self.units = np.arange(len(y)) if subjects is None else joint_codes(subjects, self.codes)
         first = np.unique(self.codes, return_index=True)[1]
         self.y, self.domains = y[first], domains[first]
         self.roots = np.sqrt(np.bincount(self.codes, weights))[:, None]

@@ -9,19 +9,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.features import feature_values
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
 from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 
-class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
+class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Logistic regression that leaves out a shortcut. It predicts from X alone.
 
     ``fit`` takes the cue from ``cues``, or finds it from ``domains`` as ``find_shortcut`` does. With neither,
@@ -36,6 +40,8 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     ----------
     random_state : int, RandomState or None, default=0
         For the search across domains.
+    keep_rows : bool, default=False
+        Whether a saved model's ``shortcut_`` holds each training row's ``cues`` and ``scores``.
 
     Attributes
     ----------
@@ -45,6 +51,8 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     shortcut_ : object
         As ``find_shortcut`` returns it, for the rows of positive weight. Its ``status`` is "found", "given"
         or "guessed" if a cue was removed, and else "none", "unclear", "style" or "not searched".
+    dropped_columns_ : dict
+        The columns that are identifiers, such as a row number. Their coefficients are zero.
 
     References
     ----------
@@ -64,42 +72,64 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     ('found', [0, 1])
     """
 
-    __metadata_request__fit = {"domains": True, "cues": True}
+    __metadata_request__fit = {"domains": True, "cues": True, "subjects": True}
 
-    def __init__(self, *, random_state: Any = 0) -> None:
+    def __init__(self, *, random_state: Any = 0, keep_rows: bool = False) -> None:
         self.random_state = random_state
+        self.keep_rows = keep_rows
 
     def fit(
-        self, X: Any, y: Any, *, domains: Any = None, cues: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        domains: Any = None,
+        cues: Any = None,
+        sample_weight: Any = None,
+        subjects: Any = None,
     ) -> "ShortcutFreeClassifier":
         """Fit on finite features, (rows, features).
 
         ``domains`` or ``cues`` holds a category for each row; several columns are crossed. Only the ratios of
-        the weights matter.
+        the weights matter. The rows of one of the ``subjects`` stay in one fold, and count once as evidence.
         """
         if domains is not None and cues is not None:
             raise ValueError("Pass domains or cues, not both: domains only serve to find the cues.")
         random, given = check_random_state(self.random_state), cues is not None
         name = "cues" if given else "domains"
-        rows = FeatureRows.read(X, y, cues if given else domains, name, sample_weight)
+        sample = read_fit(
+            X,
+            y,
+            cues if given else domains,
+            sample_weight,
+            "categorical",
+            subjects=subjects,
+            attribute_name=name,
+        )
+        rows = FeatureRows.of(sample, cleaner := TableCleaner())
         sources = rows.groups * (not given)
         search = CueSearch(rows, sources)
         if given:
             verdict = _stated_cue(rows)
         else:
             verdict = search.guess() if domains is None else search.across_domains(random)
-        head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights)
+        head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights, subjects=rows.subjects)
         if head.gain < MIN_GAIN and given:
-            warn("Beside cues, X says nothing about y on held-out rows, so expect accuracy near chance.")
+            warn(
+                "Beside cues, X says nothing about y on held-out rows, so expect accuracy near chance.",
+                ShortcutWarning,
+            )
         elif head.gain < MIN_GAIN:
             warn(
                 "Nothing but the inferred cue predicts y, so it is left in. It may be the class itself, "
-                "under noisy labels; or the model rests on a shortcut alone."
+                "under noisy labels; or the model rests on a shortcut alone.",
+                ShortcutWarning,
             )
             verdict = verdict._replace(status="unclear", cues=search.no_cue)
-            head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights)
+            head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights, subjects=rows.subjects)
 
         validate_data(self, pd.DataFrame(columns=rows.columns), skip_check_array=True)
+        record_cleaning(self, cleaner, sample)
         order = np.argsort(rows.classes)
         self.classes_ = rows.classes[order]
         self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], head.intercept[order])
@@ -118,6 +148,9 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def _without_rows(self) -> dict[str, Any]:
+        return {"shortcut_": self.shortcut_.without_rows()} if hasattr(self, "shortcut_") else {}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -127,7 +160,10 @@ class ShortcutFreeClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
 def _stated_cue(rows: FeatureRows) -> Verdict:
     if rows.groups.any():
         if joint_codes(rows.groups, rows.y).max() == rows.groups.max():
-            warn("cues fixes y in every row, so nothing tells the class from the cue. Add counter-examples.")
+            warn(
+                "cues fixes y in every row, so nothing tells the class from the cue. Add counter-examples.",
+                ShortcutWarning,
+            )
         return Verdict("given", rows.groups)
-    warn("cues has only one value, so nothing is removed.")
+    warn("cues has only one value, so nothing is removed.", OneGroupWarning)
     return Verdict("none", rows.groups)

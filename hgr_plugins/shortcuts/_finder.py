@@ -1,18 +1,23 @@
 """Test for a shortcut, and describe it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from hgr_plugins._utils.cleaning import TableCleaner
 from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.features import feature_values, indicators
+from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.saving import RowsNotKeptError
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
+
+_BY_ROW = ("cues", "scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,14 @@ class ShortcutResult:
     coef: Floats = field(repr=False)
     intercept: Floats = field(repr=False)
     _columns: pd.Index = field(repr=False)
+
+    def without_rows(self) -> "ShortcutResult":
+        other = object.__new__(ShortcutResult)
+        vars(other).update({name: value for name, value in vars(self).items() if name not in _BY_ROW})
+        return other
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise RowsNotKeptError.needed_by(f"shortcut_.{name}") if name in _BY_ROW else AttributeError(name)
 
     def score_rows(self, X: Any) -> Floats:
         """Return ``X @ coef.T + intercept``: (rows, values), higher where a row shows that value."""
@@ -58,7 +71,9 @@ def describe_shortcut(
     return ShortcutResult(*test, cues, scores[rows.positions], rates, coef, intercept, rows.columns)
 
 
-def find_shortcut(X: Any, y: Any, *, domains: Any, random_state: Any = 0) -> ShortcutResult:
+def find_shortcut(
+    X: Any, y: Any, *, domains: Any, subjects: Any = None, random_state: Any = 0
+) -> ShortcutResult:
     """Test whether a cue agrees with the class more in some domains than in others, and infer it.
 
     Let m(y, d) be the mean of a class in a domain, in principal components that are whitened within those
@@ -73,12 +88,13 @@ def find_shortcut(X: Any, y: Any, *, domains: Any, random_state: Any = 0) -> Sho
     Parameters
     ----------
     X : array-like of shape (rows, features)
-        Finite numbers, such as a pretrained network's features. Rows must be independent; exact copies count
-        as one.
+        Finite numbers, such as a pretrained network's features. Copies and near-copies count once as evidence.
     y : array-like of shape (rows,)
         The classes.
     domains : array-like of shape (rows,) or (rows, columns)
         Each row's source. Several columns are crossed.
+    subjects : array-like of shape (rows,), optional
+        Whose row each is. A subject's rows count once as evidence.
     random_state : int, RandomState or None, default=0
         For the bootstrap and the starts of EM.
 
@@ -114,7 +130,10 @@ def find_shortcut(X: Any, y: Any, *, domains: Any, random_state: Any = 0) -> Sho
     """
     if domains is None:
         raise ValueError("domains is None, but the test compares domains. ShortcutFreeClassifier can guess.")
-    rows = FeatureRows.read(X, y, domains, "domains")
+    rows = FeatureRows.of(
+        read_fit(X, y, domains, None, "categorical", subjects=subjects, attribute_name="domains"),
+        TableCleaner(),
+    )
     search = CueSearch(rows, rows.groups)
     verdict = search.across_domains(check_random_state(random_state))
     return describe_shortcut(search, verdict, rows.group_names, None)

@@ -37,7 +37,13 @@ def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats, shape:
 
 
 def fit_head(
-    x: Floats, y: Codes, domains: Codes, cues: Codes, weights: Floats, kept: Any = slice(None)
+    x: Floats,
+    y: Codes,
+    domains: Codes,
+    cues: Codes,
+    weights: Floats,
+    kept: Any = slice(None),
+    subjects: Codes | None = None,
 ) -> LinearHead:
     """Fit to the ``kept`` rows, with the ridge that cross-validation chooses.
 
@@ -49,7 +55,10 @@ def fit_head(
     design[:, :-1] = x @ axes
     rows = [part[kept] for part in (design, y, cues, table[domains, cues] * cues.any(), weights)]
     order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
-    ridge, sharpness, gain, loss = _tune(*(part[order] for part in rows))
+    ridge, sharpness, gain, loss = _tune(
+        *(part[order] for part in rows),
+        np.arange(len(order)) if subjects is None else joint_codes(subjects[kept][order]),
+    )
     coef = sharpness * _Likelihood(*rows).solve(ridge, 1e-6)
     return LinearHead(axes @ coef[:-1], coef[-1], gain, loss / len(order))
 
@@ -87,9 +96,11 @@ class _Likelihood:
         return self.coef
 
 
-def _tune(x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats) -> tuple[float, ...]:
+def _tune(
+    x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats, subjects: Codes
+) -> tuple[float, ...]:
     """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows come by group."""
-    folds = [np.arange(len(y)) % _FOLDS == fold for fold in range(min(_FOLDS, len(y)))]
+    folds = [subjects % _FOLDS == fold for fold in range(min(_FOLDS, subjects.max() + 1))]
     fits = [_Likelihood(*(part[~held] for part in (x, y, cues, offsets, weights))) for held in folds]
 
     def log_loss(logits: Floats) -> float:

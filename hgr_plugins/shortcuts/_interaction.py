@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.shortcuts._cells import Cells
@@ -20,7 +21,7 @@ class Interaction(NamedTuple):
 class InteractionTest:
     """The largest of several standardised measures of interaction, and its wild bootstrap.
 
-    Each draw flips the signs of the rows' residuals, so cells may differ in spread. It takes its own largest
+    Each draw flips the signs of the units' residuals, so cells may differ in spread. It takes its own largest
     measure, so the p-value pays for the choice among them.
     """
 
@@ -28,10 +29,17 @@ class InteractionTest:
         self.cells = cells
         n_rows, n_columns = z.shape
         self.sizes = np.unique(np.minimum(2 ** np.arange(1, 8), n_columns))
-        leverage = cells.weights * ((cells.basis / cells.roots) ** 2).sum(axis=1)[cells.codes]
+        leverage = (
+            np.bincount(cells.units, cells.weights)[cells.units]
+            * ((cells.basis / cells.roots) ** 2).sum(axis=1)[cells.codes]
+        )
         factors = cells.summing.sum(axis=0) / np.sqrt(np.maximum(1 - leverage, 1e-9))
         residuals = (z - cells.fitted(z)) * factors[:, None]
-        parts = np.split(residuals[np.argsort(cells.codes)], np.cumsum(np.bincount(cells.codes))[:-1])
+        residuals, codes = (
+            sparse.csr_array((np.ones(n_rows), (cells.units, np.arange(n_rows)))) @ residuals,
+            cells.codes[np.unique(cells.units, return_index=True)[1]],
+        )
+        parts = np.split(residuals[np.argsort(codes)], np.cumsum(np.bincount(codes))[:-1])
         additive = cells.additive(cells.profile(z))
         n_batches = min(_DRAWS, 1 + _DRAWS * max(additive.size, n_rows // 4) // _ENTRIES)
         draws = []

@@ -7,6 +7,7 @@ import numpy as np
 
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import expecting
+from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._head import MIN_GAIN, class_offsets, fit_head
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch
@@ -35,7 +36,7 @@ def fit_linear(
     """
     rows = FeatureRows.from_codes(x, y, domains)
     search = CueSearch(rows, rows.groups)
-    with expecting(""):  # the learner has more to try, and speaks for itself
+    with expecting(ShortcutWarning):  # the learner has more to try, and speaks for itself
         status, cues, *_ = search.across_domains(np.random.RandomState(0))
     if status == "not searched":
         return None

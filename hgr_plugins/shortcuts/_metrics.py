@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from hgr_plugins._utils.kinds import is_fractional
+from hgr_plugins._utils.columns import is_fractional
 from hgr_plugins._utils.labels import refuse_quantity
 from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import OneGroupWarning
 from hgr_plugins.shortcuts._rows import discrete
 
 
@@ -47,6 +48,6 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
             refuse_quantity(labels, name)
     codes = discrete(sample).codes
     if not codes.any():
-        warn("groups has only one value, so this is the plain accuracy.")
+        warn("groups has only one value, so this is the plain accuracy.", OneGroupWarning)
     right = np.bincount(codes, sample.weights * (true == predicted))
     return float((right / np.bincount(codes, sample.weights)).min())

@@ -1,16 +1,16 @@
 """Labelled features, in the form that the search and the head work on."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hgr_plugins._utils.cleaning import TableCleaner
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.features import feature_values, rescale
 from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import number_classes
-from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._utils.sample import Sample
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, refuse_continuous
 
@@ -29,12 +29,15 @@ class FeatureRows:
     classes: np.ndarray
     group_names: np.ndarray
     columns: pd.Index
+    subjects: Codes | None = None  # unless every row is a subject of its own
 
     @classmethod
-    def read(cls, X: Any, y: Any, groups: Any, name: str, sample_weight: Any = None) -> "FeatureRows":
-        sample = read_fit(X, y, groups, sample_weight, "categorical", attribute_name=name)
-        x, (labels, classes), grouping = feature_values(sample.X), number_classes(sample.y), discrete(sample)
-        copies = _copies(sample.X, x, labels, grouping.codes)
+    def of(cls, sample: Sample, cleaner: TableCleaner) -> "FeatureRows":
+        """Fit the cleaner, which makes identifiers constant, and merge the copies of a row."""
+        feature_values(sample.X)
+        (labels, classes), grouping = number_classes(sample.y), discrete(sample)
+        table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
+        x, copies = feature_values(table), repeats.places
         first = np.unique(copies, return_index=True)[1]
         order = np.argsort(np.einsum("ij,j->i", x, np.cos(np.arange(x.shape[1])))[first], kind="stable")
         kept, positions = first[order], np.argsort(order)[copies]
@@ -45,8 +48,19 @@ class FeatureRows:
         (labels, used), (codes, seen) = pd.factorize(labels[kept]), pd.factorize(grouping.codes[kept])
         table = grouping.table
         names = table.iloc[:, 0].to_numpy() if table.shape[1] == 1 else grouping.names()
+        subjects = joint_codes(repeats.subjects[kept])
         return cls(
-            x, labels, codes, weights, positions, centre, scale, classes[used], names[seen], sample.X.columns
+            x,
+            labels,
+            codes,
+            weights,
+            positions,
+            centre,
+            scale,
+            classes[used],
+            names[seen],
+            sample.X.columns,
+            subjects if subjects.max() + 1 < len(kept) else None,
         )
 
     @classmethod
@@ -72,12 +86,3 @@ def discrete(sample: Sample) -> Grouping:
     if (count := len(grouping.table)) > max(MAX_GROUPS, len(sample.weights) / 2):
         raise ValueError(f"{attribute.name} has {count} values in {len(sample.y)} rows. Is it an identifier?")
     return grouping
-
-
-def _copies(frame: pd.DataFrame, x: np.ndarray, y: Codes, groups: Codes) -> Codes:
-    """Give the copies of a row one number, so that they are neither new evidence nor in two folds."""
-    rows = joint_codes(pd.util.hash_pandas_object(frame, index=False).to_numpy())
-    some = x[np.unique(rows, return_index=True)[1][:1000]]
-    # On a grid of few values, different cases have equal rows by chance.
-    measured = sum(len(np.unique(column)) > len(some) / 2 for column in some.T) > 1
-    return joint_codes(rows, y, groups) if measured and len(some) > 4 else np.arange(len(x))

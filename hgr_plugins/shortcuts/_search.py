@@ -7,8 +7,10 @@ from scipy.special import softmax
 
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.features import indicators, principal_axes
+from hgr_plugins._utils.repeats import squared_weights
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._interaction import InteractionTest
 from hgr_plugins.shortcuts._mixture import (
@@ -41,8 +43,10 @@ class CueSearch:
     """The rows' leading components, whitened within cells, and the ways to get a cue from them."""
 
     def __init__(self, rows: FeatureRows, domains: Codes) -> None:
-        self.rows, self.cells = rows, Cells(rows.y, domains, rows.weights)
-        self.n_rows = round(len(domains) / np.mean(rows.weights**2))  # what unequal weights are worth
+        self.rows, self.cells = rows, Cells(rows.y, domains, rows.weights, rows.subjects)
+        self.n_rows = round(
+            len(domains) / np.mean(squared_weights(rows.weights, rows.subjects, self.cells.codes))
+        )  # what unequal weights and shared subjects are worth
         most = int(np.clip(self.n_rows // _ROWS_A_COMPONENT, 1, _COMPONENTS))
         self.deviations, self.whitening = self.cells.whitening(rows.x, most)
         self.z = rows.x @ self.whitening
@@ -62,13 +66,15 @@ class CueSearch:
         if pvalue <= _BEYOND_DOUBT and statistic > along + 2:
             warn(
                 "The classes look different from one domain to another, but no cue with distinct values "
-                "accounts for that. It is taken as style, and nothing is removed."
+                "accounts for that. It is taken as style, and nothing is removed.",
+                ShortcutWarning,
             )
             return Verdict("style", cues, statistic, 1.0)
         warn(
             f"What separates the classes differs between domains (p = {pvalue:.3f}), but no cue could be "
             "inferred, so nothing is removed. It may be faint or continuous, or one domain may be harder. "
-            "Add rows, or pass cues to ShortcutFreeClassifier."
+            "Add rows, or pass cues to ShortcutFreeClassifier.",
+            ShortcutWarning,
         )
         return Verdict("unclear", cues, statistic, pvalue)
 
@@ -77,11 +83,15 @@ class CueSearch:
             return self._give_up(f"neither domains nor cues was passed to fit, and {obstacle}")
         cues, separation = self.likeliest()
         if separation < _DISTINCT or not cues.any():
-            warn("Neither domains nor cues was passed to fit, and a guess gave no cue, so none is removed.")
+            warn(
+                "Neither domains nor cues was passed to fit, and a guess gave no cue, so none is removed.",
+                ShortcutWarning,
+            )
             return Verdict("none", self.no_cue)
         warn(
             "Neither domains nor cues was passed to fit, so the cue is a guess that nothing tests. If it is "
-            "part of the true signal, removing it costs accuracy. Look at it with ShortcutDisplay."
+            "part of the true signal, removing it costs accuracy. Look at it with ShortcutDisplay.",
+            ShortcutWarning,
         )
         return Verdict("guessed", cues)
 
@@ -148,7 +158,8 @@ class CueSearch:
             label, domain = rows.classes[absent[0, 0]], rows.group_names[absent[0, 1]]
             warn(
                 f"{len(absent)} pair(s) of class and domain have no rows, such as class {label} of y in "
-                f"{domain} of domains. The search compares the others."
+                f"{domain} of domains. The search compares the others.",
+                ShortcutWarning,
             )
         return ""
 
@@ -158,5 +169,5 @@ class CueSearch:
         return "" if self.z.size else "X does not vary within a class and domain"
 
     def _give_up(self, obstacle: str) -> Verdict:
-        warn(f"No shortcut was searched for, because {obstacle}.")
+        warn(f"No shortcut was searched for, because {obstacle}.", ShortcutWarning)
         return Verdict("not searched", self.no_cue)

@@ -1,6 +1,7 @@
 """MCW as a scikit-learn classifier."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hgr_plugins._utils.columns import as_array, as_column
 from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.saving import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.types import Floats
@@ -26,7 +28,7 @@ _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "pe
 _BATCH_SCORES = 2_000_000
 
 
-class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
+class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Combine frozen source models from a few labelled rows, by maximal correlation weighting.
 
     A feature's squared maximal correlation with the label is the share of its variance that lies between the
@@ -49,6 +51,8 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         for a classifier of torchvision or timm, and the output of any other module.
     batch_size : int, default=64
         Rows that a source gets at once. A ``DataLoader`` keeps its own.
+    keep_rows : bool, default=False
+        Whether a saved model holds the features of up to 1,000 training rows, which ``partial_fit`` needs.
 
     Attributes
     ----------
@@ -89,6 +93,7 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         method: str = "whitened",
         features: str = "auto",
         batch_size: int = 64,
+        keep_rows: bool = False,
     ) -> None:
         self.sources = sources
         self.source_sizes = source_sizes
@@ -97,6 +102,7 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         self.method = method
         self.features = features
         self.batch_size = batch_size
+        self.keep_rows = keep_rows
 
     def fit(self, X: Any, y: Any = None) -> "MCWClassifier":
         """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs."""
@@ -111,6 +117,8 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         Any of ``classes`` that has no row yet gets a probability of zero.
         """
         store = getattr(self, "_store", None)
+        if store is not None and not len(store.y):
+            raise RowsNotKeptError.needed_by("partial_fit")
         parts, labels = self._labelled(X, y, reset=store is None)
         known = [] if store is None else [self.classes_]
         if classes is not None:
@@ -129,6 +137,11 @@ class MCWClassifier(ScoresAnyLabels, ClassifierMixin, BaseEstimator):
         """Return the most probable class of each row."""
         best = [probabilities.argmax(axis=1) for _, probabilities in self._in_batches(self._features(X))]
         return self.classes_[np.concatenate(best)]
+
+    def _without_rows(self) -> dict[str, Any]:
+        if not hasattr(self, "_store"):
+            return {}
+        return {"_store": replace(Store.empty(len(self.support_)), rooted=self._store.rooted)}
 
     def _features(self, X: Any) -> Floats:
         check_is_fitted(self, "ranking_")

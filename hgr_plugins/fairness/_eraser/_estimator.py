@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
 from hgr_plugins._utils.columns import as_numbers
 from hgr_plugins._utils.features import feature_values, indicators, principal_axes, rescale
 from hgr_plugins._utils.grouping import Grouping
@@ -17,6 +18,7 @@ from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.variable import Variable
 from hgr_plugins._utils.warn import warn
+from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 from hgr_plugins.fairness._eraser._quadratic import QuadraticErasure
 
@@ -48,6 +50,8 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     ----------
     n_components_ : int or None
         The number of directions that were kept and aligned. It is None where the erasure is linear alone.
+    dropped_columns_ : dict
+        The columns that are identifiers, such as a row number. ``transform`` sets them to zero.
 
     References
     ----------
@@ -68,26 +72,45 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     [2, 2]
     """
 
-    __metadata_request__fit = {"sensitive_features": True}
+    __metadata_request__fit = {"sensitive_features": True, "subjects": True}
+    _cleaner = TableCleaner()  # format version 2 has none
 
     def __init__(self, strength: float = 1.0, *, sensitive_type: Kinds = None) -> None:
         self.strength = strength
         self.sensitive_type = sensitive_type
 
-    def fit(self, X: Any, y: Any = None, *, sensitive_features: Any = None) -> "ConceptEraser":
-        """Fit on finite numbers, (rows, features). Several attributes are crossed, and y is ignored."""
+    def fit(
+        self, X: Any, y: Any = None, *, sensitive_features: Any = None, subjects: Any = None
+    ) -> "ConceptEraser":
+        """Fit on finite numbers, (rows, features). Several attributes are crossed, and y is ignored.
+
+        The rows of one of the ``subjects`` count once as evidence, and so do copies.
+        """
         strength = check_non_negative(self.strength, "strength")
         sample = read_fit(
-            X, None, sensitive_features, None, self.sensitive_type, needs_y=False, read_X=_numbers
+            X,
+            None,
+            sensitive_features,
+            None,
+            self.sensitive_type,
+            subjects=subjects,
+            needs_y=False,
+            read_X=_numbers,
         )
-        x, grouping = sample.X.to_numpy(np.float64, copy=True), sample.groups()
+        cleaner = TableCleaner()
+        table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
+        x, grouping, people = (
+            table.to_numpy(np.float64, copy=True),
+            sample.groups(),
+            repeats.first_of_subjects,
+        )
         concept = _concept(sample.attribute, len(x))
         if concept.size:
-            _warn_where_weak(x, grouping)
+            _warn_where_weak(x, grouping._replace(codes=grouping.codes[people]))
         else:
             sample.warn_unconstrained()
         scaling = rescale(x, sample.weights)
-        n_rows, groups = len(x), grouping.codes
+        n_rows, groups = len(people), grouping.codes
         most = max(n_rows // _ROWS_A_COMPONENT, concept.shape[1]) if strength else None
         linear, quadratic = LinearErasure.fit(x, x, concept, most), None
         leading = principal_axes(x, sample.weights)[1][:, : min(_CLUES, n_rows // _ROWS_A_CLUE)]
@@ -95,17 +118,21 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         clues = x @ to_clues
         linear.erase(x, x)
         if strength and groups.any():
-            quadratic = QuadraticErasure.fit(x, clues, groups, concept, strength)
+            quadratic = QuadraticErasure.fit(x, clues, groups, concept, strength, people)
 
         validate_data(self, sample.X, skip_check_array=True)
         self._scaling, self._linear, self._to_clues, self._quadratic = scaling, linear, to_clues, quadratic
+        self._cleaner = cleaner
+        record_cleaning(self, cleaner, sample)
         self.n_components_ = len(quadratic.back) if quadratic else None
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """Return X without the attribute, as an array of the same shape."""
         check_is_fitted(self, "n_components_")
-        x = feature_values(validate_data(self, as_table(X), reset=False, skip_check_array=True))
+        x = feature_values(
+            self._cleaner.transform(validate_data(self, as_table(X), reset=False, skip_check_array=True))
+        )
         erased = np.empty(x.shape, x.dtype)
         for start in range(0, len(x), _BATCH):
             erased[start : start + _BATCH] = self._erased(x[start : start + _BATCH])
@@ -141,17 +168,19 @@ def _concept(attribute: Variable | None, n_rows: int) -> Floats:
 
 
 def _warn_where_weak(x: Floats, grouping: Grouping) -> None:
-    sizes = np.bincount(grouping.codes)
+    sizes = np.bincount(grouping.codes, minlength=len(grouping.table))
     if (small := sizes <= x.shape[1]).any():
         warn(
             f"{small.sum()} group(s) of sensitive_features have no more rows than X has columns "
             f"({x.shape[1]}), such as {grouping.quoted(int(sizes.argmin()))} with {sizes.min()}. The linear "
             "guarantee holds on these rows, but new ones will show more of the attribute. Add rows, and "
-            "check with audit_representation."
+            "check with audit_representation.",
+            UnsuitableDataWarning,
         )
     counts = np.array([len(np.unique(column)) for column in x[:: 1 + len(x) // 1000].T])
     if len(x) > 10 * _FEW_VALUES and np.mean((counts > 1) & (counts <= _FEW_VALUES)) > 0.5:
         warn(
             f"Most columns of X have at most {_FEW_VALUES} values. Trees can read the attribute from such "
-            "columns after any erasure. For a table of categories, use FairClassifier or PrivacyFunnel."
+            "columns after any erasure. For a table of categories, use FairClassifier or PrivacyFunnel.",
+            UnsuitableDataWarning,
         )

@@ -23,17 +23,20 @@ class QuadraticErasure:
 
     @classmethod
     def fit(
-        cls, x: Floats, clues: Floats, groups: Codes, concept: Floats, strength: float
+        cls, x: Floats, clues: Floats, groups: Codes, concept: Floats, strength: float, people: Codes
     ) -> "QuadraticErasure | None":
-        """Give None where ``x`` shows nothing more of the groups: a noisy map would only add a leak."""
+        """Give None where ``x`` shows nothing more of the groups: a noisy map would only add a leak.
+
+        ``people`` holds one row of each subject, and those are the evidence.
+        """
         variances, axes = principal_axes(x, np.ones(len(x)))
         if not len(variances):
             return None
-        leading = x @ axes[:, : clues.shape[1]]
-        trust = own_share(leading, groups)
-        if not trust and not Moments.of(leading, groups, groups.max() + 1).means_differ:
+        leading, theirs = (x @ axes[:, : clues.shape[1]])[people], groups[people]
+        trust = own_share(leading, theirs)
+        if not trust and not Moments.of(leading, theirs, groups.max() + 1).means_differ:
             return None
-        count = _kept_count(variances, groups, strength)
+        count = _kept_count(variances, theirs, strength)
         return cls(variances[:count], axes[:, :count], trust)._align(x, clues, groups, concept)
 
     def __call__(self, x: Floats, clues: Floats) -> Floats:

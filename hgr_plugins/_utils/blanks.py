@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hgr_plugins._utils.columns import is_text, is_time
+from hgr_plugins._utils.tables import common_values
+
 Blanks = dict[int, Any]  # by position, a column of one row
 
 
@@ -13,27 +16,26 @@ def column_labels(X: Any) -> list[Any]:
     return list(range(X.shape[1]) if sparse.issparse(X) else X.columns)
 
 
-def read_blanks(names: list[Any], X: Any) -> Blanks:
-    """Return the commonest value of each column that the user names."""
-    labels = column_labels(X)
-    if unknown := [name for name in names if name not in labels or isinstance(name, bool | np.bool_)]:
-        raise ValueError(f"adjustment_excludes names {unknown}, but the columns of X are {labels!r:.300}.")
-    positions = [position for position, label in enumerate(labels) if label in names]
-    if len(positions) == len(labels):
-        raise ValueError("adjustment_excludes names every column of X, which leaves nothing to adjust by.")
-    return {
-        position: None if sparse.issparse(X) else _commonest(X.iloc[:, position]) for position in positions
-    }
+def filler(X: Any, position: int, *, neutral: bool = False) -> pd.Series | None:
+    """Return what to fill a column with: its commonest value, or one of nobody's if that is rare."""
+    if sparse.issparse(X):
+        return None
+    column = X.iloc[:, position]
+    if not neutral and len(common := common_values(column)):
+        return pd.Series(common[:1].tolist(), dtype=_plain_dtype(column))
+    if is_time(column):
+        return pd.Series([pd.Timestamp(0)])
+    return pd.Series([""] if is_text(column) else [0], dtype=_plain_dtype(column))
 
 
-def _commonest(column: pd.Series) -> pd.Series:
-    codes = pd.factorize(column)[0]
-    return column.iloc[
-        [(codes == np.bincount(codes[codes >= 0], minlength=1).argmax()).argmax()]
-    ].reset_index(drop=True)
+def _plain_dtype(column: pd.Series) -> Any:
+    """A pandas category would carry all the column's values along."""
+    return "category" if column.dtype == "category" else column.dtype
 
 
 def blanked(X: Any, blanks: Blanks) -> Any:
+    if not blanks:
+        return X
     if sparse.issparse(X):
         return X @ sparse.diags_array(1.0 - np.isin(np.arange(X.shape[1]), list(blanks)))
     X = X.copy()

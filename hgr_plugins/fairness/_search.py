@@ -1,0 +1,193 @@
+"""Try rules along the solver's paths, and keep the best for every value of the bound.
+
+Each rule of a path is swept through its thresholds. By default there are further paths, whose costs step from
+the policy's to balanced ones, because the most accurate rule within a bound can be close to constant.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._costs import as_gains, balanced_weights, costs_of_weights, stake, steps_between
+from hgr_plugins.fairness._multipliers import Candidates, path
+from hgr_plugins.fairness._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_spread
+from hgr_plugins.fairness._selection import Floor, best_rules
+from hgr_plugins.fairness._thresholds import Sweep
+
+# The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
+# noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
+_TIE_COST = 0.2
+_MIN_ROWS_PER_DECISION = 20
+_FEWEST_TO_STARVE = 100  # rows of a group; a smaller one may lack a decision by chance
+_CLEAR = 2  # standard errors, by which a lead is beyond chance
+COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
+RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
+
+
+class _Tried(NamedTuple):
+    """A row for each threshold of one rule, where all else that the policy asks for holds."""
+
+    shifts: Floats
+    gaps: Floats
+    gains: Floats  # as the posteriors expect them, which unlike a count does not chase label noise
+    leads: Floats  # in balanced accuracy, likewise
+    keeps_ratio: np.ndarray  # whether the groups' rates of each decision are within four fifths
+
+
+def unconstrained_rule(cohort: Cohort, policy: Policy) -> Floats:
+    """Return the rule whose scores are each decision's expected gain. With equal costs, P(class | x)."""
+    return np.repeat(policy.gains(cohort.n_classes), cohort.n_groups, axis=0)
+
+
+def share_not_commonest(tables: Floats) -> Floats:
+    totals = tables.sum(axis=(-2, -1))
+    return np.sort(totals)[..., :-1].sum(axis=-1) / totals.sum(axis=-1)
+
+
+class Search:
+    """The search on one set of out-of-fold posteriors. With ``monotone``, no rule may reverse the learner.
+
+    ``by_class`` says that each class has its own model of the group.
+    """
+
+    def __init__(
+        self, posteriors: Floats, cohort: Cohort, policy: Policy, monotone: bool, by_class: bool
+    ) -> None:
+        self.cohort, self.policy, self.monotone, self.by_class = cohort, policy, monotone, by_class
+        # The solver needs the posteriors of the groups as they are counted.
+        unmixing = np.eye(cohort.n_groups) if cohort.unmixing is None else cohort.unmixing
+        self.basis = np.kron(np.eye(cohort.n_classes), unmixing)
+        self.posteriors = posteriors if cohort.unmixing is None else posteriors @ self.basis
+        self.weights = cohort.weights / cohort.weights.sum()
+        self.gains = posteriors @ unconstrained_rule(cohort, policy)
+        classes = posteriors.reshape(len(posteriors), cohort.n_classes, -1).sum(axis=2)
+        self.class_weights = balanced_weights(
+            cohort.class_shares, np.bincount(cohort.y, minlength=cohort.n_classes)
+        )
+        recalls = classes * self.class_weights
+        self.recalls = recalls / (self.weights @ recalls).sum()
+        self.comparisons = {name: policy.comparison(cohort, name) for name in policy.bounds}
+        self.ratios = policy.four_fifths(cohort)
+        self.least_varied = COLLAPSED * share_not_commonest(cohort.table(self.gains.argmax(axis=1)))
+
+    def run(self, quick: bool, verbose: bool) -> Candidates:
+        """Find the rules for all values of the policy's first bound at once."""
+        costs, floor = self.policy.cost_table(self.cohort.n_classes), self._floor()
+        further = [] if floor is None else steps_between(costs, costs_of_weights(self.class_weights))
+        paths = [self._sweeps(costs, quick), *(self._sweeps(one, True) for one in further)]
+        rules, sweeps = zip(*tqdm(chain(*paths), "Finding rules", disable=not verbose), strict=True)
+        tried = _Tried(*map(np.concatenate, zip(*sweeps, strict=True)))
+        steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
+
+        def best_among(rows: np.ndarray) -> Candidates:
+            places, gaps = best_rules(tried.gaps[rows], tried.gains[rows], tried.leads[rows], floor)
+            chosen = np.flatnonzero(rows)[places]
+            return Candidates(np.array(rules)[steps[chosen]] + tried.shifts[chosen, None, :], gaps)
+
+        found = best_among(np.ones(len(steps), bool))
+        if floor is not None:
+            found = found._replace(unbounded=self._unbounded(floor))
+        if self.ratios and (within := tried.keeps_ratio & (tried.gaps <= DEFAULT_MAX_GAP + 1e-12)).any():
+            return found._replace(default=best_among(within).rules[-1])
+        return found
+
+    def _unbounded(self, floor: Floor) -> Floats:
+        """Return the unconstrained rule, with its threshold moved as far as the floor demands."""
+        free = unconstrained_rule(self.cohort, self.policy)
+        sweep = Sweep(self.gains, self._commonest(), self.weights)
+        outcomes = sweep.outcomes(sweep.spanning())
+        gains, recalls = (sweep.expected(outcomes, one) for one in (self.gains, self.recalls))
+        places, _ = best_rules(np.zeros(len(gains)), gains, recalls - self._chance(), floor)
+        return free + outcomes.shifts[places[-1]]
+
+    def _commonest(self) -> int:
+        """Return the decision of the best constant rule."""
+        return int((self.cohort.class_shares @ self.policy.gains(self.cohort.n_classes)).argmax())
+
+    def _floor(self) -> Floor | None:
+        if self.policy.objective == "costs" or self.policy.selection_rate:
+            return None
+        shares = self.weights * self.class_weights[self.cohort.y]
+        noise = _CLEAR * np.linalg.norm(shares) / shares.sum() / 2
+        own = self.weights @ self.recalls[np.arange(len(shares)), self.gains.argmax(axis=1)]
+        return Floor(float(noise), own - self._chance() if self.policy.objective == "learner" else np.inf)
+
+    def _chance(self) -> float:
+        """Return the balanced accuracy of the best constant rule."""
+        return float((self.weights @ self.recalls).max())
+
+    def _sweeps(self, costs: Floats, quick: bool) -> Iterator[tuple[Floats, _Tried]]:
+        """Yield each rule of the path for these costs, and what its thresholds do."""
+        cohort, policy, gains = self.cohort, self.policy, as_gains(costs)
+        # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
+        unit = stake(costs) if policy.format_version > 2 else 1.0
+        free, rate = np.repeat(gains, cohort.n_groups, axis=0) / unit, policy.selection_rate
+        # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
+        moved = policy.positive if rate and policy.positive is not None else self._commonest()
+        free_ties, chance = None, self._chance()
+        for rule, scores in path(
+            free, self.posteriors, cohort, list(self.comparisons.values()), (moved, rate), quick
+        ):
+            rule = self.basis @ rule
+            if self.monotone and not _keeps_order(rule, cohort.n_classes, self.by_class):
+                continue
+            sweep = Sweep(scores, moved, self.weights)
+            outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning())
+            if free_ties is None:
+                free_ties = outcomes.ties[np.abs(outcomes.shifts).sum(axis=1).argmin()]
+            charge = unit * _TIE_COST * np.maximum(outcomes.ties - free_ties, 0)
+            tables = sweep.tables(outcomes, cohort)
+            squares = tables if cohort.counts_rows else sweep.tables(outcomes, cohort, 2)
+            gaps, allowed = self._spreads(tables, squares)
+            if rate:
+                allowed &= np.abs(outcomes.rates - rate) <= max(RATE_TOLERANCE, self.weights.max())
+            shortfalls = [np.zeros(len(gaps)), *(one.excess(tables, squares) for one in self.ratios)]
+            tried = (
+                unit * outcomes.shifts,
+                gaps,
+                sweep.expected(outcomes, self.gains) - charge,
+                sweep.expected(outcomes, self.recalls) - chance,
+                np.max(shortfalls, axis=0) <= 1 - FOUR_FIFTHS + 1e-12,
+            )
+            yield unit * rule, _Tried(*(one[allowed] for one in tried))
+
+    def _spreads(self, tables: Floats, squares: Floats) -> tuple[Floats, np.ndarray]:
+        """Return what the first bound limits in each table, and whether the other demands are met."""
+        cohort, policy, comparisons = self.cohort, self.policy, self.comparisons.values()
+        if policy.confidence:
+            level = 1 - (1 - policy.confidence) / len(comparisons)
+            spreads = [one.limits(tables, squares, level)[1] for one in comparisons]
+            allowed = share_not_commonest(tables) >= self.least_varied  # a constant rule shows nothing
+        else:
+            spreads, allowed = (
+                [one.excess(tables, squares) for one in comparisons],
+                np.ones(len(tables), bool),
+            )
+        for (name, value), spread in list(zip(policy.bounds.items(), spreads, strict=True))[1:]:
+            allowed &= spread <= as_spread(name, value) + 1e-12
+        if policy.criterion.given == "decision":
+            # Rules that hide a group from a decision are set aside, whatever their gap seems to be.
+            for view in (comparison := policy.comparison(cohort)).views(tables / cohort.weights.mean()):
+                allowed &= ~_starves_a_group(
+                    view, _FEWEST_TO_STARVE * (comparison.widens and view.shape[-1] > 2)
+                )
+        return spreads[0], allowed
+
+
+def _keeps_order(rule: Floats, n_classes: int, by_class: bool) -> bool:
+    """Tell whether a likelier second class never counts against that decision, whatever the row's group."""
+    margins = (rule[:, -1] - rule[:, 0]).reshape(n_classes, -1)
+    return bool((margins[-1] >= (margins[0].max() if by_class else margins[0])).all())
+
+
+def _starves_a_group(tables: Floats, fewest: int) -> np.ndarray:
+    """Tell whether a decision is made, but too seldom in some group for its rates there to mean anything."""
+    sizes = tables.sum(axis=-2)
+    rows = sizes.sum(axis=-2, keepdims=True)
+    starved = (sizes < np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * rows)) & (rows >= fewest)
+    return (starved & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))

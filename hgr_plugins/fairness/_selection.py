@@ -1,0 +1,40 @@
+"""Choose, for every value of a bound, the best of the rules that the search has tried."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from hgr_plugins._utils.types import Codes, Floats
+
+# A default rule keeps this share of the best lead in balanced accuracy. The aim is two thirds on new rows,
+# which a rule at exactly two thirds on the training rows would miss half of the time.
+KEPT_LEAD = 0.75
+
+
+class Floor(NamedTuple):
+    """The lead in balanced accuracy, over a constant rule, that a useful rule must keep."""
+
+    noise: float  # a smaller lead could be chance, and is not worth any accuracy
+    most: float  # the learner's own lead, where it has a trade-off of its own
+
+    def below(self, best: Floats) -> Floats:
+        return np.where(best > self.noise, KEPT_LEAD * np.minimum(best, self.most), -np.inf)
+
+
+def best_rules(gaps: Floats, gains: Floats, leads: Floats, floor: Floor | None) -> tuple[Codes, Floats]:
+    """Return the places of the rules that are best under some bound, and the least such bound of each."""
+    order = np.lexsort([-gains.round(12), gaps.round(12)])
+    floors = (
+        np.full(len(order), -np.inf) if floor is None else floor.below(np.maximum.accumulate(leads[order]))
+    )
+    chosen: list[int] = []
+    bounds, heap = [], []
+    for rank, (place, least) in enumerate(zip(order.tolist(), floors.tolist(), strict=True)):
+        heapq.heappush(heap, (-round(float(gains[place]), 12), rank, place))
+        while leads[heap[0][2]] < least:  # the floor only rises, so a rule that is below it stays there
+            heapq.heappop(heap)
+        if chosen[-1:] != [heap[0][2]]:
+            chosen.append(heap[0][2])
+            bounds.append(gaps[place])
+    return np.array(chosen, np.intp), np.array(bounds)
