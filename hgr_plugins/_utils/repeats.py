@@ -25,12 +25,13 @@ _FEWEST_COPIED = 10  # isolated rows that repeat
 _MOST_BLOCKS = 32  # of columns, each of which costs a pass over the rows
 _RICH = 6  # columns, from which a table without measurements can still tell its rows apart
 _ISOLATED = 0.02  # the chance of an equal row, going by a row's neighbours
-# Copies of isolated rows, for each of those rows. Chance gives at most 0.02 on Adult without fnlwgt, on COMPAS
+# Copies of isolated rows, for each of those rows. Chance gives at most 0.02 on Adult, on COMPAS
 # and on ACSIncome. Fewer copies than this move no figure by as much as its error.
 _COPIED = 0.05
 _PROBES, _NEIGHBOURS = 64, 60  # rows whose neighbours are examined for near-copies, and how many of those
 _RADII = (0.45, 0.3, 0.2, 0.1, 0.05)  # of near-copies, as shares of the distance to the last neighbour
 _SHELL, _EMPTY = 1.5, 0.1  # up to 1.5 radii, rows that lie anywhere would be at least half as many again
+_EMBEDDING_WIDTH = 32  # columns of measurements
 _SPARSE_WIDTH = 16  # random combinations, which stand in for the columns of a sparse matrix
 
 
@@ -189,14 +190,23 @@ def _near_copies(X: pd.DataFrame, groups: Codes | None) -> Codes:
     if sum(measured) < 2 or len(X) < 2 * _FEWEST_ROWS:
         return alone
     x = X.loc[:, measured].to_numpy(np.float64, copy=True, na_value=np.nan)
-    x -= np.nanmean(x, axis=0)
-    x /= np.sqrt(np.einsum("ij,ij->j", np.nan_to_num(x, copy=False), x))
+    np.nan_to_num(np.subtract(x, np.nanmean(x, axis=0), out=x), copy=False)
+    # An embedding's columns share one unit. A table's may not, so they also get a look on a common scale.
+    clusters = _clusters(x) if x.shape[1] >= _EMBEDDING_WIDTH else None
+    if clusters is None:
+        clusters = _clusters(np.divide(x, np.sqrt(np.einsum("ij,ij->j", x, x)), out=x))
+    if clusters is None or (groups is not None and groups.any() and not names_people(clusters, groups)):
+        return alone
+    return clusters
+
+
+def _clusters(x: Floats) -> Codes | None:
+    """Number the clusters, if many rows have close neighbours and then an empty shell around them."""
     search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(x) // 2), algorithm="brute").fit(x)
     distances = search.kneighbors(x[np.random.default_rng(0).permutation(len(x))[:_PROBES]])[0][:, 1:]
     for radius in np.median(distances[:, -1]) * np.array(_RADII):
         inside, beside = distances < radius, (distances >= radius) & (distances < _SHELL * radius)
         if inside[:, 0].mean() > _EMPTY and beside.sum() < _EMPTY * inside.sum() and not inside[:, -1].any():
             graph = NearestNeighbors(radius=radius).fit(x).radius_neighbors_graph()
-            clusters = connected_components(graph, directed=False)[1].astype(np.intp)
-            return clusters if groups is None or not groups.any() or names_people(clusters, groups) else alone
-    return alone
+            return connected_components(graph, directed=False)[1].astype(np.intp)
+    return None

@@ -20,6 +20,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._inspection import library, parts_of
 
 BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
+LARGE_TABLE = 10_000  # rows
 FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
 _BY_ROW = {"groups", "sample_weight", "init_score", "base_margin", "baseline"}
 _VALIDATION_ROWS = {"eval_set", "eval_X", "X_val"}
@@ -27,7 +28,7 @@ _VALIDATION_ROWS = {"eval_set", "eval_X", "X_val"}
 
 def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) -> Any:
     """Return boosting with small trees and steps for small tables, and larger ones for large tables."""
-    large = n_rows >= 10_000
+    large = n_rows >= LARGE_TABLE
     return kind(
         learning_rate=0.2 if large else 0.1,
         max_leaf_nodes=16 if large else 6,

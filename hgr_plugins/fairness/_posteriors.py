@@ -21,6 +21,7 @@ from hgr_plugins.fairness._frozen import class_scores, deciding_scores
 from hgr_plugins.fairness._inspection import library, parts_of, states_tradeoff
 from hgr_plugins.fairness._learners import (
     BOOSTING,
+    LARGE_TABLE,
     FitParameters,
     default_learner,
     fit_with_weights,
@@ -322,7 +323,9 @@ def fit_groups(
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
     learner, labels = sparse_learner() if sparse.issparse(X) else None, np.arange(cohort.n_groups)
-    tasks = [(Model, Target(learner, cohort.groups, labels, rows, quick=fitting.quick), X) for rows in strata]
+    # With many rows, the groups' slow last trees change no decision that matters.
+    quick = fitting.quick or known.sum() >= LARGE_TABLE
+    tasks = [(Model, Target(learner, cohort.groups, labels, rows, quick=quick), X) for rows in strata]
     ensembles, values = [], []
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))

@@ -7,19 +7,22 @@ import numpy as np
 
 from hgr_plugins._utils.types import Codes, Floats
 
-# A default rule keeps this share of the best lead in balanced accuracy. The aim is two thirds on new rows,
-# which a rule at exactly two thirds on the training rows would miss half of the time.
-KEPT_LEAD = 0.75
+_KEPT_LEAD = 2 / 3  # of the best lead in balanced accuracy within the bound
+_MOST_KEPT = 0.85  # with the margin for sampling error; the last part of the lead costs the most accuracy
 
 
 class Floor(NamedTuple):
     """The lead in balanced accuracy, over a constant rule, that a useful rule must keep."""
 
-    noise: float  # a smaller lead could be chance, and is not worth any accuracy
+    noise: float  # two standard errors: a smaller lead could be chance, and is not worth any accuracy
     most: float  # the learner's own lead, where it has a trade-off of its own
 
     def below(self, best: Floats) -> Floats:
-        return np.where(best > self.noise, KEPT_LEAD * np.minimum(best, self.most), -np.inf)
+        """Return the floor, with a margin so that it holds on new rows too."""
+        lead = np.minimum(best, self.most)
+        return np.where(
+            best > self.noise, np.minimum(_KEPT_LEAD * lead + self.noise, _MOST_KEPT * lead), -np.inf
+        )
 
 
 def best_rules(gaps: Floats, gains: Floats, leads: Floats, floor: Floor | None) -> tuple[Codes, Floats]:

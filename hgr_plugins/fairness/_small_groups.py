@@ -16,6 +16,8 @@ def allowance(rates: Floats, rows: Floats) -> Floats:
     ``rows`` counts the groups along its last axis, and ``rates`` holds the rate of all of them together.
     The two largest groups count as large if they hold half of the rows, so two groups are compared as stated.
     """
+    if rows.min() >= _LARGE:
+        return np.zeros(np.broadcast_shapes(rates.shape, rows.shape))
     ordered = np.sort(rows, axis=-1)[..., -2:]
     are_most = 2 * ordered.sum(axis=-1, keepdims=True) >= rows.sum(axis=-1, keepdims=True)
     large = np.where(are_most, ordered[..., :1].clip(_FEWEST, _LARGE), _LARGE)
