@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from threadpoolctl import threadpool_limits
 
 from hgr_plugins.datasets import data_directory
@@ -19,7 +19,15 @@ STUBS = str(Path(__file__).with_name("stubs"))
 sys.path.insert(0, STUBS)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STUBS, os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # for torch, and for the processes that tests start
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
+# Shrinking a failure would fit hundreds of models.
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    database=None,
+    phases=[Phase.explicit, Phase.generate],
+)
 settings.load_profile("quick")
 
 

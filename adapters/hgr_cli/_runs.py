@@ -51,6 +51,10 @@ def run_all(
     )
     # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
     encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
+    for name, column in encoded.select_dtypes(
+        "category"
+    ).items():  # AIF360 takes no missing code for a rare one
+        encoded[name] = column.astype(float).fillna(len(column.cat.categories)).astype("category")
     calls = [joblib.delayed(_attempt)(job, work[job], task, encoded) for job in waiting]
     with _backend(scheduler):
         pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)

@@ -12,6 +12,7 @@ from hgr_cli._quiet import quiet_host
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.columns import as_numbers, is_numeric
 from hgr_plugins._utils.kinds import is_quantity
+from hgr_plugins._utils.repeats import find_subjects
 from hgr_plugins._utils.tables import MAX_CATEGORIES
 from hgr_plugins.audit import YES, listed, read_outcome, read_records
 from hgr_plugins.datasets import BENCHMARKS
@@ -61,7 +62,7 @@ class Task(NamedTuple):
         standardise = features is None
         if features is None:
             features = pd.get_dummies(self.features, prefix_sep="=")
-        parts = train_test_split(features.astype(float), test_size=0.3, random_state=seed)
+        parts = [features.iloc[rows].astype(float) for rows in self._split_rows(seed)]
         if standardise:
             scaler = StandardScaler().set_output(transform="pandas").fit(parts[0])
             parts = [
@@ -79,6 +80,14 @@ class Task(NamedTuple):
             for dataset, part in zip(datasets, parts, strict=True):
                 dataset.instance_weights = self.weights[part.index]
         return datasets
+
+    def _split_rows(self, seed: int) -> list[np.ndarray]:
+        """Return the training rows and the test rows. Copies and a person's rows stay on one side."""
+        X, attribute = self.features.drop(columns=self.attribute), self.features[[self.attribute]]
+        subjects = find_subjects(X, attribute, self.favourable).subjects
+        order = np.argsort(subjects, kind="stable")
+        rows_of = np.split(order, np.cumsum(np.bincount(subjects))[:-1])
+        return [np.concatenate(part) for part in train_test_split(rows_of, test_size=0.3, random_state=seed)]
 
     def score(
         self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: Criterion

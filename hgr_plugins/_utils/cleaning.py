@@ -43,7 +43,8 @@ class TableCleaner:
         self.dropped = dict.fromkeys(recoding, "attribute")
         if isinstance(X, pd.DataFrame):
             others = X.drop(columns=recoding) if recoding else X
-            groups, y = group_codes(attribute), None if sample.y is None else joint_codes(sample.y)
+            groups = None if attribute is None else group_codes(attribute)
+            y = None if sample.y is None else joint_codes(sample.y)
             for label, column in others.items():
                 if not (keep_prose and is_prose(column)) and is_identifier(column, groups, y):
                     self.dropped[label] = "identifier"

@@ -125,7 +125,10 @@ def is_text(column: pd.Series) -> bool:
 
 def is_fractional(values: pd.Series | np.ndarray) -> bool:
     """Tell whether a column holds numbers that are not all whole."""
-    return values.dtype.kind == "f" and bool((values % 1 > 0).any())
+    if values.dtype.kind != "f":
+        return False
+    numbers = values if isinstance(values, np.ndarray) else values.to_numpy(float, na_value=np.nan)
+    return bool((numbers > np.floor(numbers)).any())
 
 
 def is_time(column: pd.Series) -> bool:

@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.columns import as_columns, is_fractional
-from hgr_plugins._utils.identifiers import names_people
+from hgr_plugins._utils.identifiers import names_people, people_column
 from hgr_plugins._utils.indicators import find_one_hot
 from hgr_plugins._utils.spellings import merge_spellings
 from hgr_plugins._utils.types import Codes, Floats
@@ -76,10 +76,8 @@ def read_subjects(subjects: Any) -> Codes | None:
     return codes
 
 
-def group_codes(attribute: pd.DataFrame | None) -> Codes | None:
+def group_codes(attribute: pd.DataFrame) -> Codes:
     """Number the attributes' values as they are, with −1 where one is missing."""
-    if attribute is None:
-        return None
     return np.where(attribute.isna().any(axis=1), -1, joint_codes(*(one for _, one in attribute.items())))
 
 
@@ -96,10 +94,14 @@ def find_repeats(
     originals = _originals(X, outcomes, classes, subjects)
     if subjects is None:
         kept, places = np.unique(originals, return_inverse=True)
-        groups = group_codes(attribute)
         distinct = X if len(kept) == len(X) else X.iloc[kept]
-        subjects = _near_copies(distinct, None if groups is None else groups[kept])[places]
+        subjects = _near_copies(distinct, None if attribute is None else group_codes(attribute)[kept])[places]
     return Repeats(joint_codes(subjects), originals)
+
+
+def find_subjects(X: pd.DataFrame, attribute: pd.DataFrame, y: pd.Series | None = None) -> Repeats:
+    """Find the same in a table that may also have a column which names people."""
+    return find_repeats(X, y, attribute, people_column(X, group_codes(attribute), None))
 
 
 def folds_by_subject(n_folds: int, strata: Any, subjects: Codes | None) -> list[tuple[Codes, Codes]]:
@@ -192,15 +194,15 @@ def _near_copies(X: pd.DataFrame, groups: Codes | None) -> Codes:
     x = X.loc[:, measured].to_numpy(np.float64, copy=True, na_value=np.nan)
     np.nan_to_num(np.subtract(x, np.nanmean(x, axis=0), out=x), copy=False)
     # An embedding's columns share one unit. A table's may not, so they also get a look on a common scale.
-    clusters = _clusters(x) if x.shape[1] >= _EMBEDDING_WIDTH else None
+    clusters = _tight_clusters(x) if x.shape[1] >= _EMBEDDING_WIDTH else None
     if clusters is None:
-        clusters = _clusters(np.divide(x, np.sqrt(np.einsum("ij,ij->j", x, x)), out=x))
+        clusters = _tight_clusters(np.divide(x, np.sqrt(np.einsum("ij,ij->j", x, x)), out=x))
     if clusters is None or (groups is not None and groups.any() and not names_people(clusters, groups)):
         return alone
     return clusters
 
 
-def _clusters(x: Floats) -> Codes | None:
+def _tight_clusters(x: Floats) -> Codes | None:
     """Number the clusters, if many rows have close neighbours and then an empty shell around them."""
     search = NearestNeighbors(n_neighbors=min(_NEIGHBOURS, len(x) // 2), algorithm="brute").fit(x)
     distances = search.kneighbors(x[np.random.default_rng(0).permutation(len(x))[:_PROBES]])[0][:, 1:]

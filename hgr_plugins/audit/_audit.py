@@ -113,7 +113,7 @@ def audit(
     n_rows, notes = len(records.table), list(records.notes)
     min_rows = default_min_rows(n_rows) if min_rows is None else check_count(min_rows, "min_rows", 1)
     with noting(notes):
-        divisions = divide(records.table[records.attributes], min_rows)
+        divisions = divide(records.table[records.attributes], min_rows, records.subjects)
     decided, threshold = _selected(records, threshold, notes)
     labels = records.label.codes if records.label else np.full(n_rows, EMPTY)
     criteria = _measurable(records, decided, labels, notes)

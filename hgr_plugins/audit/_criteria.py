@@ -38,29 +38,34 @@ def measure_criteria(
         rows = division.compared[division.codes] & ((labels != EMPTY) | (criterion.given is None))
         groups, y, decision = division.codes[rows], labels[rows], decided[rows]
         given = criterion.roles(decision, y)[1]
+        subjects = None if division.subjects is None else division.subjects[rows]
         strata = pd.Series(groups).groupby(np.zeros_like(y) if given is None else given)
         if len(groups) < MIN_ROWS or strata.nunique().max() < 2:
             continue
         options: dict[str, Any] = {"criterion": criterion.name, "sensitive_type": "categorical"}
         with expecting(EmptyGroupWarning):  # the table of rates has a dash there
             gap = fairness_gap(y, decision, sensitive_features=groups, **options)
-            interval = fairness_gap_interval(y, decision, sensitive_features=groups, **options)
+            interval = fairness_gap_interval(
+                y, decision, sensitive_features=groups, subjects=subjects, **options
+            )
         values = [
             division.name,
             criterion.name,
             len(y),
             gap,
             *interval,
-            *_hgr(criterion, decision, y, groups),
+            *_hgr(criterion, decision, y, groups, subjects),
         ]
         row = dict(zip(CRITERIA_COLUMNS, values, strict=True))
         if score is not None:
-            row["score_hgr"], row["score_pvalue"] = _hgr(criterion, score[rows], y, groups)
+            row["score_hgr"], row["score_pvalue"] = _hgr(criterion, score[rows], y, groups, subjects)
         yield row
 
 
-def _hgr(criterion: Criterion, predicted: np.ndarray, y: Codes, groups: Codes) -> MaximalCorrelationResult:
+def _hgr(
+    criterion: Criterion, predicted: np.ndarray, y: Codes, groups: Codes, subjects: Codes | None
+) -> MaximalCorrelationResult:
     outcome, given = criterion.roles(predicted, y)
     # A score's values may be too many to condition on one by one. For two values the kind changes nothing.
     kinds = {"x_type": kind_of(outcome), "y_type": "categorical", "given_type": "continuous"}
-    return dependence(outcome, groups, given=given, **kinds)
+    return dependence(outcome, groups, given=given, subjects=subjects, **kinds)

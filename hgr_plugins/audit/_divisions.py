@@ -10,9 +10,10 @@ import pandas as pd
 from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.grouping import as_ranges
 from hgr_plugins._utils.kinds import is_quantity
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils.repeats import squared_weights
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, Variable
-from hgr_plugins.audit._records import MIN_ROWS, is_identifier, spelt
+from hgr_plugins.audit._records import MIN_ROWS, is_unique_key, spelt
 
 UNKNOWN = "(unknown)"
 SMALL_SHARE = 0.02
@@ -29,6 +30,14 @@ class Division:
     names: np.ndarray
     status: np.ndarray
     crossed: bool
+    subjects: Codes | None  # whose each row is, where rows repeat
+
+    @property
+    def rows_a_subject(self) -> Floats:
+        """For each group, how many of its rows are worth one independent row."""
+        return np.bincount(
+            self.codes, squared_weights(np.ones(len(self.codes)), self.subjects, self.codes)
+        ) / np.bincount(self.codes)
 
     @property
     def compared(self) -> np.ndarray:
@@ -39,13 +48,17 @@ def default_min_rows(n_rows: int) -> int:
     return min(_ENOUGH_ROWS, int(np.ceil(SMALL_SHARE * n_rows)))
 
 
-def divide(attributes: pd.DataFrame, min_rows: int) -> list[Division]:
+def divide(attributes: pd.DataFrame, min_rows: int, subjects: Codes | None) -> list[Division]:
     """Divide by each attribute, then by each pair, and then by all."""
     for _, column in attributes.items():
         _check_attribute(column)
     groups = pd.DataFrame({name: as_groups(column, DEFAULT_BINS) for name, column in attributes.items()})
     sizes = sorted({1, min(2, groups.shape[1]), groups.shape[1]})
-    return [_cross(groups[list(names)], min_rows) for size in sizes for names in combinations(groups, size)]
+    return [
+        _cross(groups[list(names)], min_rows, subjects)
+        for size in sizes
+        for names in combinations(groups, size)
+    ]
 
 
 def as_groups(column: pd.Series, n_bins: int) -> pd.Series:
@@ -67,14 +80,14 @@ def _check_attribute(column: pd.Series) -> None:
         raise ValueError(
             f"{name} has {count} value(s) in {column.count():,} rows, too few to compare groups."
         )
-    if is_identifier(column) or (count > MAX_GROUPS and not is_quantity(column)):
+    if is_unique_key(column) or (count > MAX_GROUPS and not is_quantity(column)):
         raise ValueError(
             f"{name} has {count:,} values in {len(column):,} rows. Check that it is not an identifier, or "
             f"merge rare groups: the limit is {MAX_GROUPS}."
         )
 
 
-def _cross(groups: pd.DataFrame, min_rows: int) -> Division:
+def _cross(groups: pd.DataFrame, min_rows: int, subjects: Codes | None) -> Division:
     name = " & ".join(map(str, groups))
     variable = Variable(name, groups, ("categorical",) * groups.shape[1])
     grouping = variable.groups(DEFAULT_BINS, np.ones(len(groups)), most=np.inf)
@@ -92,4 +105,4 @@ def _cross(groups: pd.DataFrame, min_rows: int) -> Division:
         compared = ~unknown
     compared[np.argsort(-sizes, kind="stable")[MAX_GROUPS:]] = False
     status = np.select([unknown, compared], ["unknown", "compared"], "small")
-    return Division(name, codes, grouping.names()[order], status, groups.shape[1] > 1)
+    return Division(name, codes, grouping.names()[order], status, groups.shape[1] > 1, subjects)

@@ -10,8 +10,6 @@ from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.audit._records import Records
 
 _PLACEHOLDERS = {"", "?", "-", "na", "n/a", "#n/a", "nan", "null", "unknown", "not provided", "declined"}
-_MANY_VALUES = 100
-_ROWS_A_PERSON = 50
 
 
 def column_doubts(records: Records) -> Iterator[str]:
@@ -20,11 +18,6 @@ def column_doubts(records: Records) -> Iterator[str]:
     for name in records.others:
         if name not in records.categorical:
             yield from _of_text(records.table[name])
-        if name not in records.identifiers and _names_people(records.table[name], records):
-            yield (
-                f"Each value of {name!r} belongs to one group only. If it names people who have several "
-                f"rows, pass ignore={name!r}; the intervals, which count rows, are then too narrow."
-            )
 
 
 def _of_attribute(column: pd.Series) -> Iterator[str]:
@@ -54,12 +47,3 @@ def _of_text(column: pd.Series) -> Iterator[str]:
             f"{column.name!r} holds numbers, but is read as text, as is its {example!r}. If it is a "
             f"quantity, make all of it numbers. If not, pass categorical={column.name!r}."
         )
-
-
-def _names_people(column: pd.Series, records: Records) -> bool:
-    """Tell whether a column has many values of a few rows each, and each value fixes every attribute."""
-    count = column.nunique()
-    if not max(_MANY_VALUES, len(column) / _ROWS_A_PERSON) <= count <= column.count() - _MANY_VALUES:
-        return False
-    by_value = records.table[records.attributes].groupby(column, observed=True)
-    return not is_fractional(column) and bool((by_value.nunique() <= 1).all(axis=None))

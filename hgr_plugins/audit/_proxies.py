@@ -38,13 +38,14 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
     table, groups = records.table[known].reset_index(drop=True), division.codes[known]
     kind = kind_of(table[attribute])
     target = as_numbers(table[attribute]) if kind == "continuous" else groups
+    subjects = None if records.subjects is None else records.subjects[known]
     rows, shapes = [], {}
     telling: dict[Any, float] = {}
     level = _LEVEL / max(len(records.others), 1)
     for name in records.others:
         read_as, result = "identifier", NO_DEPENDENCE
         if name not in records.identifiers:
-            read_as, result = _strongest_reading(table[name], target, kind)
+            read_as, result = _strongest_reading(table[name], target, kind, subjects)
         elif is_numeric(table[name]):  # it could be a rank, or a measure by which the rows are sorted
             order = dependence(table[name], target, x_type="continuous", y_type=kind)
             telling |= {name: order.statistic} if order.pvalue < level else {}
@@ -58,7 +59,7 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
         step()
     found = pd.DataFrame(rows, columns=PROXY_COLUMNS).sort_values("hgr", ascending=False, kind="stable")
     usable = [name for name in records.others if name not in records.identifiers]
-    together, auc = _together(table[usable], target, kind, groups)
+    together, auc = _together(table[usable], target, kind, groups, subjects)
     step()
     drawn = {
         name: _shape(table[name], read_as, result.x_scores, groups, division.names)
@@ -70,24 +71,25 @@ def find_proxies(records: Records, attribute: Any, division: Division, step: Cal
 
 
 def _strongest_reading(
-    column: pd.Series, target: np.ndarray, kind: str
+    column: pd.Series, target: np.ndarray, kind: str, subjects: Codes | None
 ) -> tuple[str, MaximalCorrelationResult]:
     """Whole numbers that repeat may be amounts or codes. Held-out rows tell which serves better."""
     own = kind_of(column)
-    result = dependence(column, target, x_type=own, y_type=kind)
+    result = dependence(column, target, x_type=own, y_type=kind, subjects=subjects)
     whole = own == "continuous" and not is_time(column) and not is_fractional(as_numbers(column.dropna()))
     if whole and column.nunique() * _ROWS_A_CODE <= len(column):
-        as_codes = dependence(column, target, x_type="categorical", y_type=kind)
+        as_codes = dependence(column, target, x_type="categorical", y_type=kind, subjects=subjects)
         if as_codes.statistic > result.statistic + result.standard_error:
             return "categorical", as_codes
     return own, result
 
 
 def _together(
-    table: pd.DataFrame, target: np.ndarray, kind: str, groups: Codes
+    table: pd.DataFrame, target: np.ndarray, kind: str, groups: Codes, subjects: Codes | None
 ) -> tuple[float, float | None]:
     """Let boosting guess the group from all columns, and score it on other rows: by HGR, and by AUC."""
-    rows = np.random.default_rng(0).permutation(len(table))[: 2 * LEARNER_ROWS]
+    one_each = np.arange(len(table)) if subjects is None else np.unique(subjects, return_index=True)[1]
+    rows = np.random.default_rng(0).permutation(one_each)[: 2 * LEARNER_ROWS]
     table, target, groups = table.iloc[rows], target[rows], groups[rows]
     train, test = slice(half := len(rows) // 2), slice(half, None)
     table = table.loc[:, table.iloc[train].notna().any()]

@@ -33,14 +33,16 @@ def group_table(
     """Return a row for each group. A rate that has no rows to be taken over is NaN."""
     counts = _counts(decided, 2, labels, division)
     fractions = _fractions(counts, criteria)
-    selected, rows = fractions["selection_rate"]
+    rows = fractions["selection_rate"][1]
     if SUFFICIENCY in criteria:
         labelled = counts[:, :EMPTY].sum(axis=(0, 1))
         fractions["base_rate"] = counts[:, YES].sum(axis=0), labelled
     if SEPARATION in criteria:
         fractions["error_rate"] = counts[YES, NO] + counts[NO, YES], labelled
-    columns = {"selection_rate": _exact_interval(*fractions.pop("selection_rate"))}
-    columns["impact_ratio"] = _ratio_interval(selected, rows, division.compared)
+    worth = 1 / division.rows_a_subject
+    fractions = {name: (part * worth, whole * worth) for name, (part, whole) in fractions.items()}
+    columns = {"selection_rate": _exact_interval(*fractions["selection_rate"])}
+    columns["impact_ratio"] = _ratio_interval(*fractions.pop("selection_rate"), division.compared)
     columns |= {name: _exact_interval(*fraction) for name, fraction in fractions.items()}
     head = {"attribute": division.name, "group": division.names, "rows": rows.astype(int)}
     values = {name: three[0] for name, three in columns.items()}
@@ -81,7 +83,10 @@ def calibration_table(division: Division, score: Floats, labels: Codes) -> pd.Da
     table = rows.groupby(["group", "bin"]).agg(
         rows=("score", "size"), mean_score=("score", "mean"), positive=("positive", "sum")
     )
-    rate, low, high = _exact_interval(table.pop("positive").to_numpy(), table["rows"].to_numpy())
+    worth = 1 / division.rows_a_subject[table.index.get_level_values("group")]
+    rate, low, high = _exact_interval(
+        table.pop("positive").to_numpy() * worth, table["rows"].to_numpy() * worth
+    )
     table = (
         table.assign(base_rate=rate, base_rate_low=low, base_rate_high=high).droplevel("bin").reset_index()
     )

@@ -20,6 +20,7 @@ from hgr_plugins._utils.columns import (
 )
 from hgr_plugins._utils.copies import copied_columns
 from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+from hgr_plugins._utils.repeats import find_subjects
 from hgr_plugins._utils.spellings import respell, usual_spellings
 from hgr_plugins._utils.types import Codes, Floats
 
@@ -50,6 +51,7 @@ class Records:
     others: list[Any]  # the columns without a role
     identifiers: list[Any]  # among those
     notes: list[str]
+    subjects: Codes | None  # whose each row is, where rows repeat
 
     def features(self, attribute: Any) -> list[Any]:
         """Return the columns for a model that must not read this attribute, in any coding."""
@@ -85,7 +87,7 @@ def read_records(
     categorical = [name for name in find_columns(table, categorical, "categorical") if name not in unused]
     table = as_columns(table.drop(columns=unused), "The table", allow_missing=True)
     others = [name for name in table if name not in named]
-    identifiers = [name for name in table if is_identifier(table[name]) and name in others]
+    identifiers = [name for name in table if is_unique_key(table[name]) and name in others]
     table = table.astype(dict.fromkeys(categorical, "category"))
 
     notes: list[str] = []
@@ -106,7 +108,16 @@ def read_records(
     outcomes = {role: one._replace(codes=one.codes[kept]) for role, one in outcomes.items()}
     score = _read_score(table[roles["score"]]) if "score" in roles else None
     label, decision = outcomes.get("label"), outcomes.get("decision")
-    return Records(table, roles, attributes, categorical, label, decision, score, others, identifiers, notes)
+    repeats = find_subjects(table.drop(columns=[*attributes, *identifiers]), table[attributes])
+    subjects = None if repeats.independent else repeats.subjects
+    if subjects is not None:
+        notes.append(
+            f"The {len(table):,} rows are copies or repeated rows of about {subjects.max() + 1:,} people. The rates "
+            "count every row, and the intervals and tests count each person once."
+        )
+    return Records(
+        table, roles, attributes, categorical, label, decision, score, others, identifiers, notes, subjects
+    )
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -132,7 +143,7 @@ def find_columns(table: pd.DataFrame, names: Any, option: str) -> list[Any]:
     return names
 
 
-def is_identifier(column: pd.Series) -> bool:
+def is_unique_key(column: pd.Series) -> bool:
     """Tell whether every row has its own text, or its own whole number in a run or in the rows' order."""
     try:
         values = column.dropna()

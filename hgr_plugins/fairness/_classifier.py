@@ -23,7 +23,7 @@ from hgr_plugins.fairness._learners import FitParameters
 from hgr_plugins.fairness._measures import MEASURES, gap_interval, list_rates
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._memorised import refuse_memorised_rows
-from hgr_plugins.fairness._policy import BOUNDS, FORMAT_VERSION, OPTIONS, Classes, Policy
+from hgr_plugins.fairness._policy import BOUNDS, FORMAT_VERSION, OPTIONS, ClassSummary, Policy
 from hgr_plugins.fairness._posteriors import (
     MAX_SEED,
     DecidingModel,
@@ -323,7 +323,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
         cohort, learner = training.cohort, self._learner()
-        self._classes = Classes(cohort.labels, cohort.class_shares)
+        self._classes = ClassSummary(cohort.labels, cohort.class_shares)
         policy = self._read_policy()
         policy.check(cohort)
         self._frozen = (

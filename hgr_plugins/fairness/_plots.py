@@ -39,6 +39,7 @@ def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str
         "sensitive_type": sample.attribute.kinds,
     }
     if isinstance(estimator, FairRegressor):
+        del options["pos_label"]
         errors = (estimator._as_numbers(y) - predicted) ** 2
         return {
             "gap": fairness_distance(y, predicted, **options),
@@ -189,7 +190,7 @@ class CorrelationFunctionsDisplay:
         cls, x: Any, y: Any, *, x_type: Kinds = None, y_type: Kinds = None, axes: Any = None, **style: Any
     ) -> "CorrelationFunctionsDisplay":
         """Draw the functions that ``maximal_correlation`` finds for two single variables."""
-        first, second = variables = read_variables((x, x_type), (y, y_type), (None, None))
+        first, second = variables = read_variables((x, x_type), (y, y_type), (None, None))[0]
         for variable in variables:
             as_column(variable.frame, variable.name, allow_missing=True)
         result = maximal_correlation(first.frame, second.frame, x_type=first.kinds, y_type=second.kinds)

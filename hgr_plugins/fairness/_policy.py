@@ -30,7 +30,7 @@ OPTIONS = (
 )
 
 
-class Classes(NamedTuple):
+class ClassSummary(NamedTuple):
     """What a policy needs to know of y. Classes are numbered as in the cohort."""
 
     labels: np.ndarray
@@ -61,7 +61,7 @@ class Policy:
 
     @classmethod
     def read(
-        cls, settings: Mapping[str, Any], classes: Classes, format_version: int = FORMAT_VERSION
+        cls, settings: Mapping[str, Any], classes: ClassSummary, format_version: int = FORMAT_VERSION
     ) -> "Policy":
         """Check the settings, and that they can hold together."""
         labels, is_old = classes.labels, format_version < FORMAT_VERSION

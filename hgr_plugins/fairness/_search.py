@@ -80,7 +80,8 @@ class Search:
         costs, floor = self.policy.cost_table(self.cohort.n_classes), self._floor()
         further = [] if floor is None else steps_between(costs, costs_of_weights(self.class_weights))
         paths = [self._sweeps(costs, quick), *(self._sweeps(one, True) for one in further)]
-        rules, sweeps = zip(*tqdm(chain(*paths), "Finding rules", disable=not verbose), strict=True)
+        found_along = tqdm(paths, "Finding rules", disable=not verbose)
+        rules, sweeps = zip(*chain.from_iterable(found_along), strict=True)
         tried = _Tried(*map(np.concatenate, zip(*sweeps, strict=True)))
         steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
 

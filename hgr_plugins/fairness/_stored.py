@@ -11,7 +11,7 @@ import pandas as pd
 from hgr_plugins._utils.cleaning import TableCleaner
 from hgr_plugins._utils.symbols import symbol_hashes
 from hgr_plugins.fairness._criteria import read_criterion
-from hgr_plugins.fairness._policy import Classes, Policy
+from hgr_plugins.fairness._policy import ClassSummary, Policy
 
 
 def upgrade_classifier(model: Any) -> None:
@@ -26,7 +26,7 @@ def upgrade_classifier(model: Any) -> None:
         shares = (
             model._frontier.cohort.class_shares if model._frontier else np.full(len(labels), 1 / len(labels))
         )
-        model._classes = Classes(labels, shares)
+        model._classes = ClassSummary(labels, shares)
         model.costs = "equal" if model.costs is None else model.costs
         model.costs_, model._unconstrained = model._sorted_costs(), model._policy.gains(len(labels))
 
