@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import io
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.naive_bayes import GaussianNB
 
-from hgr_plugins import FairClassifier, FairnessWarning
+from hgr_plugins import FairClassifier
 
 pl, pa = (pytest.importorskip(name, reason="needs the dev extra") for name in ("polars", "pyarrow"))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -154,14 +155,14 @@ def test_an_array_at_prediction_gets_the_same_answer(case):
 
 
 @every
-def test_an_index_in_another_order_is_matched_by_position_with_a_warning(case):
+def test_an_index_in_another_order_is_refused(case):
     columns, y, d = rows(0, False)
     X, backwards = pd.DataFrame(columns), np.arange(90)[::-1]
     if case is not CASES["ConceptEraser"]:  # which reads no y
-        with pytest.warns(FairnessWarning, match="^y has the index labels of X in another order"):
-            assert_array_equal(case.result(X, pd.Series(y, backwards), d), case.result(X, y, d))
+        with pytest.raises(ValueError, match=r"^y has the index labels of X in another order.*y\.loc"):
+            case.fit(X, pd.Series(y, backwards), d)
     if case.attribute:
-        with pytest.warns(FairnessWarning, match=f"^{case.attribute} has the index labels of X"):
+        with pytest.raises(ValueError, match=f"^{case.attribute} has the index labels of X"):
             case.fit(X, y, pd.Series(d, backwards))
 
 
@@ -176,10 +177,79 @@ def test_a_shuffled_table_with_its_own_columns_draws_no_warning_about_them(case,
 
 
 @with_groups
-def test_spellings_of_one_group_are_quoted(name):
-    columns, y, d = rows(0, False)
-    with pytest.warns(FairnessWarning, match="'F' and 'f' and 'F '"):
-        CASES[name].fit(pd.DataFrame(columns), y, ["F", "f", "F ", "M", "M"] * 18)
+def test_spellings_of_one_group_make_no_difference(name):
+    columns, y, _ = rows(0, False)
+    clean, typed = (
+        CASES[name].result(pd.DataFrame(columns), y, d * 18)
+        for d in (list("FFFMM"), ["F", "f", "F ", "M", " m"])
+    )
+    assert_array_equal(typed, clean)
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.mixed])
+def test_spellings_in_x_make_no_difference(name):
+    case, (columns, y, d) = CASES[name], rows(0, True)
+    X = pd.DataFrame(columns)
+    typed = X.assign(job=X["job"].mask(np.arange(90) % 7 == 0, X["job"].str.upper() + " "))
+    expected = case.result(X, y, d)
+    assert_array_equal(getattr(case.fit(X, y, d), case.method)(typed), expected)
+    assert_array_equal(case.result(typed, y, d), expected)
+
+
+def marked_rows(seed, case):
+    """Return 301 rows, and what no saved model may hold: pairs of a row's values, and each rare text."""
+    random = np.random.default_rng(seed)
+    d, x = random.integers(2, size=301), random.normal(size=(301, 120 if "Outlier" in case.path else 3))
+    X = pd.DataFrame(x + d[:, None]).add_prefix("x")
+    marks = [row[:2].astype(kind).tobytes() for row in X.to_numpy() for kind in (np.float32, np.float64)]
+    if case.mixed and "Outlier" not in case.path:
+        towns = np.where(np.arange(301) % 50, "London", [f"hamlet{row}" for row in range(301)])
+        X = X.assign(email=[f"person{row}@example.org" for row in range(301)], town=pd.Categorical(towns))
+    return X, (x[:, 0] + random.normal(size=301) > 0) * 1, d, [*marks, b"hamlet", b"@example.org"]
+
+
+def arrays_in(model):
+    found = []
+
+    class Collector(pickle.Pickler):
+        def reducer_override(self, value):
+            if isinstance(value, np.ndarray) or type(value).__name__ == "Tensor":
+                found.append(np.asarray(value.detach()) if hasattr(value, "detach") else value)
+            return NotImplemented
+
+    Collector(io.BytesIO()).dump(model)
+    return found
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name != "ModalDecomposition"]
+)  # a table of counts
+@few_seeds
+@given(seed=seeds)
+def test_a_saved_model_holds_no_row(name, seed):
+    X, y, d, marks = marked_rows(seed, case := CASES[name])
+    model = case.fit(X, y, d)
+    if "aif360" in case.path:
+        model.set_params(prot_attr=d).fit(X, y)
+    saved = pickle.dumps(model)
+    assert not [mark for mark in marks if mark in saved]
+    row_counts = {301, 101, 102}  # all rows, or the third that one fold holds out
+    by_row = [one for one in arrays_in(model) if row_counts & set(one.shape)]
+    # DiscreteFairClassifier is a table of its predictions, by a hash of each distinct row.
+    assert not by_row or (name == "DiscreteFairClassifier" and [one.dtype for one in by_row] == [np.uint64])
+    assert_array_equal(getattr(pickle.loads(saved), case.method)(X), getattr(model, case.method)(X))
+    if "keep_rows" in model.get_params(deep=False):
+        kept = pickle.loads(pickle.dumps(copy.deepcopy(model).set_params(keep_rows=True)))
+        assert len([one for one in arrays_in(kept) if row_counts & set(one.shape)]) > len(by_row)
+
+
+def test_an_outlier_detector_without_classes_holds_no_row():
+    X, *_ = marked_rows(0, case := CASES["HGROutlierDetector"])
+    model = case.new().set_params(n_clusters=50).fit(X)
+    neighbours = model._scorer.of_neighbours
+    rows = neighbours._directions(model._encoder(X)).numpy()
+    stored = np.vstack([one for one in arrays_in(model) if one.shape[1:] == (120,)])
+    assert (rows @ (stored / np.linalg.norm(stored, axis=1, keepdims=True)).T).max() < 0.9
 
 
 @every

@@ -1,6 +1,5 @@
-"""Every entry point tells a quantity from categories by one rule, and says so where it could be wrong."""
+"""Every entry point tells a quantity from categories by one rule that looks at the data."""
 
-import warnings
 from importlib import import_module
 
 import numpy as np
@@ -10,16 +9,16 @@ from aif360.datasets import BinaryLabelDataset
 from sklearn.linear_model import LogisticRegression
 
 from hgr_aif360 import HGRIndependence
-from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning, fairness, maximal_correlation
+from hgr_plugins import DiscreteFairClassifier, FairClassifier, fairness, maximal_correlation
 from hgr_plugins.core import mutual_information
 from hgr_plugins.datasets import load_adult
 
 N = 600
 RANDOM = np.random.default_rng(0)
-X, Y = pd.DataFrame({"a": RANDOM.integers(3, size=N)}), RANDOM.integers(2, size=N)
 SHARES = RANDOM.dirichlet(np.full(50, 2))
 CODES = {
     "from zero": np.arange(N) % 23,
+    "like ages": 21 + np.arange(N) % 30,
     "by frequency": np.repeat(np.arange(30), 100 // np.arange(1, 31))[np.arange(N) % 386],
     "states": RANDOM.choice(np.sort(RANDOM.choice(np.arange(1, 73), 50, replace=False)), N, p=SHARES),
     "postcodes": RANDOM.choice(RANDOM.integers(10_000, 99_999, 50), N).astype(float),
@@ -32,62 +31,83 @@ def neural(name):
     return getattr(import_module("hgr_plugins.neural"), name)
 
 
-def penalty(d, kind):
-    value = neural("HGRPenalty")(d_type=kind)(import_module("torch").tensor(Y + 0.0), np.array(d, float))
-    return value.item()
+def outcomes(d, smooth):
+    """Return features and a label that follow the attribute's order, or jump from each value to the next."""
+    random, places = np.random.default_rng(1), pd.factorize(np.asarray(d, float), sort=True)[0]
+    signal = places > np.median(places) if smooth else random.integers(2, size=N)[places]
+    y = (signal ^ (random.random(N) < 0.1)).astype(int)
+    return pd.DataFrame({"a": y + random.integers(2, size=N)}), y
+
+
+def penalty(X, y, d, kind):
+    return neural("HGRPenalty")(d_type=kind)(
+        import_module("torch").tensor(y + 0.0), np.array(d, float)
+    ).item()
+
+
+def classic(X, y, d, kind):
+    data = BinaryLabelDataset(df=X.assign(y=y, d=d), label_names=["y"], protected_attribute_names=["d"])
+    return len(
+        HGRIndependence(None, None, strength=1, sensitive_type=kind, estimator=LogisticRegression())
+        .fit(data)
+        .classifier_.groups_
+    )
 
 
 ENTRIES = {
-    "FairClassifier": lambda d, kind: (
-        FairClassifier(LogisticRegression(), strength=1, sensitive_type=kind).fit(X, Y, d).groups_.shape
+    "FairClassifier": lambda X, y, d, kind: (
+        FairClassifier(LogisticRegression(), strength=1, n_folds=1, sensitive_type=kind)
+        .fit(X, y, d)
+        .groups_.shape
     ),
-    "Discrete": lambda d, kind: len(DiscreteFairClassifier(sensitive_type=kind).fit(X, Y, d).groups_),
-    "gap": lambda d, kind: fairness.fairness_gap(Y, Y, sensitive_features=d, sensitive_type=kind),
-    "hgr": lambda d, kind: fairness.fairness_hgr(Y, Y, sensitive_features=d, sensitive_type=kind),
-    "curves": lambda d, kind: len(fairness.coverage_curves(Y, Y, sensitive_features=d, sensitive_type=kind)),
-    "correlation": lambda d, kind: maximal_correlation(d, Y, x_type=kind).standard_error,
-    "information": lambda d, kind: mutual_information(d, np.asarray(d) % 2, x_type=kind),
+    "Discrete": lambda X, y, d, kind: len(DiscreteFairClassifier(sensitive_type=kind).fit(X, y, d).groups_),
+    "classic": classic,
+    "gap": lambda X, y, d, kind: fairness.fairness_gap(y, y, sensitive_features=d, sensitive_type=kind),
+    "hgr": lambda X, y, d, kind: fairness.fairness_hgr(y, y, sensitive_features=d, sensitive_type=kind),
+    "curves": lambda X, y, d, kind: len(
+        fairness.coverage_curves(y, y, sensitive_features=d, sensitive_type=kind)
+    ),
+    "attacker": lambda X, y, d, kind: fairness.audit_representation(
+        y, sensitive_features=d, sensitive_type=kind
+    ).index[0],
+    "correlation": lambda X, y, d, kind: maximal_correlation(d, y, x_type=kind).standard_error,
+    "information": lambda X, y, d, kind: mutual_information(d, X["a"] + np.linspace(0, 1, N), x_type=kind),
     "penalty": penalty,
-    "network": lambda d, kind: (
-        neural("NeuralFairClassifier")(epochs=1, sensitive_type=kind).fit(X, Y, d).history_.penalty[0]
+    "network": lambda X, y, d, kind: (
+        neural("NeuralFairClassifier")(epochs=1, sensitive_type=kind).fit(X, y, d).history_.penalty[0]
     ),
 }
 
 
-def advice(call, *arguments):
-    """Return a call's result, and its warnings that say how to ask for categories."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        result = call(*arguments)
-    return result, [one for one in caught if "_type='categorical'" in str(one.message)]
-
-
 @pytest.mark.parametrize("entry", ENTRIES)
-def test_codes_are_taken_as_documented_with_one_warning(entry):
-    guessed, (warning,) = advice(ENTRIES[entry], CODES["from zero"], None)
-    assert (warning.category, warning.filename) == (FairnessWarning, __file__)
-    assert advice(ENTRIES[entry], CODES["from zero"], "continuous") == (guessed, [])
-    assert advice(ENTRIES[entry], CODES["from zero"], "categorical")[1] == []
+def test_the_data_decides_and_not_the_range_of_the_numbers(entry):
+    d = CODES["like ages"]
+    for smooth, kind in ((False, "categorical"), (True, "continuous")):
+        guessed, stated = (ENTRIES[entry](*outcomes(d, smooth), d, one) for one in (None, kind))
+        assert guessed == stated
+    assert guessed != ENTRIES[entry](*outcomes(d, True), d, "categorical") or entry == "information"
 
 
-@pytest.mark.parametrize("entry", ["gap", "penalty"])
+@pytest.mark.parametrize("entry", ["hgr", "penalty"])
 @pytest.mark.parametrize("codes", CODES)
 def test_other_forms_of_codes(entry, codes):
-    assert advice(ENTRIES[entry], CODES[codes], None)[1]
+    guessed, *stated = (
+        ENTRIES[entry](*outcomes(CODES[codes], False), CODES[codes], kind)
+        for kind in (None, "categorical", "continuous")
+    )
+    assert guessed == stated[0] != stated[1]
 
 
-def test_the_audit_warns_and_the_advice_gives_the_true_gap():
-    state = np.arange(N) % 50
-    with pytest.warns(FairnessWarning, match="column 'state'"):
-        fairness.audit_representation(state % 2, sensitive_features=pd.Series(state, name="state"))
-    assert fairness.fairness_gap(Y, state % 2, sensitive_features=state, sensitive_type="categorical") == 1
+@pytest.mark.parametrize("rows", [np.arange(300), np.arange(48_842), np.arange(300).repeat(10)], ids=len)
+def test_real_ages_are_a_quantity_even_where_rows_are_copied(rows):
+    people, income = (part.iloc[rows] for part in load_adult())
+    assert len(DiscreteFairClassifier().fit(people.drop(columns="age"), income, people["age"]).groups_) == 5
 
 
-def test_measures_and_counts_draw_no_warning():
-    people, income = load_adult()
-    assert not advice(maximal_correlation, people.select_dtypes("number")[:5000], income[:5000])[1]
-    for d in (RANDOM.integers(18, 80, N), RANDOM.poisson(40, N) * 1000, RANDOM.integers(20_000, size=N)):
-        assert not advice(ENTRIES["gap"], d, None)[1]
+def test_too_many_codes_are_refused():
+    d = np.arange(6000) % 150
+    with pytest.raises(ValueError, match="150 groups.*sensitive_type"):
+        fairness.fairness_gap(d % 2, d % 2, sensitive_features=d)
 
 
 @pytest.mark.parametrize(
@@ -104,20 +124,3 @@ def test_tables_and_penalties_agree_on_a_few_rows(d, kind):
     gaps = [fairness.fairness_gap(y, y, sensitive_features=d, sensitive_type=one) for one in (None, kind)]
     values = [neural("HGRPenalty")(d_type=one)(u, d) for one in (None, kind)]
     assert gaps[0] == gaps[1] and values[0] == values[1]
-
-
-def test_numbered_classes_past_the_limit_draw_the_warning_too():
-    classes = np.arange(N) % 40
-    with pytest.warns(FairnessWarning, match="^y_pred holds.*as text"):
-        fairness.fairness_hgr(Y, classes, sensitive_features=Y)
-    with pytest.warns(FairnessWarning, match="^y holds.*y_type='categorical'"):
-        neural("InformationBottleneck")(epochs=1).fit(X, classes)
-
-
-def test_the_classic_api_takes_the_advice():
-    table = X.assign(y=Y, state=CODES["from zero"])
-    data = BinaryLabelDataset(df=table, label_names=["y"], protected_attribute_names=["state"])
-    quick = {"estimator": LogisticRegression(), "strength": 1}
-    assert advice(HGRIndependence(None, None, **quick).fit, data)[1]
-    model, warned = advice(HGRIndependence(None, None, sensitive_type="categorical", **quick).fit, data)
-    assert len(model.classifier_.groups_) == 23 and not warned

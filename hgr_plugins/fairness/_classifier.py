@@ -74,7 +74,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     costs : {"equal", "balanced"} or array-like of shape (n_classes, n_classes), optional
         The rule has the least expected cost within the bound: plain accuracy, balanced accuracy, or
         ``costs[true][decided]`` in the order of ``classes_``. By default, it is the most accurate of the rules
-        that keep two thirds of the best lead in balanced accuracy within the bound. A learner that is
+        that keep over two thirds of the best lead in balanced accuracy within the bound. A learner that is
         frozen, or has class weights or a threshold, keeps its own trade-off instead.
     selection_rate : float, optional
         The share of all rows that are to get ``pos_label``.

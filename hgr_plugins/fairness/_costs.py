@@ -10,7 +10,7 @@ from hgr_plugins._utils.types import Floats
 
 NAMED_COSTS = ("equal", "balanced")
 _FEWEST_ROWS = 10  # of a class, below which its recall is mostly noise
-_STEP = 4  # the factor by which costs change from one path to the next; a path's thresholds cover the rest
+_STEP = 4  # the factor by which costs change from one path to the next, before the search refines them
 _NEGLIGIBLE_STEP = 1.5
 _MOST_STEPS = 4  # enough for an outcome of 0.4%
 
@@ -46,12 +46,12 @@ def balanced_weights(shares: Floats, rows: np.ndarray) -> Floats:
     return 1 / np.where(rows >= _FEWEST_ROWS, shares, shares.max())
 
 
-def steps_between(first: Floats, last: Floats) -> list[Floats]:
-    """Return tables that lead from one to the other in equal ratios, or none where the two are nearly alike."""
+def steps_between(first: Floats, last: Floats) -> Floats:
+    """Return the shares of the way at which to stop, from 0 for one table to 1 for another that differs."""
     errors = ~np.eye(len(first), dtype=bool)
     distance = np.ptp(np.log(last[errors] / first[errors]))
     count = min(int(np.ceil(distance / np.log(_STEP))), _MOST_STEPS) * (distance > np.log(_NEGLIGIBLE_STEP))
-    return [first ** (1 - step / count) * last ** (step / count) for step in range(1, count + 1)]
+    return np.linspace(0, 1, count + 1)
 
 
 def stake(costs: Floats) -> float:

@@ -118,7 +118,9 @@ class Frontier:
 
     @cached_property
     def _candidates(self) -> Candidates:
-        search = Search(self._counted, self.cohort, self.policy, self.monotone, self.by_class)
+        search = Search(
+            self._counted, self.cohort, self.policy, self.monotone, self.by_class, self.deployed is not None
+        )
         return search.run(self.quick, self.verbose)
 
     @cached_property

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._inspection import own_threshold
 
-_NUDGE = 1e-7  # settles ties, and is far above rounding error
+_NUDGE = 1e-7  # keeps the learner's decision where it is nearly tied, and is far above rounding error
 
 
 def as_probabilities(scores: Floats) -> Floats:
@@ -36,14 +36,16 @@ def deciding_scores(fitted: Any, X: Any) -> Floats:
     threshold, place, on_probabilities = own_threshold(fitted) or (None, 1, True)
     if threshold is None:
         scores = class_scores(fitted, X)
-        # The first of tied classes wins, as in predict.
-        tied = scores == scores.max(axis=1, keepdims=True)
-        return scores * (1 - _NUDGE * (tied & (tied.cumsum(axis=1) > 1)))
+        losing = np.arange(scores.shape[1]) != scores.argmax(axis=1)[:, None]
+        return np.where(losing, np.minimum(scores, scores.max(axis=1, keepdims=True) - _NUDGE), scores)
     if on_probabilities:
-        margins = logit(class_scores(fitted, X)[:, place]) - logit(np.clip(threshold, _NUDGE, 1 - _NUDGE))
+        scores = class_scores(fitted, X)[:, place]
+        margins = logit(scores) - logit(np.clip(threshold, _NUDGE, 1 - _NUDGE))
     else:
-        margins = fitted.decision_function(X) * (2 * place - 1) - threshold
-    return expit((margins + _NUDGE)[:, None] * (2 * np.eye(2)[place] - 1))
+        scores = fitted.decision_function(X) * (2 * place - 1)
+        margins = scores - threshold
+    margins = np.where(scores >= threshold, np.maximum(margins, _NUDGE), np.minimum(margins, -_NUDGE))
+    return expit(margins[:, None] * (2 * np.eye(2)[place] - 1))
 
 
 def check_frozen(model: FrozenEstimator) -> None:

@@ -38,11 +38,13 @@ def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) ->
     )
 
 
-def stopping_settings(learner: Any, n_labels: int, quick: bool) -> dict[str, Any]:
+def stopping_settings(learner: Any, n_labels: int, quick: bool, impatient: bool) -> dict[str, Any]:
     """Return the settings with which the default learner stops early.
 
     Each round grows a tree for every label. With many that is dear, and the held-out loss is smooth, so the
-    steps are longer and the wait for a better loss is shorter. So they are for a ``quick`` fit.
+    steps are longer and the wait for a better loss is shorter. A ``quick`` fit does the same. An
+    ``impatient`` one only waits less: on a large table, the last trees of a model of the groups gain under
+    .0005 in accuracy.
     """
     settings = {"early_stopping": True, "max_iter": 300, "n_iter_no_change": 8, "tol": 1e-4}
     if is_classifier(learner) and n_labels > FEW_LABELS:
@@ -50,6 +52,8 @@ def stopping_settings(learner: Any, n_labels: int, quick: bool) -> dict[str, Any
         settings |= {"learning_rate": rate, "n_iter_no_change": 1, "tol": 1e-3}
     elif quick:
         settings |= {"learning_rate": 2 * learner.learning_rate, "n_iter_no_change": 2, "tol": 2e-3}
+    elif impatient:
+        settings |= {"n_iter_no_change": 3, "tol": 1e-3}
     return settings
 
 

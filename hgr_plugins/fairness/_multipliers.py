@@ -25,6 +25,7 @@ from hgr_plugins.fairness._thresholds import Sweep
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
 _STRIDE = 5
+_SCALES = np.geomspace(0.25, 4, 60)  # steps of 5%; on AIF360's coarse Adult the best rules lie near 1.3
 _NEAR_ENOUGH = 0.04  # of the unconstrained gap, beyond the noise of a count
 _NEGLIGIBLE = 1e-4  # a product of two soft decisions, at the margin where a row ceases to count as near
 _DENSE = 0.05  # the share of non-zeros from which a dense product is the faster
@@ -93,6 +94,16 @@ def path(
         allowed = bounds + _NEAR_ENOUGH * widths + np.linalg.norm(weights) / 2
         reached = quick and ([width_of(parts) for parts in rates] <= allowed).all()
         place += _STRIDE if reached else 1
+
+
+def rescaled(free: Floats, last: Floats, posteriors: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Yield a path's last rule with its adjustment scaled down and up, and the scores of each.
+
+    Where many rows are equal, the rates move in jumps, and Newton's steps stall short of good rules.
+    """
+    for scale in _SCALES:
+        rule = free + scale * (last - free)
+        yield rule, posteriors @ rule
 
 
 def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floats, float]:

@@ -16,8 +16,9 @@ from hgr_plugins.fairness._criteria import Criterion, read_criterion
 
 DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
 FORMAT_VERSION = 3
-# Classes² × groups, where each class or decision has rates of its own. The solver's time grows with its cube.
-_MAX_RATES = 800
+# Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
+# classes take 11 seconds, 25 take 46, and 30 take minutes.
+_MAX_RATES = 1250
 BOUNDS = ("max_gap", "min_ratio", "strength")
 OPTIONS = (
     "criterion",

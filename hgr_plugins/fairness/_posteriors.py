@@ -50,7 +50,8 @@ class Target:
     labels: np.ndarray
     rows: np.ndarray
     fit_parameters: FitParameters = FitParameters()
-    quick: bool = False
+    quick: bool = False  # this and the next are for ``stopping_settings``
+    impatient: bool = False
 
 
 def fit_learner(
@@ -63,8 +64,10 @@ def fit_learner(
         learner, weights = default, weights / weights.mean()
         if validation.any():
             # The held-out fold only decides the number of trees, which leaks next to nothing.
-            learner.set_params(**stopping_settings(learner, len(target.labels), target.quick))
-            if target.quick:
+            learner.set_params(
+                **stopping_settings(learner, len(target.labels), target.quick, target.impatient)
+            )
+            if target.quick or target.impatient:
                 validation = np.flatnonzero(validation)[:: 1 + validation.sum() // _QUICK_VALIDATION]
             arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
             if np.any(weights != 1):
@@ -323,9 +326,8 @@ def fit_groups(
     known = cohort.known
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
     learner, labels = sparse_learner() if sparse.issparse(X) else None, np.arange(cohort.n_groups)
-    # With many rows, the groups' slow last trees change no decision that matters.
-    quick = fitting.quick or known.sum() >= LARGE_TABLE
-    tasks = [(Model, Target(learner, cohort.groups, labels, rows, quick=quick), X) for rows in strata]
+    stopping: dict[str, Any] = {"quick": fitting.quick, "impatient": known.sum() >= LARGE_TABLE}
+    tasks = [(Model, Target(learner, cohort.groups, labels, rows, **stopping), X) for rows in strata]
     ensembles, values = [], []
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
         ensembles.append(_Ensemble(models, target, held_out, fitting))

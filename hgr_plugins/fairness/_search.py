@@ -2,19 +2,20 @@
 
 Each rule of a path is swept through its thresholds. By default there are further paths, whose costs step from
 the policy's to balanced ones, because the most accurate rule within a bound can be close to constant.
+Where the useful rule lies between two of those paths, the search halves the step.
 """
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._costs import as_gains, balanced_weights, costs_of_weights, stake, steps_between
-from hgr_plugins.fairness._multipliers import Candidates, path
+from hgr_plugins.fairness._multipliers import Candidates, path, rescaled
 from hgr_plugins.fairness._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_spread
 from hgr_plugins.fairness._selection import Floor, best_rules
 from hgr_plugins.fairness._thresholds import Sweep
@@ -24,6 +25,7 @@ from hgr_plugins.fairness._thresholds import Sweep
 _TIE_COST = 0.2
 _MIN_ROWS_PER_DECISION = 20
 _FEWEST_TO_STARVE = 100  # rows of a group; a smaller one may lack a decision by chance
+_HALVINGS = 3  # of the step between two paths, which leaves their costs within a factor of 1.2
 _CLEAR = 2  # standard errors, by which a lead is beyond chance
 COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
 RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
@@ -39,6 +41,36 @@ class _Tried(NamedTuple):
     keeps_ratio: np.ndarray  # whether the groups' rates of each decision are within four fifths
 
 
+class _Pool(NamedTuple):
+    """All that was tried, along all paths."""
+
+    tried: _Tried
+    steps: Codes  # the rule that each row of ``tried`` shifts
+    rules: Floats
+    shares: list[float]  # the path of each rule
+
+    @classmethod
+    def of(cls, paths: dict[float, list[tuple[Floats, _Tried]]]) -> "_Pool":
+        rules, sweeps = zip(*chain.from_iterable(paths.values()), strict=True)
+        steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
+        shares = [share for share, along in paths.items() for _ in along]
+        return cls(_Tried(*map(np.concatenate, zip(*sweeps, strict=True))), steps, np.array(rules), shares)
+
+    def best(self, rows: np.ndarray, floor: Floor | None) -> tuple[Codes, Floats]:
+        """Return ``best_rules`` among some rows."""
+        places, gaps = best_rules(
+            self.tried.gaps[rows], self.tried.gains[rows], self.tried.leads[rows], floor
+        )
+        return np.flatnonzero(rows)[places], gaps
+
+    def best_at(self, bound: float, floor: Floor | None) -> Any:
+        """Return the place of the best rule within a bound, or None if there is none."""
+        return next(reversed(self.best(self.tried.gaps <= bound, floor)[0]), None)
+
+    def matrices(self, places: Codes) -> Floats:
+        return self.rules[self.steps[places]] + self.tried.shifts[places, None, :]
+
+
 def unconstrained_rule(cohort: Cohort, policy: Policy) -> Floats:
     """Return the rule whose scores are each decision's expected gain. With equal costs, P(class | x)."""
     return np.repeat(policy.gains(cohort.n_classes), cohort.n_groups, axis=0)
@@ -52,13 +84,14 @@ def share_not_commonest(tables: Floats) -> Floats:
 class Search:
     """The search on one set of out-of-fold posteriors. With ``monotone``, no rule may reverse the learner.
 
-    ``by_class`` says that each class has its own model of the group.
+    ``by_class`` says that each class has its own model of the group, and ``coarse`` that few rows differ.
     """
 
     def __init__(
-        self, posteriors: Floats, cohort: Cohort, policy: Policy, monotone: bool, by_class: bool
+        self, posteriors: Floats, cohort: Cohort, policy: Policy, monotone: bool, by_class: bool, coarse: bool
     ) -> None:
         self.cohort, self.policy, self.monotone, self.by_class = cohort, policy, monotone, by_class
+        self.coarse = coarse and policy.format_version > 2
         # The solver needs the posteriors of the groups as they are counted.
         unmixing = np.eye(cohort.n_groups) if cohort.unmixing is None else cohort.unmixing
         self.basis = np.kron(np.eye(cohort.n_classes), unmixing)
@@ -78,24 +111,34 @@ class Search:
     def run(self, quick: bool, verbose: bool) -> Candidates:
         """Find the rules for all values of the policy's first bound at once."""
         costs, floor = self.policy.cost_table(self.cohort.n_classes), self._floor()
-        further = [] if floor is None else steps_between(costs, costs_of_weights(self.class_weights))
-        paths = [self._sweeps(costs, quick), *(self._sweeps(one, True) for one in further)]
-        found_along = tqdm(paths, "Finding rules", disable=not verbose)
-        rules, sweeps = zip(*chain.from_iterable(found_along), strict=True)
-        tried = _Tried(*map(np.concatenate, zip(*sweeps, strict=True)))
-        steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
+        balanced, paths = costs_of_weights(self.class_weights), {}
 
-        def best_among(rows: np.ndarray) -> Candidates:
-            places, gaps = best_rules(tried.gaps[rows], tried.gains[rows], tried.leads[rows], floor)
-            chosen = np.flatnonzero(rows)[places]
-            return Candidates(np.array(rules)[steps[chosen]] + tried.shifts[chosen, None, :], gaps)
+        def follow(shares: Any) -> _Pool:
+            """Add the paths whose costs lie these shares of the way to balanced ones."""
+            for share in tqdm(shares, "Finding rules", disable=not verbose):
+                paths[share] = list(self._sweeps(costs ** (1 - share) * balanced**share, quick or share > 0))
+            return _Pool.of(paths)
 
-        found = best_among(np.ones(len(steps), bool))
-        if floor is not None:
-            found = found._replace(unbounded=self._unbounded(floor))
-        if self.ratios and (within := tried.keeps_ratio & (tried.gaps <= DEFAULT_MAX_GAP + 1e-12)).any():
-            return found._replace(default=best_among(within).rules[-1])
-        return found
+        pool = follow([0.0] if floor is None else steps_between(costs, balanced))
+        if floor is None:
+            return self._candidates(pool, None)
+        usual = DEFAULT_MAX_GAP if self.policy.varied == "max_gap" else 1 - FOUR_FIFTHS
+        for _ in range(_HALVINGS * (len(paths) > 1)):
+            useful, accurate = (pool.best_at(usual, one) for one in (floor, None))
+            if useful == accurate:
+                break
+            shares = sorted(paths)
+            place = shares.index(chosen := pool.shares[pool.steps[useful]])
+            pool = follow(
+                [(chosen + one) / 2 for one in shares[max(place - 1, 0) : place + 2] if one != chosen]
+            )
+        return self._candidates(pool, floor)._replace(unbounded=self._unbounded(floor))
+
+    def _candidates(self, pool: _Pool, floor: Floor | None) -> Candidates:
+        places, gaps = pool.best(np.ones(len(pool.steps), bool), floor)
+        within = pool.tried.keeps_ratio & (pool.tried.gaps <= DEFAULT_MAX_GAP + 1e-12)
+        default = pool.matrices(pool.best(within, floor)[0])[-1] if self.ratios and within.any() else None
+        return Candidates(pool.matrices(places), gaps, default)
 
     def _unbounded(self, floor: Floor) -> Floats:
         """Return the unconstrained rule, with its threshold moved as far as the floor demands."""
@@ -131,17 +174,16 @@ class Search:
         # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
         moved = policy.positive if rate and policy.positive is not None else self._commonest()
         free_ties, chance = None, self._chance()
-        for rule, scores in path(
-            free, self.posteriors, cohort, list(self.comparisons.values()), (moved, rate), quick
-        ):
+        for rule, scores in self._rules(free, moved, quick):
             rule = self.basis @ rule
             if self.monotone and not _keeps_order(rule, cohort.n_classes, self.by_class):
                 continue
             sweep = Sweep(scores, moved, self.weights)
-            outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning())
+            outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(self.coarse))
             if free_ties is None:
                 free_ties = outcomes.ties[np.abs(outcomes.shifts).sum(axis=1).argmin()]
-            charge = unit * _TIE_COST * np.maximum(outcomes.ties - free_ties, 0)
+            # A coarse table is counted as it will be predicted, so noise decides none of its ties.
+            charge = unit * _TIE_COST * (not self.coarse) * np.maximum(outcomes.ties - free_ties, 0)
             tables = sweep.tables(outcomes, cohort)
             squares = tables if cohort.counts_rows else sweep.tables(outcomes, cohort, 2)
             gaps, allowed = self._spreads(tables, squares)
@@ -156,6 +198,13 @@ class Search:
                 np.max(shortfalls, axis=0) <= 1 - FOUR_FIFTHS + 1e-12,
             )
             yield unit * rule, _Tried(*(one[allowed] for one in tried))
+
+    def _rules(self, free: Floats, moved: int, quick: bool) -> Iterator[tuple[Floats, Floats]]:
+        rate, comparisons = self.policy.selection_rate, list(self.comparisons.values())
+        for rule, scores in path(free, self.posteriors, self.cohort, comparisons, (moved, rate), quick):
+            yield rule, scores
+        if self.coarse and not rate:
+            yield from rescaled(free, rule, self.posteriors)
 
     def _spreads(self, tables: Floats, squares: Floats) -> tuple[Floats, np.ndarray]:
         """Return what the first bound limits in each table, and whether the other demands are met."""

@@ -7,7 +7,9 @@ import numpy as np
 
 from hgr_plugins._utils.types import Codes, Floats
 
-_KEPT_LEAD = 2 / 3  # of the best lead in balanced accuracy within the bound
+# Of the best lead in balanced accuracy within the bound. The aim is two thirds on new rows, and with exactly
+# that share here, rare outcomes kept between 0.66 and 0.75 there.
+_KEPT_LEAD = 0.72
 _MOST_KEPT = 0.85  # with the margin for sampling error; the last part of the lead costs the most accuracy
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._cohort import Cohort
 
-_THRESHOLDS = 100
+_THRESHOLDS, _MOST_THRESHOLDS = 100, 400
 _TIE = 0.02
 
 
@@ -36,10 +36,15 @@ class Sweep:
         # Thresholds lie between rows, so that rounding cannot tip a decision.
         self.breaks = np.flatnonzero(np.diff(self.ordered) > 1e-9)
 
-    def spanning(self) -> Floats:
-        """Return a range of thresholds. The last exceeds any possible lead, and so always gives the class."""
+    def spanning(self, every: bool = False) -> Floats:
+        """Return a range of thresholds. The last exceeds any possible lead, and so always gives the class.
+
+        With ``every``, rows of few distinct scores get each threshold that there is between them.
+        """
         places = np.linspace(0, len(self.lead), _THRESHOLDS, endpoint=False)[1:]
         nearest = np.searchsorted(self.breaks, places)
+        if every and len(self.breaks) <= _MOST_THRESHOLDS:
+            nearest = np.arange(len(self.breaks))
         between = self._after(self.breaks[nearest[nearest < len(self.breaks)]])
         return np.unique(np.r_[0, between, 2 * np.abs(self.lead).max() + 1])
 

@@ -18,7 +18,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import hgr_aif360.sklearn
 from hgr_aif360 import HGRIndependence, HGRSeparation, InferredGroups
-from hgr_plugins import FairnessWarning
 
 GROUPS = {"unprivileged_groups": [{"sex": 0}], "privileged_groups": [{"sex": 1}]}
 
@@ -47,11 +46,46 @@ def test_several_labels_are_pooled_as_the_hosts_metric_pools_them(biased, algori
     assert_array_equal(predicted.scores > 0.5, np.isin(predicted.labels, favourable))
 
 
-def test_the_hosts_coarse_adult_is_no_better_than_a_constant(host_dataset):
-    data = host_dataset("adult", coarse=True).split([0.7], shuffle=True, seed=1)[0]
-    with pytest.warns(FairnessWarning, match="constant"):
-        model = HGRIndependence(**GROUPS).fit(data)
-    assert np.mean(model.predict(data).labels == data.labels) < 1 - data.labels.mean() + 0.001
+@pytest.mark.filterwarnings("error::hgr_plugins.FairnessWarning")
+def test_the_data_of_the_hosts_notebook_gives_a_useful_model_in_both_apis(host_dataset):
+    train, test = host_dataset("adult", coarse=True).split([0.7], shuffle=True, seed=1)
+    tables = [one.convert_to_dataframe()[0] for one in (train, test)]
+    labels = [table.pop(train.label_names[0]) for table in tables]
+    other = test.copy()
+    other.labels = (
+        hgr_aif360.sklearn.HGRIndependence("sex").fit(tables[0], labels[0]).predict(tables[1])[:, None]
+    )
+    for predicted in (HGRIndependence(**GROUPS).fit(train).predict(test), other):
+        metric = ClassificationMetric(test, predicted, **GROUPS)
+        assert abs(metric.statistical_parity_difference()) <= 0.04 and metric.accuracy() > 0.73
+        assert metric.true_positive_rate() + metric.true_negative_rate() >= 2 * 0.6
+
+
+def test_fit_predict_is_out_of_fold_in_both_apis(small):
+    X, y, d = small
+    tree = {"estimator": DecisionTreeClassifier(), "max_gap": 0.05}
+    data = BinaryLabelDataset(
+        1, 2, df=X.assign(sex=d, y=2 - y), label_names=["y"], protected_attribute_names=["sex"]
+    )
+    classic, modern = HGRIndependence(**GROUPS, **tree), hgr_aif360.sklearn.HGRIndependence("sex", **tree)
+    predicted = classic.fit_predict(data)
+    assert_array_equal(predicted.scores > 0.5, predicted.labels == 1)
+    for decided, model in [
+        (predicted.labels[:, 0] == 1, classic.classifier_),
+        (modern.fit_predict(X.assign(sex=d), y), modern),
+    ]:
+        assert abs(decided[d == 1].mean() - decided[d == 0].mean()) == pytest.approx(model.gap_)
+        assert 0.55 < np.mean(decided == y) < 0.8
+
+
+def test_a_learners_settings_refer_to_the_data_sets_own_labels(small):
+    X, y, d = small
+    data = BinaryLabelDataset(
+        0, 1, df=X.assign(sex=d, y=y), label_names=["y"], protected_attribute_names=["sex"]
+    )
+    learner = LogisticRegression(class_weight={0: 1, 1: 5})
+    predicted = HGRIndependence(**GROUPS, estimator=learner, max_gap=1).fit(data).predict(data)
+    assert_array_equal(predicted.labels[:, 0], learner.fit(X, y).predict(X))
 
 
 @pytest.mark.parametrize("reduction", [ExponentiatedGradientReduction, GridSearchReduction])
@@ -73,12 +107,14 @@ def test_the_seed_reaches_learners_that_have_none(small):
     assert tree.random_state is None
 
 
-def test_a_third_argument_is_still_the_weights_and_draws_a_warning(small):
-    X, y, d = small
-    model = hgr_aif360.sklearn.HGRIndependence(d, estimator=LogisticRegression(), strength=1)
-    expected = model.fit(X, y, sample_weight=y + 1).predict_proba(X)
-    with pytest.warns(FairnessWarning, match="third argument.*by keyword"):
-        assert_array_equal(model.fit(X, y, y + 1).predict_proba(X), expected)
+def test_a_third_argument_cannot_become_the_weights(small):
+    for model in (
+        hgr_aif360.sklearn.HGRIndependence(),
+        hgr_aif360.sklearn.FairRegressor(),
+        hgr_aif360.sklearn.HGRNetwork(None),
+    ):
+        with pytest.raises(TypeError, match="takes 3 positional arguments"):
+            model.fit(*small)
 
 
 def test_the_network_takes_images_and_sensitive_features(small):

@@ -21,8 +21,12 @@ def indexed(rows):
 @pytest.mark.parametrize("algorithm", [HGRIndependence, HGRSeparation, HGRSufficiency])
 def test_equals_the_plain_classifier(small, algorithm):
     X, y = indexed(small)
-    expected = FairClassifier(criterion=algorithm.__name__[3:].lower()).fit(*small).predict_proba(small.X)
-    assert_array_equal(clone(algorithm("sex")).fit(X, y).predict_proba(X), expected)
+    expected = (
+        FairClassifier(criterion=algorithm.__name__[3:].lower(), max_gap=0.3)
+        .fit(*small)
+        .predict_proba(small.X)
+    )
+    assert_array_equal(clone(algorithm("sex", max_gap=0.3)).fit(X, y).predict_proba(X), expected)
 
 
 def test_every_way_to_name_the_attribute(small):

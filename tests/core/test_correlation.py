@@ -91,7 +91,7 @@ def test_stated_type_overrides_the_guess():
     assert (
         maximal_correlation(codes, y + random.normal(size=4000) / 10, x_type="categorical").statistic > 0.97
     )
-    assert maximal_correlation(codes, y + random.normal(size=4000) / 10).statistic < 0.9
+    assert maximal_correlation(codes, y + random.normal(size=4000) / 10, x_type="continuous").statistic < 0.9
 
 
 def test_constant_variable():

@@ -14,8 +14,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
-from hgr_plugins import FairClassifier, FairnessWarning
+from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_adult, load_german
+from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr
 
 
@@ -172,9 +173,11 @@ def test_weights_count_in_the_gap(train, population):
     )
 
 
-def test_warns_when_the_bound_is_finer_than_the_data(small):
-    with pytest.warns(FairnessWarning, match="finer than the data"):
-        FairClassifier(max_gap=0.01).fit(*small)
+@pytest.mark.filterwarnings("error")
+def test_a_bound_finer_than_the_data_has_its_error_in_an_attribute(small, population):
+    model = FairClassifier(max_gap=0.01).fit(*small)
+    low, high = model.gap_interval_
+    assert low == 0 and 0.06 < high < 0.1 and gap_of(model, *population) < high
 
 
 @pytest.mark.filterwarnings("error")
@@ -182,17 +185,21 @@ def test_is_silent_when_all_is_well(train):
     assert FairClassifier(max_gap=0.05).fit(*train).gap_ <= 0.05
 
 
-def test_warns_when_no_rule_meets_the_bound(train):
-    with pytest.warns(FairnessWarning, match="No rule was found"):
-        model = FairClassifier(criterion="sufficiency", max_gap=0.1).fit(train.X[["noise"]], *train[1:])
-    assert model.gap_ > 0.1
+def test_a_bound_that_no_rule_meets_is_refused(train):
+    X, y, d = train
+    with pytest.raises(ValueError, match="No rule was found.*nearest request") as refusal:
+        FairClassifier(criterion="sufficiency", max_gap=0.1).fit(X[["noise"]], y, d)
+    nearest = float(str(refusal.value).rpartition("=")[2][:-1])
+    assert (
+        0.1 < FairClassifier(criterion="sufficiency", max_gap=nearest).fit(X[["noise"]], y, d).gap_ <= nearest
+    )
 
 
 @pytest.mark.parametrize("setting", [{"max_gap": 0}, {"strength": 1e9}])
 def test_warns_when_the_rule_collapses_on_unequal_groups(biased, setting):
     d = biased(2000, share=0.05).d
-    with pytest.warns(FairnessWarning, match="constant"):
-        model = FairClassifier(**setting).fit(d[:, None], d, d)
+    with pytest.warns(ConstantModelWarning):
+        model = FairClassifier(**setting, drop_prot_attr=False).fit(d[:, None], d, d)
     assert np.isfinite(model.predict_proba(d[:, None])).all()
 
 

@@ -22,7 +22,10 @@ def test_classifiers_and_metrics(small, names):
     X, y, d = small
 
     def results(name):
-        models = FairClassifier(LogisticRegression(), criterion=name), DiscreteFairClassifier(criterion=name)
+        models = (
+            FairClassifier(LogisticRegression(), criterion=name, max_gap=0.3),
+            DiscreteFairClassifier(criterion=name),
+        )
         yield from (model.fit(X.round(), y, d).predict_proba(X.round()) for model in models)
         yield fairness_gap(y, X.skill > 0, sensitive_features=d, criterion=name)
         yield fairness_hgr(y, X.skill, sensitive_features=d, criterion=name)

@@ -6,12 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import KNNImputer
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
-from hgr_plugins import FairClassifier, FairnessWarning
+from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import FairRegressor
 
 
@@ -24,6 +30,7 @@ def test_explain_shows_both_decisions_and_what_lies_between(train):
     assert_array_equal(shown.unconstrained, own.predict(X[::-3]))
     assert_array_equal(shown.decision, model.predict(X[::-3]))
     assert_array_equal(shown.decision, own.predict_proba(X[::-3])[:, 1] + shown.adjustment > 0.5)
+    assert_allclose(shown.probability, own.predict_proba(X[::-3])[:, 1], atol=1e-6)
     assert np.mean((shown.inferred_group == "m") == d[::-3]) > 0.83
     means = shown.groupby("inferred_group").adjustment.mean()
     assert means["f"] > 0.1 and means["m"] < -0.1
@@ -69,13 +76,32 @@ def test_a_deployable_model_predicts_the_same_without_the_rows(biased, model, cl
     method = "predict_proba" if hasattr(model, "predict_proba") else "predict"
     assert_allclose(getattr(small, method)(new), getattr(model, method)(new), atol=1e-9)
     assert_allclose(getattr(small, method)(new[:1]), getattr(model, method)(new)[:1], atol=1e-9)
-    assert any(701 in shape for shape in arrays_in(model))
+    assert any(701 in shape for shape in arrays_in(model.set_params(keep_rows=True)))
     assert not any(701 in shape for shape in arrays_in(small))
     with pytest.raises(AttributeError, match="holds no training rows"):
         small.at(max_gap=0.1)
     assert model.at(max_gap=1).gap_ >= model.gap_
 
 
-def test_a_learner_that_stores_rows_is_named(small):
-    with pytest.warns(FairnessWarning, match="KNeighborsClassifier holds training rows"):
-        FairClassifier(KNeighborsClassifier()).fit(*small).deployable()
+class Remembering(LogisticRegression):
+    def fit(self, X, y):
+        self.seen = X
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "learner, name",
+    [
+        (KNeighborsClassifier(), "KNeighborsClassifier"),
+        (CalibratedClassifierCV(SVC(), cv=2), "SVC"),
+        (BaggingClassifier(KNeighborsClassifier(), 2), "KNeighborsClassifier"),
+        (make_pipeline(KNNImputer(), LogisticRegression()), "KNNImputer"),
+        (make_pipeline(Nystroem(n_components=20), LogisticRegression()), "Nystroem"),
+        (Remembering(), "Remembering"),
+    ],
+)
+def test_a_learner_that_stores_rows_is_refused(small, biased, learner, name):
+    frozen = [] if name == "Remembering" else [FrozenEstimator(clone(learner).fit(*biased(300, 2)[:2]))]
+    for one in (learner, *frozen):
+        with pytest.raises(ValueError, match=f"estimator holds training rows in its fitted {name}"):
+            FairClassifier(one, max_gap=0.2, n_folds=2).fit(*small).deployable()

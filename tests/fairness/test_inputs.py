@@ -30,7 +30,7 @@ def rows(small):
 
 
 def spellings(codes):
-    words = pd.Series(np.where(codes, "a", "b"), index=np.arange(len(codes))[::-1])
+    words = pd.Series(np.where(codes, "a", "b"), index=np.arange(len(codes)) + 1000)
     unused = words.astype(pd.CategoricalDtype(["c", "b", "a"]))
     return [words, words.astype(object), unused, codes == 1, 2 - codes, list(codes), pd.array(codes, "Int64")]
 
@@ -100,9 +100,12 @@ def test_rows_of_zero_weight_have_no_effect(model, rows):
     assert_array_equal(model.fit(X, y, d, np.repeat([0, 1], len(rows.y))).predict_proba(rows.X), expected)
 
 
-def test_warns_when_the_learner_takes_no_weights(rows):
-    with pytest.warns(FairnessWarning, match="takes no sample_weight"):
-        FairClassifier(KNeighborsClassifier()).fit(*rows, sample_weight=1 + rows.y)
+def test_weights_count_in_the_rule_where_the_learner_takes_none(rows):
+    plain, weighted = (
+        FairClassifier(KNeighborsClassifier(30), max_gap=1).fit(*rows, sample_weight=1 + more * rows.y)
+        for more in (0, 4)
+    )
+    assert weighted.predict(rows.X).mean() > plain.predict(rows.X).mean() + 0.1
 
 
 @pytest.mark.parametrize("d, message", [(None, "was not passed"), (["all"] * 600, "only one group")])

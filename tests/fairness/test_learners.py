@@ -1,34 +1,150 @@
 """The user's own learner: its settings, its fit parameters, and one that is fitted already."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    GroupKFold,
+    ShuffleSplit,
+    TunedThresholdClassifierCV,
+)
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning
-from hgr_plugins.fairness import fairness_gap
+from hgr_plugins.fairness import FairRegressor, fairness_gap
+
+TRADEOFFS = [
+    LogisticRegression(class_weight="balanced"),
+    make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 1: 5})),
+    GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2),
+    GaussianNB(priors=[0.2, 0.8]),
+    FixedThresholdClassifier(RandomForestClassifier(10, max_depth=2, random_state=0), threshold=0.1),
+    FixedThresholdClassifier(LogisticRegression(), threshold=0.9, pos_label=0),
+    FixedThresholdClassifier(LogisticRegression(), threshold=-2.0, response_method="decision_function"),
+    TunedThresholdClassifierCV(LogisticRegression(), cv=2),
+]
+
+
+@pytest.mark.parametrize("learner", TRADEOFFS, ids=lambda one: type(one).__name__)
+def test_a_learner_keeps_its_own_tradeoff(biased, learner):
+    def rare(seed, n_rows=3000):
+        X, y, d = biased(n_rows, seed)
+        return X, y * (X.noise > 0.8).to_numpy(), d
+
+    (X, y, d), (new, new_y, new_d) = rare(0), rare(1, 30_000)
+    own = clone(learner).fit(X, y)
+    for model in (FairClassifier(learner).fit(X, y, d), FairClassifier(FrozenEstimator(own)).fit(*rare(2))):
+        assert_array_equal(model.at(max_gap=1).predict(new), own.predict(new))
+        assert model.costs_[1, 0] > 2 * model.costs_[0, 1]
+        decided = model.predict(new)
+        assert decided.mean() > 0.6 * own.predict(new).mean()
+        assert fairness_gap(decided, decided, sensitive_features=new_d) < model.gap_interval_.high + 0.01
+        assert model.class_probabilities(new)[:, 1].mean() == pytest.approx(new_y.mean(), abs=0.015)
+
+
+def test_a_tradeoff_among_three_classes(small):
+    X, y, d = small
+    learner, grades = LogisticRegression(class_weight={0: 1, 1: 6, 2: 2}), y + (X.skill > 1.2)
+    decided = FairClassifier(learner, max_gap=1).fit(X, grades, d).predict(X)
+    assert_array_equal(decided, learner.fit(X, grades).predict(X))
+
+
+class Watched(LogisticRegression):
+    calls = []
+
+    def fit(self, X, y):
+        self.calls.append((list(X.columns), set(y)))
+        return super().fit(X, y)
+
+
+def test_the_learner_sees_only_y_and_the_users_columns_in_order(small):
+    X, y, d = small
+    table = X.assign(skill=np.where(X.skill > 0.5, "high", "low"))
+    FairClassifier(Watched(), criterion="separation").fit(table, np.where(y, "a", "b"), d + (X.noise > 0))
+    expected = ["skill=high", "skill=low", "proxy", "noise"], {"a", "b"}
+    assert Watched.calls and all(call == expected for call in Watched.calls)
 
 
 @pytest.mark.parametrize(
-    "learner, name",
+    "learner",
     [
-        (LogisticRegression(class_weight="balanced"), "class_weight"),
-        (make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 1: 5})), "class_weight"),
-        (GridSearchCV(LogisticRegression(), {"class_weight": ["balanced"]}, cv=2), "class_weight"),
-        (GaussianNB(priors=[0.2, 0.8]), "priors"),
+        LogisticRegression(solver="liblinear"),
+        GridSearchCV(LogisticRegression(), {"C": [1]}, scoring="roc_auc", cv=2),
     ],
 )
-def test_a_setting_that_the_calibration_cancels_is_named(small, learner, name):
-    with pytest.warns(FairnessWarning, match=f"{name}=.*costs"):
-        FairClassifier(learner, strength=0).fit(*small)
+def test_a_learner_of_two_classes_beside_three_groups(small, learner):
+    X, y, d = small
+    assert FairClassifier(learner, max_gap=0.3).fit(X, y, d + (X.noise > 0)).score(X, y) > 0.72
+
+
+SCALED = make_pipeline(StandardScaler(), LogisticRegression())
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        VotingClassifier([("a", SCALED), ("b", GaussianNB())], voting="soft"),
+        StackingClassifier([("a", SCALED), ("b", GaussianNB())], cv=2),
+        TunedThresholdClassifierCV(SCALED, cv=2, thresholds=10),
+    ],
+    ids=lambda one: type(one).__name__,
+)
+def test_weights_reach_the_parts_of_a_learner(small, learner):
+    """Only the rows of great weight say that the noise is the class, so calibration alone cannot learn it."""
+    X, y, d = small
+    heavy = np.arange(600) % 4 == 0
+    truth = (X.noise > 0).to_numpy() * 1
+    model = FairClassifier(learner, max_gap=1, n_folds=2)
+    assert model.fit(X, np.where(heavy, truth, y), d, 1 + 99 * heavy).score(X, truth) > 0.9
+
+
+@pytest.mark.parametrize("learner", [DecisionTreeClassifier(), KNeighborsClassifier()], ids=str)
+def test_coarse_probabilities_give_a_useful_rule(train, population, learner):
+    model = FairClassifier(learner).fit(*train)
+    X, y, d = (part[:20_000] for part in population)
+    assert fairness_gap(y, model.predict(X), sensitive_features=d) < model.gap_interval_.high
+    assert model.score(X, y) > 0.57  # a constant gets 0.5
+
+
+def test_the_groups_are_learned_from_free_text(small):
+    X, y, d = small
+    random = np.random.default_rng(0)
+    words = np.where(X.proxy > 1, "fishing", "knitting"), np.where(X.skill > 0.5, "able", "slow")
+    table = pd.DataFrame(
+        {"note": [f"likes {a} and is {b} {random.integers(1e6)}" for a, b in zip(*words, strict=True)]}
+    )
+    learner = make_pipeline(
+        make_column_transformer((CountVectorizer(min_df=5), "note")), LogisticRegression()
+    )
+    model = FairClassifier(learner, max_gap=0.2).fit(table, y, d)
+    assert not model.dropped_columns_ and np.mean(model.explain(table).inferred_group == d) > 0.8
+
+
+def test_a_frozen_model_on_its_own_training_rows_is_refused(biased, small):
+    X, y, d = small
+    forest = RandomForestClassifier(30, random_state=0).fit(X, y)
+    for kind in (FairClassifier, FairRegressor):
+        with pytest.raises(ValueError, match="seems to have been trained on them.*without FrozenEstimator"):
+            kind(FrozenEstimator(forest)).fit(X, y, d)
+        assert kind(FrozenEstimator(forest), max_gap=0.1).fit(*biased(600, 2)).gap_ <= 0.1
+    # A model that is nearly perfect because the task is easy is no such case.
+    wide = np.random.default_rng(0).normal(size=(5600, 30))
+    easy = LinearRegression().fit(wide[600:], wide[600:].sum(axis=1))
+    assert FairRegressor(FrozenEstimator(easy)).fit(wide[:600], wide[:600].sum(axis=1), d).gap_ <= 0.05
 
 
 def with_text(rows):
@@ -74,8 +190,8 @@ def test_fit_parameters_are_routed_where_that_is_sound(small):
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=GroupKFold(2))
     fitted = FairClassifier(search, strength=0).fit(*small, np.arange(600) > 5, groups=np.arange(600) // 10)
     assert fitted.score(*small[:2]) > 0.78
-    with pytest.raises(TypeError, match="eval_set holds data.*learns the groups"):
-        FairClassifier(Told()).fit(*small, word="go", eval_set=[small[:2]])
+    with pytest.raises(TypeError, match="eval_set must be a pair"):
+        FairClassifier(Told()).fit(*small, word="go", eval_set=small.X)
     with pytest.raises(TypeError, match="unexpected keyword argument 'sensitive_feature'"):
         FairClassifier().fit(*small[:2], sensitive_feature=small.d)
 
@@ -92,7 +208,7 @@ def test_a_rule_that_varies_but_is_no_better_than_a_constant(small):
 
 def test_the_calibration_keeps_its_convergence_to_itself(small, monkeypatch, recwarn):
     monkeypatch.setattr(
-        "hgr_plugins.fairness._posteriors.LogisticRegression", lambda **_: LogisticRegression(max_iter=1)
+        "hgr_plugins.fairness._calibration.LogisticRegression", lambda **_: LogisticRegression(max_iter=1)
     )
     FairClassifier(GaussianNB(), strength=0).fit(*small)
     assert ConvergenceWarning not in [one.category for one in recwarn]

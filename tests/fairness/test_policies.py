@@ -14,7 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from hgr_plugins import FairClassifier, FairnessWarning
+from hgr_plugins import FairClassifier
+from hgr_plugins.exceptions import MissingAttributeWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr, fairness_ratio
 
 COSTS = [[0, 1], [4, 0]]
@@ -92,7 +93,7 @@ def test_any_coding_of_the_labels(small):
     for good, bad in [("approved", "denied"), (1, 2), (True, False)]:
         model = linear(**policy, pos_label=good).fit(X, np.where(y, good, bad), d)
         assert_array_equal(model.predict(X) == good, expected)
-    with pytest.warns(FairnessWarning, match="takes 2 as the favourable one"):
+    with pytest.raises(ValueError, match=r"min_ratio needs pos_label, to say which of \[1, 2\]"):
         linear(min_ratio=0.7).fit(X, 2 - y, d)
 
 
@@ -138,8 +139,10 @@ def test_a_partly_known_attribute(train, population):
     assert model.rates_.rows.sum() == 2000 and model.rates_.group.tolist() == ["f", "m"]
     with pytest.raises(ValueError, match="sensitive_features.* 4000 missing"):
         linear().fit(X, y, partly)
-    with pytest.warns(FairnessWarning, match="not missing at random"):
+    with pytest.warns(MissingAttributeWarning):
         model.fit(X, y, pd.Series(d).mask(X.skill > 1))
+    with pytest.raises(ValueError, match="confidence cannot be given.*not missing at random"):
+        model.at(confidence=0.95)
 
 
 def test_group_probabilities(fitted, train, population):
@@ -147,9 +150,17 @@ def test_group_probabilities(fitted, train, population):
     certain = linear(max_gap=0.05).fit(X, y, group_probabilities=np.eye(2)[d])
     assert_array_equal(certain.predict(X), fitted.predict(X))
     chance = expit(X.skill + 2 * X.proxy - 2.5)
-    with pytest.warns(FairnessWarning, match="understated"):
-        model = linear(max_gap=0.05).fit(X, y, group_probabilities=np.c_[1 - chance, chance])
-    assert difference(model.predict(population.X), population.d) == pytest.approx(0.05, abs=0.025)
+    model = linear(max_gap=0.05).fit(X, y, group_probabilities=np.c_[1 - chance, chance])
+    assert difference(model.predict(population.X), population.d) < 0.05 + 0.025
+
+
+def test_probabilities_from_a_weak_signal_do_not_understate_the_gap(biased, population):
+    X, y, d = biased(30_000, seed=2)
+    chance = expit(2 * (2 * d - 1 + 1.5 * np.random.default_rng(0).normal(size=len(d))) / 1.5**2)
+    model = linear(max_gap=0.1)
+    decided = model.fit_predict(X, y, group_probabilities=np.c_[1 - chance, chance])
+    assert np.polyfit(chance, decided, 1)[0] == pytest.approx(model.gap_) and model.gap_ <= 0.1
+    assert difference(model.predict(population.X), population.d) == pytest.approx(0.1, abs=0.025)
 
 
 def test_each_attribute_by_itself_and_a_least_size(train, population):
@@ -158,8 +169,7 @@ def test_each_attribute_by_itself_and_a_least_size(train, population):
         return pd.DataFrame({"sex": tiny, "old": rows.X.noise + rows.X.skill / 4 > 0})
 
     X, y, _ = population
-    with pytest.warns(FairnessWarning, match="smallest group has 8 row"):
-        crossed = linear(max_gap=0.05).fit(*train[:2], attributes(train))
+    crossed = linear(max_gap=0.05).fit(*train[:2], attributes(train))
     model = crossed.at(intersections=False, min_group_size=0.02)
     decided, groups = pd.Series(model.predict(X)), attributes(population)
     gaps = [np.ptp(decided.groupby(groups[name]).mean().drop("tiny", errors="ignore")) for name in groups]
@@ -183,10 +193,13 @@ def test_a_frozen_model_gets_the_table_as_given_and_is_not_fitted(train, populat
     assert_allclose(model.at(max_gap=1).predict(X), own.predict(X))
 
 
-def test_costs_warn_of_a_frozen_model_that_is_not_calibrated(train):
-    own = LogisticRegression(class_weight={0: 1, 1: 6}).fit(*train[:2])
-    with pytest.warns(FairnessWarning, match="costs need calibrated"):
-        FairClassifier(FrozenEstimator(own), costs=COSTS, max_gap=0.1).fit(*train)
+def test_costs_calibrate_a_frozen_model_that_needs_it(train, population):
+    skewed, right = (LogisticRegression(class_weight={0: 1, 1: one}).fit(*train[:2]) for one in (6, 1))
+    model, expected = (
+        FairClassifier(FrozenEstimator(one), costs=COSTS, max_gap=1).fit(*train) for one in (skewed, right)
+    )
+    assert np.mean(model.predict(population.X) == expected.predict(population.X)) > 0.99
+    assert_allclose(model.class_probabilities(train.X), right.predict_proba(train.X), atol=0.03)
 
 
 @pytest.mark.parametrize(
@@ -221,13 +234,14 @@ def test_bad_rows_and_models(small):
         ({"group_probabilities": even * 1.2}, "must sum to one"),
         ({"group_probabilities": even + [1, -1]}, "no negative entry"),
         ({"group_probabilities": even[:, 0]}, "at least two groups"),
+        ({"group_probabilities": even}, "nearly the same in every row"),
         ({"group_probabilities": even[1:]}, "group_probabilities"),
         ({"group_probabilities": even, "sensitive_features": d}, "not both"),
     ]:
         with pytest.raises(ValueError, match=message):
             linear().fit(X, y, **arguments)
     with pytest.raises(ValueError, match="confidence cannot be given with group_probabilities"):
-        linear(confidence=0.9).fit(X, y, group_probabilities=even)
+        linear(confidence=0.9).fit(X, y, group_probabilities=np.eye(2)[d] * 0.8 + 0.1)
     with pytest.raises(ValueError, match="min_ratio needs pos_label"):
         linear(min_ratio=0.8).fit(X, y + d, d)
     with pytest.raises(ValueError, match="nearest selection_rate is 0.[45]"):
@@ -243,7 +257,9 @@ def test_at_refuses_what_takes_a_new_fit(fitted):
         fitted.at(adjustment_excludes=["proxy"])
 
 
-def test_a_ratio_and_a_rate_for_one_of_three_classes(train, population):
+def test_a_ratio_and_a_rate_for_one_of_three_classes(biased, population):
+    train = biased(20_000)  # which put the ratio within about ±.06
+
     def grades(rows):
         return np.array(["refuse", "refer", "accept"])[rows.y + (rows.X.skill > 1)]
 

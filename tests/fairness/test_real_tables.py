@@ -33,7 +33,7 @@ def test_times_are_quantities_on_the_scale_of_the_rest(small, kind):
     timed = X.assign(skill=TIMES[kind](pd.to_timedelta(days, "D")))
     plain = X.assign(skill=(days - days.mean()) / days.std(ddof=0))
     ours, expected = (
-        FairClassifier(LogisticRegression(), strength=0).fit(one, y, d).predict_proba(one)
+        FairClassifier(LogisticRegression(), strength=0).fit(one, y, d).class_probabilities(one)
         for one in (timed, plain)
     )
     assert_allclose(ours, expected, atol=1e-3)
@@ -87,10 +87,10 @@ def test_binned_groups_are_ordered_rounded_and_counted(small):
     )
 
 
-def test_warnings_name_the_group(small):
+def test_messages_name_the_group(small):
     d = pd.Series(np.where(np.arange(600) < 9, "other", np.where(small.d, "f", "m")), name="sex")
-    with pytest.warns(FairnessWarning, match=r"has 9 row\(s\): sex='other'"):
-        FairClassifier(LogisticRegression()).fit(small.X, small.y, d)
+    with pytest.raises(ValueError, match=r"has 9 row\(s\): sex='other'"):
+        FairClassifier(LogisticRegression(), max_gap=0.2, confidence=0.95).fit(small.X, small.y, d)
     with pytest.warns(FairnessWarning, match="sex='other', at 1"):
         fairness.fairness_gap(small.y * (d != "other"), small.y, sensitive_features=d, criterion="separation")
 
@@ -106,16 +106,17 @@ def test_warnings_name_the_group(small):
         mutual_information,
     ],
 )
-def test_measures_warn_of_an_index_in_another_order(small, call):
-    with pytest.warns(FairnessWarning, match="in another order"):
+def test_measures_refuse_an_index_in_another_order(small, call):
+    with pytest.raises(ValueError, match="in another order"):
         call(pd.Series(small.y), pd.Series(small.d).sample(frac=1, random_state=0))
 
 
-def test_metrics_quote_spellings():
-    with pytest.warns(FairnessWarning, match="1 and '1'"):
-        fairness.fairness_gap([0, 1, 1], [0, 1, 1], sensitive_features=[1, "1", 2])
-    with pytest.warns(FairnessWarning, match="y_true holds 'yes' and 'Yes'"):
-        fairness.fairness_gap(["yes", "Yes", "no"], [0, 1, 1], sensitive_features=[1, 1, 2])
+def test_metrics_merge_spellings():
+    assert fairness.fairness_gap([0, 1, 1], [0, 1, 1], sensitive_features=[1, "1", 2]) == 0.5
+    true, predicted = ["yes", "Yes", "no", "yes ", "yes", "no"], ["YES", "yes", "no", "Yes", "No", "no"]
+    asked = {"sensitive_features": list("aaabbB"), "pos_label": "Yes"}
+    assert fairness.fairness_gap(true, predicted, criterion="equal_opportunity", **asked) == 0.5
+    assert fairness.equal_opportunity_difference(true, predicted, privileged="A", **asked) == 0.5
 
 
 def test_legends_show_names_as_typed(small):

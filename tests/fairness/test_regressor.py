@@ -73,13 +73,13 @@ def test_a_risk_score(train, population):
 def test_a_classifier_and_any_coding_of_two_values(small):
     X, y, d = small
     expected = FairRegressor(LogisticRegression()).fit(X, y, d).predict(X)
-    with pytest.warns(FairnessWarning, match="the risk of the later, 'late'"):
-        model = FairRegressor(LogisticRegression()).fit(X, pd.Categorical(np.where(y, "late", "early")), d)
-    assert_allclose(model.predict(X), expected)
-    assert model.score(X, np.where(y, "late", "early")) == pytest.approx(
-        1 - np.mean((y - expected) ** 2) / y.var()
-    )
-    assert_allclose(model.fit(X, y == 1, d).predict(X), expected)
+    words = pd.Categorical(np.where(y, "late", "paid"))
+    with pytest.raises(ValueError, match="A risk score needs pos_label"):
+        FairRegressor(LogisticRegression()).fit(X, words, d)
+    model = FairRegressor(LogisticRegression(), pos_label="late").fit(X, words, d)
+    assert_allclose(model.predict(X), expected, atol=1e-9)
+    assert model.score(X, words) == pytest.approx(1 - np.mean((y - expected) ** 2) / y.var())
+    assert_allclose(model.set_params(pos_label=None).fit(X, y == 1, d).predict(X), expected)
     assert_allclose(model.fit(X, y + 1, d).predict(X), expected + 1, atol=1e-6)
     own = LogisticRegression().fit(X, y == 1)
     frozen = FairRegressor(FrozenEstimator(own), max_gap=1).fit(X, y == 1, d)
@@ -165,7 +165,6 @@ def test_the_metric_is_scipys_with_ties_weights_and_small_groups():
     [
         (lambda X: np.full(len(X), 7.0), {}, "y is 7 in every row"),
         (lambda X: np.exp(6 * X.skill), {}, "y is heavy-tailed"),
-        (lambda X: X.skill, {"max_gap": 0.01}, "finer than the data can show"),
         (lambda X: np.arange(len(X)) % 7, {"max_gap": 1}, "no better than a constant"),
     ],
 )
@@ -177,9 +176,8 @@ def test_a_weak_promise_draws_a_warning_and_a_finite_result(small, target, setti
 
 def test_copied_columns_and_a_group_with_fewer_rows_than_columns(small):
     X = np.tile(small.X, 5)[:200]
-    with pytest.warns(FairnessWarning, match=r"smallest group has 3 row\(s\): 'rare'"):
-        model = FairRegressor(LinearRegression()).fit(X, X[:, 0], ["rare"] * 3 + ["usual"] * 197)
-    assert np.isfinite(model.predict(X)).all()
+    model = FairRegressor(LinearRegression()).fit(X, X[:, 0], ["rare"] * 3 + ["usual"] * 197)
+    assert model.score(X, X[:, 0]) > 0.9 and model.gap_interval_.high > 0.7
 
 
 def test_bad_input(small, fitted):

@@ -64,6 +64,15 @@ def test_grid_search_with_text_labels(small, scoring):
     assert search.best_score_ > 0.78
 
 
+def test_a_grid_search_survives_a_fold_with_a_rare_class(small):
+    X, y, d = small
+    y = np.where(np.isin(np.arange(600), [0, 1, 400]), 2, y)
+    search = GridSearchCV(
+        FairClassifier(max_gap=0.1), {"costs": [None, "balanced"]}, cv=KFold(2), error_score="raise"
+    )
+    assert search.fit(X, y, sensitive_features=d).best_score_ > 0.65
+
+
 def test_fits_are_repeatable_and_share_no_state(small, biased):
     before = np.random.get_state()[1:3]  # noqa: NPY002
     model = FairClassifier(RandomForestClassifier(5, max_depth=3), max_gap=0.2)

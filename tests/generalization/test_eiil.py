@@ -64,7 +64,7 @@ def test_a_perfect_reference_gives_a_warning_and_a_model(learner):
 def test_labels_as_users_hold_them():
     (X, y), names = cued(300, 0.1), np.array(["yes", "no"])
     clean, model = (EIILClassifier(epochs=2, reference_epochs=5) for _ in range(2))
-    frame = pd.DataFrame(X, index=np.arange(300)[::-1]).add_prefix("x")
+    frame = pd.DataFrame(X, index=np.arange(300) + 1000).add_prefix("x")
     model.fit(frame, pd.Series(names[y], dtype="category"))
     assert_allclose(model.predict_proba(frame), clean.fit(X, y).predict_proba(X)[:, ::-1])
     assert_array_equal(model.environments_, clean.environments_)

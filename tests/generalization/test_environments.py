@@ -46,7 +46,7 @@ def test_the_published_ascent_ends_at_the_same_split():
 def test_every_form_gives_the_errors_of_a_binary_model():
     logits, y = draw(50, 2)
     odds, errors = logits[:, 1] - logits[:, 0], logits.argmax(1) != y
-    words = pd.Series(np.array(["no", "yes"])[y], index=np.arange(50)[::-1], dtype="category")
+    words = pd.Series(np.array(["no", "yes"])[y], index=np.arange(50) + 1000, dtype="category")
     for given in (logits, 1000 * logits, odds, odds[:, None], odds.tolist(), pd.DataFrame(logits)):
         for labels in (y, y + 1, 2 * y - 1, y.astype(bool), y[:, None].astype(float), words):
             assert_array_equal(infer_environments(given, labels), errors)

@@ -35,7 +35,7 @@ def test_spelling_and_index_change_nothing(small):
     X = X.assign(town=np.array(["a", "b", None])[np.arange(600) % 3], noise=X["noise"].where(d == 0))
     model = NeuralFairClassifier(**TINY)
     expected = model.fit(X, y, d).predict_proba(X)
-    held = X.astype({"town": "category"}).set_index(np.arange(600)[::-1])
+    held = X.astype({"town": "category"}).set_index(np.arange(600) + 1000)
     model.fit(held, pd.Series(np.where(y, "accept", "reject")), pd.Categorical(np.where(d, "f", "m")))
     assert_array_equal(model.predict_proba(held)[:, ::-1], expected)
 

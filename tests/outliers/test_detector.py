@@ -121,7 +121,7 @@ def test_the_report_counts_each_groups_alarms(blobs):
 def test_scale_and_spelling_change_nothing(blobs, scale):
     (X, y), names = blobs(200), np.array(["pear", "apple", "fig"])
     clean = quick().fit(X, y)
-    frame = pd.DataFrame(X * scale, index=np.arange(200)[::-1]).add_prefix("x")
+    frame = pd.DataFrame(X * scale, index=np.arange(200) + 1000).add_prefix("x")
     detector = quick().fit(frame, pd.Series(names[y], dtype="category"))
     assert_allclose(detector.score_samples(frame), clean.score_samples(X), atol=1e-3)
     assert_array_equal(detector.classify(frame), names[clean.classify(X)])

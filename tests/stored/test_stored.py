@@ -8,6 +8,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
+from hgr_plugins.exceptions import UnmetBoundWarning
+
 from programs import LEARNERS, PROGRAMS, namespace
 
 FOLDER = Path(__file__).parent
@@ -15,6 +17,21 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 # A bias ahead of batch normalisation has only rounding for a gradient, and Adam scales that up. So these
 # train a little differently on each processor, in version 1 too: by up to 5e-4 in 4 steps, and 2e-3 in 12.
 DRIFTING = {name for name, new in LEARNERS.items() if "layers()" in new}
+# CHANGELOG.md says why a new fit of these differs. The files that they wrote still give what they gave.
+CHANGED = (
+    "FairClassifier",
+    "FairRegressor-small",
+    "FairRegressor-risk",
+    "Selective",
+    "HGROutlierDetector-unl",
+)
+CHANGED += tuple(f"aif360.{api}{name}" for api in ("", "sklearn.") for name in ("HGRInd", "HGRS", "HGREqual"))
+KEPT = ("-unconstrained", "-deployable", "-regression")
+SAME = [
+    name
+    for name, program in PROGRAMS.items()
+    if program.repeatable and (name.endswith(KEPT) or not name.startswith(CHANGED))
+]
 
 
 def stored(name, version="v2"):
@@ -40,7 +57,7 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, versio
         assert_allclose(result, file["expected"], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", [name for name, program in PROGRAMS.items() if program.repeatable])
+@pytest.mark.parametrize("name", SAME)
 def test_a_program_gives_the_same_result(pinned, needs_host, name):
     needs_host(name)
     model = eval(PROGRAMS[name].make, namespace())
@@ -72,3 +89,10 @@ def opened(name):
 print(opened("FairClassifier.pkl"), "torch" in sys.modules, opened("OffsetLearner.pkl"))
 """
     assert python(code, FOLDER / "v1").stdout.split() == ["FairClassifier", "False", "OffsetLearner"]
+
+
+def test_a_stored_model_keeps_its_old_defaults(pinned):
+    model = pickle.loads(stored("FairClassifier-rare-class")["model"])
+    assert (model.costs, model.keep_rows, model.costs_.tolist()) == ("equal", True, [[0, 1], [1, 0]])
+    with pytest.warns(UnmetBoundWarning):
+        assert model.at(criterion="sufficiency", max_gap=0).gap_ > 0

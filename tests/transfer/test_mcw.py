@@ -96,7 +96,7 @@ def test_partial_fits_equal_one_fit(task, shots, method):
     x, y = np.abs(joined(X))[order], y[order]
     model = MCWClassifier(source_sizes=[12, 12, 40], method=method)
     expected = model.fit(x, y).predict_proba(x)
-    model = MCWClassifier(**model.get_params())
+    model = MCWClassifier(**model.get_params() | {"keep_rows": True})
     for rows in np.array_split(np.arange(len(y)), 7):
         model = pickle.loads(pickle.dumps(model.partial_fit(x[rows], y[rows])))
     assert_allclose(model.predict_proba(x), expected, atol=1e-5)
