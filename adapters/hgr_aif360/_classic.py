@@ -1,6 +1,7 @@
 """``FairClassifier`` and the fair networks on AIF360's data sets."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ _POLICY = {*BOUNDS, *OPTIONS} - {"criterion", "pos_label"}
 _DEFAULTS = FairClassifier().get_params()
 
 
-def _about_one_label(settings: dict[str, Any]) -> list[str]:
+def _about_one_label(settings: Mapping[str, Any]) -> list[str]:
     """Name the settings that speak of the favourable label."""
     values = {name: settings.get(name) for name in ("costs", "min_ratio", "selection_rate")}
     return [name for name, value in values.items() if value is not None and not isinstance(value, str)]
@@ -97,7 +98,8 @@ class _HGRTransformer(Transformer):
         sensitive_type : {"categorical", "continuous"}, or a list or dict of them by attribute, optional
             As in ``FairClassifier``, where no groups are listed.
         costs : {"equal", "balanced"} or array-like of shape (2, 2), optional
-            As in ``FairClassifier``. A matrix is ``costs[true][decided]``, with the unfavourable label first, however the data set codes it.
+            As in ``FairClassifier``. A matrix is ``costs[true][decided]``, with the unfavourable label first,
+            however the data set codes it.
         min_ratio, selection_rate, confidence, intersections, min_group_size, missing_attribute
             As in ``FairClassifier``, with the data set's favourable label as ``pos_label``. Without
             ``intersections``, each listed group is compared with all other rows.

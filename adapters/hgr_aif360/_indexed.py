@@ -74,7 +74,7 @@ class AdjustsByProtAttr(TakesProtAttr):
         return super().fit(X, y, sensitive_features, sample_weight, **more)  # type: ignore[misc]
 
     def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:
-        """Fit, with the keywords of ``fit``, and return the out-of-fold predictions, for which ``gap_`` holds."""
+        """Fit as ``fit`` does, and return the out-of-fold predictions, for which ``gap_`` holds."""
         return super().fit_predict(X, y, **arguments)  # type: ignore[misc]
 
     def deployable(self) -> Any:

@@ -50,7 +50,7 @@ def run_all(
         (job for job in work if job not in results), key=lambda job: (job not in ours, not work[job].slow)
     )
     # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
-    encoded = TableEncoder(task.features, native=True, impute=False).transform(task.features)
+    encoded: pd.DataFrame = TableEncoder(task.features, native=True, impute=False).transform(task.features)
     for name, column in encoded.select_dtypes(
         "category"
     ).items():  # AIF360 takes no missing code for a rare one

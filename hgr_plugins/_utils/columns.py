@@ -183,9 +183,9 @@ def check_same_order(**arguments: Any) -> None:
             continue
         if index.isin(labels).all() and labels.isin(index).all():
             raise ValueError(
-                f"{name} has the index labels of {first} in another order, so it is unclear which rows belong "
-                f"together. To match them by label, pass {name}.loc[{first}.index]; to match them by "
-                f"position, pass {name}.to_numpy()."
+                f"{name} has the index labels of {first} in another order, so it is unclear which rows "
+                f"belong together. To match them by label, pass {name}.loc[{first}.index]; to match "
+                f"them by position, pass {name}.to_numpy()."
             )
 
 

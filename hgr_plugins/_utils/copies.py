@@ -40,7 +40,7 @@ def copied_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
 
 
 def attribute_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
-    """Return the columns that have an attribute's name, or recode one. The attributes may be partly missing."""
+    """Return the columns that have an attribute's name, or recode one. Attributes may be missing."""
     named = [name for name in attributes if isinstance(name, str) and name in getattr(X, "columns", ())]
     known = attributes.notna().all(axis=1).to_numpy()
     if not known.all():

@@ -117,7 +117,7 @@ def folds_by_subject(n_folds: int, strata: Any, subjects: Codes | None) -> list[
 
 
 def squared_weights(weights: Floats, subjects: Codes | None, cells: Codes) -> Floats:
-    """Return each row's part of the sum of squared weights, where a subject's rows in one cell count as one."""
+    """Return each row's part of the sum of squared weights. A subject's rows in one cell count as one."""
     if subjects is None:
         return weights**2
     together = joint_codes(subjects, cells)

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from typing import Any
+from typing import Any, cast
 
 
 class SavedWithoutRows:
@@ -18,7 +18,7 @@ class SavedWithoutRows:
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())  # type: ignore[misc]
+        state = dict(cast(Any, super()).__getstate__())
         return state if self.keep_rows else state | self._without_rows()
 
     def __setstate__(self, state: dict[str, Any]) -> None:

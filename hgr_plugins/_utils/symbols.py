@@ -1,10 +1,10 @@
 """Name each distinct row of a table by a number, so that a model can look it up without holding it."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_number
 
 from hgr_plugins._utils.repeats import row_hashes
 
@@ -20,6 +20,6 @@ def symbol_hashes(X: pd.DataFrame) -> np.ndarray:
 
 
 def _spelt(value: Any) -> str:
-    if isinstance(value, Real | np.bool_):
+    if is_number(value):
         return f"number {int(value) if float(value).is_integer() else float(value)}"
     return f"text {value}"

@@ -112,8 +112,8 @@ def read_records(
     subjects = None if repeats.independent else repeats.subjects
     if subjects is not None:
         notes.append(
-            f"The {len(table):,} rows are copies or repeated rows of about {subjects.max() + 1:,} people. The rates "
-            "count every row, and the intervals and tests count each person once."
+            f"The {len(table):,} rows are copies or repeated rows of about {subjects.max() + 1:,} people. "
+            "The rates count every row, and the intervals and tests count each person once."
         )
     return Records(
         table, roles, attributes, categorical, label, decision, score, others, identifiers, notes, subjects

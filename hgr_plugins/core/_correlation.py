@@ -108,7 +108,8 @@ def maximal_correlation(
     random_state : int, RandomState or None, default=0
         Decides the folds.
     x_type, y_type, given_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be codes.
+        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be
+        codes.
     subjects : array-like of shape (n_rows,), optional
         Whose row each is. A subject's rows stay in one fold, and count once as evidence.
 

@@ -24,7 +24,7 @@ def logarithms(probabilities: Floats) -> Floats:
 
 
 def calibrated(calibration: Any, scores: Floats) -> Floats:
-    """Apply a calibration to logarithms. Its ``predict_proba`` would spend most of one row's time on checks."""
+    """Apply a calibration to logarithms. On one row, its ``predict_proba`` would mostly check input."""
     return as_probabilities(_centred(scores) @ calibration.coef_.T + calibration.intercept_)
 
 
@@ -37,7 +37,7 @@ def full_calibration(scores: Floats, y: Codes, weights: Floats) -> LogisticRegre
 
 
 class Scaling(NamedTuple):
-    """One slope for all classes, and a shift for each. The learner's own decisions can be read back from it."""
+    """One slope for all classes, and a shift for each. The shifts give the learner's own trade-off."""
 
     slope: float
     intercept_: Floats

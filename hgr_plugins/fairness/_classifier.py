@@ -18,6 +18,7 @@ from hgr_plugins.fairness._calibration import Scaling, calibrated, logarithms
 from hgr_plugins.fairness._explain import explanation
 from hgr_plugins.fairness._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._frozen import FrozenClasses
+from hgr_plugins.fairness._inputs import Training
 from hgr_plugins.fairness._inspection import states_tradeoff
 from hgr_plugins.fairness._learners import FitParameters
 from hgr_plugins.fairness._measures import MEASURES, gap_interval, list_rates
@@ -37,7 +38,7 @@ from hgr_plugins.fairness._posteriors import (
     plain_fit,
     where_rows_repeat,
 )
-from hgr_plugins.fairness._postprocessor import BasePostProcessor, Training
+from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._stored import upgrade_classifier
 from hgr_plugins.fairness._verdict import checked_rule
 
@@ -47,15 +48,16 @@ _OVERSAMPLED = 1.25  # how many times as often one class must be copied as anoth
 class FairClassifier(BaseFairClassifier, BasePostProcessor):
     """An accurate and useful deterministic rule whose gap between groups is within a bound.
 
-    The base learner estimates P(class | x), and boosting P(group | x), by cross-fitting. The rule is linear in
-    those posteriors, and is chosen on out-of-fold rows. One fit therefore holds every trade-off: see
+    The base learner estimates P(class | x), and boosting P(group | x), by cross-fitting. The rule is linear
+    in those posteriors, and is chosen on out-of-fold rows. One fit therefore holds every trade-off: see
     ``frontier_`` and ``at``. The attribute is not needed at prediction.
 
     Parameters
     ----------
     estimator : classifier, optional
-        Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, and fitted to y only.
-        A ``FrozenEstimator`` is not fitted again, and gets X as you give it; use rows that it has not seen.
+        Any scikit-learn classifier; by default histogram gradient boosting. It is cloned, and fitted to y
+        only. A ``FrozenEstimator`` is not fitted again, and gets X as you give it; use rows that it has not
+        seen.
     criterion : {"independence", "separation", "sufficiency", "equal_opportunity"}, default="independence"
         The gap is the largest difference between two groups in, respectively, a selection rate, a selection
         rate within a true class, a true-class rate within a decision, or the true positive rate.
@@ -73,9 +75,9 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         1 or True beside 0, −1 or False.
     costs : {"equal", "balanced"} or array-like of shape (n_classes, n_classes), optional
         The rule has the least expected cost within the bound: plain accuracy, balanced accuracy, or
-        ``costs[true][decided]`` in the order of ``classes_``. By default, it is the most accurate of the rules
-        that keep over two thirds of the best lead in balanced accuracy within the bound. A learner that is
-        frozen, or has class weights or a threshold, keeps its own trade-off instead.
+        ``costs[true][decided]`` in the order of ``classes_``. By default, it is the most accurate of the
+        rules that keep over two thirds of the best lead in balanced accuracy within the bound. A learner that
+        is frozen, or has class weights or a threshold, keeps its own trade-off instead.
     selection_rate : float, optional
         The share of all rows that are to get ``pos_label``.
     confidence : float, optional
@@ -92,7 +94,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     random_state : int, RandomState or None, default=0
         Decides the folds, and seeds a base learner that has no seed.
     sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be codes.
+        Overrides the guess: more than 20 distinct numbers are continuous, unless the data shows them to be
+        codes.
     n_bins : int, default=5
         A continuous attribute is cut at its quantiles into this many groups.
     n_folds : int, optional
@@ -117,8 +120,9 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     frontier_ : DataFrame
         A row for each of some twenty values of the bound (or ``strength``), measured on out-of-fold rows:
         ``gap`` and ``accuracy``, their 95% intervals (``_low``, ``_high``), ``hgr``, the criterion's maximal
-        correlation, ``balanced_accuracy``, and the ``recall`` of ``pos_label``, or else of 1 or the rarest class.
-        Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty with only one group.
+        correlation, ``balanced_accuracy``, and the ``recall`` of ``pos_label``, or else of 1 or the rarest
+        class. Where asked for, also ``ratio``, ``cost`` and ``selection_rate``. It is empty with only one
+        group.
     rates_ : DataFrame
         Each group's rows, whether it is ``bounded``, the ``bound`` that it got, and its out-of-fold rates of
         ``pos_label``, which by default is the last class.
@@ -348,6 +352,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             policy.criterion.given is not None,
         )
         given = scaling = fitted = None
+        weights: Floats | None  # the learner's own trade-off
         if self._frozen:
             given = self._frozen.probabilities(training.as_given)[training.positions]
             refuse_memorised_rows(training.X, np.eye(cohort.n_classes)[cohort.y], given)

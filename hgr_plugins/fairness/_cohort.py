@@ -92,7 +92,11 @@ class Cohort:
 
     @property
     def known(self) -> np.ndarray:
-        return np.ones(len(self.y), dtype=bool) if self.shares is None else self.shares.any(axis=1)
+        return (
+            np.ones(len(self.y), dtype=bool)
+            if self.shares is None
+            else np.count_nonzero(self.shares, axis=1) > 0
+        )
 
     @property
     def grouping(self) -> Grouping:
@@ -133,7 +137,7 @@ class Cohort:
         return table, table if self.counts_rows else self.table(decisions, 2)
 
     def without_negatives(self, tables: Floats) -> Floats:
-        """Raise to zero the counts that unmixing makes negative, and keep each group's count of each decision."""
+        """Raise to zero the counts that unmixing makes negative. Each group's total of a decision stays."""
         if self.unmixing is None:
             return tables
         clipped, totals = tables.clip(min=0), tables.sum(axis=-2, keepdims=True).clip(min=0)

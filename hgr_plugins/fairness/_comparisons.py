@@ -133,7 +133,7 @@ class Comparison:
         )
 
     def large_spread(self, table: Floats, squares: Floats) -> float:
-        """Return the spread between the groups that hold the stated bound, or where no two do, between all."""
+        """Return the spread between the groups that hold the stated bound, or between all if no two do."""
         spreads = []
         for view, allowed in self.allowances(table, squares):
             is_large = (allowed == 0) & (group_rates(view, self.criterion)[1] > 0)

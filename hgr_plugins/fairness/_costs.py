@@ -16,7 +16,7 @@ _MOST_STEPS = 4  # enough for an outcome of 0.4%
 
 
 def read_costs(costs: Any, labels: np.ndarray, shares: Floats) -> Floats:
-    """Return the table in the order of ``labels``, whose ``shares`` these are. The user's is in sorted order."""
+    """Return the table in the order of ``labels`` and their ``shares``. The user's is in sorted order."""
     size = len(labels)
     if isinstance(costs, str):
         is_equal = check_choice(costs, "costs, unless it is a matrix,", NAMED_COSTS) == "equal"
@@ -42,7 +42,7 @@ def costs_of_weights(weights: Floats) -> Floats:
 
 
 def balanced_weights(shares: Floats, rows: np.ndarray) -> Floats:
-    """Return the weights that make the classes count equally. One of very few rows counts as the commonest."""
+    """Return the weights that make the classes count equally. A tiny class gets the least weight."""
     return 1 / np.where(rows >= _FEWEST_ROWS, shares, shares.max())
 
 
@@ -57,7 +57,8 @@ def steps_between(first: Floats, last: Floats) -> Floats:
 def stake(costs: Floats) -> float:
     """Return how much gain rides on a row near the threshold, where equal costs give 1.
 
-    With two classes that is 4t(1 − t) for the threshold t: the errors' harmonic mean cost over their mean cost.
+    With two classes that is 4t(1 − t) for the threshold t: the errors' harmonic mean cost over their mean
+    cost.
     """
     regrets = _regrets(costs)
     return float(1 / np.mean(1 / regrets[regrets > 0]) / np.mean(regrets[regrets > 0]))

@@ -21,7 +21,10 @@ class ComparedGroups:
         subjects: Codes | None = None,
         widens: bool = False,
     ) -> None:
-        """``shares`` says how much each row counts in each crossed group. If it ``widens``, small ones get more room."""
+        """``shares`` says how much each row counts in each crossed group.
+
+        With ``widens``, small groups get wider bounds.
+        """
         members = np.hstack([part.members[:, part.bounded] for part in parts])
         families = np.repeat(np.arange(len(parts)), [part.bounded.sum() for part in parts])
         present = weights @ shares @ members > 0
@@ -36,7 +39,7 @@ class ComparedGroups:
         self.variances, self.widens = (by_subject**2).sum(axis=0), widens
 
     def allowances(self, pooled: Floats) -> Floats:
-        """Return by how much each group's share may miss the bound, where these shares of all rows lie below."""
+        """Return by how much each group may miss the bound, at these quantiles of all the scores."""
         allowed = np.zeros((len(self.families), len(pooled)))
         for family in np.unique(self.families) if self.widens else ():
             members = self.families == family
@@ -93,7 +96,10 @@ class Distributions:
         return float(self.spreads.max())
 
     def distances(self) -> tuple[float, float]:
-        """Return that between the groups that hold the stated bound, or where no two do all; and between all."""
+        """Return the distance between the groups that hold the stated bound, and that between all groups.
+
+        If no two groups hold the stated bound, both are the latter.
+        """
         is_large, families = ~self.allowed.any(axis=1), self.groups.families
         left_out = ~is_large & (np.bincount(families, is_large)[families] > 1)
         large, every = (

@@ -95,7 +95,7 @@ class LearnerEncoder:
         )
         self.forbidden = "|".join(_FORBIDDEN[one] for one in sorted(libraries & _FORBIDDEN.keys()))
         self.keeps_integers = "catboost" in libraries  # it refuses fractions as categories
-        self.table = TableEncoder(
+        self.table: Any = TableEncoder(
             X, native=self.one_each, impute=not _takes_missing(learner), subjects=subjects
         )
         if self.one_each and self.table.imputer is not None:
@@ -115,14 +115,16 @@ class LearnerEncoder:
             frame.isetitem(
                 position, pd.Categorical.from_codes(codes, range(count)) if self.as_categories else codes
             )
-        for position in np.flatnonzero([self.keeps_integers and dtype.kind in "biu" for dtype in X.dtypes]):
+        for position in np.flatnonzero(
+            [self.keeps_integers and dtype.kind in "biu" for dtype in X.dtypes]
+        ).tolist():
             frame.isetitem(position, np.nan_to_num(values[:, position], nan=-1).astype(int))
         return frame
 
     def _indicator_columns(self, labels: pd.Index) -> tuple[Codes, list[str]]:
-        """Return the order that puts the encoded columns in the user's order, and their names in that order."""
+        """Return the positions that put the encoded columns in the user's order, and their names."""
         table, numbers = self.table, np.flatnonzero(~self.table.is_category)
-        columns = [(position, str(labels[position])) for position in numbers]
+        columns = [(position, str(labels[position])) for position in numbers.tolist()]
         if table.imputer is not None:
             missing = numbers[table.imputer.indicator_.features_]
             columns += [(len(labels), f"{labels[position]} is missing") for position in missing]

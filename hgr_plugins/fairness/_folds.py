@@ -32,7 +32,8 @@ def held_out_masks(cohort: Cohort, n_folds: int, random: np.random.RandomState) 
     subjects = np.arange(len(cohort.y)) if cohort.subjects is None else cohort.subjects
     _, first, subjects = np.unique(subjects, return_index=True, return_inverse=True)
     n_subjects, known = len(first), cohort.known
-    # Deal each cell's subjects round the folds, so that even a cell with fewer of them than folds is spread out.
+    # Deal each cell's subjects round the folds, so that even a cell with fewer of them than folds is spread
+    # out.
     cells = np.where(known, cohort.cells, -1)[first]
     shuffled = random.permutation(n_subjects)
     order = shuffled[np.argsort(cells[shuffled], kind="stable")]

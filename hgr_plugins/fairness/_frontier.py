@@ -55,7 +55,9 @@ class Frontier:
     # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
     # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
     deployed: Floats | None = None
-    saved: tuple[Floats, Counts] | None = None  # in place of the rows: some rules, and their counts stacked
+    saved: tuple[Floats, list[Any]] | None = (
+        None  # in place of the rows: some rules, and their counts stacked
+    )
     quick = verbose = False
     monotone = by_class = False  # as in ``Search``
     missing_at_random = True
@@ -88,14 +90,11 @@ class Frontier:
             return self
         rules = [unconstrained_rule(self.cohort, self.policy), self.matrix()]
         if self.policy.strength is None:
-            rules += [
-                *self._candidates.rules,
-                *[self._candidates.default] * (self._candidates.default is not None),
-            ]
+            rules += [one for one in (*self._candidates.rules, self._candidates.default) if one is not None]
         else:
             rules += map(self.matrix, _STRENGTHS)
         other = copy.copy(self)
-        other.saved = np.array(rules), Counts._make(map(np.array, zip(*map(self.counts, rules), strict=True)))
+        other.saved = np.array(rules), [np.array(part) for part in zip(*map(self.counts, rules), strict=True)]
         other.posteriors, other.deployed, other.cohort = (
             self.posteriors[:0].copy(),
             None,

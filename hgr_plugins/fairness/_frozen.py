@@ -76,7 +76,7 @@ class FrozenClasses:
 
 
 def refuse_frozen_parts(learner: BaseEstimator) -> None:
-    """A frozen classifier inside a learner would get encoded folds, and not the table that it was fitted on."""
+    """A frozen classifier inside a learner would get encoded folds, not the table that it knows."""
     for key, part in learner.get_params().items():
         if isinstance(part, FrozenEstimator) and is_classifier(part):
             raise ValueError(

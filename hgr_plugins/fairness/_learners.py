@@ -132,7 +132,8 @@ class FitParameters(NamedTuple):
         for key, value in given.items():
             if learner is None:
                 raise TypeError(
-                    f"fit() got an unexpected keyword argument {key!r}, and has no estimator to train with it."
+                    f"fit() got an unexpected keyword argument {key!r}, and has no estimator to "
+                    "train with it."
                 )
             if (name := key.rpartition("__")[2]) in _BY_ROW:
                 check_lengths(X=range(n_rows), **{key: value})

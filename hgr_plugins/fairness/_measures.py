@@ -31,7 +31,7 @@ class Counts(NamedTuple):
 
 
 def gap_interval(counts: Counts, cohort: Cohort, policy: Policy) -> tuple[float, float, float]:
-    """Return the gap between the groups that hold the stated bound, and an interval that also covers the rest."""
+    """Return the gap between the groups that hold the stated bound, and an interval that covers all."""
     comparison = policy.comparison(cohort)
     gap = comparison.large_spread(counts.table, counts.squares)
     low, high, _ = comparison.uncertainty(counts.table, counts.squares, LEVEL)
@@ -65,7 +65,7 @@ def measure(counts: Counts, cohort: Cohort, policy: Policy) -> dict[str, float]:
     recalls = outcomes.diagonal() / np.where(shares > 0, shares, np.inf)
     positive = policy.positive
     if positive is None:
-        positive = cohort.labels.argmax() if is_zero_or_one(cohort.labels.tolist()) else shares.argmin()
+        positive = int(cohort.labels.argmax() if is_zero_or_one(cohort.labels.tolist()) else shares.argmin())
     return measures | {"balanced_accuracy": recalls[shares > 0].mean(), "recall": recalls[positive]}
 
 

@@ -16,8 +16,8 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._encoders import default_encoder
 from hgr_plugins.fairness._learners import default_learner
 
-# Shares of the variance of y that a model leaves unexplained. On its own rows a random forest leaves a seventh
-# of what it does on new ones.
+# Shares of the variance of y that a model leaves unexplained. On its own rows a random forest leaves a
+# seventh of what it does on new ones.
 _NEARLY_PERFECT, _TIMES, _MARGIN = 0.2, 3, 0.15
 _FEWEST_ROWS, _MOST_ROWS = 200, 10_000  # fewer teach our own learners too little for a comparison
 
@@ -51,7 +51,7 @@ def refuse_memorised_rows(X: Any, y: Floats, predicted: Floats) -> None:
             return
     raise ValueError(
         f"The frozen estimator explains {1 - own / variance:.0%} of the variance of y on these rows, and a "
-        f"cross-fitted learner {max(1 - ours / variance, 0):.0%}. It seems to have been trained on them, and then "
-        "no gap or accuracy counted here would hold on new rows. Pass rows that it has not seen, or pass "
-        "estimator without FrozenEstimator, to have it cross-fitted."
+        f"cross-fitted learner {max(1 - ours / variance, 0):.0%}. It seems to have been trained on them, "
+        "and then no gap or accuracy counted here would hold on new rows. Pass rows that it has not seen, or "
+        "pass estimator without FrozenEstimator, to have it cross-fitted."
     )

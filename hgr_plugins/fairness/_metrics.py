@@ -172,7 +172,8 @@ def fairness_gap_interval(
     """Return an interval ``(low, high)`` for the population's ``fairness_gap``, from held-out rows.
 
     Each difference between two groups' rates gets a normal interval, widened by Bonferroni's rule so that all
-    hold at once. The ends are the largest of their ends. The rows of one of the ``subjects`` count once as evidence.
+    hold at once. The ends are the largest of their ends. The rows of one of the ``subjects`` count once as
+    evidence.
 
     Parameters
     ----------
@@ -217,8 +218,8 @@ def fairness_hgr(
 
     A conditional form is the largest correlation at any one value of the condition. For classes and groups
     the value is that of their table. If ``y_pred`` holds scores, or anything else is continuous, it is the
-    held-out estimate of ``maximal_correlation``, which takes ``subjects`` but no weights. Equal opportunity takes only the
-    rows whose class is ``pos_label``.
+    held-out estimate of ``maximal_correlation``, which takes ``subjects`` but no weights. Equal opportunity
+    takes only the rows whose class is ``pos_label``.
 
     Parameters
     ----------

@@ -258,8 +258,8 @@ class Fitting:
     def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
         """Return the same for a user's learner, which may be one fit on all rows.
 
-        That gives a ``DecidingModel``'s own decisions. And the mean of noisy models, such as deep trees, is so
-        unlike each of them that a rule chosen on their scores would have another gap in use.
+        That gives a ``DecidingModel``'s own decisions. And the mean of noisy models, such as deep trees, is
+        so unlike each of them that a rule chosen on their scores would have another gap in use.
         """
         models, scores = next(self._fits([(kind, target, X)]))
         if len(models) == 1 or not (kind.deciding or _are_unsteady(models, X)):

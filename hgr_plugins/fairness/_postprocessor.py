@@ -2,74 +2,46 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
-from pandas.api.types import is_list_like
-from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._utils.blanks import Blanks, blanked, column_labels, filler
 from hgr_plugins._utils.columns import check_same_order
 from hgr_plugins._utils.repeats import Repeats
 from hgr_plugins._utils.sample import Sample, read_fit
 from hgr_plugins._utils.saving import SavedWithoutRows, fill_in_defaults
 from hgr_plugins._utils.settings import check_choice, check_count, check_flag
-from hgr_plugins._utils.tables import TableEncoder, as_table
-from hgr_plugins._utils.types import Codes
-from hgr_plugins.fairness._base import BaseFairEstimator
+from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._encoders import (
-    default_encoder,
-    learner_encoder,
-    reads_raw_tables,
     reads_words,
-    takes_sparse,
 )
 from hgr_plugins.fairness._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._frozen import refuse_frozen_parts
-from hgr_plugins.fairness._inspection import is_estimator, monotone_columns, parts_with_rows
-from hgr_plugins.fairness._learners import FitParameters
+from hgr_plugins.fairness._inputs import EncodesForLearners, Training
+from hgr_plugins.fairness._inspection import is_estimator, parts_with_rows
 from hgr_plugins.fairness._posteriors import Fitting, Predictor
 
 _Self = TypeVar("_Self", bound="BasePostProcessor")
 MISSING_ATTRIBUTE = ("raise", "infer")
 
 
-class Training(NamedTuple):
-    """The rows of one fit, without copies."""
-
-    X: Any  # clean, but not yet encoded
-    y: pd.Series
-    cohort: Cohort
-    positions: Codes  # of these rows among those that the user gave
-    times: Codes  # how often each was given
-    as_given: Any  # all of X, for a frozen model
-    random: np.random.RandomState
-    every_row: bool  # whether each row must be held out from some fit
-
-
-class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
+class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
     """A fit leaves ``_model``, which predicts, and ``_frontier``, which holds the out-of-fold rows."""
 
     __metadata_request__fit = {"sensitive_features": True, "group_probabilities": True, "subjects": True}
-    estimator: Any
     random_state: Any
     n_bins: int
     n_folds: int | None
     n_jobs: int | None
-    encode: bool | str
     missing_attribute: str
-    adjustment_excludes: Any
     verbose: bool
     _model: Any
     _frontier: Any
-    _frozen: Any
     _is_deployable = False
 
     def fit(
@@ -134,12 +106,12 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
     def _fit_out_of_fold(
         self, arguments: tuple[Any, ...], of_rows: Callable[[], Any], of_others: Callable[[Any], Any]
     ) -> Any:
-        """Fit, and return what ``of_rows`` gives for the rows of the fit, and ``of_others`` for the rest of X."""
+        """Fit, and return ``of_rows()`` for the rows of the fit, and ``of_others(X)`` for the rest."""
         if self.n_folds == 1:
             raise ValueError(
                 "fit_predict must hold out every row, and n_folds=1 does not. Pass n_folds=2 or more."
             )
-        kept, repeats = self._fit(*arguments, every_row=True)
+        kept, repeats = self._fit(True, *arguments)
         if kept.all():
             return of_rows()[repeats.places]
         predicted = of_others(arguments[0])  # no model has seen a row of zero weight
@@ -149,8 +121,8 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
     def deployable(self: _Self) -> _Self:
         """Return a small copy that predicts the same, and holds nothing of the training rows.
 
-        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly. A learner
-        that itself stores rows, as nearest neighbours and kernel methods do, is refused.
+        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly. A
+        learner that itself stores rows, as nearest neighbours and kernel methods do, is refused.
         """
         check_is_fitted(self, "groups_")
         small = copy.copy(self)
@@ -162,8 +134,8 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
         kinds = [name for one in (*of_target, *of_group) for name in parts_with_rows(one.fitted, one.n_rows)]
         if kinds := kinds + (parts_with_rows(self.estimator) if self._frozen else []):
             raise ValueError(
-                f"estimator holds training rows in its fitted {kinds[0]}, so no copy of this model is free of "
-                "them. Use a learner that stores none, such as boosting or a linear model."
+                f"estimator holds training rows in its fitted {kinds[0]}, so no copy of this model is "
+                "free of them. Use a learner that stores none, such as boosting or a linear model."
             )
         small._encoder, small._group_encoder = (
             _pack(self._encoder, of_target),
@@ -193,6 +165,7 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
 
     def _fit(
         self,
+        every_row: bool,
         X: Any,
         y: Any,
         attribute: Any,
@@ -200,9 +173,8 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
         subjects: Any,
         probabilities: Any,
         fit_params: dict[str, Any],
-        every_row: bool,
     ) -> tuple[np.ndarray, Repeats]:
-        """Fit. Return which rows have positive weight, and which of those repeat."""
+        """Fit, holding out ``every_row`` or not. Return which rows have weight, and which of those repeat."""
         self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
         self._check_settings()
         sample = self._read_sample(X, y, attribute, sample_weight, subjects, probabilities)
@@ -274,107 +246,10 @@ class BasePostProcessor(SavedWithoutRows, BaseFairEstimator):
         if is_classifier(self) and self._learner() is not None:
             refuse_frozen_parts(self.estimator)
 
-    def _is_frozen(self) -> bool:
-        return isinstance(self.estimator, FrozenEstimator)
-
-    def _learner(self) -> Any:
-        """Return what there is to train. None stands for the default learner."""
-        return None if self._is_frozen() else self.estimator
-
-    def _as_table(self, X: Any) -> Any:
-        learner = self._learner()
-        return as_table(X, keep_sparse=self._is_frozen() or (learner is not None and takes_sparse(learner)))
-
-    def _fit_encoder(
-        self, training: Training, fit_params: dict[str, Any], n_given: int
-    ) -> tuple[Any, FitParameters]:
-        """Make the encoder of the learner of y. Return X and the fit parameters as that learner gets them."""
-        learner, X, subjects = self._learner(), training.X, training.cohort.subjects
-        self._blanks: Blanks = {position: filler(X, position) for position in self._excluded_positions(X)}
-        self._encoder: Any = None
-        if self.estimator is None:
-            self._encoder = default_encoder(X, subjects)
-        elif learner is not None and isinstance(X, pd.DataFrame):
-            encodes = not reads_raw_tables(learner) if self.encode == "auto" else self.encode
-            self._encoder = learner_encoder(learner, X, subjects, fit_params) if encodes else None
-        self._group_encoder = self._encoder
-
-        def encode(rows: Any) -> Any:
-            table = self._as_table(rows)
-            unnamed = isinstance(table, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex)
-            return self._target_inputs(
-                self._cleaner.transform(table.set_axis(X.columns, axis=1) if unnamed else table)
-            )
-
-        return self._target_inputs(X), FitParameters.read(
-            learner, fit_params, training.positions, n_given, encode
-        )
-
-    def _fit_group_encoder(self, training: Training, fitted: Any) -> bool:
-        """Make the encoder of the learner of the groups. Tell whether the ``fitted`` learner of y is monotone.
-
-        The groups' models may not read its monotone columns, or the adjustment could reverse their effect.
-        """
-        X = training.X
-        if self._is_frozen():
-            monotone = self._frozen_monotone_columns(training)
-        else:
-            monotone = [] if self.estimator is None else monotone_columns(fitted, X, self._target_inputs)
-        self._blanks |= {position: filler(X, position) for position in monotone}
-        if self.estimator is not None or self._blanks:
-            self._group_encoder = default_encoder(blanked(X, self._blanks), training.cohort.subjects)
-        return bool(monotone)
-
-    def _frozen_monotone_columns(self, training: Training) -> list[int]:
-        """A frozen model gets X as it was given, which may have more columns than ours."""
-        given = as_table(training.as_given, keep_sparse=True)
-        is_frame = hasattr(training.as_given, "columns")
-        positions = monotone_columns(
-            self.estimator, given, lambda X: X if is_frame or sparse.issparse(X) else X.to_numpy()
-        )
-        return self._own_positions(given, positions)
-
-    def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
-        """Turn positions in X as it was given into those in the table that the fit reads."""
-        return positions
-
-    def _excluded(self) -> list[Any]:
-        names = self.adjustment_excludes
-        return [] if names is None else list(names) if is_list_like(names) else [names]
-
-    def _excluded_positions(self, X: Any) -> list[int]:
-        labels, names = column_labels(X), self._excluded()
-        if unknown := [name for name in names if name not in labels or isinstance(name, bool | np.bool_)]:
-            raise ValueError(
-                f"adjustment_excludes names {unknown}, but the columns of X are {labels!r:.300}."
-            )
-        positions = [position for position, label in enumerate(labels) if label in names]
-        if len(positions) == len(labels):
-            raise ValueError(
-                "adjustment_excludes names every column of X, which leaves nothing to adjust by."
-            )
-        return positions
-
-    def _inputs(self, X: Any) -> tuple[Any, Any]:
-        """Return the table as the models of the target read it, and as those of the group do."""
-        rows = None if self._frozen else self._target_inputs(X)
-        shared = rows is not None and not self._blanks and self._group_encoder is self._encoder
-        return rows, rows if shared else self._group_inputs(X)
-
-    def _target_inputs(self, X: Any) -> Any:
-        return _encoded(self._encoder, X)
-
-    def _group_inputs(self, X: Any) -> Any:
-        return _encoded(self._group_encoder, blanked(X, self._blanks))
-
     def _fitting(self, training: Training) -> Fitting:
         n_folds = self.n_folds or default_folds(training.cohort, self._is_frozen(), training.every_row)
         masks = held_out_masks(training.cohort, n_folds, training.random)
         return Fitting(training.cohort.weights, masks, training.random, self.n_jobs, self.verbose)
-
-
-def _encoded(encoder: Any, X: Any) -> Any:
-    return X if encoder is None else encoder.transform(X if isinstance(X, pd.DataFrame) else as_table(X))
 
 
 def _pack(encoder: Any, models: list[Predictor]) -> Any:

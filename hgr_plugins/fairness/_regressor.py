@@ -20,11 +20,12 @@ from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._comparisons import Partition, partitions
 from hgr_plugins.fairness._folds import held_out_masks
+from hgr_plugins.fairness._inputs import Training
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._memorised import refuse_memorised_rows
 from hgr_plugins.fairness._policy import check_gap
 from hgr_plugins.fairness._posteriors import Fitting, Posteriors, Predictor, fit_groups, where_rows_repeat
-from hgr_plugins.fairness._postprocessor import BasePostProcessor, Training
+from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 from hgr_plugins.fairness._scores import FrozenScores, Regression, Response
 from hgr_plugins.fairness._stored import upgrade_regressor

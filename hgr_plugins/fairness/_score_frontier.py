@@ -119,7 +119,8 @@ class ScoreFrontier:
         if pooled > _NOTABLE_POOL:
             extent = "partly " if np.ptp(moved) else ""
             warn(
-                f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value. {remedy}",
+                f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value. "
+                + remedy,
                 ConstantModelWarning,
             )
         elif np.ptp(y):

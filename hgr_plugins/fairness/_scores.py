@@ -92,7 +92,8 @@ class Response(NamedTuple):
         if len(self.levels) > 2 and len(shares) >= _ENOUGH_FOR_A_TAIL and (held := shares[-few:].sum()) > 0.5:
             warn(
                 f"y is heavy-tailed: {few} row(s) hold {held:.0%} of its variance. They decide the squared "
-                "error, and the groups' mean predictions can differ widely within max_gap. Fit its logarithm.",
+                "error, and the groups' mean predictions can differ widely within max_gap. Fit its "
+                "logarithm.",
                 UnsuitableDataWarning,
             )
         return None

@@ -180,8 +180,11 @@ class Search:
                 continue
             sweep = Sweep(scores, moved, self.weights)
             outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(self.coarse))
+            bonus = np.zeros(len(outcomes.ties))
             if free_ties is None:
-                free_ties = outcomes.ties[np.abs(outcomes.shifts).sum(axis=1).argmin()]
+                free_ties = outcomes.ties[unmoved := np.abs(outcomes.shifts).sum(axis=1).argmin()]
+                # Of the rules that decide alike on these rows, the learner's own is the one to keep.
+                bonus[unmoved] = 1e-10 * (policy.objective == "learner")
             # A coarse table is counted as it will be predicted, so noise decides none of its ties.
             charge = unit * _TIE_COST * (not self.coarse) * np.maximum(outcomes.ties - free_ties, 0)
             tables = sweep.tables(outcomes, cohort)
@@ -193,7 +196,7 @@ class Search:
             tried = (
                 unit * outcomes.shifts,
                 gaps,
-                sweep.expected(outcomes, self.gains) - charge,
+                sweep.expected(outcomes, self.gains) - charge + bonus,
                 sweep.expected(outcomes, self.recalls) - chance,
                 np.max(shortfalls, axis=0) <= 1 - FOUR_FIFTHS + 1e-12,
             )

@@ -34,7 +34,8 @@ def best_rules(gaps: Floats, gains: Floats, leads: Floats, floor: Floor | None) 
         np.full(len(order), -np.inf) if floor is None else floor.below(np.maximum.accumulate(leads[order]))
     )
     chosen: list[int] = []
-    bounds, heap = [], []
+    heap: list[tuple[float, int, int]] = []
+    bounds = []
     for rank, (place, least) in enumerate(zip(order.tolist(), floors.tolist(), strict=True)):
         heapq.heappush(heap, (-round(float(gains[place]), 12), rank, place))
         while leads[heap[0][2]] < least:  # the floor only rises, so a rule that is below it stays there

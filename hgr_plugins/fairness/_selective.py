@@ -277,7 +277,7 @@ class SelectiveClassifier(ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, 
         if isinstance(cv, Integral):
             is_table = isinstance(X, pd.DataFrame) or (isinstance(X, np.ndarray) and X.ndim == 2)
             repeats = find_repeats(pd.DataFrame(X), sample.y, subjects=sample.subjects) if is_table else None
-            cv = folds_by_subject(cv, y, sample.subjects if repeats is None else repeats.subjects) or cv
+            cv = folds_by_subject(int(cv), y, sample.subjects if repeats is None else repeats.subjects) or cv
         with expecting(FairnessWarning):  # whatever the folds have to say, the fit to all rows has said
             proba = cross_val_predict(self.estimator, X, y, cv=cv, method="predict_proba", params=given)
         self.estimator_, self.classes_ = fitted, fitted.classes_

@@ -38,7 +38,7 @@ def upgrade_regressor(model: Any) -> None:
 
 def upgrade_discrete(model: Any) -> None:
     if "_levels" in vars(model):
-        levels = [np.append(one.to_numpy(object), None) for one in vars(model).pop("_levels")]
+        levels = [np.array([*one, None], dtype=object) for one in vars(model).pop("_levels")]
         rows = {at: values[model._symbols.get_level_values(at)] for at, values in enumerate(levels)}
         model._symbols, model._is_common = (
             pd.Index(symbol_hashes(pd.DataFrame(rows))),

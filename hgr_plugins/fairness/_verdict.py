@@ -24,9 +24,9 @@ def checked_rule(frontier: Frontier) -> Floats:
     policy = frontier.policy
     if policy.confidence and not frontier.missing_at_random:
         raise ValueError(
-            "confidence cannot be given, because sensitive_features is not missing at random: the rows without "
-            "it differ from the rest, so no bound can be shown for everyone. Fit on the rows where it is "
-            "known, for a bound on people like them, or leave confidence out."
+            "confidence cannot be given, because sensitive_features is not missing at random: the rows "
+            "without it differ from the rest, so no bound can be shown for everyone. Fit on the rows where "
+            "it is known, for a bound on people like them, or leave confidence out."
         )
     if not frontier.is_met:
         if not policy.gives_nearest:
@@ -129,7 +129,7 @@ def _why_not(frontier: Frontier) -> str:
         cause = f"These rows cannot show {policy.described()} for any rule that is not nearly constant. "
         cause += _rows_needed(frontier, plain)
     if policy.is_default and frontier.tightest <= DEFAULT_MAX_GAP:
-        return f"{cause} The default bound also keeps four fifths; pass max_gap={DEFAULT_MAX_GAP} for the gap alone."
+        return f"{cause} The default bound also keeps four fifths, and max_gap={DEFAULT_MAX_GAP} does not."
     if frontier.tightest < 1:
         nearest = as_spread(name, np.ceil(frontier.tightest * 1000) / 1000)
         return f"{cause} The nearest request that can be met is {name}={nearest:g}."

@@ -196,7 +196,8 @@ class _FairNetwork(BaseNetwork):
         """Cross-validate a clone at each strength, and return the frontier for ``FrontierDisplay``.
 
         A classifier's has ``accuracy``, ``gap`` with its 95% interval, and ``hgr``; a regressor's has ``mse``
-        and ``hgr``. All are measured on out-of-fold rows, and the rows of one of the ``subjects`` stay in one fold.
+        and ``hgr``. All are measured on out-of-fold rows, and the rows of one of the ``subjects`` stay in one
+        fold.
         """
         return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed(), subjects)
 

@@ -88,7 +88,8 @@ def find_shortcut(
     Parameters
     ----------
     X : array-like of shape (rows, features)
-        Finite numbers, such as a pretrained network's features. Copies and near-copies count once as evidence.
+        Finite numbers, such as a pretrained network's features. Copies and near-copies count once as
+        evidence.
     y : array-like of shape (rows,)
         The classes.
     domains : array-like of shape (rows,) or (rows, columns)

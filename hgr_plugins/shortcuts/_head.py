@@ -55,10 +55,8 @@ def fit_head(
     design[:, :-1] = x @ axes
     rows = [part[kept] for part in (design, y, cues, table[domains, cues] * cues.any(), weights)]
     order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
-    ridge, sharpness, gain, loss = _tune(
-        *(part[order] for part in rows),
-        np.arange(len(order)) if subjects is None else joint_codes(subjects[kept][order]),
-    )
+    people = np.arange(len(order)) if subjects is None else joint_codes(subjects[kept][order])
+    ridge, sharpness, gain, loss = _tune(people, *(part[order] for part in rows))
     coef = sharpness * _Likelihood(*rows).solve(ridge, 1e-6)
     return LinearHead(axes @ coef[:-1], coef[-1], gain, loss / len(order))
 
@@ -97,7 +95,7 @@ class _Likelihood:
 
 
 def _tune(
-    x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats, subjects: Codes
+    subjects: Codes, x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats
 ) -> tuple[float, ...]:
     """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows come by group."""
     folds = [subjects % _FOLDS == fold for fold in range(min(_FOLDS, subjects.max() + 1))]
