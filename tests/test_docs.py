@@ -13,6 +13,7 @@ import pytest
 
 import hgr_cli
 import hgr_plugins.datasets
+from hgr_plugins import FairnessWarning
 
 ROOT = Path(__file__).parents[1]
 OPTIONAL = {"torch", "pytorch_ood", "domainbed"}
@@ -62,7 +63,7 @@ def agrees(shown, printed):
 
 
 @pytest.mark.parametrize("page", [page for page in LESSONS if steps(page)])
-def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys):
+def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys, recwarn):
     monkeypatch.chdir(tmp_path)
     namespace = {}
     for language, code, shown in steps(page):
@@ -72,6 +73,9 @@ def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys):
         lines = iter(printed.splitlines())
         for line in shown.splitlines():
             assert line == "..." or any(agrees(line, one) for one in lines), f"{line}\nis not in\n{printed}"
+    assert page != "README.md" or not [
+        one.message for one in recwarn if issubclass(one.category, FairnessWarning)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from sklearn.model_selection import train_test_split
 
 from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_adult, load_compas, load_german
+from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_gap_interval
 
 MAX_GAP = 0.03
@@ -48,13 +49,15 @@ def one_split(X: pd.DataFrame, y: pd.Series, names: list[str], criterion: str, s
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.perf_counter()
-        model = FairClassifier(criterion=criterion, max_gap=MAX_GAP).fit(
-            X_fit, y_fit, sensitive_features=d_fit
-        )
-        seconds = time.perf_counter() - start
-        said = " ".join(str(warning.message) for warning in caught)
+        model = FairClassifier(criterion=criterion, max_gap=1).fit(X_fit, y_fit, sensitive_features=d_fit)
+        seconds, caught[:] = time.perf_counter() - start, []
+        free, refused = model.predict(X_new), False
+        try:
+            model = model.at(max_gap=MAX_GAP)
+        except ValueError:  # no rule meets it, so measure the tightest on the frontier
+            model, refused = model.at(max_gap=model.frontier_["max_gap"].min()), True
         options = {"sensitive_features": d_new, "criterion": criterion}
-        predicted, free = model.predict(X_new), model.at(max_gap=1).predict(X_new)
+        predicted = model.predict(X_new)
         return {
             "free accuracy": np.mean(free == y_new),
             "free gap": fairness_gap(y_new, free, **options),
@@ -62,9 +65,8 @@ def one_split(X: pd.DataFrame, y: pd.Series, names: list[str], criterion: str, s
             "gap": fairness_gap(y_new, predicted, **options),
             "seconds": seconds,
             "within": fairness_gap_interval(y_new, predicted, **options).low <= MAX_GAP,
-            "no rule": "No rule" in said,
-            "too fine": "finer" in said,
-            "constant": "constant" in said,
+            "no rule": refused,
+            "constant": any(one.category is ConstantModelWarning for one in caught),
         }
 
 

@@ -76,7 +76,7 @@ def linear_post() -> Results:
 
 
 def several_attributes() -> Results:
-    """COMPAS at a bound of .05. The test gap is between the same groups that the policy bounds."""
+    """COMPAS at a bound of .05. The test gap is between the groups that hold the stated bound."""
     X, y = load_compas()
     requests: list[tuple[list[str], dict[str, Any]]] = [
         (["race", "sex"], {}),
@@ -91,7 +91,12 @@ def several_attributes() -> Results:
             rows = train_test_split(X.drop(columns=names), y, X[names], test_size=0.3, random_state=seed)
             model = FairClassifier(max_gap=0.05, **options).fit(*rows[::2])
             decided = model.predict(rows[1])
-            gap = fairness_gap(rows[3], decided, sensitive_features=rows[5], **options)
+            large = model.rates_.query("bound == 0.05")
+            gaps = []
+            for attribute, groups in large.groupby("attribute")["group"]:
+                of_row = rows[5][attribute.split(" × ")].astype(str).agg(", ".join, axis=1)
+                gaps.append(np.ptp(pd.Series(decided, of_row.index).groupby(of_row).mean()[groups]))
+            gap = max(gaps)
             runs.append([np.mean(decided == rows[3]), np.bincount(decided).max() / len(decided), gap])
         means = dict(zip(["accuracy", "commonest decision", "gap"], np.mean(runs, axis=0), strict=True))
         yield {"attributes": names, "options": options} | means

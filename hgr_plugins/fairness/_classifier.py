@@ -134,6 +134,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         The costs that were used, as ``costs_[true][decided]``.
     dropped_columns_ : dict
         The columns of X that no model reads, each with the reason: ``"identifier"`` or ``"attribute"``.
+        A frozen model still gets the columns that it was fitted on.
     merged_spellings_ : dict
         For each argument, the spellings that were replaced, and by what.
     n_copies_ : int
@@ -273,7 +274,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     def class_probabilities(self, X: Any) -> Floats:
         """Return the learner's calibrated P(class | x) for each of ``classes_``, before any adjustment.
 
-        Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it.
+        Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it. A
+        fit to one group holds out no rows, and then gives the learner's probabilities as they are.
         """
         table = self._read(X)
         return self._class_probabilities(self._inputs(table), self._cleaner.respelled(X))[

@@ -13,11 +13,13 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.utils import get_tags
 
 from hgr_plugins._utils.cleaning import is_prose
-from hgr_plugins._utils.tables import MAX_CATEGORIES, TableEncoder, as_table
+from hgr_plugins._utils.columns import inferred_type, is_text
+from hgr_plugins._utils.tables import MAX_CATEGORIES, TableEncoder, as_table, common_values
 from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness._inspection import is_estimator, library, names_columns, parts_of
 from hgr_plugins.fairness._learners import BOOSTING
 
+_RARE = "(rare)"
 _WIDE = 500  # sparse columns, beyond which a dense copy for boosting is slow and may not fit in memory
 _WORDS = 2**15  # hashed columns for each column of free text
 _FORBIDDEN = {"xgboost": r"[\[\]<]", "lightgbm": r'[\[\]{}":,]'}  # in the names of columns
@@ -55,6 +57,18 @@ def reads_words(learner: Any) -> bool:
     """Tell whether a learner has a vectoriser of text, or CatBoost's ``text_features``."""
     parts = parts_of(learner) if is_estimator(learner) else []
     return any(hasattr(part, "analyzer") or part.get_params().get("text_features") for part in parts)
+
+
+def learns_categories(learner: Any) -> bool:
+    """Tell whether text can only reach encoders that learn its categories, and not code that interprets it."""
+    return not reads_words(learner) and all(
+        library(part) == "sklearn"
+        and getattr(part, "func", None) is None
+        and isinstance(getattr(part, "categories", "auto"), str)
+        and isinstance(getattr(part, "drop", None), str | None)
+        for part in parts_of(learner)
+        if hasattr(part, "transform")
+    )
 
 
 def takes_sparse(learner: Any) -> bool:
@@ -142,6 +156,33 @@ class LearnerEncoder:
         allowed = [re.sub(self.forbidden, "_", name) for name in names] if self.forbidden else names
         named = all(isinstance(label, str) for label in labels)
         return allowed if named and len(set(allowed)) == len(allowed) else None
+
+
+class RareValueMerger:
+    """Gives rare text values one name, so that a learner's own encoder does not store them."""
+
+    def __init__(self, X: pd.DataFrame, subjects: Codes | None) -> None:
+        self.common = {}
+        for position, (_, column) in enumerate(X.items()):
+            if (
+                is_text(column)
+                and inferred_type(column.astype(object)) == "string"
+                and len(common := common_values(column, subjects)) < column.nunique()
+            ):
+                self.common[position] = common
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        X = X.copy(deep=False)
+        for position, common in self.common.items():
+            column = X.iloc[:, position]
+            merged = column.astype(object).where(column.isin(common) | column.isna(), _RARE)
+            X.isetitem(
+                position,
+                merged.astype("category" if column.dtype == "category" else column.dtype)
+                if is_text(column)
+                else merged,
+            )
+        return X
 
 
 class WordEncoder:

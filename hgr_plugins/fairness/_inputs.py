@@ -14,8 +14,10 @@ from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness._base import BaseFairEstimator
 from hgr_plugins.fairness._cohort import Cohort
 from hgr_plugins.fairness._encoders import (
+    RareValueMerger,
     default_encoder,
     learner_encoder,
+    learns_categories,
     reads_raw_tables,
     takes_sparse,
 )
@@ -65,8 +67,10 @@ class EncodesForLearners(BaseFairEstimator):
         if self.estimator is None:
             self._encoder = default_encoder(X, subjects)
         elif learner is not None and isinstance(X, pd.DataFrame):
-            encodes = not reads_raw_tables(learner) if self.encode == "auto" else self.encode
-            self._encoder = learner_encoder(learner, X, subjects, fit_params) if encodes else None
+            if self.encode == "auto" and reads_raw_tables(learner):
+                self._encoder = RareValueMerger(X, subjects) if learns_categories(learner) else None
+            elif self.encode:
+                self._encoder = learner_encoder(learner, X, subjects, fit_params)
         self._group_encoder = self._encoder
 
         def encode(rows: Any) -> Any:

@@ -73,16 +73,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         **fit_params
             For every fit of your learner, such as an ``eval_set``, which is encoded as X is.
         """
-        self._fit(
-            X,
-            y,
-            sensitive_features,
-            sample_weight,
-            subjects,
-            group_probabilities,
-            fit_params,
-            every_row=False,
-        )
+        self._fit(False, X, y, sensitive_features, sample_weight, subjects, group_probabilities, fit_params)
         return self
 
     def fit_predict(

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import BaggingClassifier, HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer
@@ -15,6 +16,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
 
 from hgr_plugins import FairClassifier
@@ -81,6 +83,19 @@ def test_a_deployable_model_predicts_the_same_without_the_rows(biased, model, cl
     with pytest.raises(AttributeError, match="holds no training rows"):
         small.at(max_gap=0.1)
     assert model.at(max_gap=1).gap_ >= model.gap_
+
+
+@pytest.mark.parametrize("own_encoder", [False, True])
+def test_no_identifier_or_rare_text_is_shipped(small, own_encoder):
+    towns = np.where(
+        np.arange(600) % 40, np.where(small.y, "north", "south"), [f"hamlet{n}" for n in range(600)]
+    )
+    X = small.X.assign(email=[f"person{n // 6}@example.org" for n in range(600)], town=towns)
+    columns = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["email", "town"]))
+    model = FairClassifier(make_pipeline(columns, LogisticRegression()) if own_encoder else None, max_gap=1)
+    saved = pickle.dumps(model.fit(X, *small[1:]).deployable())
+    assert b"hamlet" not in saved and b"@example" not in saved
+    assert pickle.loads(saved).score(X, small.y) > 0.95
 
 
 class Remembering(LogisticRegression):
