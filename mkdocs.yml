@@ -64,6 +64,7 @@ nav:
       - contributing.md
   - Results:
       - Fairness and dependence: results/fairness.md
+      - Default settings: results/defaults.md
       - Policies and fair scores: results/policies.md
       - Shortcuts: results/shortcuts.md
       - DomainBed: results/domainbed.md

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -37,6 +38,15 @@ def test_no_model_reads_an_identifier_of_a_file_sorted_by_the_attribute(small, k
         expected = model.fit(X, y, d).predict(X)
         assert_allclose(model.fit(X.assign(id=numbers), y, d).predict(X.assign(id=numbers[::-1])), expected)
         assert model.dropped_columns_ == {"id": "identifier"}
+
+
+@pytest.mark.parametrize("kind", ["one for each file", "a batch", "sparse"])
+def test_other_ways_to_tell_the_position_in_a_sorted_file(small, kind):
+    order = np.argsort(small.d, kind="stable")
+    X, y, d = small.X.to_numpy()[order], small.y[order], small.d[order]
+    numbers = {"one for each file": ROWS - np.searchsorted(d, d), "a batch": ROWS // 70, "sparse": ROWS}[kind]
+    table = sparse.csr_array(np.c_[X, numbers]) if kind == "sparse" else np.c_[X, numbers]
+    assert FairClassifier(LogisticRegression()).fit(table, y, d).dropped_columns_ == {3: "identifier"}
 
 
 def test_nor_do_the_eraser_and_the_shortcut_classifier(small):

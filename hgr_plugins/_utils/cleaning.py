@@ -41,15 +41,15 @@ class TableCleaner:
         labels = column_labels(X)
         recoding = attribute_columns(X, attribute) if drop_attribute and attribute is not None else []
         self.dropped = dict.fromkeys(recoding, "attribute")
-        if isinstance(X, pd.DataFrame):
-            others = X.drop(columns=recoding) if recoding else X
-            groups = None if attribute is None else group_codes(attribute)
-            y = None if sample.y is None else joint_codes(sample.y)
-            for label, column in others.items():
-                if not (keep_prose and is_prose(column)) and is_identifier(column, groups, y):
-                    self.dropped[label] = "identifier"
-            if subjects is None and groups is not None:
-                subjects = people_column(others, groups, y)
+        others = _full_columns(X) if sparse.issparse(X) else X
+        others = others.drop(columns=recoding, errors="ignore") if recoding else others
+        groups = None if attribute is None else group_codes(attribute)
+        y = None if sample.y is None else joint_codes(sample.y)
+        for label, column in others.items():
+            if not (keep_prose and is_prose(column)) and is_identifier(column, groups, y):
+                self.dropped[label] = "identifier"
+        if subjects is None and groups is not None:
+            subjects = people_column(others, groups, y)
         self._check_something_is_left(labels)
         self.blanks = {
             position: filler(X, position, neutral=self.dropped[label] == "identifier")
@@ -101,6 +101,12 @@ class TableCleaner:
                 "whole numbers are a measurement, pass them as fractions, such as column / column.max()."
             )
         raise ValueError("X holds nothing but the protected attribute, which drop_prot_attr=True leaves out.")
+
+
+def _full_columns(X: Any) -> pd.DataFrame:
+    """Return the columns of a sparse matrix that are mostly filled, as an identifier is."""
+    columns = np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > X.shape[0] / 2)
+    return pd.DataFrame(X[:, columns].toarray(), columns=columns.tolist())
 
 
 def is_prose(column: pd.Series) -> bool:

@@ -13,6 +13,7 @@ _EXPECTED = 8  # events, of which chance gives none about once in 3,000 times
 _HARDLY = 0.1  # of the number of events that chance would give
 _EXCEPTIONS = 0.03  # the same, for rows whose attribute differs from that of the person's first row
 _ROWS_A_PERSON = 100  # on average, at most
+_FILES = 10  # at most, joined into one table, each with its own row numbers
 _DENSE = 0.25  # of the whole numbers in their range, which people's numbers fill
 _SCREENED_ROWS = 2000
 _EMAIL = r"[^@\s]+@[^@\s]+"
@@ -22,7 +23,8 @@ def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | Non
     """Tell whether a column names rows or people. ``groups`` and ``y`` number the attribute and the label.
 
     Text does if it seldom repeats, or holds e-mail addresses. Whole numbers do if chance would repeat them
-    and they do not repeat. So does anything that counts up through a file that was sorted by the attribute.
+    and they do not repeat, or if they count the rows of several files. So does
+    anything that counts up through a file that was sorted by the attribute.
     """
     if column.dtype.kind == "b":
         return False
@@ -33,9 +35,15 @@ def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | Non
         return False
     known = column.notna().to_numpy()
     codes, values = pd.factorize(column[known])
+    groups, y = (None if one is None else one[known] for one in (groups, y))
+    if (
+        len(values) > 2
+        and not is_text(column)
+        and _tells_the_position(as_numbers(column[known]), len(values), groups)
+    ):
+        return True
     if len(values) <= _FEWEST_VALUES:
         return False
-    groups, y = (None if one is None else one[known] for one in (groups, y))
     of_people = groups is not None and names_people(codes, groups)
     if is_text(column):
         counts = np.bincount(codes)
@@ -84,6 +92,18 @@ def people_column(X: pd.DataFrame, groups: Codes, y: Codes | None) -> Codes | No
         if names_people(codes, groups) and (is_identifier(column, groups, y) or _is_mixed(column, groups)):
             found.append(joint_codes(codes))
     return max(found, key=np.max, default=None)
+
+
+def _tells_the_position(numbers: Floats, n_values: int, groups: Codes | None) -> bool:
+    """Tell whether numbers that may repeat count rows, or the batches of a file sorted by the attribute."""
+    steps = np.diff(numbers)
+    if (
+        n_values > max(_FEWEST_VALUES, len(numbers) / _FILES)
+        and not is_fractional(numbers)
+        and np.mean(steps == 1) > 1 - _HARDLY
+    ):
+        return True
+    return groups is not None and (steps >= 0).all() and _comes_in_blocks(groups)
 
 
 def _is_mixed(column: pd.Series, groups: Codes) -> bool:

@@ -60,7 +60,7 @@ def reads_words(learner: Any) -> bool:
 
 
 def learns_categories(learner: Any) -> bool:
-    """Tell whether text can only reach encoders that learn its categories, and not code that interprets it."""
+    """Tell whether text reaches only encoders that learn its categories, and no code that interprets it."""
     return not reads_words(learner) and all(
         library(part) == "sklearn"
         and getattr(part, "func", None) is None

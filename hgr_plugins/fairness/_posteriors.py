@@ -39,6 +39,10 @@ _QUICK_VALIDATION = 5000  # rows
 # and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
 _UNSTEADY = 0.08
 _PROBED_ROWS = 400
+_STEP = 0.1  # of the rows, with one and the same score
+# The error on the training rows, as a share of that out of fold. At 0.9, a tree of depth 6 on 4,000 rows of
+# Adult overstated its accuracy by up to .023.
+_OVERFITTED = 0.96
 
 
 @dataclass
@@ -258,16 +262,23 @@ class Fitting:
     def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
         """Return the same for a user's learner, which may be one fit on all rows.
 
-        That gives a ``DecidingModel``'s own decisions. And the mean of noisy models, such as deep trees, is
-        so unlike each of them that a rule chosen on their scores would have another gap in use.
+        That gives a ``DecidingModel``'s own decisions. And the mean of noisy or stepped models, such as
+        trees, is so unlike each of them that a rule chosen on their scores has another gap in use.
         """
         models, scores = next(self._fits([(kind, target, X)]))
-        if len(models) == 1 or not (kind.deciding or _are_unsteady(models, X)):
+        stepped = np.unique(scores[0][:, 0], return_counts=True)[1].max() > _STEP * len(scores[0])
+        if len(models) == 1 or not (kind.deciding or stepped or _are_unsteady(models, X)):
             return models, self._mean(scores)
-        held_out = np.zeros((len(self.weights), scores[0].shape[1]))
+        model, held_out = (
+            kind(target, X, self.weights, self.seed),
+            np.zeros((len(self.weights), scores[0].shape[1])),
+        )
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] = part
-        return [kind(target, X, self.weights, self.seed)], held_out
+        if stepped:
+            in_use, truth = model.scores(X), np.eye(len(target.labels))[target.codes]
+            held_out = steps_in_use(in_use, held_out, lambda one: np.abs(np.exp(one) - truth).mean())
+        return [model], held_out
 
     def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
         calls = [
@@ -284,6 +295,14 @@ class Fitting:
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] += part
         return held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+
+
+def steps_in_use(in_use: Floats, out_of_fold: Floats, error: Callable[[Floats], float]) -> Floats:
+    """Return the scores that will be used, unless they overfit these rows.
+
+    Each fold has other steps, and a rule that is set between them would miss those in use.
+    """
+    return in_use if error(in_use) >= _OVERFITTED * error(out_of_fold) else out_of_fold
 
 
 def _are_unsteady(models: list[Model], X: Any) -> bool:

@@ -25,12 +25,12 @@ from hgr_plugins.fairness._posteriors import (
     Target,
     fit_learner,
     plain_fit,
+    steps_in_use,
 )
 
 _EXTREME = 0.001  # of the rows; y is heavy-tailed if they hold most of its variance
 _ENOUGH_FOR_A_TAIL = 100
 _FEW_SCORES = 0.05  # of the rows
-_OVERFITTED = 0.9  # the error on the training rows, as a share of that out of fold
 
 
 class Response(NamedTuple):
@@ -182,9 +182,8 @@ class Regression:
         scores = self.offset + self.scale * held_out[:, 0]
         if len(np.unique(scores)) >= _FEW_SCORES * len(scores):
             return scores
-        # Each fold has slightly different steps, and a rule that is set between them would miss those in use.
         in_use, y = self.scores(_safe_indexing(X, fitting.counted)), response.values[fitting.counted]
-        return in_use if np.abs(in_use - y).mean() >= _OVERFITTED * np.abs(scores - y).mean() else scores
+        return steps_in_use(in_use, scores, lambda one: np.abs(one - y).mean())
 
     def _task(
         self, response: Response, learner: Any, parameters: FitParameters, weights: Floats

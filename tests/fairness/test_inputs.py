@@ -48,6 +48,14 @@ def test_spelling_of_the_label(model, rows):
         assert_array_equal(model.fit(rows.X, y, rows.d).predict(rows.X) == positive, expected)
 
 
+def test_spellings_of_a_label_are_merged_and_recorded(model, rows):
+    clean = np.where(rows.y, "yes", "no")
+    typed = np.where(np.arange(600) % 9, clean, np.char.upper(clean))
+    expected = model.fit(rows.X, clean, rows.d).score(rows.X, clean)
+    assert model.fit(rows.X, typed, rows.d).score(rows.X, typed) == expected
+    assert model.merged_spellings_ == {"y": {"YES": "yes", "NO": "no"}}
+
+
 @pytest.mark.parametrize("learner", [None, LogisticRegression()])
 def test_text_and_missing_features(small, learner):
     X, y, d = small

@@ -25,6 +25,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning
+from hgr_plugins.datasets import load_adult
 from hgr_plugins.fairness import FairRegressor, fairness_gap
 
 TRADEOFFS = [
@@ -118,6 +119,16 @@ def test_coarse_probabilities_give_a_useful_rule(train, population, learner):
     X, y, d = (part[:20_000] for part in population)
     assert fairness_gap(y, model.predict(X), sensitive_features=d) < model.gap_interval_.high
     assert model.score(X, y) > 0.57  # a constant gets 0.5
+
+
+def test_a_shallow_tree_keeps_its_gap_in_use():
+    X, y = load_adult()
+    sex = X.pop("sex")
+    model = FairClassifier(DecisionTreeClassifier(max_depth=2)).fit(X[:3000], y[:3000], sex[:3000])
+    assert (
+        fairness_gap(y[3000:], model.predict(X[3000:]), sensitive_features=sex[3000:])
+        < model.gap_interval_.high
+    )
 
 
 def test_the_groups_are_learned_from_free_text(small):
