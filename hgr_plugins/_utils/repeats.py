@@ -23,6 +23,7 @@ _FEWEST_ROWS = 20  # distinct ones, below which any table may be one of a few ca
 _FEWEST_MEASURED = 5  # the same, where they hold measurements
 _FEWEST_COPIED = 10  # isolated rows that repeat
 _MOST_BLOCKS = 32  # of columns, each of which costs a pass over the rows
+_SAMPLED_ROWS = 20_000  # which give the chance that two rows agree in a column
 _RICH = 6  # columns, from which a table without measurements can still tell its rows apart
 _ISOLATED = 0.02  # the chance of an equal row, going by a row's neighbours
 # Copies of isolated rows, for each of those rows. Chance gives at most 0.02 on Adult, on COMPAS
@@ -162,19 +163,19 @@ def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series]) -> tupl
     single = sorted(set(range(X.shape[1])).difference(*families))
     parts = np.array_split(single, min(len(single), _MOST_BLOCKS)) if single else []
     blocks = [X.iloc[:, part] for part in (*families, *parts)] + [one.to_frame() for one in outcomes]
-    codes = [joint_codes(row_hashes(block)) for block in blocks]
+    some = slice(None, None, 1 + len(X) // _SAMPLED_ROWS)
+    sizes = [np.bincount(joint_codes(row_hashes(block.iloc[some]))) for block in blocks]
     measured = [
-        2 * one.max() > len(X) and is_fractional(block.iloc[:, 0]) and not _is_grid(block.iloc[:, 0])
-        for block, one in zip(blocks, codes, strict=True)
+        2 * (len(one) - 1) > one.sum() and is_fractional(block.iloc[:, 0]) and not _is_grid(block.iloc[:, 0])
+        for block, one in zip(blocks, sizes, strict=True)
     ]
-    if not any(measured) and sum(one.any() for one in codes) < _RICH:
+    if not any(measured) and sum(len(one) > 1 for one in sizes) < _RICH:
         return np.ones(len(X)), 0
-    random = np.random.default_rng(0)
-    hashes = [random.integers(2**63, size=one.max() + 1, dtype=np.uint64)[one] for one in codes]
-    total, chances = np.sum(hashes, axis=0), np.zeros(len(X))
-    for own, one in zip(hashes, codes, strict=True):
-        sizes, others = np.bincount(one), joint_codes(total - own)
-        chances += (np.bincount(others)[others] - 1) * (sizes @ (sizes - 1)) / len(X) ** 2
+    hashes = [row_hashes(block) * np.uint64(2 * place + 1) for place, block in enumerate(blocks)]
+    total, chances = sum(hashes[1:], hashes[0]), np.zeros(len(X))
+    for own, one in zip(hashes, sizes, strict=True):
+        others = joint_codes(total - own)
+        chances += (np.bincount(others)[others] - 1) * (one @ (one - 1)) / one.sum() ** 2
     return chances, sum(measured)
 
 

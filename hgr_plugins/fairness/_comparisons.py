@@ -146,7 +146,7 @@ class Comparison:
         for view, squared in zip(self.views(tables), self.views(squares), strict=True):
             pooled = group_rates(view.sum(axis=-1, keepdims=True), self.criterion)[0]
             rows = effective_rows(*(group_rates(one, self.criterion)[1] for one in (view, squared)))
-            yield view, allowance(pooled, rows) * self.widens
+            yield view, allowance(pooled, rows, max(rows.shape[-3] - 1, 1)) * self.widens
 
     def _measure(self, view: Floats, allowances: Floats | float = 0) -> Floats:
         return (shortfall if self.relative else gap)(view, self.criterion, allowances)

@@ -119,10 +119,15 @@ class Search:
                 paths[share] = list(self._sweeps(costs ** (1 - share) * balanced**share, quick or share > 0))
             return _Pool.of(paths)
 
-        pool = follow([0.0] if floor is None else steps_between(costs, balanced))
+        pool = follow([0.0])
         if floor is None:
             return self._candidates(pool, None)
         usual = DEFAULT_MAX_GAP if self.policy.varied == "max_gap" else 1 - FOUR_FIFTHS
+        shifts, gains, leads = self._thresholds()
+        # No bound allows more lead than the unconstrained rule's best threshold has, so this is often enough.
+        tight = pool.best((pool.tried.gaps <= usual / 2) & pool.tried.keeps_ratio, None)[0][-1:]
+        if not (pool.tried.leads[tight] > floor.below(leads.max(keepdims=True))).any():
+            pool = follow(steps_between(costs, balanced)[1:])
         for _ in range(_HALVINGS * (len(paths) > 1)):
             useful, accurate = (pool.best_at(usual, one) for one in (floor, None))
             if useful == accurate:
@@ -132,7 +137,10 @@ class Search:
             pool = follow(
                 [(chosen + one) / 2 for one in shares[max(place - 1, 0) : place + 2] if one != chosen]
             )
-        return self._candidates(pool, floor)._replace(unbounded=self._unbounded(floor))
+        shift = shifts[best_rules(np.zeros(len(gains)), gains, leads, floor)[0][-1]]
+        return self._candidates(pool, floor)._replace(
+            unbounded=unconstrained_rule(self.cohort, self.policy) + shift
+        )
 
     def _candidates(self, pool: _Pool, floor: Floor | None) -> Candidates:
         places, gaps = pool.best(np.ones(len(pool.steps), bool), floor)
@@ -140,14 +148,12 @@ class Search:
         default = pool.matrices(pool.best(within, floor)[0])[-1] if self.ratios and within.any() else None
         return Candidates(pool.matrices(places), gaps, default)
 
-    def _unbounded(self, floor: Floor) -> Floats:
-        """Return the unconstrained rule, with its threshold moved as far as the floor demands."""
-        free = unconstrained_rule(self.cohort, self.policy)
+    def _thresholds(self) -> tuple[Floats, Floats, Floats]:
+        """Return the unconstrained rule's shift, gain and lead at each threshold."""
         sweep = Sweep(self.gains, self._commonest(), self.weights)
         outcomes = sweep.outcomes(sweep.spanning())
         gains, recalls = (sweep.expected(outcomes, one) for one in (self.gains, self.recalls))
-        places, _ = best_rules(np.zeros(len(gains)), gains, recalls - self._chance(), floor)
-        return free + outcomes.shifts[places[-1]]
+        return outcomes.shifts, gains, recalls - self._chance()
 
     def _commonest(self) -> int:
         """Return the decision of the best constant rule."""

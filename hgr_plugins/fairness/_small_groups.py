@@ -10,18 +10,21 @@ _FEWEST = 30  # rows, below which no group does
 _LEVEL = 0.05  # the chance that noise alone takes some small group past its bound
 
 
-def allowance(rates: Floats, rows: Floats) -> Floats:
+def allowance(rates: Floats, rows: Floats, n_sets: int = 1) -> Floats:
     """Return by how much each group's rate may miss the bound: its sampling error, less a large group's.
 
     ``rows`` counts the groups along its last axis, and ``rates`` holds the rate of all of them together.
     The two largest groups count as large if they hold half of the rows, so two groups are compared as stated.
+    Where ``n_sets`` sets of rates are bounded at once, as for many classes, that takes as many times the rows.
     """
     if rows.min() >= _LARGE:
         return np.zeros(np.broadcast_shapes(rates.shape, rows.shape))
     ordered = np.sort(rows, axis=-1)[..., -2:]
     are_most = 2 * ordered.sum(axis=-1, keepdims=True) >= rows.sum(axis=-1, keepdims=True)
-    large = np.where(are_most, ordered[..., :1].clip(_FEWEST, _LARGE), _LARGE)
+    large = np.where(are_most, ordered[..., :1].clip(min(_FEWEST * n_sets, _LARGE), _LARGE), _LARGE)
     excess = np.where(rows > 0, np.maximum(rows.clip(min=1) ** -0.5 - large**-0.5, 0), 0)
-    z = -ndtri(_LEVEL / 2 / np.arange(1, rows.shape[-1] + 1))[(excess > 0).sum(axis=-1, keepdims=True) - 1]
+    z = -ndtri(_LEVEL / 2 / n_sets / np.arange(1, rows.shape[-1] + 1))[
+        (excess > 0).sum(axis=-1, keepdims=True) - 1
+    ]
     # The second term allows for the skew of a count of a few rows (Cornish and Fisher).
     return z * np.sqrt(np.clip(rates * (1 - rates), 0, None)) * excess + (z * excess) ** 2 / 6

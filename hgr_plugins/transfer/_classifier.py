@@ -52,7 +52,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     batch_size : int, default=64
         Rows that a source gets at once. A ``DataLoader`` keeps its own.
     keep_rows : bool, default=False
-        Whether a saved model holds the features of up to 1,000 training rows, which ``partial_fit`` needs.
+        Whether a saved model holds the features of some training rows, which ``partial_fit`` needs.
 
     Attributes
     ----------

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, recall_score
 
@@ -124,6 +125,12 @@ def test_a_selection_rate_with_equal_opportunity_among_five_races():
     model = FairClassifier(criterion="equal_opportunity", selection_rate=0.2, pos_label=">50K")
     decided = model.fit_predict(X, y, race)
     assert np.mean(decided == ">50K") == pytest.approx(0.2, abs=0.01) and np.mean(decided == y) > 0.83
+
+
+def test_many_classes_of_few_rows_cannot_drive_the_rule():
+    X, y = load_digits(return_X_y=True)
+    model = FairClassifier(criterion="separation", n_folds=2).fit(X[::2], y[::2], X[::2].sum(axis=1) > 313)
+    assert model.score(X[1::2], y[1::2]) > model.at(max_gap=1).score(X[1::2], y[1::2]) - 0.03
 
 
 def test_too_many_rates_are_refused_before_any_fit():
