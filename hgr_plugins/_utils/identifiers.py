@@ -103,7 +103,7 @@ def _tells_the_position(numbers: Floats, n_values: int, groups: Codes | None) ->
         and np.mean(steps == 1) > 1 - _HARDLY
     ):
         return True
-    return groups is not None and (steps >= 0).all() and _comes_in_blocks(groups)
+    return groups is not None and bool((steps >= 0).all()) and _comes_in_blocks(groups)
 
 
 def _is_mixed(column: pd.Series, groups: Codes) -> bool:

@@ -68,13 +68,20 @@ class Scaling(NamedTuple):
         return self.slope * np.eye(len(self.intercept_))
 
     @property
-    def is_needed(self) -> bool:
-        return self.pvalue < _LEVEL
-
-    @property
     def class_weights(self) -> Floats:
         """The weights under which the calibrated probabilities give the learner's own decisions."""
         return np.exp(-self.intercept_)
+
+
+def calibrate_frozen(probabilities: Floats, y: Codes, weights: Floats) -> tuple[Scaling | None, Floats, Any]:
+    """Return a frozen model's scaling, its calibrated probabilities, and its own class weights.
+
+    There is no scaling unless these rows show that its probabilities are off.
+    """
+    scaling = Scaling.fit(scores := logarithms(probabilities), y, weights)
+    if scaling.pvalue >= _LEVEL:
+        return None, probabilities, np.ones(scores.shape[1])
+    return scaling, calibrated(scaling, scores), scaling.class_weights
 
 
 def _centred(scores: Floats) -> Floats:

@@ -14,7 +14,7 @@ from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._calibration import Scaling, calibrated, logarithms
+from hgr_plugins.fairness._calibration import calibrate_frozen
 from hgr_plugins.fairness._explain import explanation
 from hgr_plugins.fairness._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._frozen import FrozenClasses
@@ -277,20 +277,17 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it. A
         fit to one group holds out no rows, and then gives the learner's probabilities as they are.
         """
-        table = self._read(X)
-        return self._class_probabilities(self._inputs(table), self._cleaner.respelled(X))[
-            :, self._class_order
-        ]
+        inputs, as_given = self._inputs(self._read(X)), self._cleaner.respelled(X)
+        return self._class_probabilities(inputs, as_given)[:, self._class_order]
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Show what the policy does to each row.
 
         The columns are the ``unconstrained`` decision, at the same costs; our ``decision``; the
         ``adjustment`` added to the probability of ``pos_label`` (without one, of the later of two classes, or
-        else of the decision); and the ``inferred_group`` with its ``group_probability``; and the calibrated
-        ``probability`` of that same class, which ``label`` names. ``attrs["drivers"]``
-        says for each column, largest first, how far the adjustment moves on average when rows of X swap their
-        values in it.
+        else of the decision); the ``inferred_group`` with its ``group_probability``; and the calibrated
+        ``probability`` of the class that is adjusted, which ``label`` names. ``attrs["drivers"]`` says for
+        each column, largest first, how far the adjustment moves on average when rows of X swap their values.
         """
         table = self._read(X)
         if not isinstance(self._model, Posteriors):
@@ -315,10 +312,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         decided = {name: self.classes_[place] for name, place in places.items()}
         groups = pd.DataFrame(posteriors.reshape(*classes.shape, -1).sum(axis=1))
         shown = explanation(table, decided, groups.set_axis(self._group_names, axis=1), adjustments)
-        shown["probability"], shown["label"] = (
-            classes[np.arange(len(about)), about],
-            self._classes.labels[about],
-        )
+        shown["probability"] = classes[np.arange(len(about)), about]
+        shown["label"] = self._classes.labels[about]
         return shown
 
     def _explained_classes(self, places: Codes) -> Codes:
@@ -348,32 +343,19 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
     def _cross_fit(self, training: Training, X: Any, parameters: FitParameters, policy: Policy) -> None:
         """Fit the posteriors, and keep their out-of-fold values in a frontier."""
-        cohort, fitting, by_class = (
-            training.cohort,
-            self._fitting(training),
-            policy.criterion.given is not None,
-        )
+        cohort, fitting = training.cohort, self._fitting(training)
+        by_class = policy.criterion.given is not None
         given = scaling = fitted = None
-        weights: Floats | None  # the learner's own trade-off
         if self._frozen:
             given = self._frozen.probabilities(training.as_given)[training.positions]
             refuse_memorised_rows(training.X, np.eye(cohort.n_classes)[cohort.y], given)
-            scaling = Scaling.fit(logarithms(given), cohort.y, cohort.weights)
-            scaling = scaling if scaling.is_needed else None
-            ensembles, classes = (
-                [],
-                (calibrated(scaling, logarithms(given)) if scaling else given)[fitting.counted],
-            )
-            weights = scaling.class_weights if scaling else np.ones(cohort.n_classes)
+            scaling, classes, weights = calibrate_frozen(given, cohort.y, cohort.weights)
+            ensembles, classes = [], classes[fitting.counted]
         else:
-            ensemble, classes, weights = fit_classes(
-                X, class_target(self._learner(), cohort, parameters), fitting
-            )
+            target = class_target(self._learner(), cohort, parameters)
+            ensemble, classes, weights = fit_classes(X, target, fitting)
             ensembles, fitted = [ensemble], ensemble.models[0].fitted
-        times = np.bincount(cohort.y, training.times) / np.bincount(cohort.y)
-        if times.max() > _OVERSAMPLED * times.min():  # the user has copied a class to favour it
-            weights = times * (1 if weights is None else weights)
-        self._classes = self._classes._replace(weights=weights)
+        self._classes = self._classes._replace(weights=_with_oversampling(weights, training))
 
         monotone = self._fit_group_encoder(training, fitted)
         inputs = X, X if self._group_encoder is self._encoder is not None else self._group_inputs(training.X)
@@ -385,13 +367,13 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
             return self._model.probabilities(parts, None if given is None else given[rows])
 
-        cohort = replace(
-            cohort.subset(fitting.counted), by_class=policy.criterion.given in ("class", "positive")
-        )
+        cohort = replace(cohort.subset(fitting.counted), by_class=policy.criterion.is_within_classes)
         frontier = self._frontier = Frontier(joint(classes, groups), cohort, self._read_policy())
         frontier.quick, frontier.verbose = fitting.quick, self.verbose
         frontier.monotone, frontier.by_class = monotone and cohort.n_classes == 2, by_class
-        frontier.deployed = where_rows_repeat(_safe_indexing(training.X, counted), in_use)
+        frontier.deployed = where_rows_repeat(
+            _safe_indexing(training.X, counted), in_use, None if given is None else given[counted]
+        )
         evidence = np.c_[frontier.posteriors, np.eye(cohort.n_classes)[cohort.y]]
         frontier.missing_at_random = check_missing_at_random(evidence, cohort.known)
 
@@ -408,10 +390,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             policy.check(self._frontier.cohort)
             frontier = self._frontier = self._frontier.under(policy)
             counts = frontier.counts(matrix := checked_rule(frontier))
-            self._rule, self.gap_ = (
-                Rule(matrix, float(counts.softness)),
-                gap_interval(counts, frontier.cohort, policy)[0],
-            )
+            self._rule = Rule(matrix, float(counts.softness))
+            self.gap_ = gap_interval(counts, frontier.cohort, policy)[0]
             self._unconstrained = frontier.unconstrained()[:: frontier.cohort.n_groups]
         elif policy.selection_rate:
             raise ValueError(
@@ -451,6 +431,14 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         else:
             posteriors = self._class_probabilities(self._inputs(X), as_given)
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)
+
+
+def _with_oversampling(weights: Floats | None, training: Training) -> Floats | None:
+    """Add to the learner's class weights those that the user has stated by copying a class's rows."""
+    times = np.bincount(training.cohort.y, training.times) / np.bincount(training.cohort.y)
+    if times.max() <= _OVERSAMPLED * times.min():
+        return weights
+    return times if weights is None else times * weights
 
 
 def out_of_fold_probabilities(

@@ -29,6 +29,10 @@ class Criterion:
     def needs_positive(self) -> bool:
         return self.given == "positive"
 
+    @property
+    def is_within_classes(self) -> bool:
+        return self.given in ("class", "positive")
+
     def roles(self, decision: _Part, label: _Part) -> tuple[_Part, _Part | None]:
         """Return which of two things is the outcome, and which the condition."""
         if self.given == "decision":

@@ -78,7 +78,7 @@ class Frontier:
         if policy.family != self.policy.family or (policy.strength is None) != (self.policy.strength is None):
             if not self.has_rows:
                 raise RowsNotKeptError.needed_by(f"at() for anything but another {self.policy.varied}")
-            other.cohort = replace(self.cohort, by_class=policy.criterion.given in ("class", "positive"))
+            other.cohort = replace(self.cohort, by_class=policy.criterion.is_within_classes)
         if policy.family != self.policy.family:
             for cached in ("_candidates", "_eigenproblem"):
                 vars(other).pop(cached, None)

@@ -209,14 +209,20 @@ def joint(classes: Floats, groups: list[Floats]) -> Floats:
     return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
 
 
-def where_rows_repeat(X: Any, in_use: Callable[[Codes], Floats]) -> Floats | None:
-    """Return the rows' values as prediction gives them, if few enough rows of X differ."""
+def where_rows_repeat(
+    X: Any, in_use: Callable[[Codes], Floats], given: Floats | None = None
+) -> Floats | None:
+    """Return the rows' values as prediction gives them, if few enough rows differ.
+
+    They may differ in X, or in what a frozen model has ``given`` them.
+    """
     if sparse.issparse(X):
         kinds = joint_codes(X @ np.sqrt(np.arange(2, X.shape[1] + 2)))
     elif len(X) > _PROBED_ROWS and len(set(row_hashes(X.iloc[: len(X) // 10]))) >= _FEW_DISTINCT * len(X):
-        return None
+        return None  # a tenth of the rows has settled it
     else:
         kinds = joint_codes(row_hashes(X))
+    kinds = kinds if given is None else joint_codes(kinds, *given.T)
     if kinds.max() >= _FEW_DISTINCT * len(kinds):
         return None
     return in_use(np.unique(kinds, return_index=True)[1])[kinds]

@@ -141,7 +141,13 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         super().__setstate__(state)
 
     def _without_rows(self) -> dict[str, Any]:
-        return {"_frontier": self._frontier.without_rows()} if getattr(self, "_frontier", None) else {}
+        if getattr(self, "_frontier", None) is None:
+            return {}
+        # A fit that failed has left rows, and nothing worth saving.
+        return {"_frontier": self._saved_frontier() if hasattr(self, "groups_") else None}
+
+    def _saved_frontier(self) -> Any:
+        return self._frontier.without_rows()
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
         """Fit the models, and choose the rule."""

@@ -89,7 +89,7 @@ def counts_of(
                 f"{positive if criterion.needs_positive else strata[stratum]!r}.",
                 EmptyGroupWarning,
             )
-    cells = joint_codes(groups, codes[1]) if criterion.given in ("class", "positive") else groups
+    cells = joint_codes(groups, codes[1]) if criterion.is_within_classes else groups
     return (
         comparison,
         table,

@@ -182,12 +182,8 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
             measures = self._frontier.checked(self._bound)[1]
         return ConfidenceInterval(measures["gap_low"], measures["gap_high"])
 
-    def _without_rows(self) -> dict[str, Any]:
-        return (
-            {"_frontier": self._frontier.without_rows(self._bound)}
-            if getattr(self, "_frontier", None)
-            else {}
-        )
+    def _saved_frontier(self) -> Any:
+        return self._frontier.without_rows(self._bound)
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
         cohort, learner = training.cohort, self._learner()

@@ -14,7 +14,7 @@ def allowance(rates: Floats, rows: Floats, n_sets: int = 1) -> Floats:
     """Return by how much each group's rate may miss the bound: its sampling error, less a large group's.
 
     ``rows`` counts the groups along its last axis, and ``rates`` holds the rate of all of them together.
-    The two largest groups count as large if they hold half of the rows, so two groups are compared as stated.
+    The two largest groups count as large if they hold half of the rows, so two are compared as stated.
     Where ``n_sets`` sets of rates are bounded at once, as for many classes, that takes as many times the rows.
     """
     if rows.min() >= _LARGE:

@@ -176,6 +176,14 @@ def test_a_frozen_pipeline_gets_the_table_as_given(biased, small, population):
     assert_array_equal(pipeline[-1].coef_, weights)
 
 
+def test_the_gap_of_a_frozen_model_that_reads_the_attribute_in_a_coarse_table(train):
+    X, y, d = train
+    table = pd.DataFrame({"skill": X.skill.round(), "sex": d})
+    own = LogisticRegression().fit(table, y)
+    model = FairClassifier(FrozenEstimator(own), max_gap=1).fit(table, y, d)
+    assert model.gap_ == pytest.approx(fairness_gap(y, own.predict(table), sensitive_features=d))
+
+
 def test_a_frozen_model_that_cannot_serve(small):
     fitted = LogisticRegression().fit(small.X, small.y)
     with pytest.raises(NotFittedError, match="frozen"):
