@@ -60,8 +60,9 @@ def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
 
 
 def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
+    """Its peers seek plain accuracy, so it does too."""
     return getattr(hgr_aif360, terms.criterion.aif360_algorithm)(
-        **terms.task.groups, max_gap=terms.strength, seed=terms.seed, estimator=terms.learner
+        **terms.task.groups, max_gap=terms.strength, costs="equal", seed=terms.seed, estimator=terms.learner
     ).fit(train)
 
 

@@ -21,6 +21,7 @@ from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import fairness_gap, fairness_gap_interval, fairness_ratio
 
 ERRORS = [[0, 1], [1, 0]]
+ACCURATE: dict[str, Any] = {"max_gap": 0.02, "costs": "equal"}  # what the peers seek
 POLICIES: dict[str, dict[str, Any]] = {
     "Gap .02": {"max_gap": 0.02},
     "Ratio .9": {"min_ratio": 0.9},
@@ -88,9 +89,11 @@ def decisions(train: Rows, test: Rows) -> Iterator[tuple[str, str, np.ndarray]]:
     """Yield a policy's name, a method's name, and its decisions on the test rows."""
     first, second = train.take(slice(None, None, 2)), train.take(slice(1, None, 2))
     of_class, of_group = (learner(train).fit(train.X, y).predict_proba(test.X)[:, 1] for y in train[1:])
-    fitted, peer = FairClassifier().fit(*train), oxonfair(train)
+    fitted, peer = FairClassifier(**ACCURATE).fit(*train), oxonfair(train)
     for name, policy in POLICIES.items():
-        model = FairClassifier(**policy).fit(*train) if "criterion" in policy else fitted.at(**policy)
+        model = (
+            FairClassifier(**ACCURATE | policy).fit(*train) if "criterion" in policy else fitted.at(**policy)
+        )
         yield name, "HGR", model.predict(test.X)
         yield name, "Grid", grid_search(of_class, of_group, test, policy)
         if "selection_rate" not in policy:
@@ -98,13 +101,13 @@ def decisions(train: Rows, test: Rows) -> Iterator[tuple[str, str, np.ndarray]]:
             yield name, "OxonFair", by_oxonfair(peer, test.X, policy)
 
     frozen, name = learner(first).fit(first.X, first.y), "Frozen model"
-    yield name, "HGR", FairClassifier(FrozenEstimator(frozen)).fit(*second).predict(test.X)
+    yield name, "HGR", FairClassifier(FrozenEstimator(frozen), **ACCURATE).fit(*second).predict(test.X)
     yield name, "Grid", grid_search(frozen.predict_proba(test.X)[:, 1], of_group, test, PLAIN)
     yield name, "OxonFair", by_oxonfair(oxonfair(second, frozen), test.X, PLAIN)
 
     random = np.random.default_rng(0)
     partly = np.where(random.random(len(train.d)) < 0.2, train.d, np.nan)
-    model = FairClassifier(missing_attribute="infer").fit(train.X, train.y, partly)
+    model = FairClassifier(missing_attribute="infer", **ACCURATE).fit(train.X, train.y, partly)
     yield "Attribute known for 20%", "HGR", model.predict(test.X)
 
     # A signal from outside X, such as a surname, that names the right group nine times in ten.
@@ -114,7 +117,7 @@ def decisions(train: Rows, test: Rows) -> Iterator[tuple[str, str, np.ndarray]]:
         for half in (0, 1):
             proxy = learner(first).fit(inputs[half::2], train.d[half::2])
             chances[1 - half :: 2] = proxy.predict_proba(inputs[1 - half :: 2])
-        model = FairClassifier().fit(train.X, train.y, group_probabilities=chances)
+        model = FairClassifier(**ACCURATE).fit(train.X, train.y, group_probabilities=chances)
         yield f"Probabilities from {name}", "HGR", model.predict(test.X)
 
 

@@ -23,7 +23,7 @@ _FEWEST_ROWS = 20  # distinct ones, below which any table may be one of a few ca
 _FEWEST_MEASURED = 5  # the same, where they hold measurements
 _FEWEST_COPIED = 10  # isolated rows that repeat
 _MOST_BLOCKS = 32  # of columns, each of which costs a pass over the rows
-_SAMPLED_ROWS = 20_000  # which give the chance that two rows agree in a column
+_SAMPLED_ROWS = 20_000  # enough for any share that is estimated here
 _RICH = 6  # columns, from which a table without measurements can still tell its rows apart
 _ISOLATED = 0.02  # the chance of an equal row, going by a row's neighbours
 # Copies of isolated rows, for each of those rows. Chance gives at most 0.02 on Adult, on COMPAS
@@ -142,11 +142,17 @@ def _originals(X: pd.DataFrame, outcomes: list[pd.Series], classes: Codes, subje
     _, first, counts = np.unique(rows, return_index=True, return_counts=True)
     if len(first) == len(rows) or len(first) < _FEWEST_MEASURED:
         return positions
-    chances, n_measured = _chances_of_an_equal_row(X.iloc[first], [one.iloc[first] for one in outcomes])
-    copies = counts[isolated := chances < _ISOLATED] - 1
-    many = np.count_nonzero(copies) >= _FEWEST_COPIED and min(copies.mean(), isolated.mean()) >= _COPIED
-    if not (many and len(first) >= _FEWEST_ROWS or n_measured > 1 and copies.any()):
-        return positions
+    distinct = X.iloc[first], [one.iloc[first] for one in outcomes]
+    # A sample of the distinct rows clears a large table in a fraction of the time.
+    for step in sorted({1 + len(first) // _SAMPLED_ROWS, 1}, reverse=True):
+        chances, n_measured = _chances_of_an_equal_row(*distinct, slice(None, None, step))
+        copies = counts[::step][isolated := chances < _ISOLATED] - 1
+        many = (
+            step * np.count_nonzero(copies) >= _FEWEST_COPIED
+            and min(copies.mean(), isolated.mean()) >= _COPIED
+        )
+        if not (many and len(first) >= _FEWEST_ROWS or n_measured > 1 and copies.any()):
+            return positions
     # Among rows with neighbours, take each person to occur as often as the isolated ones of the class do.
     times = pd.Series(counts).where(isolated).groupby(classes[first]).transform("mean").fillna(1).to_numpy()
     n_people = np.where(isolated, 1, np.maximum(np.round(counts / times), 1)).astype(np.intp)
@@ -154,10 +160,10 @@ def _originals(X: pd.DataFrame, outcomes: list[pd.Series], classes: Codes, subje
     return np.unique(people, return_index=True)[1][people]
 
 
-def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series]) -> tuple[Floats, int]:
-    """For distinct rows, add up each one's neighbours times the chance that they would have been equal.
+def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series], asked: slice) -> tuple[Floats, int]:
+    """For each ``asked`` row, add up its neighbours times the chance that they would have been equal.
 
-    Also count the columns of measurements, two of which are never both equal by chance.
+    The rows are distinct. Also count the columns of measurements, two of which never agree by chance.
     """
     families = [one.positions for one in find_one_hot(X)]
     single = sorted(set(range(X.shape[1])).difference(*families))
@@ -170,12 +176,13 @@ def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series]) -> tupl
         for block, one in zip(blocks, sizes, strict=True)
     ]
     if not any(measured) and sum(len(one) > 1 for one in sizes) < _RICH:
-        return np.ones(len(X)), 0
+        return np.ones(len(X))[asked], 0
     hashes = [row_hashes(block) * np.uint64(2 * place + 1) for place, block in enumerate(blocks)]
-    total, chances = sum(hashes[1:], hashes[0]), np.zeros(len(X))
+    total, chances = sum(hashes[1:], hashes[0]), np.zeros(len(X))[asked]
     for own, one in zip(hashes, sizes, strict=True):
-        others = joint_codes(total - own)
-        chances += (np.bincount(others)[others] - 1) * (one @ (one - 1)) / one.sum() ** 2
+        places, others = pd.factorize((total - own)[asked])
+        alike = np.bincount(1 + pd.Index(others).get_indexer(total - own))[1 + places]
+        chances += (alike - 1) * (one @ (one - 1)) / one.sum() ** 2
     return chances, sum(measured)
 
 

@@ -39,6 +39,7 @@ _QUICK_VALIDATION = 5000  # rows
 # and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
 _UNSTEADY = 0.08
 _PROBED_ROWS = 400
+_ENOUGH_FOR_GROUPS = 200_000  # rows
 _STEP = 0.1  # of the rows, with one and the same score
 # The error on the training rows, as a share of that out of fold. At 0.9, a tree of depth 6 on 4,000 rows of
 # Adult overstated its accuracy by up to .023.
@@ -348,7 +349,11 @@ def fit_groups(
     With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product with
     P(class | x) then has the right marginals, which is all that independence reads.
     """
-    known = cohort.known
+    # Of the rows that only teach, the groups' models take a sample.
+    sampled = (
+        np.random.default_rng(fitting.seed).random(len(cohort.y)) * cohort.known.sum() < _ENOUGH_FOR_GROUPS
+    )
+    known = cohort.known & (fitting.counted | sampled)
     strata = [known & (cohort.y == code) for code in range(cohort.n_classes)] if by_class else [known]
     learner, labels = sparse_learner() if sparse.issparse(X) else None, np.arange(cohort.n_groups)
     stopping: dict[str, Any] = {"quick": fitting.quick, "impatient": known.sum() >= LARGE_TABLE}

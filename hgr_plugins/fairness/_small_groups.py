@@ -15,7 +15,7 @@ def allowance(rates: Floats, rows: Floats, n_sets: int = 1) -> Floats:
 
     ``rows`` counts the groups along its last axis, and ``rates`` holds the rate of all of them together.
     The two largest groups count as large if they hold half of the rows, so two are compared as stated.
-    Where ``n_sets`` sets of rates are bounded at once, as for many classes, that takes as many times the rows.
+    With ``n_sets`` sets of rates, as for many classes, they need that many times the rows.
     """
     if rows.min() >= _LARGE:
         return np.zeros(np.broadcast_shapes(rates.shape, rows.shape))
