@@ -64,7 +64,7 @@ class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``. The largest belongs to the predicted class."""
-        return self._probabilities(self._read(X), self._cleaner.respelled(X))[:, self._class_order]
+        return self._probabilities(self._read(X), X)[:, self._class_order]
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class. This is deterministic, and needs no protected attribute."""

@@ -277,8 +277,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it. A
         fit to one group holds out no rows, and then gives the learner's probabilities as they are.
         """
-        inputs, as_given = self._inputs(self._read(X)), self._cleaner.respelled(X)
-        return self._class_probabilities(inputs, as_given)[:, self._class_order]
+        return self._class_probabilities(self._inputs(self._read(X)), X)[:, self._class_order]
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Show what the policy does to each row.
@@ -293,9 +292,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         if not isinstance(self._model, Posteriors):
             raise ValueError("The fit had only one group, so there is no adjustment to explain.")
         inputs = self._inputs(table)
-        classes, of_group = self._model.factors(
-            inputs, self._frozen and self._frozen.probabilities(self._cleaner.respelled(X))
-        )
+        classes, of_group = self._model.factors(inputs, self._frozen_probabilities(X))
         posteriors = joint(classes, [one.probabilities(inputs[1]) for one in of_group])
         rule, free = cast(Rule, self._rule), Rule(self._unconstrained, 1)
         places = {
@@ -418,16 +415,19 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             return cast(Any, self._model.models(given=bool(self._frozen)))
         return [self._model] * (self._model is not None), []
 
+    def _frozen_probabilities(self, X: Any) -> Floats | None:
+        """A frozen model gets X as it was given, but with the spellings of the fit."""
+        return self._frozen.probabilities(self._cleaner.respelled(X)) if self._frozen else None
+
     def _class_probabilities(self, inputs: tuple[Any, Any], as_given: Any) -> Floats:
-        given = self._frozen.probabilities(as_given) if self._frozen else None
+        given = self._frozen_probabilities(as_given)
         if isinstance(self._model, Posteriors):
             return self._model.factors(inputs, given)[0]
         return self._model.probabilities(inputs[0]) if given is None else given
 
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
         if isinstance(self._model, Posteriors):
-            given = self._frozen.probabilities(as_given) if self._frozen else None
-            posteriors = self._model.probabilities(self._inputs(X), given)
+            posteriors = self._model.probabilities(self._inputs(X), self._frozen_probabilities(as_given))
         else:
             posteriors = self._class_probabilities(self._inputs(X), as_given)
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)

@@ -114,10 +114,14 @@ class Policy:
         return next(iter(self.bounds))
 
     @property
+    def has_old_defaults(self) -> bool:
+        return self.format_version < FORMAT_VERSION
+
+    @property
     def gives_nearest(self) -> bool:
         """Whether a bound that cannot be met is no error, as ``max_gap`` alone is in older formats."""
         others = self.min_ratio, self.selection_rate, self.confidence
-        return self.format_version < FORMAT_VERSION and all(one is None for one in others)
+        return self.has_old_defaults and all(one is None for one in others)
 
     @property
     def family(self) -> "Policy":
@@ -144,7 +148,7 @@ class Policy:
     def comparison(self, cohort: Cohort, name: str = "max_gap") -> Comparison:
         """Return what the bound of this name limits."""
         positive = np.arange(cohort.n_classes) == self.positive
-        widens = self.format_version == FORMAT_VERSION and self.confidence is None and self.strength is None
+        widens = not self.has_old_defaults and self.confidence is None and self.strength is None
         return Comparison.of(
             self.criterion, self.partitions(cohort), (positive, positive), name == "min_ratio", widens
         )
@@ -154,7 +158,7 @@ class Policy:
 
         They are those of both decisions out of two, and else that of the favourable one.
         """
-        if self.criterion.given or list(self.bounds) != ["max_gap"] or self.format_version < FORMAT_VERSION:
+        if self.criterion.given or list(self.bounds) != ["max_gap"] or self.has_old_defaults:
             return []
         decisions = [0, 1] if cohort.n_classes == 2 else [] if self.positive is None else [self.positive]
         return [replace(self, positive=one).comparison(cohort, "min_ratio") for one in decisions]
@@ -163,7 +167,7 @@ class Policy:
         """Raise if these rows cannot serve the policy, whatever is learned from them."""
         self.partitions(cohort)
         n_rates = cohort.n_classes**2 * cohort.n_groups * (self.criterion.given in ("class", "decision"))
-        if n_rates > _MAX_RATES and self.strength is None and self.format_version == FORMAT_VERSION:
+        if n_rates > _MAX_RATES and self.strength is None and not self.has_old_defaults:
             raise ValueError(
                 f"y has {cohort.n_classes} classes and sensitive_features {cohort.n_groups} groups, but with "
                 f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "

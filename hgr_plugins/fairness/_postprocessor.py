@@ -17,9 +17,7 @@ from hgr_plugins._utils.saving import SavedWithoutRows, fill_in_defaults
 from hgr_plugins._utils.settings import check_choice, check_count, check_flag
 from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._encoders import (
-    reads_words,
-)
+from hgr_plugins.fairness._encoders import reads_words
 from hgr_plugins.fairness._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._frozen import refuse_frozen_parts
 from hgr_plugins.fairness._inputs import EncodesForLearners, Training
@@ -188,7 +186,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             cohort,
             np.flatnonzero(sample.kept)[rows],
             repeats.counts[rows],
-            self._cleaner.respelled(X),
+            self._cleaner.respelled(X) if self._is_frozen() else None,
             check_random_state(self.random_state),
             every_row,
         )

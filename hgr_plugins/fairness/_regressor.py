@@ -217,9 +217,8 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         return self._rule.apply(self._frontier.rows.scores, self._frontier.rows.posteriors)
 
     def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
-        return self._model.of_target, self._model.of_group.models(given=True)[
-            1
-        ] if self._model.of_group else []
+        of_group = self._model.of_group
+        return self._model.of_target, of_group.models(given=True)[1] if of_group else []
 
     def _as_numbers(self, y: pd.Series) -> Floats:
         """Read y on the scale of the predictions."""

@@ -91,7 +91,7 @@ class Search:
         self, posteriors: Floats, cohort: Cohort, policy: Policy, monotone: bool, by_class: bool, coarse: bool
     ) -> None:
         self.cohort, self.policy, self.monotone, self.by_class = cohort, policy, monotone, by_class
-        self.coarse = coarse and policy.format_version > 2
+        self.coarse = coarse and not policy.has_old_defaults
         # The solver needs the posteriors of the groups as they are counted.
         unmixing = np.eye(cohort.n_groups) if cohort.unmixing is None else cohort.unmixing
         self.basis = np.kron(np.eye(cohort.n_classes), unmixing)
@@ -175,7 +175,7 @@ class Search:
         """Yield each rule of the path for these costs, and what its thresholds do."""
         cohort, policy, gains = self.cohort, self.policy, as_gains(costs)
         # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
-        unit = stake(costs) if policy.format_version > 2 else 1.0
+        unit = 1.0 if policy.has_old_defaults else stake(costs)
         free, rate = np.repeat(gains, cohort.n_groups, axis=0) / unit, policy.selection_rate
         # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
         moved = policy.positive if rate and policy.positive is not None else self._commonest()
