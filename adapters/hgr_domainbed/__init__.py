@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hgr_domainbed._registration import SOURCES, attach, find_checkout, no_checkout, no_extra, register
 
 if TYPE_CHECKING:
-    from hgr_domainbed._algorithms import EIIL, HGRSeparation, HGRSufficiency, MISufficiency
+    from hgr_domainbed._algorithms import EIIL, MCW, HGRSeparation, HGRSufficiency, MISufficiency
     from hgr_domainbed._datasets import ColoredMNIST4
     from hgr_domainbed._own_data import DomainFolders, Embeddings
     from hgr_domainbed._sources import load_featurizer
@@ -18,6 +18,7 @@ __all__ = [
     "Embeddings",
     "HGRSeparation",
     "HGRSufficiency",
+    "MCW",
     "MISufficiency",
     "load_featurizer",
     "register",
@@ -30,6 +31,7 @@ _HOMES = {
     "Embeddings": "_own_data",
     "HGRSeparation": "_algorithms",
     "HGRSufficiency": "_algorithms",
+    "MCW": "_algorithms",
     "MISufficiency": "_algorithms",
     "load_featurizer": "_sources",
 }

@@ -5,14 +5,17 @@ from types import ModuleType
 from typing import Any
 
 from domainbed import algorithms, hparams_registry, networks
-from torch import Tensor
+from torch import Tensor, nn
 
+from hgr_domainbed._findings import Announcer
 from hgr_domainbed._hparams import settings
 from hgr_domainbed._registration import add_classes
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins.generalization import (
+    BaseLearner,
     EIILLearner,
     Learner,
+    MCWLearner,
     MIBoundLearner,
     Minibatches,
     OffsetLearner,
@@ -20,13 +23,6 @@ from hgr_plugins.generalization import (
     SoftHGRLearner,
 )
 
-_NOTICES = {
-    "searching": "has not searched for a shortcut yet, and gathers rows for that",
-    "offset": "found a shortcut; the offset is on",
-    "released": "released the offset, since the network alone is much better; training goes on as ERM",
-    "not_searched": "had too few rows to search for a shortcut; training goes on as ERM",
-    "no_shortcut": "found no shortcut; training goes on as ERM",
-}
 # By the size of an image, as the host chooses its featuriser: flat inputs, and those of pretrained networks.
 _PROBES = {(): "inputs", (224, 224): "featurizer"}
 
@@ -43,19 +39,7 @@ class _Adapter(algorithms.Algorithm):
         }
         chosen = settings(self._NAME, hparams, of_host)
         self.input_shape = tuple(input_shape)
-        self.featurizer = networks.Featurizer(self.input_shape, chosen)
-        self.classifier = networks.Classifier(
-            self.featurizer.n_outputs, num_classes, chosen["nonlinear_classifier"]
-        )
-        self.learner = self._make_learner(
-            chosen,
-            featurizer=self.featurizer,
-            classifier=self.classifier,
-            n_classes=num_classes,
-            n_domains=num_domains,
-            lr=chosen["lr"],
-            weight_decay=chosen["weight_decay"],
-        )
+        self.learner = self._build(chosen, num_classes, num_domains)
 
     def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         return self.learner.update(minibatches)
@@ -67,6 +51,21 @@ class _Adapter(algorithms.Algorithm):
         """Until it is given another, such as a wrapper, ``network`` is the module that predicts."""
         # Registered under a second name, its weights would be missing from released checkpoints.
         return super().__getattr__("learner" if name == "network" and name not in self._modules else name)
+
+    def _build(self, hparams: Mapping[str, Any], n_classes: int, n_domains: int) -> BaseLearner:
+        self.featurizer = networks.Featurizer(self.input_shape, hparams)
+        self.classifier = networks.Classifier(
+            self.featurizer.n_outputs, n_classes, hparams["nonlinear_classifier"]
+        )
+        return self._make_learner(
+            hparams,
+            featurizer=self.featurizer,
+            classifier=self.classifier,
+            n_classes=n_classes,
+            n_domains=n_domains,
+            lr=hparams["lr"],
+            weight_decay=hparams["weight_decay"],
+        )
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         raise NotImplementedError
@@ -98,20 +97,21 @@ class HGRSufficiency(_Adapter):
     """
 
     _NAME = "HGRSufficiency"
-    _announced = ""
+    _announce: Announcer | None = None
 
     def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         losses = super().update(minibatches)
-        if isinstance(self.learner, OffsetLearner) and self.learner.phase != self._announced:
-            self._announced = self.learner.phase
-            if self.learner.n_domains > 1:
-                print(f"{self._NAME}: {_NOTICES[self._announced]}.")
+        if isinstance(self.learner, OffsetLearner):
+            self._announce = self._announce or Announcer(self.hparams)
+            self._announce(self.learner)
         return losses
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         if hparams["hgr_objective"] == "offset":
             names = ("search_rows", "critic_width", "average_steps", "keep_offset")
             own = {name: hparams[f"hgr_{name}"] for name in names}
+            if own["average_steps"] == "auto":
+                own["average_steps"] = None
             probe = _PROBES.get(self.input_shape[1:])
             return OffsetLearner(input_shape=self.input_shape, probe=probe, **own, **common)
         if hparams["hgr_objective"] == "soft_hgr":
@@ -227,8 +227,44 @@ class EIIL(_Adapter):
         )
 
 
+class MCW(_Adapter):
+    """Maximal correlation weighting for a new domain, on frozen features: see ``MCWLearner``.
+
+    Images of 224 pixels go through the host's pretrained network. The host has none for other inputs, so
+    those are their own features. No hyperparameter but the choice of that network has an effect.
+
+    References
+    ----------
+    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
+      From Pre-Trained Networks.
+    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from hgr_domainbed import MCW
+    >>> from domainbed.hparams_registry import default_hparams
+    >>> model = MCW((5,), 2, 2, default_hparams("MCW", "Debug28"))
+    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
+    >>> model.update(list(zip(x, y)))  # an (x, y) batch from each domain
+    {'distinct_rows': 16.0}
+    >>> model.predict(x[0]).shape
+    torch.Size([8, 2])
+    """
+
+    _NAME = "MCW"
+
+    def _build(self, hparams: Mapping[str, Any], n_classes: int, n_domains: int) -> BaseLearner:
+        pretrained = _PROBES.get(self.input_shape[1:]) == "featurizer"
+        self.featurizer = networks.Featurizer(self.input_shape, hparams) if pretrained else nn.Flatten()
+        return MCWLearner(self.featurizer, n_classes=n_classes, n_domains=n_domains)
+
+    def train(self, mode: bool = True) -> "MCW":
+        return self  # the featuriser stays frozen
+
+
 def attach(host: ModuleType) -> None:
-    add_classes(host, host.ALGORITHMS, HGRSufficiency, HGRSeparation, MISufficiency, EIIL)
+    add_classes(host, host.ALGORITHMS, HGRSufficiency, HGRSeparation, MISufficiency, EIIL, MCW)
 
 
 attach(algorithms)

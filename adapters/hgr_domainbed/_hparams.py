@@ -18,7 +18,7 @@ SPACES: dict[str, Space] = {
         "hgr_objective": ("offset", lambda r: "offset"),
         "hgr_search_rows": (32_768, lambda r: 32_768),
         "hgr_critic_width": (16, lambda r: int(2 ** r.uniform(4, 6))),
-        "hgr_average_steps": (100, lambda r: int(10 ** r.uniform(1.5, 2.5))),
+        "hgr_average_steps": ("auto", lambda r: "auto"),
         "hgr_keep_offset": (False, lambda r: False),
         "hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5)),
         "hgr_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
@@ -34,6 +34,7 @@ SPACES: dict[str, Space] = {
         "eiil_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1)),
         "eiil_reference_steps": (100, lambda r: int(10 ** r.uniform(1.5, 2.7))),
     },
+    "MCW": {},
 }
 # Every algorithm gets this small network on embeddings, so that a sweep fits a laptop.
 _ON_EMBEDDINGS: Space = {
@@ -84,6 +85,8 @@ def settings(algorithm: str, hparams: Mapping[str, Any], of_host: Collection[str
         if close := get_close_matches(name.lower(), _OURS, 1, 0 if prefixed else 0.8):
             message = f"Unknown hyperparameter {name!r}. Did you mean {close[0]!r}?"
             if prefixed:
-                raise ValueError(f"{message} {algorithm} takes {', '.join(SPACES[algorithm])}.")
+                raise ValueError(
+                    f"{message} {algorithm} takes {', '.join(SPACES[algorithm]) or 'none of ours'}."
+                )
             warnings.warn(message, stacklevel=2)
     return {name: default for name, (default, _) in SPACES[algorithm].items()} | dict(hparams)

@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from hgr_domainbed import _slurm
+from hgr_domainbed._fork import failure_report, fork_launcher
 from hgr_domainbed._registration import no_extra
 
 _ARRAY_SIZE = 1000  # Slurm refuses larger arrays unless it is configured otherwise
@@ -145,15 +146,14 @@ def _output_folder(command: str) -> Path | None:
 
 
 def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> list[str]:
-    """Return the lines of a report on jobs that have ended, or none if they all succeeded."""
+    """Return a report on jobs that have ended, in a list that is empty if they all succeeded."""
     failed = [
         f"Job {job.job_id} failed: {command}\n  Log: {job.paths.stderr}"
         for job, command in zip(jobs, commands, strict=False)
         # A killed job leaves no result, and submitit would wait for one.
         if not job.paths.result_pickle.exists() or job.exception()
     ]
-    advice = "Run the sweep with delete_incomplete, then launch it again."
-    return [f"{len(failed)} of {len(jobs)} jobs failed. {advice}", *failed] if failed else []
+    return [failure_report(failed, len(jobs))] if failed else []
 
 
 def _setting(name: str, default: str) -> str:
@@ -169,3 +169,4 @@ def _number(name: str, default: int, least: int) -> int:
 
 def attach(host: ModuleType) -> None:
     host.REGISTRY.setdefault("submitit", submitit_launcher)
+    host.REGISTRY.setdefault("fork", fork_launcher)

@@ -1,6 +1,5 @@
 """The user's own images or embeddings, as data sets of the host."""
 
-import argparse
 import json
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
@@ -14,6 +13,7 @@ from domainbed import datasets
 from torch import Tensor
 from torchvision import transforms
 
+from hgr_domainbed._host_run import host_flags
 from hgr_plugins._utils.images import list_images, open_image
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.warn import warn
@@ -26,10 +26,7 @@ class _DomainNames:
     """``ENVIRONMENTS``, which ``sweep`` and ``collect_results`` read off the class, with no path to go by."""
 
     def __get__(self, _: Any, dataset: type["_OwnData"]) -> list[str]:
-        parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        parser.add_argument("--data_dir", type=Path, default=data_directory())
-        parser.add_argument("--input_dir", type=Path)
-        flags = parser.parse_known_args()[0]
+        flags = host_flags()
         if flags.input_dir:
             return _logged_domains(dataset.__name__, flags.input_dir)
         return dataset._domains_in(flags.data_dir)

@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shutil
 import sys
 from multiprocessing import get_context
 from pathlib import Path
@@ -13,6 +14,7 @@ import torch._dynamo  # noqa: F401  (every run's optimiser would import it)
 from domainbed import model_selection
 from domainbed.lib.query import Q
 
+HOST_STEPS = 5001
 AGREEMENT = {"+95%": 0.95, "+80%": 0.8, "-90%": 0.1}
 
 
@@ -40,6 +42,15 @@ def host_script(name: str, flags: list[Any], quiet: bool = True) -> None:
     process.join()
     if process.exitcode:
         print(f"{name} failed: {flags}", file=sys.stderr)
+
+
+def finished_run(folder: Path, seed: int, **flags: Any) -> Path:
+    """Run the host's ``train`` into a folder, unless a run has finished there."""
+    if not (folder / "done").exists():
+        shutil.rmtree(folder, ignore_errors=True)  # the host would append to an unfinished run's log
+        flags |= {"seed": seed, "trial_seed": seed, "output_dir": folder}
+        host_script("train", [*(f"--{key}={value}" for key, value in flags.items()), "--skip_model_save"])
+    return folder
 
 
 def read_run(folder: Path) -> tuple[list[dict[str, Any]], dict[str, float]]:

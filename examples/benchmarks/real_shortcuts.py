@@ -124,8 +124,11 @@ def peer(method: str, train: Rows, seed: int) -> Callable[[np.ndarray], np.ndarr
 
 
 def compare(train: Rows, test: Rows, groups: Any, seed: int, peers: Sequence[str]) -> dict[str, Any]:
-    given = {"domains": {"domains": train.domain}, "neither": {}, "cues": {"cues": train.cue}}
-    ours = {name: ShortcutFreeClassifier().fit(train.X, train.y, **one) for name, one in given.items()}
+    given = {"domains": {"domains": train.domain}, "guess": {}, "cues": {"cues": train.cue}}
+    ours = {
+        name: ShortcutFreeClassifier(guess=not one).fit(train.X, train.y, **one)
+        for name, one in given.items()
+    }
     rules: dict[str, Any] = {name: model.predict for name, model in ours.items()}
     rules |= {name: peer(name, train, seed) for name in peers}
     scores = {name: worst_group_accuracy(test.y, rule(test.X), groups=groups) for name, rule in rules.items()}

@@ -23,6 +23,12 @@ def sentences(texts: list[str]) -> np.ndarray:
     return torch.nn.functional.normalize(torch.cat(parts)).numpy()
 
 
+def reviews() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return 1,000 of Amazon's reviews for each of five kinds of product, their sentiment, and the kind."""
+    table = pd.read_csv(data_directory() / "amazon5.csv.gz").groupby("domain").sample(1000, random_state=0)
+    return sentences(list(table["text"])), table["label"].to_numpy(), table["domain"].to_numpy(str)
+
+
 def toxic_posts(data_dir: str | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return 7,000 of HateXplain, which are toxic, and which are about a race, religion or orientation."""
     posts = pd.read_csv(data_directory(data_dir) / "hatexplain.csv.gz", keep_default_na=False)

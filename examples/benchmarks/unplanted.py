@@ -18,9 +18,8 @@ from real_shortcuts import RIDGES
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
-from text_data import sentences, toxic_posts
+from text_data import reviews, toxic_posts
 
-from hgr_plugins.datasets import data_directory
 from hgr_plugins.generalization import EIILClassifier
 from hgr_plugins.shortcuts import ShortcutFreeClassifier, worst_group_accuracy
 
@@ -55,12 +54,7 @@ def hatexplain(random: np.random.Generator) -> Iterator[Task]:
 
 def amazon(random: np.random.Generator) -> Iterator[Task]:
     """Sentiment in a fifth kind of product, from four fifths of 1,000 reviews of each of the other four."""
-    reviews = pd.read_csv(data_directory() / "amazon5.csv.gz").groupby("domain").sample(1000, random_state=0)
-    X, y, domains = (
-        sentences(list(reviews["text"])),
-        reviews["label"].to_numpy(),
-        reviews["domain"].to_numpy(),
-    )
+    X, y, domains = reviews()
     for name in np.unique(domains):
         train = (domains != name) & (random.random(len(y)) < 0.8)
         yield Task(f"Amazon, {name}", X, y, train, domains == name, 0 * y, {"domains": domains})
@@ -80,8 +74,8 @@ def compare(task: Task, seed: int) -> dict[str, Any]:
     weights = [np.where(wrong, weight, 1) for weight in JTT_WEIGHTS]
     row["JTT"] = max(score(erm.best_estimator_, Z, sample_weight=one / one.mean()) for one in weights)
     row["EIIL"] = max(score(EIILClassifier(random_state=seed, **one), task.X) for one in EIIL_LEARNERS)
-    for name, given in ({"neither": None} | task.known).items():
-        model = ShortcutFreeClassifier()
+    for name, given in ({"guess": None} | task.known).items():
+        model = ShortcutFreeClassifier(guess=given is None)
         row[name] = score(model, task.X, **({} if given is None else {name: given[task.train]}))
         row[f"{name}: removed"] = model.shortcut_.status in ("found", "guessed", "given")
     return row

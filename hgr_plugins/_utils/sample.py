@@ -22,7 +22,7 @@ from hgr_plugins._utils.repeats import read_subjects
 from hgr_plugins._utils.spellings import Spellings, merge_spellings
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS, Variable
+from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, Variable, refuse_continuous
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning
 
@@ -148,6 +148,17 @@ def read_fit(
     if np.ndim(target := np.asarray(as_array(y))) == 2:
         column_or_1d(target, warn=True)  # scikit-learn's warning about y as a table
     return sample
+
+
+def discrete(sample: Sample) -> Grouping:
+    """Return the domains, cues or groups. There may be hundreds, if they have rows to share."""
+    if (attribute := sample.attribute) is None:
+        return sample.groups()
+    refuse_continuous(attribute.frame, attribute.name, "Bin it first.")
+    grouping = attribute.groups(DEFAULT_BINS, sample.weights, most=np.inf)
+    if (count := len(grouping.table)) > max(MAX_GROUPS, len(sample.weights) / 2):
+        raise ValueError(f"{attribute.name} has {count} values in {len(sample.y)} rows. Is it an identifier?")
+    return grouping
 
 
 @singledispatch

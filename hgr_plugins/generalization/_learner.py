@@ -36,61 +36,28 @@ class Batch(NamedTuple):
         return Batch(*(torch.cat(parts) for parts in zip(*pieces, strict=True)))
 
 
-class Learner(Stateful):
-    """Trains ``classifier(featurizer(x))`` by Adam. Subclasses say what to do with several domains."""
+class BaseLearner(Stateful):
+    """Takes a batch from each domain in ``update``, checks it, and predicts in ``forward``."""
 
-    _needs_domains = True
-    _saved: tuple[str, ...] = ("optimizer",)
-
-    def __init__(
-        self,
-        featurizer: nn.Module,
-        classifier: nn.Module,
-        n_classes: int,
-        n_domains: int,
-        lr: float,
-        weight_decay: float,
-    ) -> None:
+    def __init__(self, n_classes: int, n_domains: int) -> None:
         super().__init__()
         self.n_classes = check_count(n_classes, "n_classes", 2)
         self.n_domains = check_count(n_domains, "n_domains", 1)
-        self.network = nn.Sequential(featurizer, classifier)
-        self.optimizer = torch.optim.Adam(
-            self.network.parameters(),
-            lr=check_non_negative(lr, "lr"),
-            weight_decay=check_non_negative(weight_decay, "weight_decay"),
-        )
-        if n_domains == 1 and self._needs_domains:
-            warn(
-                "With one training domain the cross-domain penalty is inactive, so this trains as ERM.",
-                UserWarning,
-            )
 
     def update(self, minibatches: Minibatches) -> dict[str, float]:
-        """Take one step on an ``(x, y)`` batch from each domain, always in the same order.
-
-        ``y`` holds class numbers from 0. Returns the step's losses, and raises ``FloatingPointError`` rather
-        than step on one that is not finite.
-        """
-        rows = self._checked(minibatches)
-        if self.n_domains == 1 and self._needs_domains:
-            return descend_and_log(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))
-        return self._step(rows)
+        raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the logits. Call ``eval()`` first; then no row's depend on another row."""
-        return self._logits(x if isinstance(x, Tensor) else as_batch_for(as_array(x), self.network))
+        return self._logits(x if isinstance(x, Tensor) else as_batch_for(as_array(x), self))
 
     def _logits(self, x: Tensor) -> Tensor:
-        return self.network(x)
-
-    def _step(self, rows: Batch) -> dict[str, float]:
         raise NotImplementedError
 
     def _as_tensors(self, pair: Any, name: str) -> tuple[Tensor, Tensor]:
         try:
             x, y = (one if isinstance(one, Tensor) else as_array(one) for one in pair)
-            x = x if isinstance(x, Tensor) else as_batch_for(x, self.network)
+            x = x if isinstance(x, Tensor) else as_batch_for(x, self)
             return x, (y if isinstance(y, Tensor) else torch.tensor(np.array(y))).to(x.device)
         except (TypeError, ValueError) as error:
             raise ValueError(
@@ -125,3 +92,49 @@ class Learner(Stateful):
         if not finite:
             raise FloatingPointError("minibatches has NaN or infinite inputs, so the loss is not finite.")
         return rows
+
+
+class Learner(BaseLearner):
+    """Trains ``classifier(featurizer(x))`` by Adam. Subclasses say what to do with several domains."""
+
+    _needs_domains = True
+    _saved: tuple[str, ...] = ("optimizer",)
+
+    def __init__(
+        self,
+        featurizer: nn.Module,
+        classifier: nn.Module,
+        n_classes: int,
+        n_domains: int,
+        lr: float,
+        weight_decay: float,
+    ) -> None:
+        super().__init__(n_classes, n_domains)
+        self.network = nn.Sequential(featurizer, classifier)
+        self.optimizer = torch.optim.Adam(
+            self.network.parameters(),
+            lr=check_non_negative(lr, "lr"),
+            weight_decay=check_non_negative(weight_decay, "weight_decay"),
+        )
+        if n_domains == 1 and self._needs_domains:
+            warn(
+                "With one training domain the cross-domain penalty is inactive, so this trains as ERM.",
+                UserWarning,
+            )
+
+    def update(self, minibatches: Minibatches) -> dict[str, float]:
+        """Take one step on an ``(x, y)`` batch from each domain, always in the same order.
+
+        ``y`` holds class numbers from 0. Returns the step's losses, and raises ``FloatingPointError`` rather
+        than step on one that is not finite.
+        """
+        rows = self._checked(minibatches)
+        if self.n_domains == 1 and self._needs_domains:
+            return descend_and_log(self.optimizer, F.cross_entropy(self.network(rows.x), rows.y))
+        return self._step(rows)
+
+    def _logits(self, x: Tensor) -> Tensor:
+        return self.network(x)
+
+    def _step(self, rows: Batch) -> dict[str, float]:
+        raise NotImplementedError

@@ -2,7 +2,7 @@
 
 from hgr_plugins.shortcuts._classifier import ShortcutFreeClassifier
 from hgr_plugins.shortcuts._finder import ShortcutResult, find_shortcut
-from hgr_plugins.shortcuts._linear import fit_linear
+from hgr_plugins.shortcuts._linear import CueModel, LinearFit, fit_linear
 from hgr_plugins.shortcuts._metrics import worst_group_accuracy
 from hgr_plugins.shortcuts._plots import ShortcutDisplay
 

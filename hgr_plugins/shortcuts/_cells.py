@@ -30,6 +30,10 @@ class Cells:
         self.basis = linalg.orth(np.hstack([self.roots * indicators(self.y), self.by_domain]))
         self.freedom = len(first) - self.basis.shape[1]  # of the interaction, in one column
 
+    def saturated(self) -> "Cells":
+        """Return the same cells with an effect for each, so that nothing is left of the interaction."""
+        return Cells(self.codes, np.zeros_like(self.codes), self.weights)
+
     def profile(self, values: Floats) -> Floats:
         return self.summing @ values
 
@@ -44,6 +48,10 @@ class Cells:
     def fitted(self, values: Floats) -> Floats:
         """Return what class and domain effects predict for each row."""
         return (self.additive(self.profile(values)) / self.roots)[self.codes]
+
+    def means(self, values: Floats) -> Floats:
+        """Return the mean of each row's cell."""
+        return (self.profile(values) / self.roots)[self.codes]
 
     def whitening(self, x: Floats, most: int) -> tuple[Floats, Floats]:
         """Return the deviations of the leading components of the rest, and the map to unit variance."""

@@ -15,29 +15,37 @@ from hgr_plugins._utils.features import feature_values
 from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
+from hgr_plugins._utils.settings import check_choice, check_flag
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
 from hgr_plugins.shortcuts._finder import describe_shortcut
-from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head
+from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head, log_shares
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
+
+_PRIORS = ("observed", "equal")
 
 
 class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Logistic regression that leaves out a shortcut. It predicts from X alone.
 
     ``fit`` takes the cue from ``cues``, or finds it from ``domains`` as ``find_shortcut`` does. With neither,
-    **the cue is a guess**: the distinct values nearest to what separates the classes, which may be signal.
+    nothing is removed unless you set ``guess``.
 
     The logits f(x) = Wx + b minimise the log loss of f(x) + log P(y | cue, domain), plus a ridge, plus the
-    sum of squares of f that the cue explains within classes. The offset is dropped at prediction, which
-    leaves all classes equally likely beforehand. Cross-validation chooses the ridge. Where there is no cue,
-    this is ridge logistic regression, and keeps the classes' shares.
+    sum of squares of f that the cue explains within classes. The offset is dropped at prediction, and the
+    classes' shares take its place. Cross-validation chooses the ridge. Where there is no cue, this is ridge
+    logistic regression.
 
     Parameters
     ----------
+    guess : bool, default=False
+        Without ``domains`` or ``cues``, remove the distinct values nearest to what separates the classes.
+        Nothing tests them, and if they are signal this costs accuracy.
+    priors : {"observed", "equal"}, default="observed"
+        How likely each class is before X is seen: as in y, or all alike, which suits the worst group.
     random_state : int, RandomState or None, default=0
         For the search across domains.
     keep_rows : bool, default=False
@@ -74,9 +82,16 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
 
     __metadata_request__fit = {"domains": True, "cues": True, "subjects": True}
 
-    def __init__(self, *, random_state: Any = 0, keep_rows: bool = False) -> None:
+    def __init__(
+        self, *, guess: bool = False, priors: str = "observed", random_state: Any = 0, keep_rows: bool = False
+    ) -> None:
+        self.guess = guess
+        self.priors = priors
         self.random_state = random_state
         self.keep_rows = keep_rows
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"guess": True, "priors": "equal"} | state)  # as format version 2 fitted
 
     def fit(
         self,
@@ -96,6 +111,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         if domains is not None and cues is not None:
             raise ValueError("Pass domains or cues, not both: domains only serve to find the cues.")
         random, given = check_random_state(self.random_state), cues is not None
+        guess, priors = check_flag(self.guess, "guess"), check_choice(self.priors, "priors", _PRIORS)
         name = "cues" if given else "domains"
         sample = read_fit(
             X,
@@ -111,8 +127,10 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         search = CueSearch(rows, sources)
         if given:
             verdict = _stated_cue(rows)
+        elif domains is not None:
+            verdict = search.across_domains(random)
         else:
-            verdict = search.guess() if domains is None else search.across_domains(random)
+            verdict = search.guess() if guess else search.give_up("fit got neither domains nor cues")
         head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights, subjects=rows.subjects)
         if head.gain < MIN_GAIN and given:
             warn(
@@ -132,7 +150,8 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         record_cleaning(self, cleaner, sample)
         order = np.argsort(rows.classes)
         self.classes_ = rows.classes[order]
-        self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], head.intercept[order])
+        intercept = head.intercept - (priors == "equal") * log_shares(rows.y, rows.weights)
+        self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], intercept[order])
         names = ["all"] if domains is None else rows.group_names
         self.shortcut_ = describe_shortcut(search, verdict, names, rows.group_names if given else None)
         return self

@@ -82,6 +82,9 @@ def find_shortcut(
     components, and takes the largest z-score; a wild bootstrap that repeats this choice gives the p-value.
     Below 0.05, EM fits x ~ N(a(y) + s(d) + b(c), Σ) to infer the cue and the number of its values.
 
+    Real domains differ in style, and always have an interaction. There a cue must show within the cells, as
+    counter-examples that lie apart from their class, in the same direction in every class and domain.
+
     A cue that is equally reliable in every domain cannot be found. Labels that are noisier in one domain look
     like a shortcut whose cue is the true class.
 
@@ -103,8 +106,8 @@ def find_shortcut(
     -------
     shortcut : object
         - ``status``: "found"; "none", where p ≥ 0.05; "unclear", where p < 0.05 but no cue could be inferred;
-          "style", where the classes look different in each domain and no cue accounts for it; or "not
-          searched". The last three come with a warning.
+          "style", where the classes look different in each domain and no cue stands out; or "not
+          searched". "unclear" and "not searched" come with a warning.
         - ``statistic``: the largest z-score. It is about 1 without an interaction.
         - ``pvalue``: at least 0.001. It is 1 for "style". Both are NaN for "not searched".
         - ``cues``, (rows,): each row's value, numbered from 0. Without a cue there is one value.
@@ -130,7 +133,7 @@ def find_shortcut(
     ('found', 0.001, (4, 2))
     """
     if domains is None:
-        raise ValueError("domains is None, but the test compares domains. ShortcutFreeClassifier can guess.")
+        raise ValueError("domains is None, but the test compares domains.")
     rows = FeatureRows.of(
         read_fit(X, y, domains, None, "categorical", subjects=subjects, attribute_name="domains"),
         TableCleaner(),

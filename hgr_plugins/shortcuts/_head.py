@@ -25,7 +25,6 @@ class LinearHead(NamedTuple):
     coef: Floats  # (features, classes)
     intercept: Floats
     gain: float  # in held-out log-likelihood, over the offsets alone
-    loss: float  # a held-out row's
 
 
 def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats, shape: tuple[int, int]) -> Floats:
@@ -34,6 +33,10 @@ def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats, shape:
     pooled, sizes = counts.sum(axis=0) + 0.5, counts.sum(axis=1, keepdims=True)
     rates = (counts + _PRIOR_ROWS * pooled / pooled.sum(axis=0)) / (sizes + _PRIOR_ROWS)
     return np.log(rates * (sizes + 0.5))
+
+
+def log_shares(y: Codes, weights: Floats) -> Floats:
+    return np.log(np.bincount(y, weights) / weights.sum())
 
 
 def fit_head(
@@ -56,9 +59,10 @@ def fit_head(
     rows = [part[kept] for part in (design, y, cues, table[domains, cues] * cues.any(), weights)]
     order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
     people = np.arange(len(order)) if subjects is None else joint_codes(subjects[kept][order])
-    ridge, sharpness, gain, loss = _tune(people, *(part[order] for part in rows))
+    ridge, sharpness, gain = _tune(people, *(part[order] for part in rows))
     coef = sharpness * _Likelihood(*rows).solve(ridge, 1e-6)
-    return LinearHead(axes @ coef[:-1], coef[-1], gain, loss / len(order))
+    shares = log_shares(y, weights) * cues.any()  # which the offsets took from the head
+    return LinearHead(axes @ coef[:-1], coef[-1] + shares, gain)
 
 
 class _Likelihood:
@@ -97,7 +101,7 @@ class _Likelihood:
 def _tune(
     subjects: Codes, x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats
 ) -> tuple[float, ...]:
-    """Return the ridge, the factor that calibrates its logits, their gain and loss. Rows come by group."""
+    """Return the ridge, the factor that calibrates its logits, and their gain. Rows come by group."""
     folds = [subjects % _FOLDS == fold for fold in range(min(_FOLDS, subjects.max() + 1))]
     fits = [_Likelihood(*(part[~held] for part in (x, y, cues, offsets, weights))) for held in folds]
 
@@ -115,9 +119,9 @@ def _tune(
             break
     best = np.argmin(losses, axis=0)[int(cues.any())]
     if not cues.any():
-        return _RIDGES[best], 1, np.inf, losses[best][0]
+        return _RIDGES[best], 1, np.inf
     sharp = minimize_scalar(lambda factor: log_loss(factor * path[best]), bounds=(0.1, 30))
-    return _RIDGES[best], sharp.x, log_loss(0 * offsets) - sharp.fun, sharp.fun
+    return _RIDGES[best], sharp.x, log_loss(0 * offsets) - sharp.fun
 
 
 def _group_error(logits: Floats, y: Codes, cues: Codes, weights: Floats) -> float:

@@ -15,7 +15,6 @@ _ENTRIES = 4_000_000  # in an array of one batch of draws
 class Interaction(NamedTuple):
     statistic: float
     pvalue: float
-    along: float  # the z-score of the part that only strengthens or weakens the classes' effect
 
 
 class InteractionTest:
@@ -51,9 +50,8 @@ class InteractionTest:
         self.null = ((null - self.mean) / self.deviation).max(axis=1)
 
     def __call__(self, profile: Floats) -> Interaction:
-        whole, along = ((self._measures(profile) - self.mean) / self.deviation).reshape(2, -1).max(axis=1)
-        statistic = float(max(whole, along))
-        return Interaction(statistic, float(1 + (self.null >= statistic).sum()) / (1 + _DRAWS), along)
+        statistic = float(((self._measures(profile) - self.mean) / self.deviation).max())
+        return Interaction(statistic, float(1 + (self.null >= statistic).sum()) / (1 + _DRAWS))
 
     def _measures(self, profile: Floats) -> Floats:
         """For each number of components: all the interaction, and the part along the classes' effect.

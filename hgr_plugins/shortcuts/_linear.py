@@ -15,41 +15,44 @@ from hgr_plugins.shortcuts._search import CueSearch
 _ABSENT = -30.0  # the logit of a class that no row has
 
 
-class LinearFit(NamedTuple):
-    """Each map has a row for each output, with the intercept last."""
+class CueModel(NamedTuple):
+    """A cue, and a head that does without it. Each map has a row for each output, with the intercept last."""
 
-    status: str
     head: Floats  # to the classes' logits
     reader: Floats  # to the cue's log-likelihoods
     offsets: Floats  # log P(cue, class | domain) up to a constant: (domains, values, classes)
-    loss: float  # the head's on held-out rows
+
+
+class LinearFit(NamedTuple):
+    status: str | None  # None while more rows are needed
+    has_style: bool
+    cue: CueModel | None  # the one that was found, or until there is a status the one that is suspected
 
 
 def fit_linear(
     x: Floats, y: Codes, domains: Codes, held: np.ndarray, sizes: tuple[int, int], final: Collection[str]
-) -> LinearFit | None:
-    """Search all rows, and fit a head without the cue. Give None where they are too few to search.
+) -> LinearFit:
+    """Search all rows. The status counts only if it is among the ``final`` ones.
 
-    If there is a cue, the head leaves out the ``held`` rows. ``sizes`` counts the domains and the classes.
-    Unless the status is among the ``final`` ones, the fit is cautious: it removes the likeliest cue even
-    where it finds none, as more rows might confirm it.
+    With a cue that is found, the head leaves out the ``held`` rows. ``sizes`` counts domains and classes.
     """
-    rows = FeatureRows.from_codes(x, y, domains)
+    rows, random = FeatureRows.from_codes(x, y, domains), np.random.RandomState(0)
     search = CueSearch(rows, rows.groups)
     with expecting(ShortcutWarning):  # the learner has more to try, and speaks for itself
-        status, cues, *_ = search.across_domains(np.random.RandomState(0))
-    if status == "not searched":
-        return None
-    if (cautious := status not in final) and not cues.any():
-        cues = search.likeliest()[0]
-    kept = ~held if cues.any() and not cautious else slice(None)
-    head = fit_head(rows.x, rows.y, rows.groups, cues, rows.weights, kept)
-    if head.gain < MIN_GAIN and not cautious:
-        status, cues = "unclear", search.no_cue
-        head = fit_head(rows.x, rows.y, rows.groups, cues, rows.weights)
+        if search.obstacle:
+            return LinearFit("not searched" if "not searched" in final else None, False, None)
+        verdict = search.across_domains(random) if final else None
+    status = verdict.status if verdict and verdict.status in final else None
+    cues = verdict.cues if verdict and (status or verdict.cues.any()) else search.suspect(random)
+    if not cues.any():
+        return LinearFit(status, search.has_style, None)
+    head = fit_head(rows.x, rows.y, rows.groups, cues, rows.weights, ~held if status else slice(None))
+    if status and head.gain < MIN_GAIN:  # the cue may be the class itself
+        return LinearFit("unclear", search.has_style, None)
     logits = np.zeros((sizes[1], x.shape[1] + 1))
     logits[:, -1] = _ABSENT
-    shares = np.log(np.bincount(rows.y) / len(y)) * cues.any()  # which the offsets took from the head
-    logits[rows.classes] = np.column_stack(rows.in_users_units(head.coef, head.intercept + shares))
+    logits[rows.classes] = np.column_stack(rows.in_users_units(head.coef, head.intercept))
     offsets = class_offsets(y, domains, cues, rows.weights, sizes)
-    return LinearFit(status, logits, np.column_stack(search.reader(cues)), offsets, head.loss)
+    return LinearFit(
+        status, search.has_style, CueModel(logits, np.column_stack(search.reader(cues)), offsets)
+    )

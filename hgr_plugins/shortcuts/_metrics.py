@@ -6,10 +6,9 @@ import numpy as np
 
 from hgr_plugins._utils.columns import is_fractional
 from hgr_plugins._utils.labels import refuse_quantity
-from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._utils.sample import discrete, read_sample
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning
-from hgr_plugins.shortcuts._rows import discrete
 
 
 def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight: Any = None) -> float:

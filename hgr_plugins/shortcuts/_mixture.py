@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.vq import vq
 from scipy.ndimage import uniform_filter1d
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from sklearn.cluster import kmeans_plusplus
 
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.features import indicators
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._cells import Cells
+from hgr_plugins.shortcuts._pursuit import pursue
 
 _ITERATIONS = 10  # more of them drift from a faint cue to the strongest clusters
-_FLOOR = 1e-3  # of a variance, for a cue that is read without noise
+VARIANCE_FLOOR = 1e-3  # of a variance, for a cue that is read without noise
 _NEIGHBOURS = 15
 _ROWS_A_VALUE = 150
 
@@ -25,7 +26,7 @@ class CueFit(NamedTuple):
     evidence: Floats  # (rows, values): the log-likelihoods, up to a constant in each row
     effects: Floats  # (values, components)
     separation: float  # the Mahalanobis distance from a row's value to the nearest other, at the median
-    advantage: float  # in log-likelihood, over a free mean for each cell and no cue
+    least_separation: float  # the same for the two closest values
 
 
 def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
@@ -33,7 +34,7 @@ def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
     identity = np.eye(z.shape[1])
     for _ in range(_ITERATIONS):
         effects, scatter = cue_effects(cells, rest, posterior)
-        covariance = (1 + _FLOOR) * identity - effects.T @ scatter @ effects / len(z)
+        covariance = (1 + VARIANCE_FLOOR) * identity - effects.T @ scatter @ effects / len(z)
         readers = np.linalg.solve(covariance, effects.T)
         products = effects @ readers
         expected = cells.fitted(posterior)
@@ -43,16 +44,8 @@ def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
         posterior = softmax(joint, axis=1)
     squares = np.add.outer(np.diag(products), np.diag(products)) - 2 * products
     np.fill_diagonal(squares, np.inf)
-    separation = np.median(np.sqrt(np.maximum(squares.min(axis=1), 0))[posterior.argmax(axis=1)])
-    means, shift = cells.profile(rest), cells.additive(cells.profile(expected @ effects))
-    moments = identity + shift.T @ shift / len(z), identity - means.T @ means / len(z)
-    mixed, free = _deviance(moments[0], covariance), _deviance(moments[1], moments[1] + _FLOOR * identity)
-    advantage = cells.weights @ logsumexp(joint, axis=1) + len(z) * (free - mixed) / 2
-    return CueFit(posterior, evidence, effects, separation, advantage)
-
-
-def _deviance(moments: Floats, covariance: Floats) -> float:
-    return np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, moments))
+    distances = np.sqrt(np.maximum(squares.min(axis=1), 0))[posterior.argmax(axis=1)]
+    return CueFit(posterior, evidence, effects, np.median(distances), distances.min())
 
 
 def cue_effects(cells: Cells, rest: Floats, posterior: Floats) -> tuple[np.ndarray, Floats]:
@@ -70,7 +63,7 @@ def cue_reader(cells: Cells, z: Floats, posterior: Floats) -> tuple[Floats, Floa
     effects = cue_effects(cells, z - cells.fitted(z), posterior)[0]
     effects -= cells.weights @ posterior @ effects / len(z)
     noise = z - posterior @ effects
-    covariance = (noise.T * cells.weights) @ noise / len(z) + _FLOOR * np.eye(z.shape[1])
+    covariance = (noise.T * cells.weights) @ noise / len(z) + VARIANCE_FLOOR * np.eye(z.shape[1])
     readers = np.linalg.solve(covariance, effects.T)
     return readers, -np.diag(effects @ readers) / 2
 
@@ -95,6 +88,18 @@ def cue_starts(cells: Cells, scores: Floats, random: np.random.RandomState) -> I
         elif n_values > n_classes:
             spaces = [centred[:, : n_values + n_classes], *(spaces if n_values <= cells.freedom + 1 else [])]
         yield from (_clusters(space, n_values, random) for space in spaces)
+
+
+def counter_example_starts(cells: Cells, z: Floats, random: np.random.RandomState) -> Iterator[Codes]:
+    """Yield first guesses that do not rest on the cells' means. ``z`` is white within the cells."""
+    n_classes, z = cells.y.max() + 1, z - z.mean(axis=0)
+    directions = pursue(z, z - cells.means(z), cells.y[cells.codes])
+    yield _clusters(z @ directions[:, :1], 2, random)
+    # With more values, each of the better directions divides them in its own way.
+    scores = z @ np.linalg.svd(directions[:, : 1 + directions.shape[1] // 3], full_matrices=False)[0]
+    yield from (_clusters(scores[:, : count - 1], count, random) for count in (3, 4) if count < n_classes)
+    if n_classes > 2:
+        yield nearest_class(cells, scores[:, : n_classes - 1])
 
 
 def within_domains(cells: Cells, scores: Floats) -> Floats:

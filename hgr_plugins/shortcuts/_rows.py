@@ -8,11 +8,9 @@ import pandas as pd
 from hgr_plugins._utils.cleaning import TableCleaner
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.features import feature_values, rescale
-from hgr_plugins._utils.grouping import Grouping
 from hgr_plugins._utils.labels import number_classes
-from hgr_plugins._utils.sample import Sample
+from hgr_plugins._utils.sample import Sample, discrete
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, refuse_continuous
 
 
 @dataclass(frozen=True)
@@ -75,14 +73,3 @@ class FeatureRows:
         """Turn a linear map of ``x``, (features, outputs), into one of X, (outputs, features)."""
         coef = coef.T / self.scale
         return coef, intercept - coef @ self.centre
-
-
-def discrete(sample: Sample) -> Grouping:
-    """Return the domains, cues or groups. There may be hundreds, if they have rows to share."""
-    if (attribute := sample.attribute) is None:
-        return sample.groups()
-    refuse_continuous(attribute.frame, attribute.name, "Bin it first.")
-    grouping = attribute.groups(DEFAULT_BINS, sample.weights, most=np.inf)
-    if (count := len(grouping.table)) > max(MAX_GROUPS, len(sample.weights) / 2):
-        raise ValueError(f"{attribute.name} has {count} values in {len(sample.y)} rows. Is it an identifier?")
-    return grouping

@@ -1,20 +1,23 @@
 """Decide whether the rows hold a shortcut, and which."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.features import indicators, principal_axes
+from hgr_plugins._utils.features import indicators
 from hgr_plugins._utils.repeats import squared_weights
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._cells import Cells
+from hgr_plugins.shortcuts._evidence import FAINT, Evidence
 from hgr_plugins.shortcuts._interaction import InteractionTest
 from hgr_plugins.shortcuts._mixture import (
     CueFit,
+    counter_example_starts,
     cue_reader,
     cue_starts,
     fit_cue,
@@ -27,9 +30,10 @@ _COMPONENTS = 128
 _ROWS_A_COMPONENT = 8
 _MIN_ROWS, _MIN_ROWS_A_CELL = 100, 4
 _LEVEL, _BEYOND_DOUBT = 0.05, 0.01
+# The variance that the domains' means add to a row, in units of one component's variance within cells. It
+# was at most 0.02 where domains were drawn from one source, and from 0.2 to 30 on real ones.
+_STYLE = 0.1
 _HANDICAP = 1.2
-_COUNTER_EXAMPLES = 5
-_DISTINCT, _CLEAR = 1.25, 2.1  # separations; below 2 an even mixture has a single peak
 
 
 class Verdict(NamedTuple):
@@ -52,23 +56,34 @@ class CueSearch:
         self.z = rows.x @ self.whitening
         self.no_cue = np.zeros_like(domains)
 
+    @cached_property
+    def obstacle(self) -> str:
+        """Why the domains cannot be compared, if they cannot."""
+        return self._unlike_domains() or self._too_little()
+
+    @cached_property
+    def has_style(self) -> bool:
+        """Whether the domains' means differ by more than their class shares and chance explain."""
+        shifts = self.z - within_domains(self.cells, self.z)
+        chance = self.cells.domains.max() * self.z.shape[1] / self.n_rows
+        return bool(shifts.var(axis=0).sum() - chance > _STYLE + 3 * chance * np.sqrt(2 / self.z.shape[1]))
+
     def across_domains(self, random: np.random.RandomState) -> Verdict:
         cells = self.cells
-        if obstacle := self._unlike_domains() or self._too_little():
-            return self._give_up(obstacle)
+        if self.obstacle:
+            return self.give_up(self.obstacle)
         test = InteractionTest(cells, self.z, random)
-        statistic, pvalue, along = test(cells.profile(self.z))
+        statistic, pvalue = test(cells.profile(self.z))
         if pvalue >= _LEVEL:
             return Verdict("none", self.no_cue, statistic, pvalue)
-        cues = self._best_cue(test, statistic, random)
+        if self.has_style:
+            candidates = [*(one for one, _ in self._from_means(random)), *self._within_cells(random)]
+            cues = self._clearest([one for one in candidates if one.rate_differs])
+        else:
+            cues = self._explaining(test, statistic, random)
         if cues.any():
             return Verdict("found", cues, statistic, pvalue)
-        if pvalue <= _BEYOND_DOUBT and statistic > along + 2:
-            warn(
-                "The classes look different from one domain to another, but no cue with distinct values "
-                "accounts for that. It is taken as style, and nothing is removed.",
-                ShortcutWarning,
-            )
+        if self.has_style:
             return Verdict("style", cues, statistic, 1.0)
         warn(
             f"What separates the classes differs between domains (p = {pvalue:.3f}), but no cue could be "
@@ -79,73 +94,57 @@ class CueSearch:
         return Verdict("unclear", cues, statistic, pvalue)
 
     def guess(self) -> Verdict:
+        """Take the likeliest cue, without a test."""
         if obstacle := self._too_little():
-            return self._give_up(f"neither domains nor cues was passed to fit, and {obstacle}")
-        cues, separation = self.likeliest()
-        if separation < _DISTINCT or not cues.any():
-            warn(
-                "Neither domains nor cues was passed to fit, and a guess gave no cue, so none is removed.",
-                ShortcutWarning,
-            )
-            return Verdict("none", self.no_cue)
-        warn(
-            "Neither domains nor cues was passed to fit, so the cue is a guess that nothing tests. If it is "
-            "part of the true signal, removing it costs accuracy. Look at it with ShortcutDisplay.",
-            ShortcutWarning,
-        )
-        return Verdict("guessed", cues)
+            return self.give_up(obstacle)
+        cues = self._likeliest()
+        return Verdict("guessed" if cues.any() else "none", cues)
 
-    def likeliest(self) -> tuple[Codes, float]:
-        """Return the values nearest to what separates the classes, and how far apart they lie."""
-        start = nearest_class(self.cells, within_domains(self.cells, self.z * self.deviations))
-        fit = fit_cue(self.cells, self.z, start)
-        return joint_codes(fit.posterior.argmax(axis=1)), fit.separation
+    def suspect(self, random: np.random.RandomState) -> Codes:
+        """Return the cue that more rows might confirm, if there is one."""
+        return self._clearest(self._within_cells(random)) if self.has_style else self._likeliest()
 
     def reader(self, cues: Codes) -> tuple[Floats, Floats]:
         """Return the map from X to the cue's scores."""
         readers, intercept = cue_reader(self.cells, self.z, indicators(cues))
         return self.rows.in_users_units(self.whitening @ readers, intercept)
 
-    def _best_cue(self, test: InteractionTest, statistic: float, random: np.random.RandomState) -> Codes:
-        """EM gives a cue for any interaction, so most of this is about when to believe one."""
-        cells, best, chosen = self.cells, (False, 0.0), self.no_cue
-        for number, start in enumerate(cue_starts(cells, self.z * self.deviations, random)):
-            fit = fit_cue(cells, self.z, start)
-            cues, extra = joint_codes(fit.posterior.argmax(axis=1)), len(fit.effects) - len(self.rows.classes)
-            if not cues.any() or fit.separation < (_CLEAR if extra else _DISTINCT):
-                continue
-            steady, merit, carried = self._rates_interact(fit)
-            left = test(cells.profile(self.z - fit.posterior @ fit.effects))
-            if left.pvalue > _BEYOND_DOUBT or left.statistic < statistic / 2:
-                # It accounts for the interaction. A cue that reverses may do so by just naming the cells.
-                believed = merit > 2 and (steady or fit.advantage > 0)
-            else:
-                # There is style as well. The cue must stand on its own, and not be a kind within one class.
-                table = indicators(self.rows.y).T @ indicators(cues)
-                shared = (table.sum(axis=0) - table.max(axis=0) >= _COUNTER_EXAMPLES).sum() > 1
-                believed = merit > 2.5 and steady and shared and extra <= 0 and fit.separation > _CLEAR
+    def _likeliest(self) -> Codes:
+        """Return the values nearest to what separates the classes, if they lie apart."""
+        start = nearest_class(self.cells, within_domains(self.cells, self.z * self.deviations))
+        fit = fit_cue(self.cells, self.z, start)
+        return joint_codes(fit.posterior.argmax(axis=1)) if fit.separation > FAINT else self.no_cue
+
+    def _clearest(self, candidates: list[Evidence]) -> Codes:
+        plain = [one for one in candidates if one.stands_out]
+        return max(plain, key=lambda one: one.clarity).cues if plain else self.no_cue
+
+    def _explaining(self, test: InteractionTest, statistic: float, random: np.random.RandomState) -> Codes:
+        """Where the domains look alike, a faint cue is believed too, if it accounts for the interaction."""
+        n_classes, best, chosen = len(self.rows.classes), (False, 0.0), self.no_cue
+        for number, (one, fit) in enumerate(self._from_means(random)):
+            left = test(self.cells.profile(self.z - fit.posterior @ fit.effects))
+            accounts = left.pvalue > _BEYOND_DOUBT or left.statistic < statistic / 2
+            believed = one.rate_differs and (one.stands_out or (accounts and one.is_visible(n_classes)))
             # The later starts have seen the interaction, and more values can fit more of its noise.
-            rank = steady, carried / _HANDICAP ** ((number > 0) + (extra > 0) + np.log(len(fit.effects)) / 2)
-            if believed and rank > best:
-                best, chosen = rank, cues
+            n_values = len(fit.effects)
+            handicap = _HANDICAP ** ((number > 0) + (n_values > n_classes) + np.log(n_values) / 2)
+            if believed and (rank := (one.follows_class, one.interaction / handicap)) > best:
+                best, chosen = rank, one.cues
         return chosen
 
-    def _rates_interact(self, fit: CueFit) -> tuple[bool, float, float]:
-        """Tell whether the cue follows the class alike in all domains.
+    def _from_means(self, random: np.random.RandomState) -> Iterator[tuple[Evidence, CueFit]]:
+        """Infer cues that would put the interaction into the cells' means."""
+        for start in cue_starts(self.cells, self.z * self.deviations, random):
+            fit = fit_cue(self.cells, self.z, start)
+            yield Evidence.of(fit, self.cells, self.z, self.n_rows), fit
 
-        Also return the z-score of the interaction in its rates, and that interaction's size in the features.
-        """
-        cells = self.cells
-        # With each cell's own rates as the prior, the cue would echo whatever interaction it started from.
-        by_class = indicators(cells.y).T @ (cells.roots * cells.profile(fit.posterior)) + 0.5
-        cue = softmax(fit.evidence + np.log(by_class)[self.rows.y], axis=1)
-        effect, interaction = cells.split(cells.profile(cue))
-        variances, axes = principal_axes(cue - cells.fitted(cue), cells.weights)
-        freedom = cells.freedom * max(len(variances), 1)
-        chi2 = ((interaction @ axes) ** 2 / variances).sum() * self.n_rows / len(cue)
-        z = (np.cbrt(chi2 / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)  # Wilson and Hilferty
-        steady = np.linalg.norm(effect) > 2 * np.linalg.norm(interaction)
-        return bool(steady), z, float(np.linalg.norm(interaction @ fit.effects))
+    def _within_cells(self, random: np.random.RandomState) -> list[Evidence]:
+        """Infer cues with a free mean for each cell, which is where style goes."""
+        cells, scores = self.cells.saturated(), self.z * self.deviations
+        z = scores @ cells.whitening(scores, _COMPONENTS)[1]
+        starts = counter_example_starts(self.cells, z, random) if z.size else ()
+        return [Evidence.of(fit_cue(cells, z, start), self.cells, z, self.n_rows) for start in starts]
 
     def _unlike_domains(self) -> str:
         cells, rows = self.cells, self.rows
@@ -168,6 +167,6 @@ class CueSearch:
             return f"X has too few rows: it takes {needed} distinct ones, and these count as {self.n_rows}"
         return "" if self.z.size else "X does not vary within a class and domain"
 
-    def _give_up(self, obstacle: str) -> Verdict:
+    def give_up(self, obstacle: str) -> Verdict:
         warn(f"No shortcut was searched for, because {obstacle}.", ShortcutWarning)
         return Verdict("not searched", self.no_cue)

@@ -14,11 +14,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hgr_plugins._utils.columns import as_array, as_column
 from hgr_plugins._utils.labels import read_classes
-from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._utils.sample import discrete, read_fit
 from hgr_plugins._utils.saving import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_choice, check_count
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.transfer._domains import are_counts, cell_numbers, unit_roots
 from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
 from hgr_plugins.transfer._sources import Named, check_parts, is_by_source, named, run_sources, split_columns
 from hgr_plugins.transfer._statistics import Store, Summary, take_roots
@@ -83,6 +84,8 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     (['good', 'noise'], (20, 2))
     """
 
+    _unit_rooted: tuple[slice, ...] = ()  # the sources whose rows are rooted and scaled, for a new domain
+
     def __init__(
         self,
         sources: Any = None,
@@ -104,12 +107,16 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         self.batch_size = batch_size
         self.keep_rows = keep_rows
 
-    def fit(self, X: Any, y: Any = None) -> "MCWClassifier":
-        """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs."""
-        parts, labels = self._labelled(X, y, reset=True)
+    def fit(self, X: Any, y: Any = None, *, domains: Any = None) -> "MCWClassifier":
+        """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs.
+
+        With each row's ``domains``, the rule is for a new domain: every class × domain cell counts equally,
+        and the directions in which a class's mean moves between the domains count less.
+        """
+        parts, labels, codes = self._labelled(X, y, reset=True, domains=domains)
         if len(classes := unique_labels(labels)) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}.")
-        return self._learn(parts, labels, classes, None)
+        return self._learn(parts, labels, codes, classes, None)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> "MCWClassifier":
         """Add rows, to the same effect as one fit on all of them. New classes may appear at any time.
@@ -117,13 +124,15 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         Any of ``classes`` that has no row yet gets a probability of zero.
         """
         store = getattr(self, "_store", None)
+        if store is not None and store.n_domains > 1:
+            raise ValueError("partial_fit cannot add to a model that has domains. Call fit on all the rows.")
         if store is not None and not len(store.y):
             raise RowsNotKeptError.needed_by("partial_fit")
-        parts, labels = self._labelled(X, y, reset=store is None)
+        parts, labels, codes = self._labelled(X, y, reset=store is None)
         known = [] if store is None else [self.classes_]
         if classes is not None:
             known.append(read_classes(as_column(classes, "classes")))
-        return self._learn(parts, labels, unique_labels(labels, *known), store)
+        return self._learn(parts, labels, codes, unique_labels(labels, *known), store)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability. Sources that are not kept are not run."""
@@ -141,7 +150,11 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     def _without_rows(self) -> dict[str, Any]:
         if not hasattr(self, "_store"):
             return {}
-        return {"_store": replace(Store.empty(len(self.support_)), rooted=self._store.rooted)}
+        return {
+            "_store": replace(
+                Store.empty(len(self.support_), self._store.n_domains), rooted=self._store.rooted
+            )
+        }
 
     def _features(self, X: Any) -> Floats:
         check_is_fitted(self, "ranking_")
@@ -150,22 +163,31 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         x = np.zeros((len(next(iter(parts.values()))), len(self.support_)))
         for name, part in parts.items():
             x[:, self._blocks[name]] = part
-        return x
+        return _with_unit_roots(x, self._unit_rooted)
 
     def _in_batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
         """Yield some rows at a time with their probabilities: all rows by all classes may not fit."""
         for rows in gen_batches(len(x), max(_BATCH_SCORES // len(self.classes_), 1)):
             yield rows, self._rule.probabilities(take_roots(x[rows], self._store.rooted))
 
-    def _labelled(self, X: Any, y: Any, reset: bool) -> tuple[Named, np.ndarray]:
+    def _labelled(self, X: Any, y: Any, reset: bool, domains: Any = None) -> tuple[Named, np.ndarray, Codes]:
+        """Return the features by source, the classes, and the number of each row's domain."""
         for name, choices in _CHOICES.items():
             check_choice(getattr(self, name), name, choices)
         for name in ("max_sources", "max_features"):
             if getattr(self, name) is not None:
                 check_count(getattr(self, name), name, 1)
-        parts, loaded = self._read(X, reset, in_order=y is not None, unused=[])
-        sample = read_fit(X, loaded if y is None else y, read_X=lambda _: next(iter(parts.values())))
-        return parts, read_classes(sample.y)
+        parts, loaded = self._read(X, reset, in_order=y is not None or domains is not None, unused=[])
+        sample = read_fit(
+            X,
+            loaded if y is None else y,
+            domains,
+            None,
+            "categorical",
+            attribute_name="domains",
+            read_X=lambda _: next(iter(parts.values())),
+        )
+        return parts, read_classes(sample.y), discrete(sample).codes
 
     def _read(self, X: Any, reset: bool, in_order: bool, unused: list[Any]) -> tuple[Named, Any]:
         """Return the features by source, and the labels that came with X."""
@@ -194,15 +216,20 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         return {name: columns.stop - columns.start for name, columns in self._blocks.items()}
 
     def _learn(
-        self, parts: Named, y: np.ndarray, classes: np.ndarray, store: Store | None
+        self, parts: Named, y: np.ndarray, domains: Codes, classes: np.ndarray, store: Store | None
     ) -> "MCWClassifier":
         ends = np.cumsum([0, *(part.shape[1] for part in parts.values())])
         blocks = [slice(start, stop) for start, stop in pairwise(ends.tolist())]
         known = classes[:0] if store is None else self.classes_
-        store = (store or Store.empty(ends[-1])).renumbered(np.searchsorted(classes, known), len(classes))
-        thesis = self.method == "thesis"
+        n_domains, thesis = domains.max() + 1, self.method == "thesis"
+        store = store or Store.empty(ends[-1], n_domains)
+        store = store.renumbered(np.searchsorted(classes, known), len(classes) * n_domains)
+        x, rootable = np.hstack([*parts.values()]), [] if thesis else blocks
+        unit_rooted = tuple(block for block in rootable if n_domains > 1 and are_counts(x[:, block]))
         store = store.extended(
-            np.hstack([*parts.values()]), np.searchsorted(classes, y), [] if thesis else blocks
+            _with_unit_roots(x, unit_rooted),
+            cell_numbers(np.searchsorted(classes, y), domains, n_domains),
+            rootable if n_domains == 1 else [],
         )
 
         def weighed(summary: Summary) -> Weighting:
@@ -216,6 +243,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
             else calibrated_rule(store, summary, weighting.scale, lambda rest: weighed(rest).scale)
         )
         self._store: Store = store
+        self._unit_rooted = unit_rooted
         self._blocks: Named = dict(zip(parts, blocks, strict=True))
         self.classes_: np.ndarray = classes
         self.correlations_, self.support_ = weighting.correlations, weighting.support
@@ -229,3 +257,10 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         ranking = pd.DataFrame(table, pd.Index(list(parts), name="source", tupleize_cols=False))
         self.ranking_ = ranking.sort_values("score", ascending=False, kind="stable")
         return self
+
+
+def _with_unit_roots(x: Floats, blocks: tuple[slice, ...]) -> Floats:
+    """Change those sources' columns in place."""
+    for columns in blocks:
+        x[:, columns] = unit_roots(x[:, columns])
+    return x

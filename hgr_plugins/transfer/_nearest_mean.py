@@ -13,6 +13,10 @@ from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, places
 
 _PRIOR_SHARPNESS = 1.0  # all there is to go by with one row a class
 _RIDGES = (1, 0.1)  # in units of the features' total variance
+# For a new domain, the ridge also has a part that more rows do not shrink, in units of the mean variance.
+# With one training domain left out at a time, 0.1 to 0.5 did alike on PACS, SURF and Amazon's reviews.
+_RIDGE_FOR_A_NEW_DOMAIN = 1 / 3
+_LEAST_SCATTER = 0.1  # of what whitens the means, beside the ridge; it bounds how sure a rule is
 _HANDICAPS = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
 # Each held-out row is scored for every class. Choosing one rule and one number takes few rows, so with many
 # classes a sample serves.
@@ -34,7 +38,15 @@ class MeanRule(NamedTuple):
         return softmax(self.sharpness * self.scores(x) + self.log_prior, axis=1)
 
 
-def _candidates(summary: Summary, scale: Floats) -> list[MeanRule]:
+def domain_rule(summary: Summary, scale: Floats) -> MeanRule:
+    """Return the rule for classes that were pooled over domains. Their own rows cannot choose its ridge."""
+    ridge = 1 + _RIDGE_FOR_A_NEW_DOMAIN * summary.counts.sum() / max(np.count_nonzero(scale), 1)
+    return _rules(summary, summary, scale, ridge)[1]
+
+
+def _candidates(summary: Summary, scale: Floats, n_domains: int) -> list[MeanRule]:
+    if n_domains > 1:
+        return [domain_rule(summary, scale)]
     # A mean holds its rows' noise, so it counts as one more residual. At one shot there is no other.
     scatter = summary.with_means(np.ones(len(summary.counts)))
     return [rule for ridge in _RIDGES for rule in _rules(summary, scatter, scale, ridge)]
@@ -44,19 +56,22 @@ def _rules(summary: Summary, scatter: Summary, scale: Floats, ridge: float) -> t
     """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
 
     With few rows a mean's length is mostly noise, and the angle does better. It cannot tell apart classes
-    whose means lie in a line, which the distance can.
+    whose means lie in a line, which the distance can. The latter's sharpness is that of Gaussian classes.
     """
     seen = summary.counts > 0
     centre = summary.means[seen].mean(0)
     means = ((summary.means - centre) * scale).T * seen
-    directions = scatter.solve(scale, ridge * float(summary.variances()[1] @ scale**2) or 1.0, means)
+    ridge = ridge * float(summary.variances()[1] @ scale**2) or 1.0
+    directions = scatter.solve(scale, ridge, means)
     squares = (directions * means).sum(0).clip(min=0)
     unit = squares[seen].mean() or 1.0
+    scatter_share = max(1 - ridge * np.sum(directions**2) / (unit * seen.sum()), _LEAST_SCATTER)
+    sharpness = unit * summary.counts.sum() / scatter_share
     weights = directions * scale[:, None]
     log_prior = np.log(summary.counts, out=np.full(len(seen), -np.inf), where=seen)
     return (
         MeanRule(centre, weights * inverse_root(squares * unit), np.zeros(len(seen)), log_prior),
-        MeanRule(centre, weights / unit, -squares / (2 * unit), log_prior),
+        MeanRule(centre, weights / unit, -squares / (2 * unit), log_prior, sharpness),
     )
 
 
@@ -64,8 +79,9 @@ def _held_out_scores(
     store: Store, summary: Summary, rescale: Callable[[Summary], Floats]
 ) -> tuple[Floats, Codes]:
     """Return the out-of-fold scores, as ``[candidate, row, class]``, and the rows' classes."""
-    counts, n_classes = summary.counts[store.y], len(summary.counts)
-    folds = np.where(counts > 1, places(store.y) // -(-counts // FOLDS), -1)
+    y = store.y // store.n_domains
+    counts, n_classes = summary.counts[y], len(summary.counts)
+    folds = np.where(counts > 1, places(y) // -(-counts // FOLDS), -1)
     shuffled = np.random.RandomState(0).permutation(np.flatnonzero(folds >= 0))
     rows = shuffled[: max(_MAX_SCORES // n_classes, _LEAST_SCORED_ROWS)]
     rows = rows[np.lexsort((rows, folds[rows]))]
@@ -73,9 +89,9 @@ def _held_out_scores(
     for fold in np.unique(folds[rows]):
         rest, inside = store.summary(folds != fold), folds[rows] == fold
         x = store.features(rows[inside])
-        for which, rule in enumerate(_candidates(rest, rescale(rest))):
+        for which, rule in enumerate(_candidates(rest, rescale(rest), store.n_domains)):
             scores[which, inside] = rule.scores(x)
-    return scores, store.y[rows]
+    return scores, y[rows]
 
 
 def calibrated_rule(
@@ -83,7 +99,7 @@ def calibrated_rule(
 ) -> MeanRule:
     """Choose the rule and its sharpness on held-out rows. ``rescale`` weighs the features of a fold anew."""
     held_out, y = _held_out_scores(store, summary, rescale)
-    rules, step = _candidates(summary, scale), max(_CACHED_SCORES // len(summary.counts), 1)
+    rules, step = _candidates(summary, scale, store.n_domains), max(_CACHED_SCORES // len(summary.counts), 1)
 
     def cost(log_sharpness: float, which: int) -> float:
         total = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2 + _HANDICAPS[which]

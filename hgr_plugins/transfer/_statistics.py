@@ -10,7 +10,8 @@ from hgr_plugins._utils.types import Codes, Floats
 
 _CHUNK = 4096
 _KEPT_ROWS = 1000
-_MAX_SIDE = 10_000
+MAX_SIDE = 10_000
+_HALF_WEIGHT_ROWS = 5  # a cell of these many rows has half the weight of a large one
 FOLDS = 5
 
 
@@ -49,6 +50,21 @@ class Summary:
         seen = self.counts > 0
         deviations = self.means[seen] - np.average(self.means[seen], 0, weights[seen])
         return self + Summary(0 * self.counts, self.means, deviations * np.sqrt(weights[seen, None]))
+
+    def pooled(self, n_domains: int) -> "Summary":
+        """Turn a summary by class × domain cell into one by class, in which the domains count equally.
+
+        How a class's mean moves between the domains joins the scatter within the class, so whitening turns
+        down the directions in which it moves.
+        """
+        counts = self.counts.reshape(-1, n_domains)
+        means = self.means.reshape(len(counts), n_domains, -1)
+        weights = counts / (counts + _HALF_WEIGHT_ROWS)
+        totals = weights.sum(1, keepdims=True)
+        centres = np.einsum("cd,cdf->cf", weights / np.where(totals > 0, totals, 1), means)
+        moves = (means - centres[:, None]) * np.sqrt(weights / weights.sum() * counts.sum())[..., None]
+        by_class = Summary(counts.sum(1), centres, self.spread, self.square)
+        return by_class + Summary(0 * by_class.counts, centres, moves[counts > 0])
 
     def part(self, columns: slice) -> "Summary":
         spread = self.spread[columns, columns] if self.square else self.spread[:, columns]
@@ -96,18 +112,20 @@ def take_roots(x: np.ndarray, rooted: np.ndarray) -> np.ndarray:
 class Store:
     """The rows seen so far. Some are kept whole, for cross-validation; the rest are folded into a summary.
 
-    ``rooted`` marks the columns of the sources that were never negative before the first folding.
+    ``rooted`` marks the columns of the sources that were never negative before the first folding. With
+    several domains, ``y`` numbers the class × domain cells.
     """
 
     x: np.ndarray
     y: Codes
     folded: Summary
     rooted: np.ndarray
+    n_domains: int = 1
 
     @classmethod
-    def empty(cls, n_features: int) -> "Store":
+    def empty(cls, n_features: int, n_domains: int = 1) -> "Store":
         x, y = np.empty((0, n_features), np.float32), np.empty(0, np.intp)
-        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool))
+        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains)
 
     def renumbered(self, codes: Codes, n_classes: int) -> "Store":
         """Make room for more classes. ``codes`` holds the new number of each class so far."""
@@ -118,26 +136,27 @@ class Store:
     def extended(self, x: np.ndarray, y: Codes, rootable: list[slice]) -> "Store":
         x, y = np.vstack([self.x, x]), np.concatenate([self.y, y])
         folded, rooted, n_classes = self.folded, self.rooted.copy(), len(self.folded.counts)
-        if min(x.shape) > _MAX_SIDE:
+        if min(x.shape) > MAX_SIDE:
             raise ValueError(
                 f"X gives {len(x):,} rows of {x.shape[1]:,} features, and only one of the two may pass "
-                f"{_MAX_SIDE:,}. Pool the features, or rank the sources on fewer rows and drop some."
+                f"{MAX_SIDE:,}. Pool the features, or rank the sources on fewer rows and drop some."
             )
         if not folded.counts.any():
             for columns in rootable:
                 rooted[columns] = x[:, columns].min() >= 0
             if len(x) <= max(x.shape[1], _KEPT_ROWS):
-                return Store(x, y, folded, rooted)
+                return Store(x, y, folded, rooted, self.n_domains)
         kept = places(y) < max(FOLDS, _KEPT_ROWS // n_classes)
         rest = np.flatnonzero(~kept)
         for start in range(0, len(rest), _CHUNK):
             rows = rest[start : start + _CHUNK]
             folded += Summary.of(take_roots(x[rows], rooted), y[rows], n_classes)
-        return Store(x[kept], y[kept], folded, rooted)
+        return Store(x[kept], y[kept], folded, rooted, self.n_domains)
 
     def features(self, rows: np.ndarray | slice) -> Floats:
         return take_roots(self.x[rows].astype(float), self.rooted)
 
     def summary(self, rows: np.ndarray | slice = slice(None)) -> Summary:
-        """Summarise the folded rows with some of the kept ones."""
-        return self.folded + Summary.of(self.features(rows), self.y[rows], len(self.folded.counts))
+        """Summarise the folded rows with some of the kept ones, by class."""
+        summary = self.folded + Summary.of(self.features(rows), self.y[rows], len(self.folded.counts))
+        return summary.pooled(self.n_domains) if self.n_domains > 1 else summary

@@ -36,7 +36,7 @@ def weigh(
     """
     between, total = summary.variances()
     squares = between * inverse_root(total) ** 2
-    scale = np.concatenate([_standardiser(total[columns], summary.counts.sum()) for columns in blocks])
+    scale = np.concatenate([standardiser(total[columns], summary.counts.sum()) for columns in blocks])
     scores, errors = np.transpose([_beyond_chance(summary, squares, scale, columns) for columns in blocks])
     alive = np.array([total[columns].any() for columns in blocks])
     weights = np.full(len(blocks), _LEAST_WEIGHT)
@@ -69,7 +69,7 @@ def _shrunk_h_score(summary: Summary) -> float:
     n, k, variances = summary.counts.sum(), np.count_nonzero(summary.counts), summary.variances()[1]
     if n == k or not variances.any():
         return 0.0
-    scale, ridge = _standardiser(variances, n), _RANKING_ROWS / n * np.count_nonzero(variances)
+    scale, ridge = standardiser(variances, n), _RANKING_ROWS / n * np.count_nonzero(variances)
     total = summary.with_means(summary.counts)
     means = ((summary.means - summary.counts @ summary.means / n) * scale).T * np.sqrt(summary.counts)
     spectrum = linalg.eigvalsh(total.gram(scale))
@@ -77,7 +77,7 @@ def _shrunk_h_score(summary: Summary) -> float:
     return float(np.sum(means * total.solve(scale, ridge, means)) - chance)
 
 
-def _standardiser(variances: Floats, n_rows: int) -> Floats:
+def standardiser(variances: Floats, n_rows: int) -> Floats:
     """Scale one source's features to a mean variance of one, without inflating those that barely vary."""
     varies = variances > 0
     if not varies.any():

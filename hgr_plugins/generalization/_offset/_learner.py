@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from enum import IntEnum
 from typing import Any
 
 import torch
@@ -11,12 +10,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import aside
+from hgr_plugins._torch.state import State
 from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
+from hgr_plugins.generalization._offset._blend import blend
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
 from hgr_plugins.generalization._offset._probe import Finding, Probe
+from hgr_plugins.generalization._offset._report import ShortcutReport
 from hgr_plugins.generalization._offset._reservoir import (
     AUDIT_ONE_IN,
     Reservoir,
@@ -24,36 +27,30 @@ from hgr_plugins.generalization._offset._reservoir import (
     input_keys,
     source_keys,
 )
-from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts, warn_of_early_checkpoint
+from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts
 from hgr_plugins.generalization._offset._shortcut import Shortcut
+from hgr_plugins.generalization._offset._states import Phase, Predictor
+from hgr_plugins.generalization._offset._stored import NETWORK_ALONE, predictor_of, upgrade_checkpoint
 from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
 _RELEASE_ODDS = 2.0
-_RELEASE_ODDS_OF_A_CUE = 10.0  # the probe seldom takes style for a cue, as the critic does
-
-
-class _Phase(IntEnum):
-    """Checkpoints hold these numbers."""
-
-    SEARCHING = 0
-    OFFSET = 1
-    RELEASED = 2
-    NO_SHORTCUT = 3
-    NOT_SEARCHED = 4
-
-
-_OUTCOMES = {"found": _Phase.OFFSET, "not searched": _Phase.NOT_SEARCHED}
+_LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
+_AVERAGE_STEPS = 100
+# The average's horizon is the steps so far over these. A new network's first weights are useless,
+# but a pretrained one's are not.
+_HORIZON_FROM_SCRATCH, _HORIZON_IN_FINE_TUNING = 10, 2
+_PHASES = {"found": Phase.OFFSET, "not searched": Phase.NOT_SEARCHED}
 
 
 class OffsetLearner(Learner):
     """Learn to predict the class without anything whose relation to it changes between the domains.
 
-    The first ``search_rows`` rows are searched for such a shortcut, and without a ``probe`` **predictions are
-    constant until then**. If there is one, the network trains on its logits plus the shortcut's own
-    prediction, so it gains nothing from the shortcut. Otherwise it trains as ERM. Predictions come from
-    averaged weights.
+    The first ``search_rows`` rows are searched for such a shortcut. If there is one, the network trains on
+    its logits plus the shortcut's own prediction, so it gains nothing from the shortcut. Otherwise it trains
+    as ERM. Predictions come from averaged weights. While a cue is suspected but not yet tested, they come
+    from a linear head that does without it.
 
     Parameters
     ----------
@@ -68,18 +65,24 @@ class OffsetLearner(Learner):
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
         or if the eighth that is kept for audits would hold more than 2²⁷ numbers and no probe sees a sign of
-        a shortcut. Without a probe, early searches start at step 1,000. A shortcut that they find is used,
-        also to predict, until the full search. Training resumed from a checkpoint keeps that shortcut.
+        a shortcut. Without a probe, it comes by step 1,000.
     critic_width : int
         The critic's hidden units.
-    average_steps : int
-        The horizon of the weights' moving average; 1 turns it off.
+    average_steps : int, optional
+        The horizon of the weights' moving average; 1 turns it off. The default is 100 steps, or with
+        ``probe="featurizer"`` the whole run.
     keep_offset : bool
-        Keep the offset on even when the network alone is much more accurate than the shortcut.
+        Keep the critic's offset on even when the network alone is much more accurate than the shortcut.
     probe : {"inputs", "featurizer"} or None
-        Where a shortcut is close to linear: in the inputs, or in a frozen copy of a pretrained featuriser.
-        :func:`~hgr_plugins.shortcuts.find_shortcut` searches there, which takes about a thousand rows and
-        allows augmentation. From 256 rows on, a linear head predicts until the network is better.
+        Where a linear model does well: on the inputs, or on a frozen copy of a pretrained featuriser. The
+        search reads those features, and recognises augmented copies by them. A head on the inputs is blended
+        with the network, and a head on the featuriser is where fine-tuning starts.
+
+    Attributes
+    ----------
+    report : object or None
+        With a shortcut: its ``rates`` in each class × domain cell, and the ``accuracy_with_cue`` and
+        ``accuracy_without_cue`` on the ``audit_rows``. A checkpoint does not hold it.
 
     References
     ----------
@@ -106,9 +109,10 @@ class OffsetLearner(Learner):
     ('offset', True)
     """
 
-    _saved = ("optimizer", "phase_code", "_steps", "_search_draws")
+    _saved = ("optimizer", "phase_code", "predictor_code", "_steps", "_search_draws")
     prior: Tensor
-    probe: Probe | None
+    blend: Tensor  # the weights of the probe's head and of the audited network
+    report: ShortcutReport | None = None
 
     def __init__(
         self,
@@ -122,13 +126,16 @@ class OffsetLearner(Learner):
         weight_decay: float = 0.0,
         search_rows: int = 32_768,
         critic_width: int = 16,
-        average_steps: int = 100,
+        average_steps: int | None = None,
         keep_offset: bool = False,
         probe: str | None = None,
     ) -> None:
         super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
         self.input_shape = tuple(check_count(size, "Each size in input_shape", 1) for size in input_shape)
-        self.average_steps = check_count(average_steps, "average_steps", 1)
+        self._fine_tunes = probe == "featurizer"
+        self.average_steps = math.inf if self._fine_tunes else _AVERAGE_STEPS
+        if average_steps is not None:
+            self.average_steps = check_count(average_steps, "average_steps", 1)
         if keep_offset not in (True, False):
             raise ValueError(f"keep_offset must be true or false; got {keep_offset!r}.")
         self.keep_offset = keep_offset
@@ -139,33 +146,29 @@ class OffsetLearner(Learner):
         self.audited = deepcopy(self.averaged)
         self.cleaning = Cleaning(n_classes, n_domains)
         views = {"inputs": FlatView(math.prod(self.input_shape)), "featurizer": featurizer}
-        self.probe = None
-        if probe is not None:
-            self.probe = Probe(views[check_choice(probe, "probe", views)], n_classes, n_domains)
-        # The critic takes over where the probe finds nothing, if it can read the probe's rows.
+        view = self.shortcut.view if probe is None else deepcopy(views[check_choice(probe, "probe", views)])
+        self.probe = Probe(view, n_classes, n_domains, predicts=probe is not None)
+        # The critic can search only if it reads what the probe has gathered.
         self._has_critic = probe is None or (probe == "inputs" and isinstance(self.shortcut.view, FlatView))
         self.register_buffer("prior", torch.zeros(n_classes))
-        self.phase_code = int(_Phase.SEARCHING if n_domains > 1 else _Phase.NOT_SEARCHED)
+        self.register_buffer("blend", torch.tensor(NETWORK_ALONE))
+        self.phase_code = int(Phase.SEARCHING if n_domains > 1 else Phase.NOT_SEARCHED)
+        self.predictor_code = int(Predictor.PRIOR)
         self.to(next(self.network.parameters()).device)
 
-        most, n_rows = (
-            _MAX_AUDIT_NUMBERS // math.prod(self.input_shape),
-            check_count(search_rows, "search_rows", 1),
-        )
-        n_rows = n_rows if probe else min(n_rows, AUDIT_ONE_IN * most)
-        self._sample = Reservoir(n_rows, self.shortcut.view, max(most, 1))
+        most = max(_MAX_AUDIT_NUMBERS // math.prod(self.input_shape), 1)
+        n_rows = check_count(search_rows, "search_rows", 1)
+        n_rows, n_steps = (n_rows, math.inf) if probe else (min(n_rows, AUDIT_ONE_IN * most), _LATEST_SEARCH)
+        self._sample = Reservoir(n_rows, view, most, n_steps)
         self._audit_rows: Batch | None = None
+        self._first_weights = deepcopy(self.network.state_dict()) if probe == "inputs" else {}
         self._steps = self._since_audit = self._search_draws = 0
         self._loss, self._best = math.log(n_classes), math.inf
 
     @property
     def phase(self) -> str:
         """One of "searching", "not_searched", "no_shortcut", "offset" and "released"."""
-        return self._phase.name.lower()
-
-    @property
-    def _phase(self) -> _Phase:
-        return _Phase(self.phase_code)
+        return Phase(self.phase_code).name.lower()
 
     def train(self, mode: bool = True) -> "OffsetLearner":
         super().train(mode)
@@ -174,32 +177,57 @@ class OffsetLearner(Learner):
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_has_critic" not in state:  # format version 1
-            state = state | {"probe": None, "_has_critic": True, "_search_draws": 0}
         super().__setstate__(state)
+        if "predictor_code" in state:
+            return
+        # Format versions 1 and 2. The first has no probe.
+        vars(self).pop("probe", None)
+        if "probe" not in self._modules:
+            probe = Probe(self.shortcut.view, self.n_classes, self.n_domains, predicts=False)
+            self.probe = probe.to(self.prior)
+        self.predictor_code = predictor_of(self.phase_code, vars(self.probe).pop("leads", False))
+        self.register_buffer("blend", self.prior.new_tensor(NETWORK_ALONE))
+        self._has_critic, self._search_draws = state.get("_has_critic", True), state.get("_search_draws", 0)
+        self._fine_tunes, self._first_weights = not self._has_critic, deepcopy(self.audited.state_dict())
 
-    def _save_to_state_dict(self, *arguments: Any) -> None:
-        if self._phase is _Phase.SEARCHING:
-            warn_of_early_checkpoint(self.probe)
-        super()._save_to_state_dict(*arguments)
+    def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
+        upgrade_checkpoint(state_dict, prefix)
+        super()._load_from_state_dict(state_dict, prefix, *more)
 
     def _logits(self, x: Tensor) -> Tensor:
         if self.n_domains == 1:
             return self.network(x)
-        if self.probe and self.probe.leads:
-            return self.probe(self.probe.view(x))
-        if self._phase is _Phase.SEARCHING:
+        if self.predictor_code == Predictor.PRIOR:
             return self.prior.repeat(len(x), 1)
-        if self._phase is _Phase.OFFSET:
-            return self.cleaning(self.audited(x), self._offsets(self._view(x))) + self.prior
-        return self.averaged(x)
+        if self.predictor_code == Predictor.AVERAGED:
+            return self.averaged(x)
+        views = self._view(x)
+        if self.predictor_code == Predictor.HEAD:
+            return self.probe.head(views)
+        logits = self.audited(x)
+        if self.phase_code == Phase.OFFSET:
+            logits = self.cleaning(logits, self._offsets(views))
+        return self._members(self.probe.head, views, logits) @ self.blend + self.prior
+
+    def _members(self, head: SolvedHead, views: Tensor, logits: Tensor) -> Tensor:
+        """Stack the head's logits and the network's. The head's are zero where it has no part."""
+        joins = head.fitted and self.probe.predicts
+        return torch.stack([head(views) - self.prior if joins else torch.zeros_like(logits), logits], 2)
+
+    @property
+    def _finder(self) -> Probe | Shortcut:
+        """What reads the cue. It is the critic's shortcut only if the critic found one."""
+        by_critic = self.phase_code == Phase.OFFSET and not self.probe.has_cue
+        return self.shortcut if by_critic else self.probe
 
     def _view(self, x: Tensor) -> Tensor:
-        probed = self.probe and (self.probe.has_cue or self._phase is _Phase.SEARCHING)
-        return (self.probe if self.probe and probed else self.shortcut).view(x)
+        return self._finder.view(x)
 
     def _offsets(self, views: Tensor) -> Tensor:
-        return self.probe.offsets(views) if self.probe and self.probe.has_cue else self.shortcut(views)
+        """Return each domain's logits from the cue, as (rows, domains, classes), or zeros without one."""
+        if self.phase_code == Phase.OFFSET:
+            return self._finder.offsets(views)
+        return self.prior.new_zeros(len(views), self.n_domains, self.n_classes)
 
     def _checked(self, minibatches: Minibatches) -> Batch:
         rows = super()._checked(minibatches)
@@ -211,54 +239,43 @@ class OffsetLearner(Learner):
         return rows
 
     def _step(self, rows: Batch) -> dict[str, float]:
-        phase = self._phase
-        if phase in (_Phase.SEARCHING, _Phase.OFFSET):
+        phase = self.phase_code
+        if phase in (Phase.SEARCHING, Phase.OFFSET) or self.predictor_code == Predictor.AUDITED:
             self._step_without_audit_rows(rows)
         else:
             self._descend(rows)
-            if self.probe and self.probe.leads:
-                self.probe.challenge(self._loss)
+            self.predictor_code = int(Predictor.AVERAGED)
         states = {
-            "offset": phase is _Phase.OFFSET,
-            "searched": phase not in (_Phase.SEARCHING, _Phase.NOT_SEARCHED),
-            "released": phase is _Phase.RELEASED,
+            "offset": phase == Phase.OFFSET,
+            "searched": phase not in (Phase.SEARCHING, Phase.NOT_SEARCHED),
+            "released": phase == Phase.RELEASED,
         }
         return {"loss": self._loss} | {name: float(holds) for name, holds in states.items()}
 
     def _step_without_audit_rows(self, rows: Batch) -> None:
         x, sample, probe = rows.x.detach(), self._sample, self.probe
-        views = kept = self._view(x)
-        if probe and (probe.augmented or self._phase is _Phase.SEARCHING):
-            kept = probe.marked(x, views)
-        keys = (
-            source_keys(x, probe.recognise(rows._replace(x=kept)))
-            if probe and probe.augmented
-            else input_keys(x)
-        )
+        searching = self.phase_code == Phase.SEARCHING
+        views = self._view(x)
+        kept = probe.marked(x, views) if searching or probe.augmented else views
+        keys = source_keys(x, probe.recognise(rows._replace(x=kept))) if probe.augmented else input_keys(x)
         # A loaded checkpoint holds no rows, so they are gathered then too.
-        gathers = self._audit_rows is None or self.shortcut.provisional
-        free = sample.add(rows, kept, keys) if gathers else sample.not_audited(keys)
-        if self._phase is _Phase.SEARCHING:
-            if self._has_critic:  # a pretrained network waits, since its head predicts meanwhile
-                self._descend(rows.take(free))
+        free = (
+            sample.add(rows, kept, keys)
+            if searching or self._audit_rows is None
+            else sample.not_audited(keys)
+        )
+        if not (searching and self._fine_tunes):  # a pretrained network waits for its head
+            with torch.no_grad():
+                offset = pick(self._offsets(views), rows.d)
+            self._descend(rows.take(free), offset[free])
+        if searching:
             self._search()
-            return
-        with torch.no_grad():
-            offset = pick(self._offsets(views), rows.d)
-        self._descend(rows.take(free), offset[free])
-        if self.shortcut.provisional and sample.complete:
-            self._search()
-        elif self._audit_rows is not None:
+        elif self._audit_rows is None and (sample.complete or 0 < self._search_draws <= sample.drawn):
+            self._resume_audits()
+        if self._audit_rows is not None:
             self._since_audit += len(rows.y)
             if self._since_audit >= _AUDIT_INTERVAL * len(self._audit_rows.y):
-                self._audit(self._audit_rows)
-        elif sample.drawn >= self._search_draws if self._search_draws else sample.complete:
-            self._resume_audits()
-
-    def _search(self) -> None:
-        critic = self.shortcut if self._has_critic else None
-        if finding := search_sample(self._sample, self.probe, critic, self.prior.device):
-            self._act_on(finding)
+                self._audit(self._audit_rows, self.averaged)
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
         if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
@@ -266,25 +283,48 @@ class OffsetLearner(Learner):
         loss = F.cross_entropy(self.network(rows.x) + offset, rows.y)
         self._loss = descend_and_log(self.optimizer, loss)["loss"]
         self._steps += 1
-        average_into(self.averaged, self.network, 1 / min(self.average_steps, 1 + self._steps // 10))
+        horizon = 1 + self._steps // (_HORIZON_IN_FINE_TUNING if self._fine_tunes else _HORIZON_FROM_SCRATCH)
+        average_into(self.averaged, self.network, 1 / min(self.average_steps, horizon))
 
-    def _act_on(self, finding: Finding) -> None:
-        warn_of_doubts(finding, self.n_classes, self.n_domains)
-        self._search_draws, self._audit_rows, self._best = self._sample.drawn, None, math.inf
-        self.phase_code = int(_OUTCOMES.get(finding.status, _Phase.NO_SHORTCUT))
-        if self._phase is not _Phase.OFFSET:
+    def _search(self) -> None:
+        critic = self.shortcut if self._has_critic else None
+        finding = search_sample(self._sample, self.probe, critic, self.prior.device)
+        if finding is None:
+            # DomainBed scores the first step, and one step can learn a shortcut that no search could show.
+            if self.predictor_code == Predictor.PRIOR and len(self._sample.fitting) > 1:
+                self.predictor_code = int(Predictor.AVERAGED)
             return
-        if self.probe and self.probe.augmented:
+        if finding.status:
+            self._end_search(finding)
+        self._audit_rows, self._best, probe = None, math.inf, self.probe
+        blends = probe.head.fitted and not self._fine_tunes and self.phase_code != Phase.NOT_SEARCHED
+        if not finding.status and (probe.suspects_cue or (self._fine_tunes and probe.head.fitted)):
+            self.predictor_code = int(Predictor.HEAD)
+        elif self.phase_code == Phase.OFFSET or (blends and len(finding.audit.y) > 1):
+            self._audit_rows = finding.audit
+            self._audit(finding.audit, self.averaged)
+        else:
+            self.predictor_code = int(Predictor.AVERAGED)
+
+    def _end_search(self, finding: Finding) -> None:
+        warn_of_doubts(finding, self.n_classes, self.n_domains)
+        self._search_draws, probe = self._sample.drawn, self.probe
+        self.phase_code = int(_PHASES.get(str(finding.status), Phase.NO_SHORTCUT))
+        if self._fine_tunes:
+            probe.start(self.network[1], finding.fitting.x)
+            average_into(self.averaged, self.network, 1)
+        elif probe.augmented:
             self._restart()
-        # The offset holds each domain's class shares, so the network learns none.
-        self.prior.copy_((finding.fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
-        self._audit_rows = finding.audit
-        self._audit(finding.audit)
+        if self.phase_code == Phase.OFFSET:
+            # The offset holds each domain's class shares, so the network learns none.
+            self.prior.copy_((finding.fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
+            with torch.no_grad():
+                self.report = ShortcutReport.of(finding.fitting, self._finder.cues(finding.fitting.x))
 
     def _restart(self) -> None:
-        """Forget the audit rows, which were not recognised until now. ``audited`` has the first weights."""
+        """Forget the audit rows, which were not recognised until now."""
         for one in (self.network, self.averaged):
-            average_into(one, self.audited, 1)
+            one.load_state_dict(self._first_weights)
         self.optimizer.state.clear()
         self._steps = 0
 
@@ -293,36 +333,32 @@ class OffsetLearner(Learner):
         if len(rows.y) < 2:
             return
         self._audit_rows = rows
-        if not (self.probe and self.probe.leads):
-            with torch.no_grad():
-                offset = pick(self._offsets(self._apply_to(self._view, rows)), rows.d.to(self.prior.device))
-                logits = self._apply_to(self._logits, rows) - self.prior + offset
-            self._best = F.cross_entropy(logits, rows.y.to(logits.device)).item()
-        self._audit(rows)
+        self._audit(rows, self.audited)  # whose loss the network must beat
 
     def _apply_to(self, module: Callable[[Tensor], Tensor], rows: Batch) -> Tensor:
         return in_batches(module, rows.x, self.prior.device)
 
     @torch.no_grad()
-    def _audit(self, rows: Batch) -> None:
-        """Clean the averaged network on rows that it never trained on, and adopt it if it is the best."""
+    def _audit(self, rows: Batch, network: nn.Module) -> None:
+        """Clean and blend a network on rows that it never trained on, and adopt it if it is the best."""
         self._since_audit, probe = 0, self.probe
-        logits, views = self._apply_to(self.averaged, rows), self._apply_to(self._view, rows)
+        logits, views = self._apply_to(network, rows), self._apply_to(self._view, rows)
         y, d, offsets = rows.y.to(logits.device), rows.d.to(logits.device), self._offsets(views)
         cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
         logits, offset = cleaning(logits, offsets), pick(offsets, d)
-        ratio = _RELEASE_ODDS_OF_A_CUE if probe and probe.has_cue else _RELEASE_ODDS
-        may_release = not (self.keep_offset or self.shortcut.provisional)  # a full search may read it better
-        if may_release and _odds(logits + self.prior, y) > ratio * _odds(offset, y):
-            self.phase_code = int(_Phase.RELEASED)
-            self._audit_rows = None
+        may_release = self._finder is self.shortcut and not self.keep_offset
+        if may_release and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
+            self.phase_code, self.predictor_code = int(Phase.RELEASED), int(Predictor.AVERAGED)
+            self._audit_rows = self.report = None
             return
-        losses = F.cross_entropy(logits + offset, y, reduction="none")
-        if probe and probe.leads:
-            probe.compare(F.cross_entropy(probe(views) - self.prior + offset, y, reduction="none") - losses)
-        if not (probe and probe.leads) and (loss := losses.mean().item()) < self._best:
-            self._best, self.cleaning = loss, cleaning
-            self.audited.load_state_dict(self.averaged.state_dict())
+        members = self._members(probe.head_for_audits, views, logits)
+        weights = blend(members, offset, y) if members[..., 0].any() else logits.new_tensor(NETWORK_ALONE)
+        logits = members @ weights
+        if (loss := F.cross_entropy(logits + offset, y).item()) < self._best:
+            self._best, self.cleaning, self.blend = loss, cleaning, weights
+            self.audited.load_state_dict(network.state_dict())
+            self.predictor_code = int(Predictor.AUDITED)
+            self.report = self.report and self.report.scored(logits + offset, logits + self.prior, y)
 
 
 def _odds(logits: Tensor, y: Tensor) -> float:

@@ -1,32 +1,32 @@
-"""A linear model on a frozen view, to find a shortcut in few rows and predict until the network is better."""
+"""Linear models on a frozen view of the inputs: they find a cue in few rows, and give the network a start."""
 
 import math
 from collections.abc import Collection
-from copy import deepcopy
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins._torch.state import Resizable
+from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
-from hgr_plugins.shortcuts import fit_linear
+from hgr_plugins.generalization._offset._stored import upgraded_probe
+from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
+from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
 
-FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
+_FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
 _GROWTH = 4
 _DRAWS_A_SOURCE = 2.5
 _BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
 _AUGMENTED = 0.85  # sources for each distinct input
 _STATUSES = ("found", "none", "unclear", "style", "not searched")
-_WINS = 10
-_CLEAR_LEAD = 2.0  # standard errors
 
 
 class Finding(NamedTuple):
-    status: str
+    status: str | None  # None while the search goes on
     fitting: Batch  # of views
     audit: Batch
     records: Tensor  # audit rows with the same number may be copies
@@ -35,42 +35,46 @@ class Finding(NamedTuple):
 class Probe(Resizable):
     """Holds the view, a head on it, and the cue that the head does without."""
 
-    head: Tensor
-    reader: Tensor
-    rates: Tensor
-    bar: Tensor
-    _saved = ("leads", "n_sources", "_wins")
+    rates: Tensor  # log P(cue, class | domain) up to a constant: (domains, values, classes)
+    _saved = ("n_sources",)
 
-    def __init__(self, view: nn.Module, n_classes: int, n_domains: int) -> None:
-        super().__init__(**{name: torch.empty(0) for name in ("head", "reader", "rates", "bar")})
-        self.view = deepcopy(view).requires_grad_(False)
+    def __init__(self, view: nn.Module, n_classes: int, n_domains: int, predicts: bool) -> None:
+        """``predicts`` says whether the view is good enough to predict from, and to recognise copies by."""
+        super().__init__(rates=torch.empty(0))
+        self.view = view.requires_grad_(False)
         self.view.train(False)
-        self.sizes = n_domains, n_classes
+        self.sizes, self.predicts = (n_domains, n_classes), predicts
+        self.head, self.reader = SolvedHead(), SolvedHead()
+        self.head_for_audits = SolvedHead()  # the same head, from the other rows alone
         self.fingerprints = Fingerprints(n_classes, n_domains)
-        self.leads = self.n_sources = self._wins = 0
-        self.next_look = FIRST_LOOK
+        self.n_sources, self.next_look = 0, _FIRST_LOOK
+        self.has_style = self.suspects_cue = False
 
     @property
     def has_cue(self) -> bool:
-        return bool(len(self.reader))
+        return self.reader.fitted
 
     @property
     def augmented(self) -> bool:
         return bool(len(self.fingerprints.known))
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(upgraded_probe(state))
+
     def train(self, mode: bool = True) -> "Probe":
         return self
 
-    def forward(self, views: Tensor) -> Tensor:
-        return _linear(views, self.head)
-
     def offsets(self, views: Tensor) -> Tensor:
         """Return each domain's logits from the cue alone, as (rows, domains, classes)."""
-        return (_linear(views, self.reader)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
+        return (self.reader(views)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
+
+    def cues(self, views: Tensor) -> Tensor:
+        """Return the value of the cue that each row shows."""
+        return (self.reader(views) + self.rates.logsumexp((0, 2))).argmax(1)
 
     def marked(self, x: Tensor, views: Tensor) -> Tensor:
         """Beside the views of images, put features that mirroring and changes of colour leave alone."""
-        if x.ndim != 4:
+        if x.ndim != 4 or not self.predicts:
             return views
         grey = without_looks(x)
         return torch.stack([views, self.view(grey) + self.view(grey.flip(3))], 1)
@@ -79,65 +83,92 @@ class Probe(Resizable):
         """Return the number of each draw's audit source, or −1."""
         return self.fingerprints.recognise(_apart(marked)[1])
 
-    def look(self, sample: Reservoir, device: torch.device) -> Finding | None:
-        """Fit to what has been gathered, now and then, and give a verdict once more draws would not help."""
+    def look(self, sample: Reservoir, device: torch.device, judges: bool) -> Finding | None:
+        """Fit to what has been gathered, now and then, and give a status once more draws would not help.
+
+        Unless it ``judges``, the status is "style" or "not searched", and it keeps no head.
+        """
         if not sample.complete and sample.drawn < self.next_look:
             return None
         fitting, audit = sample.gathered()
         marked = in_batches(lambda x: self.marked(x, self.view(x)), audit.x, device).cpu()
         views, marks = _apart(Batch.join([audit._replace(x=marked), fitting]))
-        sources = self.fingerprints.group(marks)
-        self.fingerprints.to(self.head)
-        means, count, held = sources.means(views), len(sources.first), sources.first < len(audit.y)
-        if augmented := count < _AUGMENTED * len(views.y):
-            held[math.ceil(count / AUDIT_ONE_IN) :] = False  # each draw had its own chance of being held
-        self.next_look = max(_GROWTH * count, 2 * sample.drawn)
-        final = _final_statuses(sample, views.x, means.x, augmented)
-        grown = count > max(0.8 * FIRST_LOOK, 1.2 * self.n_sources)
-        if not (final or grown) or not (status := self._fit(means, held, final)):
-            return None
+        means, held, augmented = views, torch.arange(len(views.y)) < len(audit.y), False
+        if self.predicts and judges:
+            sources = self.fingerprints.group(marks)
+            self.fingerprints.to(self.rates)
+            if augmented := len(sources.first) < _AUGMENTED * len(views.y):
+                means, held = sources.means(views), sources.first < len(audit.y)
+                held[math.ceil(len(held) / AUDIT_ONE_IN) :] = False  # each draw had its own chance of that
+        self.next_look, self.n_sources = max(_GROWTH * len(held), 2 * sample.drawn), len(held)
+        status = self._fit(
+            means, held, _final_statuses(sample, views.x, means.x, augmented) if judges else ()
+        )
         if status == "found" and augmented and audit.x.ndim == 4:
-            self._refit(means, held, sources.damping(views.x))
-        finding = Finding(status, *sample.collect(device))
+            self._damp(means, held, sources.damping(views.x))
+        if not (status or sample.complete):
+            return Finding(None, fitting, audit, torch.arange(len(audit.y)))
+        if not status:
+            status = "style" if self.has_style else "not searched"
+            self.forget_head()
+        fitting, audited, records = sample.collect(device)
         if not augmented:
-            return finding
+            return Finding(status, _apart(fitting)[0], audited, records)
         records = torch.arange(int(held.sum()))
         self.fingerprints.remember(sources.means(marks).take(held).to(device))
         sample.withheld = set((AUDIT_ONE_IN * records).tolist())
         audit = audit.take(sources.first[held])
         return Finding(status, means.take(~held).to(device), audit, records.to(device))
 
-    def compare(self, excess: Tensor) -> None:
-        """Give way if the head's losses on the audit rows clearly exceed the network's."""
-        self.leads = int(not excess.mean() > _CLEAR_LEAD * excess.std() / math.sqrt(len(excess)))
+    def forget_head(self) -> None:
+        for head in (self.head, self.head_for_audits):
+            head.set(torch.empty(0))
 
-    def challenge(self, loss: float) -> None:
-        """Without audit rows, give way once the network's losses stay below the head's held-out one."""
-        self._wins = self._wins + 1 if loss < self.bar else 0
-        self.leads = int(self._wins < _WINS)
+    def start(self, classifier: nn.Module, views: Tensor) -> None:
+        """Make a linear classifier give the head's logits on these views, as nearly as it can."""
+        if not (isinstance(classifier, nn.Linear) and classifier.bias is not None and self.head.fitted):
+            return
+        design = F.pad(views.cpu().double(), (0, 1), value=1)
+        weights = torch.linalg.lstsq(design, self.head(views).cpu().double(), driver="gelsd").solution
+        classifier.load_state_dict({"weight": weights[:-1].T, "bias": weights[-1]})
+
+    def _search(self, sources: Batch, held: Tensor, final: Collection[str]) -> LinearFit:
+        x, y, d = (part.numpy() for part in sources)
+        return fit_linear(x, y, d, held.numpy(), self.sizes, final)
 
     def _fit(self, sources: Batch, held: Tensor, final: Collection[str]) -> str | None:
         """Fit the head, and return the search's status if it is among the ``final`` ones."""
-        x, y, d = (part.numpy() for part in sources)
-        fit = fit_linear(x, y, d, held.numpy(), self.sizes, final)
-        self.leads, status = int(bool(fit)), fit.status if fit else "not searched"
-        if fit:
-            self.head, self.bar = self.head.new_tensor(fit.head), self.bar.new_tensor(fit.loss)
-            self.n_sources = len(y)
-        if status not in final:
-            return None
-        if fit and status == "found":
-            self.reader, self.rates = self.reader.new_tensor(fit.reader), self.rates.new_tensor(fit.offsets)
+        status, self.has_style, cue = self._search(sources, held, final)
+        self.suspects_cue = cue is not None
+        self.forget_head()
+        if cue:
+            self._adopt(cue, found=status == "found")
+        elif self.predicts and not held.all() and sources.x.shape[1] <= MAX_SIDE:
+            self._fit_for_new_domains(sources, held)
         return status
 
-    def _refit(self, sources: Batch, held: Tensor, damping: Tensor) -> None:
+    def _adopt(self, cue: CueModel, found: bool) -> None:
+        self.head.set(cue.head)
+        if found:  # that head has left out the audit rows
+            self.head_for_audits.set(cue.head)
+            self.reader.set(cue.reader)
+            self.rates = self.rates.new_tensor(cue.offsets)
+
+    def _fit_for_new_domains(self, sources: Batch, held: Tensor) -> None:
+        (n_domains, n_classes), x, rooted = self.sizes, sources.x.double().numpy(), are_counts(sources.x)
+        x, cells = unit_roots(x) if rooted else x, cell_numbers(sources.y, sources.d, n_domains).numpy()
+        summary = Summary.of(x[:0], cells[:0], n_classes * n_domains)
+        for head, rows in ((self.head_for_audits, ~held.numpy()), (self.head, held.numpy())):
+            summary += Summary.of(x[rows], cells[rows], n_classes * n_domains)
+            head.set(domain_head(summary, n_domains), rooted)
+
+    def _damp(self, sources: Batch, held: Tensor, damping: Tensor) -> None:
         """Fit again to damped views, unless that hides the cue, which is why the search does without it."""
-        first = self.head, self.bar, self.leads
-        if self._fit(sources._replace(x=sources.x @ damping), held, ["found"]):
-            for weights in (self.head, self.reader):
-                weights[:, :-1] = weights[:, :-1] @ damping.to(weights)
-        else:
-            self.head, self.bar, self.leads = first
+        status, _, cue = self._search(sources._replace(x=sources.x @ damping), held, _STATUSES)
+        if status == "found" and cue:
+            for weights in (cue.head, cue.reader):
+                weights[:, :-1] = weights[:, :-1] @ damping.numpy()
+            self._adopt(cue, found=True)
 
 
 def _final_statuses(sample: Reservoir, views: Tensor, means: Tensor, augmented: bool) -> Collection[str]:
@@ -146,14 +177,10 @@ def _final_statuses(sample: Reservoir, views: Tensor, means: Tensor, augmented: 
     enough = augmented and rate >= _DRAWS_A_SOURCE
     if sample.complete or (enough and views.var(0).sum() < (1 + _BLUR * rate) * means.var(0).sum()):
         return _STATUSES
-    return ["none"] if sample.full or enough else []
+    return ["none", "style"] if sample.full or enough else []
 
 
 def _apart(marked: Batch) -> list[Batch]:
     """Return the views and the marks, which are the same for anything but images."""
-    stacked = marked.x.float().reshape(len(marked.y), -1, marked.x.shape[-1])
+    stacked = marked.x.float() if marked.x.ndim == 3 else marked.x.float()[:, None]
     return [marked._replace(x=stacked[:, part]) for part in (0, -1)]
-
-
-def _linear(views: Tensor, weights: Tensor) -> Tensor:
-    return F.linear(views.to(weights), weights[:, :-1], weights[:, -1])

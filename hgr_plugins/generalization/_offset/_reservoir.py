@@ -14,8 +14,6 @@ from hgr_plugins.generalization._learner import Batch
 
 AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
-_SLOW = 1000  # batches; the smallest that DomainBed draws, 16 rows, bring half of search_rows by then
-_RETRY = 250  # batches
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
 _PRIME = 2**31 - 1
@@ -26,10 +24,13 @@ class Reservoir:
     """Keeps the views of the rows for fitting, and the audit rows whole, all on the CPU."""
 
     most_audited: float = math.inf  # format version 1 has none
+    most_batches: float = math.inf  # nor has version 2
 
-    def __init__(self, n_rows: int, view: Callable[[Tensor], Tensor], most_audited: int) -> None:
+    def __init__(
+        self, n_rows: int, view: Callable[[Tensor], Tensor], most_audited: int, most_batches: float
+    ) -> None:
         self.n_rows, self.view, self.most_audited = n_rows, view, most_audited
-        self.drawn = 0
+        self.most_batches, self.drawn = most_batches, 0
         self.first_domain: dict[int, int] = {}
         self.shared: set[int] = set()
         self.withheld: set[int] = set()
@@ -54,13 +55,7 @@ class Reservoir:
     @property
     def complete(self) -> bool:
         exhausted = not self.shared and self.drawn >= _DRAWS_A_ROW * self.n_inputs
-        return exhausted or self.drawn >= self.n_rows
-
-    @property
-    def overdue(self) -> bool:
-        """Whether to search what there is, since the rest of the rows are slow to come."""
-        late = len(self.fitting) - _SLOW
-        return late >= 0 and late % _RETRY == 0 and not (self.complete or self._few_inputs)
+        return exhausted or self.drawn >= self.n_rows or len(self.fitting) >= self.most_batches
 
     @property
     def _few_inputs(self) -> bool:
@@ -91,7 +86,7 @@ class Reservoir:
     def gathered(self) -> tuple[Batch, Batch]:
         return Batch.join(self.fitting), Batch.join(self.audit)
 
-    def collect(self, device: torch.device, keep: bool = False) -> tuple[Batch, Batch, Tensor]:
+    def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
         """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
         if self._few_inputs:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
@@ -104,8 +99,7 @@ class Reservoir:
         else:
             fitting, audit = self.gathered()
             records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
-        if not keep:
-            self.fitting, self.audit, self.stream = [], [], []
+        self.fitting, self.audit, self.stream = [], [], []
         return fitting.to(device), audit, records.to(device)
 
     def not_audited(self, keys: list[int]) -> Tensor:

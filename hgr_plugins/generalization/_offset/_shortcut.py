@@ -1,14 +1,13 @@
 """The offset: each domain's prediction of the class from the critic's leading modes alone."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 
 import torch
 from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.state import State, Stateful
+from hgr_plugins._torch.state import Stateful
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._critic import Critic, fit_small, pick
 from hgr_plugins.generalization._offset._view import make_view
@@ -30,7 +29,6 @@ class Shortcut(Stateful):
     modes: Tensor
     levels: Tensor
     _saved = ("n_levels",)
-    _before_provisional: State | None = None
 
     def __init__(self, shape: Sequence[int], n_classes: int, n_domains: int, width: int) -> None:
         super().__init__()
@@ -51,32 +49,23 @@ class Shortcut(Stateful):
         self.register_buffer("levels", torch.zeros(min(2 * n_classes, _MAX_LEVELS), width))
         self.n_levels = 0
 
-    def forward(self, views: Tensor) -> Tensor:
+    def offsets(self, views: Tensor) -> Tensor:
         return self.offset(self._rounded(self._scores(self._scaled(views))))
 
-    @property
-    def provisional(self) -> bool:
-        return self._before_provisional is not None
+    def cues(self, views: Tensor) -> Tensor:
+        """Return the level that each row shows, or without levels the side of the leading mode."""
+        scores = self._scores(self._scaled(views))
+        return (
+            self._nearest_level(scores)
+            if self.n_levels
+            else (scores[:, int(self.modes.any(0).sum()) - 1] > 0).long()
+        )
 
-    def fit(self, fitting: Batch, audit: Batch, records: Tensor, provisional: bool) -> str:
+    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
         """Look for a shortcut in rows that hold views. It is "found" if the audit rows confirm one.
 
-        Audit rows with the same number in ``records`` may be copies of one another. A ``provisional`` fit is
-        undone by the next fit, or at once if it finds nothing.
+        Audit rows with the same number in ``records`` may be copies of one another.
         """
-        self._undo_provisional()
-        if provisional:
-            self._before_provisional = deepcopy(self.state_dict())
-        if (status := self._fit(fitting, audit, records)) != "found":
-            self._undo_provisional()
-        return status
-
-    def _undo_provisional(self) -> None:
-        if self._before_provisional is not None:
-            self.load_state_dict(self._before_provisional)
-            self._before_provisional = None
-
-    def _fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
         if min(len(fitting.y), len(audit.y)) < _MIN_ROWS:
             return "not searched"
         scales = self.view.scales(fitting.x.std(0))
@@ -101,9 +90,11 @@ class Shortcut(Stateful):
     def _scores(self, x: Tensor) -> Tensor:
         return (self.critic.features(x) - self.centre) @ self.modes
 
+    def _nearest_level(self, scores: Tensor) -> Tensor:
+        return (scores[:, None] - self.levels[: self.n_levels]).square().sum(2).argmin(1)
+
     def _rounded(self, scores: Tensor) -> Tensor:
-        levels = self.levels[: self.n_levels]
-        return levels[(scores[:, None] - levels).square().sum(2).argmin(1)] if len(levels) else scores
+        return self.levels[self._nearest_level(scores)] if self.n_levels else scores
 
     def _offset_loss(self, rows: Batch) -> Tensor:
         return F.cross_entropy(pick(self.offset(self._rounded(rows.x)), rows.d), rows.y)

@@ -1,0 +1,48 @@
+"""MCW for a new domain, from running sums over the class × domain cells of the training domains."""
+
+from typing import Any
+
+import numpy as np
+
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.transfer._nearest_mean import domain_rule
+from hgr_plugins.transfer._statistics import Summary
+from hgr_plugins.transfer._weighting import standardiser
+
+_WIDE = 64  # with fewer features, a row's length is too large a part of what it says
+_TINY = 1e-30
+
+
+def are_counts(x: Any) -> bool:
+    """Whether features are many and never negative, as word counts and a network's activations are."""
+    return x.shape[1] >= _WIDE and bool(x.min() >= 0)
+
+
+def unit_roots(x: Any) -> Any:
+    """Take signed square roots, and scale each row to length one. ``x`` is an array or a tensor.
+
+    Domains often differ in how large such features are overall, and a few large ones rule the raw distances.
+    """
+    shares = x / abs(x).sum(1, keepdims=True).clip(min=_TINY)
+    return shares / abs(shares).clip(min=_TINY) ** 0.5
+
+
+def cell_numbers(y: Any, domains: Any, n_domains: int) -> Any:
+    """Number the class × domain cells as ``Summary.pooled`` expects them."""
+    return y * n_domains + domains
+
+
+def domain_head(cells: Summary, n_domains: int, distinct: Codes | None = None) -> Floats:
+    """Return the weights of each class's logit as a row, with the intercept last.
+
+    Where rows were drawn again and again, ``distinct`` counts the different ones in each cell.
+    """
+    if distinct is not None:
+        cells = Summary(
+            distinct, cells.means, cells.spread * distinct.sum() / cells.counts.sum(), square=True
+        )
+    summary = cells.pooled(n_domains)
+    rule = domain_rule(summary, standardiser(summary.variances()[1], summary.counts.sum()))
+    weights = rule.sharpness * rule.weights
+    intercept = rule.sharpness * rule.bias - rule.centre @ weights + rule.log_prior.clip(min=np.log(_TINY))
+    return np.column_stack([weights.T, intercept])
