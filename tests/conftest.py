@@ -102,6 +102,25 @@ def data_folder():
 
 
 @pytest.fixture(scope="session")
+def real_domains(data_folder):
+    """Features with their classes and domains, numbered from 0: of the training domains, and of another."""
+
+    def split(name, held_out, classes=None):
+        with np.load(data_folder("embeddings") / f"{name}.npz") as file:
+            X, (y, d) = (
+                file["x"].astype(np.float32),
+                (pd.factorize(file[key], sort=True)[0] for key in ("y", "domain")),
+            )
+        kept = np.isin(y, y if classes is None else classes)
+        X, y, d = X[kept], pd.factorize(y[kept], sort=True)[0], d[kept]
+        return [
+            (X[rows], y[rows], pd.factorize(d[rows], sort=True)[0]) for rows in (d != held_out, d == held_out)
+        ]
+
+    return split
+
+
+@pytest.fixture(scope="session")
 def python(tmp_path_factory):
     """Run code in a new process, away from the source tree."""
     folder = tmp_path_factory.mktemp("elsewhere")

@@ -1,33 +1,59 @@
 """``hgr embed``: a folder of images as the file that DomainBed's ``Embeddings`` reads."""
 
+import shutil
+from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
+from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from hgr_plugins._utils.images import list_images, open_image
+from hgr_plugins._utils.settings import check_count
 from hgr_plugins.audit import write_together
 
 _BATCH = 32
+_PIECE = 256  # images, whose features are kept together until the whole file is written
 
 
-def embed(folder: Path, model: str, output: Path) -> int:
+def embed(folder: Path, model: str, size: int | None, output: Path) -> int:
     if output.suffix != ".npz" or output.is_dir() or not output.parent.is_dir():
         raise ValueError(f"--output must be an .npz file in a folder that exists; got {output}.")
+    if size is not None:
+        check_count(size, "--size", 1)
     images = list_images(folder)
     arrays: dict[str, Any] = {key: images[key].to_numpy(str) for key in ("y", "domain")}
     arrays["path"] = np.array([path.relative_to(folder).as_posix() for path in images["path"]])
-    x = _features(list(images["path"]), model)
+    unfinished = output.with_name(f"{output.name}.unfinished")
+    x = _features(list(images["path"]), model, size, unfinished)
     np.savez(content := BytesIO(), x=x, model=model, **arrays)
     write_together(output.parent, {output.name: content.getvalue()})
+    shutil.rmtree(unfinished)
     print(f"Wrote {output}: {len(x)} images of {x.shape[1]} features.")
     print(images.groupby(["domain", "y"]).size().unstack(fill_value=0).rename_axis(columns="class"))
     return 0
 
 
-def _features(paths: list[Path], name: str) -> np.ndarray:
+def _features(paths: list[Path], name: str, size: int | None, unfinished: Path) -> np.ndarray:
+    """Take each piece from an interrupted run, if that had the same model, size and unchanged files."""
+    encode, pieces = _encoder(name, size), []
+    with tqdm(total=len(paths), unit="image") as progress:
+        for piece in (paths[rows] for rows in gen_batches(len(paths), _PIECE)):
+            stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in piece]
+            file = unfinished / f"{joblib.hash((name, size, stamps))}.npy"
+            if not file.exists():
+                x = np.concatenate([encode(piece[rows]) for rows in gen_batches(len(piece), _BATCH)])
+                np.save(content := BytesIO(), x)
+                write_together(unfinished, {file.name: content.getvalue()})
+            pieces.append(np.load(file))
+            progress.update(len(piece))
+    return np.concatenate(pieces)
+
+
+def _encoder(name: str, size: int | None) -> Callable[[list[Path]], np.ndarray]:
     try:
         import timm
         import torch
@@ -37,14 +63,21 @@ def _features(paths: list[Path], name: str) -> np.ndarray:
         ) from error
     device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        network = timm.create_model(name, pretrained=True, num_classes=0).to(device).eval()
+        network = timm.create_model(name, pretrained=True, num_classes=0)
+        if size and network.pretrained_cfg.get("fixed_input_size"):  # a transformer is built for one size
+            network = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
     except (OSError, RuntimeError) as error:
         raise ValueError(f"--model {name} cannot be loaded: {error}") from error
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    parts = []
-    with torch.no_grad(), tqdm(total=len(paths), unit="image") as progress:
-        for start in range(0, len(paths), _BATCH):
-            batch = torch.stack([prepare(open_image(path)) for path in paths[start : start + _BATCH]])
-            parts.append(network(batch.to(device)).cpu().numpy())
-            progress.update(len(batch))
-    return np.concatenate(parts)
+    network.to(device).eval()
+    settings = timm.data.resolve_model_data_config(network, {"img_size": size})
+    prepare = timm.data.create_transform(**settings)
+
+    @torch.no_grad()
+    def encode(paths: list[Path]) -> np.ndarray:
+        batch = torch.stack([prepare(open_image(path)) for path in paths])
+        try:
+            return network(batch.to(device)).cpu().numpy()
+        except (AssertionError, RuntimeError) as error:
+            raise ValueError(f"--model {name} fails at --size {batch.shape[-1]}: {error}") from error
+
+    return encode

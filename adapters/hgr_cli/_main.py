@@ -62,6 +62,7 @@ def _parser() -> argparse.ArgumentParser:
 def _embed_options(embed: argparse.ArgumentParser) -> None:
     embed.add_argument("folder", type=Path, help="holds domain/class/image")
     embed.add_argument("--model", default="resnet18.a1_in1k", help=f"timm's name; {_DEFAULT}")
+    embed.add_argument("--size", type=int, help="the side of an image, in pixels; default: the model's own")
     embed.add_argument("--output", type=Path, default=Path("embeddings.npz"), help=_DEFAULT)
 
 

@@ -8,9 +8,10 @@ from domainbed import algorithms, hparams_registry, networks
 from torch import Tensor, nn
 
 from hgr_domainbed._findings import Announcer
+from hgr_domainbed._host_run import host_flags, run_folder
 from hgr_domainbed._hparams import settings
 from hgr_domainbed._registration import add_classes
-from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins.generalization import (
     BaseLearner,
     EIILLearner,
@@ -113,6 +114,10 @@ class HGRSufficiency(_Adapter):
             if own["average_steps"] == "auto":
                 own["average_steps"] = None
             probe = _PROBES.get(self.input_shape[1:])
+            if probe is None and run_folder() and (steps := host_flags().steps):
+                # A short run searches by its middle, so that it does not end while a shortcut is suspected.
+                half = max(steps // 2, 1) * hparams["batch_size"] * common["n_domains"]
+                own["search_rows"] = min(check_count(own["search_rows"], "search_rows", 1), half)
             return OffsetLearner(input_shape=self.input_shape, probe=probe, **own, **common)
         if hparams["hgr_objective"] == "soft_hgr":
             return SoftHGRLearner(

@@ -13,6 +13,7 @@ def host_flags() -> argparse.Namespace:
     parser.add_argument("--data_dir", type=Path, default=data_directory())
     parser.add_argument("--input_dir", type=Path)
     parser.add_argument("--test_envs", nargs="+", default=["0"])
+    parser.add_argument("--steps", type=int)
     return parser.parse_known_args()[0]
 
 

@@ -23,7 +23,7 @@ SPACES: dict[str, Space] = {
         "hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5)),
         "hgr_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
     },
-    "HGRSeparation": {"hgr_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 1.5))},
+    "HGRSeparation": {"hgr_lambda": (0.03, lambda r: 10 ** r.uniform(-2.5, 0))},
     "MISufficiency": {
         "mi_heads": ("auto", lambda r: "solved"),
         "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),

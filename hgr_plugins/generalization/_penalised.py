@@ -35,7 +35,8 @@ class SeparationLearner(_Penalised):
 
     The penalty is :class:`~hgr_plugins.neural.HGRPenalty` for separation, which is solved on each batch in
     closed form. The other arguments are those of :class:`OffsetLearner`. It suits domains that differ in
-    style. A shortcut whose rate differs little between the domains costs it little, and stays.
+    style. A shortcut whose rate differs little between the domains costs it little, and stays. The default
+    ``strength`` is the largest tried that kept ERM's validation accuracy on real domains, within a point.
 
     References
     ----------
@@ -50,7 +51,7 @@ class SeparationLearner(_Penalised):
     ...     return torch.randn(256, 2) + torch.stack([2.0 * y, torch.full((256,), style)], 1), y
     >>> from hgr_plugins.generalization import SeparationLearner
     >>> layers = torch.nn.Linear(2, 1), torch.nn.Linear(1, 2)
-    >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05)
+    >>> learner = SeparationLearner(*layers, n_classes=2, n_domains=2, lr=0.05, strength=1)
     >>> for _ in range(60):
     ...     losses = learner.update([batch(-1.0), batch(1.0)])
     >>> signal, style = layers[0].weight[0].abs().tolist()
@@ -67,7 +68,7 @@ class SeparationLearner(_Penalised):
         n_domains: int,
         lr: float = 1e-3,
         weight_decay: float = 0.0,
-        strength: float = 1.0,
+        strength: float = 0.03,
     ) -> None:
         super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
         self.strength = check_non_negative(strength, "strength")

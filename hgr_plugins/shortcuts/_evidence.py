@@ -29,7 +29,7 @@ class Evidence(NamedTuple):
     separation: float
     least_separation: float
     rate_differs: bool  # between the domains, given the class
-    follows_class: bool  # in the same way in all domains
+    follows_class: bool  # at least twice as much as it follows the domain
     has_counter_examples: bool  # in nearly every class × domain cell
     unevenness: float  # how much its effect on the features differs between the cells
     interaction: float  # the size of the interaction that its rates cause in the features
@@ -37,22 +37,23 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, fit: CueFit, cells: Cells, z: Floats, n_rows: int) -> "Evidence":
         """``n_rows`` is the number of independent rows that the cells' rows are worth."""
-        cues = joint_codes(fit.posterior.argmax(axis=1))
+        cues, y = joint_codes(fit.posterior.argmax(axis=1)), cells.y[cells.codes]
         # With each cell's own rates as the prior, the cue would echo whatever interaction it started from.
         by_class = indicators(cells.y).T @ (cells.roots * cells.profile(fit.posterior)) + 0.5
-        cue = softmax(fit.evidence + np.log(by_class)[cells.y[cells.codes]], axis=1)
+        cue = softmax(fit.evidence + np.log(by_class)[y], axis=1)
         effect, interaction = cells.split(cells.profile(cue))
         variances, axes = principal_axes(cue - cells.fitted(cue), cells.weights)
         freedom = cells.freedom * max(len(variances), 1)
         chi2 = ((interaction @ axes) ** 2 / variances).sum() * n_rows / len(cue)
         score = (np.cbrt(chi2 / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)  # Wilson, Hilferty
+        by_domain = cells.profile(cue - Cells(y, 0 * y, cells.weights).means(cue))
         uniform = np.count_nonzero(cells.profile(indicators(cues)), axis=1) == 1
         return cls(
             cues,
             fit.separation if cues.any() else 0.0,
             fit.least_separation,
             rate_differs=bool(score > _SIGNIFICANT),
-            follows_class=bool(np.linalg.norm(effect) > 2 * np.linalg.norm(interaction)),
+            follows_class=bool(np.linalg.norm(effect) > 2 * np.linalg.norm(by_domain)),
             has_counter_examples=bool(uniform[cells.codes].mean() < _WITHOUT_COUNTER_EXAMPLES),
             unevenness=_unevenness(cues, cells, z),
             interaction=float(np.linalg.norm(interaction @ fit.effects)),

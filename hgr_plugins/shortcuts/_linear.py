@@ -12,6 +12,7 @@ from hgr_plugins.shortcuts._head import MIN_GAIN, class_offsets, fit_head
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch
 
+_ENOUGH_TO_CLEAR = 3000  # rows; a cue at 90% and 80% then shows at about eight standard errors
 _ABSENT = -30.0  # the logit of a class that no row has
 
 
@@ -24,30 +25,35 @@ class CueModel(NamedTuple):
 
 
 class LinearFit(NamedTuple):
-    status: str | None  # None while more rows are needed
+    status: str  # of the rows so far
     has_style: bool
-    cue: CueModel | None  # the one that was found, or until there is a status the one that is suspected
+    cue: CueModel | None  # the one that was found or, if the status is not final, the one that is suspected
 
 
 def fit_linear(
     x: Floats, y: Codes, domains: Codes, held: np.ndarray, sizes: tuple[int, int], final: Collection[str]
 ) -> LinearFit:
-    """Search all rows. The status counts only if it is among the ``final`` ones.
+    """Search all rows. Unless the status is among the ``final`` ones, more rows might yet confirm a cue.
 
-    With a cue that is found, the head leaves out the ``held`` rows. ``sizes`` counts domains and classes.
+    With a final cue, the head leaves out the ``held`` rows. ``sizes`` counts the domains and the classes.
     """
     rows, random = FeatureRows.from_codes(x, y, domains), np.random.RandomState(0)
     search = CueSearch(rows, rows.groups)
     with expecting(ShortcutWarning):  # the learner has more to try, and speaks for itself
         if search.obstacle:
-            return LinearFit("not searched" if "not searched" in final else None, False, None)
-        verdict = search.across_domains(random) if final else None
-    status = verdict.status if verdict and verdict.status in final else None
-    cues = verdict.cues if verdict and (status or verdict.cues.any()) else search.suspect(random)
+            return LinearFit("not searched", False, None)
+        # With style, a cue that could be found is suspected too, and that takes less time.
+        skips_test = search.has_style and not final
+        status, cues, *_ = ("style", search.no_cue) if skips_test else search.across_domains(random)
+    cleared = status == "none" and len(y) >= _ENOUGH_TO_CLEAR
+    if not (status in final or cleared or cues.any()):
+        cues = search.suspect(random)
     if not cues.any():
         return LinearFit(status, search.has_style, None)
-    head = fit_head(rows.x, rows.y, rows.groups, cues, rows.weights, ~held if status else slice(None))
-    if status and head.gain < MIN_GAIN:  # the cue may be the class itself
+    head = fit_head(
+        rows.x, rows.y, rows.groups, cues, rows.weights, ~held if status in final else slice(None)
+    )
+    if status in final and head.gain < MIN_GAIN:  # the cue may be the class itself
         return LinearFit("unclear", search.has_style, None)
     logits = np.zeros((sizes[1], x.shape[1] + 1))
     logits[:, -1] = _ABSENT

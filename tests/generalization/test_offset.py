@@ -177,27 +177,31 @@ def test_double_precision_images(lab):
     assert lab.accuracy(learner, domains[-1]) > 0.68
 
 
-def test_small_batches_get_an_early_search_and_then_the_full_one(lab):
-    domains = lab.table(n_rows=20_000)
-    learner = lab.learner(domains, search_rows=24_000)
-    lab.train(learner, domains, 1400, batch_size=8)
-    assert learner.phase == "offset" and lab.accuracy(learner, domains[-1]) > 0.68
-    resumed = lab.learner(domains)
-    resumed.load_state_dict(learner.state_dict())
-    assert torch.equal(resumed.eval()(domains[-1][0]), learner.eval()(domains[-1][0]))
-
-    early = learner.shortcut.means.clone()
-    lab.train(learner.train(), domains, 99, batch_size=8)
-    assert torch.equal(learner.shortcut.means, early)
-    lab.train(learner, domains, 1, batch_size=8)
-    assert not torch.equal(learner.shortcut.means, early)
-    assert learner.phase == "offset" and lab.accuracy(learner, domains[-1]) > 0.68
-
-
-def test_an_early_search_that_finds_nothing_leaves_no_trace(lab):
-    domains = lab.table((0.5,) * 3, 20_000)
+@pytest.mark.parametrize("flips, phase", [((0.05, 0.25, 0.9), "offset"), ((0.5,) * 3, "no_shortcut")])
+def test_small_batches_are_searched_by_step_1000(lab, flips, phase):
+    domains = lab.table(flips, 20_000)
     learner = lab.learner(domains)
-    first = {name: value.clone() for name, value in learner.shortcut.state_dict().items()}
-    lab.train(learner, domains, 1001, batch_size=8)
-    assert learner.phase == "searching"
-    torch.testing.assert_close(dict(learner.shortcut.state_dict()), first, rtol=0, atol=0)
+    lab.train(learner, domains, 1000, batch_size=8)
+    assert learner.phase == phase
+    lab.train(learner, domains, 400, batch_size=8)
+    assert lab.accuracy(learner, domains[-1]) > 0.68
+
+
+@pytest.mark.parametrize("flips", [(0.05, 0.25, 0.9), (0.5,) * 3], ids=["a cue", "none"])
+@pytest.mark.filterwarnings("error")
+def test_a_run_that_ends_before_the_search_is_useful_and_silent(lab, flips):
+    domains = lab.table(flips)
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 40)
+    learner.state_dict()
+    assert learner.phase == "searching" and lab.accuracy(learner, domains[-1]) > 0.68
+
+
+def test_the_critic_does_not_take_style_for_a_cue(lab):
+    domains = lab.table((0.5,) * 3)
+    for d, (x, y) in enumerate(domains):
+        x[:, 2] += 3 * d
+        x[:, 3 + d] += 2 * y  # each domain shows the class in a way of its own
+    learner = lab.learner(domains, search_rows=8000)
+    lab.train(learner, domains, 150)
+    assert learner.phase == "no_shortcut" and lab.accuracy(learner, domains[0]) > 0.8

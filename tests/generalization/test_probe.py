@@ -10,7 +10,6 @@ from torch import nn
 from hgr_plugins.generalization import OffsetLearner
 
 WIDTH = 48
-pytestmark = pytest.mark.filterwarnings("ignore:This checkpoint comes before")
 
 
 def features(flips=(0.05, 0.25, 0.9), n_rows=500, signal=1.0):
@@ -171,28 +170,34 @@ def test_the_log_tells_the_outcomes_apart(lab):
     assert states(features(), 2) == ("searching", 0, 0, 0)
     assert states(features(), 60) == ("offset", 1, 1, 0)
     assert states(features((0.5,) * 3), 60) == ("no_shortcut", 1, 0, 0)
-    assert states(features((0.15, 0.45, 0.9), 1000, signal=3), 300) == ("released", 1, 0, 1)
+    assert states(features((0.15, 0.45, 0.9), 1000, signal=3), 300) == ("offset", 1, 1, 0)
     with pytest.warns(UserWarning, match="No shortcut was searched for, since 2. distinct rows|at least 20"):
         assert states(features(n_rows=15), 10) == ("not_searched", 0, 0, 0)
 
 
-@pytest.mark.parametrize(
-    "probe, steps, model",
-    [(None, 20, "a constant"), ("inputs", 1, "a constant"), ("inputs", 20, "by a linear")],
-)
-def test_an_early_checkpoint_says_what_it_is(lab, probe, steps, model):
-    domains = features()
-    learner = lab.learner(domains, probe=probe)
-    train(learner, domains, steps)
-    with pytest.warns(UserWarning, match=f"before the search for a shortcut, and predicts {model}"):
-        learner.state_dict()
-    assert len(learner(domains[0][0]).argmax(1).unique()) == 1 + ("linear" in model)
+def test_the_report_gives_the_cues_rates_and_its_cost(lab):
+    domains = features(n_rows=3000)
+    learner = lab.learner(domains, probe="inputs")
+    train(learner, domains, 300)
+    report = learner.report
+    assert report.rates.max(axis=1).tolist() == pytest.approx([0.95, 0.75] * 2, abs=0.03)
+    # The best rules are right 84% of the time without the cue, and 91% with it.
+    assert (report.accuracy_without_cue, report.accuracy_with_cue) == pytest.approx((0.84, 0.91), abs=0.035)
 
 
-def test_a_later_checkpoint_is_silent_and_holds_no_row(lab):
+def test_fine_tuning_starts_from_the_head(lab):
+    domains = features((0.5,) * 3)
+    sizes = {"input_shape": (WIDTH,), "n_classes": 2, "n_domains": 2}
+    learner = OffsetLearner(nn.Linear(WIDTH, 200), nn.Linear(200, 2), probe="featurizer", lr=1e-6, **sizes)
+    train(learner, domains, 60)
+    assert learner.phase == "no_shortcut" and lab.accuracy(learner.network, domains[-1]) > 0.76
+
+
+@pytest.mark.parametrize("steps", [1, 20, 60])
+def test_a_checkpoint_is_silent_and_holds_no_row(lab, steps):
     domains = features()
     learner = lab.learner(domains, probe="inputs")
-    train(learner, domains, 60)
+    train(learner, domains, steps)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         stored = torch.cat([value.flatten().float() for value in learner.state_dict().values()])

@@ -52,7 +52,7 @@ def test_estimator_checks(estimator, check):
 def test_it_nears_the_best_rule_that_ignores_the_cue(planted, status, settings):
     X, y, d, cue = planted(2000, **settings)
     given = {"found": {"domains": d}, "given": {"cues": cue}, "guessed": {}}[status]
-    model = ShortcutFreeClassifier().fit(X, y, **given)
+    model = ShortcutFreeClassifier(guess=True, priors="equal").fit(X, y, **given)
     test = planted(10_000, 1, **settings | {"rates": (0,), "style": 0})
     n_classes, n_values = y.max() + 1, cue.max() + 1
     usual = (test.y - test.cue) % min(n_classes, n_values) == 0
@@ -110,7 +110,7 @@ def test_noisier_labels_in_one_domain_do_not_remove_the_class(planted):
 @pytest.mark.parametrize(
     "given, message, status",
     [
-        (lambda y: {}, "the cue is a guess", "guessed"),
+        (lambda y: {}, "neither domains nor cues", "not searched"),
         (lambda y: {"domains": 0 * y}, "domains has only one value", "not searched"),
         (lambda y: {"cues": 0 * y}, "cues has only one value", "none"),
         (lambda y: {"cues": y}, "cues fixes y", "given"),
@@ -120,6 +120,23 @@ def test_warnings(planted, given, message, status):
     X, y, _, _ = planted(400)
     with pytest.warns(FairnessWarning, match=message):
         assert ShortcutFreeClassifier().fit(X, y, **given(y)).shortcut_.status == status
+
+
+def test_nothing_is_removed_on_a_guess(planted):
+    X, y, _, _ = planted()
+    plain = LogisticRegression().fit(X, y).predict_proba(X)
+    assert np.abs(ShortcutFreeClassifier().fit(X, y).predict_proba(X) - plain).mean() < 0.02
+
+
+@pytest.mark.parametrize("settings, share", [({}, 0.05), ({"priors": "equal"}, 0.5)])
+def test_probabilities_keep_the_class_shares_unless_asked(settings, share):
+    random = np.random.default_rng(0)
+    y = random.random(6000) < 0.05
+    cue = y ^ (random.random(6000) < 0.2)
+    X = random.normal(size=(6000, 2)) + np.c_[1.5 * y, 4 * cue]
+    truth = 1 / (1 + (1 - share) / share * np.exp(-1.5 * (X[:, 0] - 0.75)))
+    model = ShortcutFreeClassifier(**settings).fit(X, y, cues=cue)
+    assert np.abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.15 * share
 
 
 def test_domains_with_cues(planted):

@@ -61,18 +61,35 @@ def test_equal_rows_of_discrete_columns_are_evidence(planted):
     assert adjusted_rand_score(cue, found.cues) == 1
 
 
+@pytest.mark.filterwarnings("error")
 def test_classes_that_look_different_in_each_domain_are_style(planted):
     X, y, d, _ = planted(n_classes=5, rates=(0, 0, 0), strength=0)
     X += np.random.default_rng(1).normal(size=(5, 3, 24))[y, d] / 3
-    with pytest.warns(FairnessWarning, match="taken as style"):
-        found = find_shortcut(X, y, domains=d)
+    found = find_shortcut(X, y, domains=d)
     assert (found.status, found.pvalue, found.cues.any()) == ("style", 1, False) and found.statistic > 10
 
 
 def test_a_harder_domain_gives_no_cue(planted):
     X, y, d, _ = planted(strength=0)
+    assert find_shortcut(X - np.eye(24)[y] * d[:, None], y, domains=d).status == "style"
+    fainter = X - (np.eye(24)[y] - np.eye(24)[1 - y]) / 2 * d[:, None]  # and the domains' means stay equal
     with pytest.warns(FairnessWarning, match="one domain may be harder"):
-        assert find_shortcut(X - np.eye(24)[y] * d[:, None], y, domains=d).status == "unclear"
+        assert find_shortcut(fainter, y, domains=d).status == "unclear"
+
+
+@pytest.mark.parametrize("held_out", range(4))
+def test_real_domains_hold_no_cue(real_domains, held_out):
+    for name, classes in (("office_surf", None), ("pacs", (held_out, 6)), ("pacs", (4, 5, held_out))):
+        X, y, d = real_domains(name, held_out, classes)[0]
+        assert find_shortcut(X, y, domains=d).status == "style"
+
+
+@pytest.mark.parametrize("held_out, classes", [(0, (0, 4)), (1, (2, 5)), (2, (1, 6)), (3, range(7))])
+def test_a_cue_on_top_of_real_domains_is_recovered(real_domains, held_out, classes):
+    (X, y, d), random = real_domains("pacs", held_out, classes)[0], np.random.default_rng(held_out)
+    cue = (y % 2) ^ (random.random(len(y)) > np.take([0.95, 0.9, 0.8], d))
+    found = find_shortcut(X + np.outer(cue, random.normal(size=X.shape[1])) / 6, y, domains=d)
+    assert adjusted_rand_score(cue, found.cues) > 0.9
 
 
 def test_spelling_order_and_units_change_nothing(planted):

@@ -13,6 +13,7 @@ NEVER_STORED = {
     "hgr_plugins.fairness._metrics:_Rows",
     "hgr_plugins.fairness._selective:_Decisions",
     "hgr_plugins.generalization._offset:_Phase",
+    "hgr_plugins.generalization._offset._learner:_Phase",
     "hgr_plugins.neural._base:BaseNetwork",
     "hgr_plugins.neural._data:Rows",
     "hgr_plugins.neural._privacy:_Encoder",

@@ -23,9 +23,12 @@ CHANGED = (
     "FairRegressor-small",
     "FairRegressor-risk",
     "Selective",
+    "ShortcutFree",
     "HGROutlierDetector-unl",
 )
 CHANGED += tuple(f"aif360.{api}{name}" for api in ("", "sklearn.") for name in ("HGRInd", "HGRS", "HGREqual"))
+# This one was saved while its head predicted. Trained on, it now gives way to a blend with the network.
+RETRAINED = {("v2", "domainbed.HGRSufficiency")}
 KEPT = ("-unconstrained", "-deployable", "-regression")
 SAME = [
     name
@@ -52,9 +55,11 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, versio
     model = pickle.loads(file["model"])
     for copy in (pickle.loads(pickle.dumps(model)), model):
         result = use(name, copy)
-        exact = slice(len(result) // 2 if name in DRIFTING else None)  # the logits before training on
+        moves = name in DRIFTING or (version, name) in RETRAINED
+        exact = slice(len(result) // 2 if moves else None)  # the logits before training on
         assert_allclose(result[exact], file["expected"][exact], atol=1e-4)
-        assert_allclose(result, file["expected"], atol=1e-3)
+        if (version, name) not in RETRAINED:
+            assert_allclose(result, file["expected"], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", SAME)

@@ -143,3 +143,24 @@ def test_at_one_shot_a_source_that_hardly_responds_counts_less(task):
         for X, y in (task(1, seed) for seed in range(10))
     ]
     assert np.mean(gains) > 0.1
+
+
+def test_with_domains_a_direction_that_moves_between_them_counts_less():
+    random = np.random.default_rng(0)
+    y, site = np.arange(4000) % 2, np.repeat(["a", "b", "c", "new"], [1900, 50, 50, 2000])
+    moves = np.select([site == name for name in ("a", "b", "c", "new")], [3, -3, 0, -3])
+    X = random.normal(size=(4000, 2)) + np.c_[3 * y, moves * y]
+    old = site != "new"
+    pooled, by_domain = (MCWClassifier().fit(X[old], y[old], domains=d) for d in (None, site[old]))
+    assert pooled.score(X[~old], y[~old]) < 0.6 and by_domain.score(X[~old], y[~old]) > 0.88  # of 0.93
+    with pytest.raises(ValueError, match="partial_fit cannot add to a model that has domains"):
+        by_domain.partial_fit(X, y)
+    with pytest.raises(ValueError, match="domains has 4000"):
+        MCWClassifier().fit(X[old], y[old], domains=site)
+
+
+def test_with_domains_the_overall_size_of_counts_makes_no_difference(real_domains):
+    (X, y, d), (new, truth, _) = real_domains("office_surf", 3)
+    before, model = X.copy(), MCWClassifier().fit(X, y, domains=d)
+    np.testing.assert_allclose(model.predict_proba(50 * new), model.predict_proba(new), atol=1e-6)
+    assert model.score(new, truth) > MCWClassifier().fit(X, y).score(new, truth) and np.array_equal(X, before)

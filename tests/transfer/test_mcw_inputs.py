@@ -97,6 +97,6 @@ def test_a_source_may_not_go_missing(task):
 
 
 def test_the_size_limit(task, monkeypatch):
-    monkeypatch.setattr("hgr_plugins.transfer._statistics._MAX_SIDE", 50)
+    monkeypatch.setattr("hgr_plugins.transfer._statistics.MAX_SIDE", 50)
     with pytest.raises(ValueError, match="60 rows of 64 features"):
         MCWClassifier().fit(*task(20))

@@ -35,6 +35,7 @@ from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
+_LEAST_INTERVAL = 2000  # rows, since an audit of few rows takes as long as several steps
 _RELEASE_ODDS = 2.0
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
 _AVERAGE_STEPS = 100
@@ -49,8 +50,8 @@ class OffsetLearner(Learner):
 
     The first ``search_rows`` rows are searched for such a shortcut. If there is one, the network trains on
     its logits plus the shortcut's own prediction, so it gains nothing from the shortcut. Otherwise it trains
-    as ERM. Predictions come from averaged weights. While a cue is suspected but not yet tested, they come
-    from a linear head that does without it.
+    as ERM. Predictions come from averaged weights. While a cue is suspected, they come from a linear head
+    that does without it. Without a ``probe``, they are constant while that head shows signs of another.
 
     Parameters
     ----------
@@ -274,7 +275,7 @@ class OffsetLearner(Learner):
             self._resume_audits()
         if self._audit_rows is not None:
             self._since_audit += len(rows.y)
-            if self._since_audit >= _AUDIT_INTERVAL * len(self._audit_rows.y):
+            if self._since_audit >= max(_AUDIT_INTERVAL * len(self._audit_rows.y), _LEAST_INTERVAL):
                 self._audit(self._audit_rows, self.averaged)
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
@@ -290,21 +291,31 @@ class OffsetLearner(Learner):
         critic = self.shortcut if self._has_critic else None
         finding = search_sample(self._sample, self.probe, critic, self.prior.device)
         if finding is None:
-            # DomainBed scores the first step, and one step can learn a shortcut that no search could show.
-            if self.predictor_code == Predictor.PRIOR and len(self._sample.fitting) > 1:
+            # DomainBed scores the first step, which can learn a shortcut before any test could show it.
+            if len(self._sample.fitting) == 2 and not self.probe.n_sources:
                 self.predictor_code = int(Predictor.AVERAGED)
             return
         if finding.status:
             self._end_search(finding)
-        self._audit_rows, self._best, probe = None, math.inf, self.probe
-        blends = probe.head.fitted and not self._fine_tunes and self.phase_code != Phase.NOT_SEARCHED
-        if not finding.status and (probe.suspects_cue or (self._fine_tunes and probe.head.fitted)):
-            self.predictor_code = int(Predictor.HEAD)
-        elif self.phase_code == Phase.OFFSET or (blends and len(finding.audit.y) > 1):
+        self._audit_rows, self._best = None, math.inf
+        self.predictor_code = int(self._predictor_after(finding))
+        if self.phase_code == Phase.OFFSET or self.predictor_code == Predictor.AUDITED:
             self._audit_rows = finding.audit
             self._audit(finding.audit, self.averaged)
-        else:
-            self.predictor_code = int(Predictor.AVERAGED)
+
+    def _predictor_after(self, finding: Finding) -> Predictor:
+        searching, has_head = (
+            self.phase_code == Phase.SEARCHING,
+            self.probe.head.fitted and self.probe.predicts,
+        )
+        if searching and self.probe.meanwhile is not None:
+            return self.probe.meanwhile
+        if self.phase_code == Phase.OFFSET:
+            return Predictor.HEAD if has_head else Predictor.AUDITED
+        if self._fine_tunes:
+            return Predictor.HEAD if searching and has_head else Predictor.AVERAGED
+        blends = has_head and self.phase_code != Phase.NOT_SEARCHED and len(finding.audit.y) > 1
+        return Predictor.AUDITED if blends else Predictor.AVERAGED
 
     def _end_search(self, finding: Finding) -> None:
         warn_of_doubts(finding, self.n_classes, self.n_domains)
@@ -354,11 +365,23 @@ class OffsetLearner(Learner):
         members = self._members(probe.head_for_audits, views, logits)
         weights = blend(members, offset, y) if members[..., 0].any() else logits.new_tensor(NETWORK_ALONE)
         logits = members @ weights
-        if (loss := F.cross_entropy(logits + offset, y).item()) < self._best:
+        losses = F.cross_entropy(logits + offset, y, reduction="none")
+        # The head is free of the cue by construction, and the network only as far as the audit rows can show.
+        if self.predictor_code == Predictor.HEAD and not _clearly_less(losses, members[..., 0] + offset, y):
+            logits = members[..., 0]
+        elif (loss := losses.mean().item()) < self._best:
             self._best, self.cleaning, self.blend = loss, cleaning, weights
             self.audited.load_state_dict(network.state_dict())
             self.predictor_code = int(Predictor.AUDITED)
-            self.report = self.report and self.report.scored(logits + offset, logits + self.prior, y)
+        else:
+            return
+        self.report = self.report and self.report.scored(logits + offset, logits + self.prior, y)
+
+
+def _clearly_less(losses: Tensor, rival: Tensor, y: Tensor) -> bool:
+    """Whether the losses are below those of a rival's logits, by two standard errors."""
+    lead = F.cross_entropy(rival, y, reduction="none") - losses
+    return bool(lead.mean() > 2 * lead.std() / math.sqrt(len(lead)))
 
 
 def _odds(logits: Tensor, y: Tensor) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
+from scipy.stats.contingency import chi2_contingency, crosstab
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -13,12 +14,14 @@ from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
+from hgr_plugins.generalization._offset._states import Predictor
 from hgr_plugins.generalization._offset._stored import upgraded_probe
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
 
 _FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
 _GROWTH = 4
+_LEVEL = 0.05
 _DRAWS_A_SOURCE = 2.5
 _BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
 _AUGMENTED = 0.85  # sources for each distinct input
@@ -48,7 +51,8 @@ class Probe(Resizable):
         self.head_for_audits = SolvedHead()  # the same head, from the other rows alone
         self.fingerprints = Fingerprints(n_classes, n_domains)
         self.n_sources, self.next_look = 0, _FIRST_LOOK
-        self.has_style = self.suspects_cue = False
+        self.has_style = False
+        self.meanwhile: Predictor | None = None  # what must predict until the next look, to keep a cue out
 
     @property
     def has_cue(self) -> bool:
@@ -83,10 +87,10 @@ class Probe(Resizable):
         """Return the number of each draw's audit source, or −1."""
         return self.fingerprints.recognise(_apart(marked)[1])
 
-    def look(self, sample: Reservoir, device: torch.device, judges: bool) -> Finding | None:
+    def look(self, sample: Reservoir, device: torch.device, decides: bool) -> Finding | None:
         """Fit to what has been gathered, now and then, and give a status once more draws would not help.
 
-        Unless it ``judges``, the status is "style" or "not searched", and it keeps no head.
+        Unless it ``decides``, the status is "style" or "not searched", and it keeps no head.
         """
         if not sample.complete and sample.drawn < self.next_look:
             return None
@@ -94,15 +98,16 @@ class Probe(Resizable):
         marked = in_batches(lambda x: self.marked(x, self.view(x)), audit.x, device).cpu()
         views, marks = _apart(Batch.join([audit._replace(x=marked), fitting]))
         means, held, augmented = views, torch.arange(len(views.y)) < len(audit.y), False
-        if self.predicts and judges:
+        if self.predicts and decides and sample.may_be_augmented:
             sources = self.fingerprints.group(marks)
             self.fingerprints.to(self.rates)
             if augmented := len(sources.first) < _AUGMENTED * len(views.y):
                 means, held = sources.means(views), sources.first < len(audit.y)
                 held[math.ceil(len(held) / AUDIT_ONE_IN) :] = False  # each draw had its own chance of that
-        self.next_look, self.n_sources = max(_GROWTH * len(held), 2 * sample.drawn), len(held)
+        self.n_sources = len(held)
+        self.next_look = max(_GROWTH * len(held), 2 * sample.drawn) if augmented else _GROWTH * sample.drawn
         status = self._fit(
-            means, held, _final_statuses(sample, views.x, means.x, augmented) if judges else ()
+            means, held, _final_statuses(sample, views.x, means.x, augmented) if decides else ()
         )
         if status == "found" and augmented and audit.x.ndim == 4:
             self._damp(means, held, sources.damping(views.x))
@@ -139,13 +144,26 @@ class Probe(Resizable):
     def _fit(self, sources: Batch, held: Tensor, final: Collection[str]) -> str | None:
         """Fit the head, and return the search's status if it is among the ``final`` ones."""
         status, self.has_style, cue = self._search(sources, held, final)
-        self.suspects_cue = cue is not None
+        # Where the view does not predict, a cue may not be linear in it, so the critic judges if it can.
+        judges = self.predicts or self.has_style
+        status = "unclear" if status == "found" and not judges else status
         self.forget_head()
         if cue:
-            self._adopt(cue, found=status == "found")
-        elif self.predicts and not held.all() and sources.x.shape[1] <= MAX_SIDE:
+            self._adopt(cue, found=status == "found" and status in final)
+        elif not held.all() and sources.x.shape[1] <= MAX_SIDE:
             self._fit_for_new_domains(sources, held)
-        return status
+        if judges:
+            self.meanwhile = Predictor.HEAD if cue else None
+        else:  # the network may rest on a cue that no linear search shows, and so may the head
+            self.meanwhile = (
+                Predictor.HEAD if self.head.fitted and self._is_even(sources) else Predictor.PRIOR
+            )
+        return status if status in final else None
+
+    def _is_even(self, sources: Batch) -> bool:
+        """A model that rests on a shortcut is right more often in the domains where that is more reliable."""
+        right = self.head(sources.x).argmax(1).cpu() == sources.y
+        return bool(chi2_contingency(crosstab(sources.d.numpy(), right.numpy()).count).pvalue > _LEVEL)
 
     def _adopt(self, cue: CueModel, found: bool) -> None:
         self.head.set(cue.head)

@@ -16,6 +16,7 @@ AUDIT_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
+_REPEATED = 0.01  # of the draws; a blank image repeats under any augmentation
 _PRIME = 2**31 - 1
 _BATCH = 64
 
@@ -46,6 +47,11 @@ class Reservoir:
     @property
     def categorical(self) -> bool:
         return len(self.shared) > _SHARED * self.n_inputs
+
+    @property
+    def may_be_augmented(self) -> bool:
+        """An augmented input never comes twice."""
+        return self.drawn - self.n_inputs < _REPEATED * self.drawn
 
     @property
     def full(self) -> bool:

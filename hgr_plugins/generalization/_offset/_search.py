@@ -16,12 +16,14 @@ def search_sample(
 ) -> Finding | None:
     """Return None if the probe has not looked, and a finding without a status while rows are to come.
 
-    The critic is asked only where the probe sees no difference at all between the domains, or cannot judge.
-    It finds cues that are not linear, but it would take style or a harder domain for one.
+    The critic finds cues that are not linear, but would take style for one. In features that a linear model
+    reads well, it would also take a harder domain for one, so there it needs the probe to see nothing.
     """
     # In a table of categories, how often an input comes is evidence, which only the critic weighs rightly.
-    finding = probe.look(sample, device, judges=not (critic and sample.categorical))
-    if not (finding and critic) or finding.status not in ("none", "not searched") or probe.has_style:
+    finding = probe.look(sample, device, decides=not (critic and sample.categorical))
+    if not (finding and finding.status and critic) or probe.has_style:
+        return finding
+    if probe.predicts and finding.status in ("found", "unclear"):
         return finding
     views = finding.audit._replace(x=in_batches(critic.view, finding.audit.x, device)).to(device)
     with aside():

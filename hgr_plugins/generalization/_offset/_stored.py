@@ -40,4 +40,4 @@ def upgraded_probe(state: dict[str, Any]) -> dict[str, Any]:
     for new, name in _HEADS.items():
         head = state["_modules"][new] = SolvedHead()
         head.weights = old[name]
-    return state | {"predicts": True, "has_style": False, "suspects_cue": bool(state["leads"])}
+    return state | {"predicts": True, "has_style": False, "meanwhile": None}

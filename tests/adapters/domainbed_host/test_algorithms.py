@@ -1,6 +1,7 @@
 import json
 import math
 import warnings
+from copy import deepcopy
 from importlib import import_module
 
 import pytest
@@ -112,6 +113,20 @@ def test_the_network_predicts_and_can_be_wrapped_or_exported(build, name):
     torch.testing.assert_close(torch.export.export(model.network, (x,)).module()(x), logits)
     model.network = torch.nn.DataParallel(model.network)
     torch.testing.assert_close(model.predict(x).cpu(), logits)
+
+
+@pytest.mark.parametrize("shape", [(7,), (2, 28, 28), (3, 224, 224)])
+def test_mcw_freezes_the_featuriser_and_reloads(build, untrained_resnets, shape):
+    torch.manual_seed(0)
+    model, other = (build("MCW", shape, resnet18=True, resnet50_augmix=False) for _ in range(2))
+    before, y = deepcopy(model.featurizer.state_dict()), torch.arange(8) % 2
+    x = torch.randn(3, 8, *shape) + 4 * y.view(-1, *[1] * len(shape))
+    model.train().update([(x[0], y), (x[1], y)])
+    torch.testing.assert_close(model.featurizer.state_dict(), before)
+    other.load_state_dict(model.state_dict())
+    assert torch.equal(model.predict(x[2]).argmax(1), y) and torch.equal(
+        other.predict(x[2]), model.predict(x[2])
+    )
 
 
 def test_eiil_ignores_the_domains(build):

@@ -105,6 +105,32 @@ def test_noise_reaches_training_domains_alone(tmp_path):
     assert spreads == pytest.approx([0.5, 0], abs=0.03)
 
 
+def test_a_forked_sweep_reports_the_cue_and_a_failed_run(python, records, tmp_path):
+    code = """
+import shlex, sys
+from domainbed.command_launchers import REGISTRY
+train = f"python -m domainbed.scripts.train --dataset Embeddings --data_dir {shlex.quote(sys.argv[1])}"
+runs = [f"{train} --test_envs 2 --steps 101 --algorithm {name} --output_dir {shlex.quote(sys.argv[1])}/{name}"
+        for name in ("HGRSufficiency", "Unknown", "MCW")]
+try:
+    REGISTRY["fork"](runs)
+except RuntimeError as error:
+    print(error)
+"""
+    write_embeddings(tmp_path)
+    assert re.search(r"1 of 3 jobs failed.*\n.*--algorithm Unknown", python(code, tmp_path).stdout)
+    assert records(tmp_path / "MCW")[-1]["env0_out_acc"] > 0.7
+    folder = tmp_path / "HGRSufficiency"
+    assert "Warning" not in (folder / "err.txt").read_text()
+    for text in ((folder / name).read_text() for name in ("out.txt", "shortcut.txt")):
+        shares = re.findall(r"(new|old) +(\d+)% +(\d+)%", text)
+        assert [(name, max(map(int, pair))) for name, *pair in shares] == [
+            ("new", pytest.approx(95, abs=4)),
+            ("old", pytest.approx(75, abs=7)),
+        ] * 2
+        assert re.search(r"Removing the cue costs [\d.]+ points on \d+ validation rows", text)
+
+
 @pytest.mark.slow
 def test_the_hosts_whole_protocol(script, tmp_path, monkeypatch):
     from domainbed import command_launchers
@@ -146,6 +172,38 @@ def test_embed_writes_what_the_model_computes(photos, model, tmp_path, capsys):
     assert [len(domain) for domain in hgr_domainbed.Embeddings(tmp_path, [0], {})] == [6, 9]
 
 
+def test_embed_takes_a_size_and_resumes(photos, model, tmp_path, monkeypatch):
+    from hgr_cli import _embed
+
+    def run(name, *flags, interrupted_at=None):
+        opened = []
+
+        def open_image(path):
+            if len(opened) == interrupted_at:
+                raise KeyboardInterrupt
+            opened.append(path)
+            return Image.open(path).convert("RGB")
+
+        monkeypatch.setattr(_embed, "open_image", open_image)
+        status = main(["embed", str(photos), "--model", model[0], "--output", str(tmp_path / name), *flags])
+        return status, opened
+
+    def x(name):
+        with np.load(tmp_path / name) as file:
+            return file["x"]
+
+    monkeypatch.setattr(_embed, "_PIECE", 4)
+    paths = run("whole.npz", "--size", "32")[1]
+    assert run("resumed.npz", "--size", "32", interrupted_at=13)[0] == 130
+    os.utime(paths[5], (0, 0))
+    assert run("resumed.npz", "--size", "32") == (0, paths[4:8] + paths[12:])
+    assert np.array_equal(x("resumed.npz"), x("whole.npz")) and not list(tmp_path.glob("*.unfinished"))
+
+    run("larger.npz", "--size", "32", interrupted_at=13)
+    assert run("larger.npz", "--size", "64") == (0, paths)
+    assert not np.allclose(x("larger.npz"), x("whole.npz"))
+
+
 @pytest.mark.parametrize(
     "spoil, flags, message",
     [
@@ -155,6 +213,7 @@ def test_embed_writes_what_the_model_computes(photos, model, tmp_path, capsys):
         (lambda root: (root / "a/cat").mkdir(), [], "a/cat holds no image"),
         (lambda root: (root / "c").mkdir(), [], "must be domain/class/image"),
         (lambda root: None, ["--model", "resnet19"], "--model resnet19 cannot be loaded"),
+        (lambda root: None, ["--size", "0"], "--size must be an integer of at least 1"),
         (lambda root: None, ["--output", "x.csv"], "--output must be an .npz file"),
     ],
 )

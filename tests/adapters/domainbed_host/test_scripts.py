@@ -23,6 +23,7 @@ def test_the_literal_command_finds_the_host_and_its_data(mnist, records, tmp_pat
     last = records(tmp_path / "train_output")[-1]
     assert (last["args"]["dataset"], last["args"]["data_dir"], last["step"]) == ("RotatedMNIST", None, 1)
     assert (tmp_path / "train_output/model.pkl").exists()
+    assert "found no shortcut" in done.stdout  # however short, a run does not end before its search
 
 
 @pytest.mark.slow
