@@ -63,7 +63,7 @@ def _encoder(name: str, size: int | None) -> Callable[[list[Path]], np.ndarray]:
         ) from error
     device = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        network = timm.create_model(name, pretrained=True, num_classes=0)
+        network: Any = timm.create_model(name, pretrained=True, num_classes=0)
         if size and network.pretrained_cfg.get("fixed_input_size"):  # a transformer is built for one size
             network = timm.create_model(name, pretrained=True, num_classes=0, img_size=size)
     except (OSError, RuntimeError) as error:

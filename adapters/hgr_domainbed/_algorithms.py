@@ -73,7 +73,7 @@ class _Adapter(algorithms.Algorithm):
 
 
 class HGRSufficiency(_Adapter):
-    """HGR-sufficiency by critic and offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty.
+    """HGR-sufficiency by an offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty.
 
     It seeks logits given which the class is independent of the domain: see ``OffsetLearner`` and
     ``SoftHGRLearner``. Run it with the host's ``train --algorithm HGRSufficiency``.

@@ -60,6 +60,8 @@ def shorten(factor: float) -> dict[str, Any]:
     """Move the start of ERM++'s averaging, which is no hyperparameter, and return those that are."""
 
     class ERMPlusPlus(algorithms.ERMPlusPlus):
+        sma_start_iter: int
+
         def __init__(self, *arguments: Any) -> None:
             super().__init__(*arguments)
             self.sma_start_iter = round(factor * self.sma_start_iter)

@@ -22,7 +22,7 @@ from hgr_plugins.shortcuts import find_shortcut
 
 ALGORITHMS = ["ERM", "CORAL", "HGRSeparation", "HGRSufficiency", "MCW"]
 RATES = [0.95, 0.9, 0.8]
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Any]
 Results = Iterator[dict[str, Any]]
 
 

@@ -27,7 +27,7 @@ def pursue(z: Floats, residuals: Floats, y: Codes) -> Floats:
     some = slice(None, None, -(-len(y) // _MOST_ROWS))
     residuals, y = residuals[some].astype(np.float32), y[some]
 
-    def outwards(directions: Floats) -> tuple[Floats, Floats]:
+    def outwards(directions: Floats) -> tuple[np.ndarray, np.ndarray]:
         """Return the sign of the way to the other classes, and how far each row has gone that way."""
         heights = means @ directions
         signs = np.where(2 * heights > heights.max(axis=0) + heights.min(axis=0), -1, 1).astype(np.float32)[y]

@@ -1,4 +1,4 @@
-"""Critic and offset: find the shortcut, let an offset explain it, and train the network on what is left."""
+"""Find the shortcut, let an offset explain it, and train the network on what is left."""
 
 import math
 from collections.abc import Callable, Sequence

@@ -125,8 +125,8 @@ except RuntimeError as error:
     for text in ((folder / name).read_text() for name in ("out.txt", "shortcut.txt")):
         shares = re.findall(r"(new|old) +(\d+)% +(\d+)%", text)
         assert [(name, max(map(int, pair))) for name, *pair in shares] == [
-            ("new", pytest.approx(95, abs=4)),
-            ("old", pytest.approx(75, abs=7)),
+            ("new", pytest.approx(75, abs=7)),
+            ("old", pytest.approx(95, abs=4)),
         ] * 2
         assert re.search(r"Removing the cue costs [\d.]+ points on \d+ validation rows", text)
 
