@@ -18,7 +18,8 @@ def audit_file(file: Path, reading: dict[str, Any], output_dir: Path, **options:
     if file.resolve() in [(output_dir / name).resolve() for name in FILE_NAMES]:
         raise ValueError(f"The report would replace {file} itself. Pass another output_dir=.")
     arguments = "".join(f", {name}={value!r}" for name, value in reading.items())
-    source = f"from hgr_cli import read_table\n\ntable = read_table({str(file)!r}{arguments})"
+    # The page may be passed on, so it names no folder.
+    source = f"from hgr_cli import read_table\n\ntable = read_table({file.name!r}{arguments})"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FairnessWarning)  # they are printed below, as notes
         report = audit(

@@ -42,6 +42,7 @@ def leaderboard(
     ignore: Any = (),
     sample: int | None = None,
     slow_seeds: int | None = None,
+    keep: Any = (),
 ) -> pd.DataFrame:
     """Print and write the tables of ``hgr leaderboard``, and return a row for each fit and criterion.
 
@@ -54,7 +55,7 @@ def leaderboard(
         Your own, by name.
     attribute, name : str, optional
         For your own data set: which protected attribute to use if it has several, and the name of its files.
-    label, positive, privileged, categorical, ignore
+    label, positive, privileged, categorical, ignore, keep
         For a DataFrame, as the command's options for a file.
     slow_seeds : int, optional
         Fewer splits for the reductions and the adversarial network. A sweep needs them all.
@@ -81,7 +82,7 @@ def leaderboard(
     name = dataset if isinstance(dataset, str) else name
     if not name or Path(name).name != name:
         raise ValueError(f"name must be usable as a file's name; got {name!r}.")
-    columns = (label, positive, privileged, categorical, ignore)
+    columns = (label, positive, privileged, categorical, ignore, keep)
     task = _read_task(dataset, data_dir, attribute, columns, sample)
     criteria = [criterion] if isinstance(criterion, str) else list(dict.fromkeys(criterion))
     max_gap, own = check_non_negative(max_gap, "max_gap"), dict(algorithms or {})

@@ -66,20 +66,33 @@ def _embed_options(embed: argparse.ArgumentParser) -> None:
 
 
 def _audit_options(audit: argparse.ArgumentParser) -> None:
-    add_table_options(audit, required=True).add_argument(
+    columns = add_table_options(audit, required=True)
+    columns.add_argument(
         "--threshold", type=float, help="the least score selected; default: above the median"
     )
-    limits = audit.add_argument_group("limits", "If one is broken, the exit status is 3.")
+    columns.add_argument("--adverse", action="store_true", help="being selected is a harm, not a benefit")
+    one_column: dict[str, Any] = {"metavar": "COLUMN", "type": str.strip}
+    columns.add_argument(
+        "--given", nargs="+", help="also compare people who are alike in these", **one_column
+    )
+    columns.add_argument("--count", help="how many people each row stands for", **one_column)
+    columns.add_argument("--subject", help="whose each row is, if a person has several", **one_column)
+    limits = audit.add_argument_group(
+        "limits", "If one is broken or cannot be checked, the exit status is 3."
+    )
     limits.add_argument("--min-ratio", type=_gap, metavar="RATIO", help="on every impact ratio, such as 0.8")
     limits.add_argument("--max-gap", type=_gap, metavar="GAP", help="on the criterion's gap, such as 0.05")
     limits.add_argument(
         "--criterion",
         default="independence",
         metavar="NAME",
-        help=f"or separation or sufficiency; {_DEFAULT}",
+        help=f"or separation, sufficiency or equal_opportunity; {_DEFAULT}",
     )
     limits.add_argument(
-        "--min-rows", type=_count, metavar="N", help="of a group that is compared; default: 2%%, at most 100"
+        "--min-rows",
+        type=_count,
+        metavar="N",
+        help="of a group that is compared; default: 2%%, from 10 to 100",
     )
     audit.add_argument("--output-dir", type=Path, default=Path("hgr-audit"), help=_DEFAULT)
 

@@ -8,13 +8,13 @@ _READING: dict[str, dict[str, Any]] = {
     "separator": {
         "type": lambda text: "\t" if text in ("tab", r"\t") else text,
         "metavar": "MARK",
-        "help": "between a CSV file's fields, such as ';' or tab; default: a comma",
+        "help": "between a CSV file's fields, such as ';' or tab",
     },
-    "decimal": {"metavar": "MARK", "help": "the decimal mark; default: a point"},
+    "decimal": {"metavar": "MARK", "help": "the decimal mark"},
     "thousands": {"metavar": "MARK", "help": "the mark between thousands, if there is one"},
-    "encoding": {"metavar": "NAME", "help": "such as cp1252 or utf-16; default: utf-8"},
-    "date_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y; default: ISO 8601"},
-    "sheet": {"metavar": "NAME", "help": "of a workbook; default: the first"},
+    "encoding": {"metavar": "NAME", "help": "such as cp1252 or utf-16"},
+    "date_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y"},
+    "sheet": {"metavar": "NAME", "help": "of a workbook"},
     "skip_rows": {"type": int, "metavar": "N", "help": "lines above the header"},
     "missing": {"nargs": "+", "metavar": "TEXT", "help": "what means unknown, besides an empty cell"},
 }
@@ -26,13 +26,20 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "positive": {
         "nargs": "+",
         "metavar": "TEXT",
-        "help": "what means yes, as the file has it; default: 1 or true",
+        "help": "what means yes; default: 1, true or yes",
     },
     "label_positive": {"nargs": "+", "metavar": "TEXT", "help": "if the label is coded otherwise"},
     "categorical": {"nargs": "+", "metavar": "COLUMN", "help": "columns whose numbers are codes"},
     "ignore": {"nargs": "+", "metavar": "COLUMN", "help": "columns to leave out"},
+    "keep": {
+        "nargs": "+",
+        "metavar": "COLUMN",
+        "help": "columns known beforehand, though they tell the label",
+    },
 }
 _OTHERS = ["threshold", "criterion", "min_ratio", "output_dir", "privileged", "sample", "slow_seeds"]
+_OTHERS += ["given", "count", "subject"]
+_ROLES = ["attribute", "label", "decision", "score", "given", "count", "subject"]
 # Text in quotes is the user's own, and is passed over.
 _KEYWORD = re.compile(
     rf"""(?<!\w)('[^']*'|"[^"]*")|\b({"|".join([*_READING, *_COLUMNS, *_OTHERS])})=(?=(['"\w-])?)"""
@@ -42,7 +49,8 @@ _KEYWORD = re.compile(
 def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
     """Add the file and its options. Return the group for the columns, which a command may add to."""
     command.add_argument("file", nargs=None if required else "?", help="a CSV, Parquet or Excel file")
-    columns, reading = map(command.add_argument_group, ["the file's columns", "reading it"])
+    columns = command.add_argument_group("the file's columns")
+    reading = command.add_argument_group("reading it", "These override what is found in the file.")
     for group, options in ((columns, _COLUMNS), (reading, _READING)):
         for name, settings in options.items():
             needed = required and name == "attribute"
@@ -56,7 +64,10 @@ def pop_reading(options: dict[str, Any]) -> dict[str, Any]:
     """Take the arguments of ``read_table`` out of a command's options."""
     reading = {name: options.pop(name) for name in _READING if name in options}
     text = [*options.get("categorical", ()), *options.get("ignore", ())]
-    return reading | ({"text": text} if text else {})
+    named = [options[role] for role in _ROLES if options.get(role)]
+    needed = [name for one in named for name in ([one] if isinstance(one, str) else one)]
+    text += [options["subject"]] if options.get("subject") else []
+    return reading | {name: columns for name, columns in (("text", text), ("needed", needed)) if columns}
 
 
 def in_flags(message: str) -> str:

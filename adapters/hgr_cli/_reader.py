@@ -1,159 +1,112 @@
 """Read a user's file. What is ambiguous is never guessed: the message names the option that settles it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from hgr_cli._cells import parse_dates, parse_numbers
+from hgr_cli._reading._cells import AmbiguousColumnError
+from hgr_cli._reading._formats import EXCEL, PARQUET, check_file_size, csv_cells, parquet_table, sheet_cells
+from hgr_cli._reading._layout import named_columns
+from hgr_cli._reading._values import CellColumn, without_missing
 from hgr_plugins._utils.settings import check_count
-from hgr_plugins.audit import MAX_ROWS, as_list, check_size
-
-_EXCEL, _PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
-_MAX_BYTES, _MAX_EXCEL_BYTES = 500_000_000, 50_000_000
-_LINES = MAX_ROWS + 2  # the header, and one too many
-_LAYOUT = "If semicolons or other marks part its fields, pass separator=';' or the like. "
-_SHEET = "If the table is on another sheet, pass sheet=. "
-_TITLE = "If lines stand above the header, pass skip_rows= with their number."
+from hgr_plugins.audit import as_list, check_size, column_named
 
 
 def read_table(
     file: str | Path,
     *,
-    separator: str = ",",
+    separator: str | None = None,
     decimal: str | None = None,
     thousands: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     date_format: str | None = None,
     sheet: str | None = None,
-    skip_rows: int = 0,
+    skip_rows: int | None = None,
     missing: Sequence[str] = (),
     text: Sequence[str] = (),
+    needed: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, Parquet or Excel file as ``hgr audit`` and ``hgr leaderboard`` do.
 
-    Empty rows are skipped, and spaces around a cell trimmed. A column is numbers or dates if all of it is.
+    Titles, totals and empty rows are skipped, and spaces around a cell trimmed. A column is numbers or dates
+    if all of it is. The table's ``attrs["notes"]`` lists what was assumed or left out.
 
     Parameters
     ----------
     file : path
-        Its ending tells the format. Any unknown one is CSV, which may be compressed.
+        Its ending tells the format. Any unknown one is CSV, which may be compressed. A folder is Parquet.
     separator, decimal, thousands, encoding, date_format, sheet, skip_rows, missing
-        As the commands' options.
+        As the commands' options. Each overrides what is found in the file.
     text : list of str
         Columns to leave as text, whatever they look like.
+    needed : list of str, optional
+        The columns that matter, by default all. They choose a workbook's sheet, and only these raise if their
+        cells are ambiguous.
 
     References
     ----------
-    - McKinney (2010). Data Structures for Statistical Computing in Python.
+    - van den Burg, Nazábal and Sutton (2019). Wrangling Messy CSV Files by Detecting Row and Type Patterns.
 
     Examples
     --------
     >>> from pathlib import Path
     >>> from hgr_cli import read_table
-    >>> _ = Path("loans.csv").write_text("region;income\\nNA;1,5\\nEU;2,25\\n")
-    >>> read_table("loans.csv", separator=";", decimal=",").to_dict("list")
+    >>> _ = Path("loans.csv").write_text("Loans of 2024\\nregion;income\\nNA;1,5\\nEU;2,25\\n")
+    >>> read_table("loans.csv").to_dict("list")
     {'region': ['NA', 'EU'], 'income': [1.5, 2.25]}
     """
-    path, missing, text = Path(file), ["", *as_list(missing)], as_list(text)
-    decimal = _decimal_mark(separator, decimal, thousands)
-    ending = path.suffix.lower()
-    if (size := path.stat().st_size) > (most := _MAX_EXCEL_BYTES if ending in _EXCEL else _MAX_BYTES):
-        raise ValueError(
-            f"{path} has {size / 1e6:,.0f} MB, and the limit is {most / 1e6:.0f} MB. Take a sample."
+    path, missing = Path(file), [str(one) for one in as_list(missing)]
+    stated = decimal = _decimal_mark(separator, decimal, thousands)
+    skip_rows = None if skip_rows is None else check_count(skip_rows, "skip_rows", 0)
+    check_file_size(path)
+    if path.suffix.lower() in PARQUET or path.is_dir():
+        return pd.DataFrame(
+            {name: without_missing(one, missing) for name, one in parquet_table(path).items()}
         )
-    if ending in _PARQUET:
-        table = _read_parquet(path)
-        return table.mask(table.isin([*missing, *pd.to_numeric(pd.Series(missing), "coerce").dropna()]))
-    # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
-    common: dict[str, Any] = {"header": None, "na_filter": False}
-    common["skiprows"] = check_count(skip_rows, "skip_rows", 0)
-    remedy = (_SHEET if ending in _EXCEL else _LAYOUT) + _TITLE
-    with _explained_failure(path, remedy):
-        if ending in _EXCEL:
-            cells = pd.read_excel(path, sheet or 0, dtype=object, engine="calamine", nrows=_LINES, **common)
-            cells = cells.map(partial(_as_shown, decimal=decimal or "."))
-        else:
-            read = partial(
-                pd.read_csv, path, sep=separator, encoding=encoding, skipinitialspace=True, **common
-            )
-            check_size(*read(dtype=object, nrows=1).shape)  # each column costs time, however short
-            cells = read(dtype="category", nrows=_LINES)
+    notes: list[str] = []
+    if path.suffix.lower() in EXCEL:
+        cells = sheet_cells(path, sheet, skip_rows, as_list(needed))
+    else:
+        cells, separator = csv_cells(path, separator, encoding, skip_rows, notes)
     check_size(len(cells) - 1, cells.shape[1])  # with the empty rows, or the file might be cut short
+    columns = {
+        name: CellColumn(name, one, missing, thousands, separator)
+        for name, one in named_columns(cells, path, notes)
+    }
+    as_text, strict = ({column_named(one, columns) for one in as_list(names)} for names in (text, needed))
+    decimal = decimal or _shown_decimal_mark([one for name, one in columns.items() if name not in as_text])
     table = {}
-    for name, column in _named_columns(cells, path, remedy):
-        codes, distinct = pd.factorize(column)
-        values = pd.Series(distinct.tolist(), name=name, dtype=object).str.strip()
-        values = values.mask(values.isin(missing))
-        if name not in text:
-            values = parse_dates(parse_numbers(values, decimal, thousands), date_format)
-        table[name] = values.infer_objects().array.take(codes)
-    return pd.DataFrame(table, copy=False)
+    for name, column in columns.items():
+        try:
+            parsed = None if name in as_text else column.parsed(decimal, bool(stated), date_format)
+        except AmbiguousColumnError as error:
+            if needed is None or name in strict:
+                raise
+            parsed = error.reading
+            notes.append(error.note)
+        table[name] = without_missing(pd.Series(column.filled(parsed)), missing)
+    read = pd.DataFrame(table, copy=False)
+    read.attrs["notes"] = notes
+    return read
 
 
-def _decimal_mark(separator: str, decimal: str | None, thousands: str | None) -> str | None:
-    """Check the marks. One between thousands settles the decimal one."""
-    marks = [one for one in (separator, decimal, thousands) if one is not None]
-    if any(len(one) != 1 for one in marks) or (decimal and decimal == thousands):
+def _decimal_mark(separator: str | None, decimal: str | None, thousands: str | None) -> str | None:
+    """Check the marks. A point or a comma between thousands settles the decimal one."""
+    marks = [one for one in (separator, thousands) if one is not None]
+    if (
+        any(len(one) != 1 for one in marks)
+        or decimal not in (None, ".", ",")
+        or (decimal and decimal == thousands)
+    ):
         raise ValueError(
-            "separator=, decimal= and thousands= take one character each, the last two not the same."
+            "separator= and thousands= take one character each, and decimal= a point or a comma that is not "
+            "also between thousands."
         )
-    return decimal or (thousands and ("," if thousands == "." else "."))
+    return decimal or {".": ",", ",": "."}.get(thousands or "")
 
 
-@contextmanager
-def _explained_failure(path: Path, remedy: str) -> Iterator[None]:
-    try:
-        yield
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"{path}: {error}. Pass encoding='cp1252', 'utf-16' or whichever it has.") from error
-    except (OSError, MemoryError):
-        raise
-    except Exception as error:  # each format's library has errors of its own for a damaged file
-        remedy *= isinstance(error, pd.errors.ParserError)
-        raise ValueError(
-            f"{path} cannot be read: {str(error).strip().rstrip('.')}. {remedy}".strip()
-        ) from error
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow.parquet import read_metadata
-
-    with _explained_failure(path, ""):
-        described = read_metadata(path)
-        check_size(described.num_rows, described.num_columns)
-        table = pd.read_parquet(path)
-    return table.reset_index([name for name in table.index.names if name and name not in table])
-
-
-def _as_shown(cell: Any, decimal: str) -> str:
-    """Spell a workbook's cell as a CSV file would have it, so that numbers typed as text are read alike."""
-    if isinstance(cell, float):
-        return str(cell).replace(".", decimal)
-    return str(cell).upper() if isinstance(cell, bool) else str(cell)
-
-
-def _named_columns(cells: pd.DataFrame, path: Path, remedy: str) -> Iterator[tuple[str, pd.Series]]:
-    """Drop empty rows and columns, and take the first row for the names."""
-    filled = cells.apply(lambda column: column.str.strip().ne("")).astype(bool)
-    cells = cells.loc[filled.any(axis=1), filled.any()]
-    if len(cells) < 2:
-        raise ValueError(f"{path} has no rows under a header.")
-    names = [name.strip() for name in cells.iloc[0]]
-    unparted = sum(map("".join(names).count, ";\t")) >= len(names)
-    if unparted or np.count_nonzero(names) < max(2, len(names) / 2):
-        raise ValueError(f"The header of {path} is only {' '.join(filter(None, names))[:80]!r}. {remedy}")
-    named: dict[str, list[pd.Series]] = defaultdict(list)
-    for position, name in enumerate(names):
-        column = cells.iloc[1:, position]
-        if not any(column.equals(other) for other in named[name or f"Unnamed: {position}"]):
-            named[name or f"Unnamed: {position}"].append(column)
-    # A join repeats columns. If the copies differ, none keeps the bare name, so that none is chosen unseen.
-    for name, columns in named.items():
-        for number, column in enumerate(columns, start=1):
-            yield name if len(columns) == 1 else f"{name} (copy {number})", column
+def _shown_decimal_mark(columns: list[CellColumn]) -> str | None:
+    """Return the mark of the columns that fit only one, if they agree."""
+    marks = {mark for one in columns if len(one.figures.readings) == 1 for mark in one.figures.readings}
+    return marks.pop() if len(marks) == 1 else None

@@ -14,7 +14,7 @@ from hgr_plugins._utils.columns import as_numbers, is_numeric
 from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.repeats import find_subjects
 from hgr_plugins._utils.tables import MAX_CATEGORIES
-from hgr_plugins.audit import YES, listed, read_outcome, read_records
+from hgr_plugins.audit import EMPTY, YES, listed, read_outcome, read_records
 from hgr_plugins.datasets import BENCHMARKS
 from hgr_plugins.fairness import Criterion
 
@@ -135,21 +135,25 @@ def table_task(
     privileged: Any = None,
     categorical: Any = (),
     ignore: Any = (),
+    keep: Any = (),
 ) -> Task:
     """Read a table as an audit does, and fill its holes: AIF360's data sets can hold none."""
     if attribute is None or label is None:
         raise ValueError(
             "dataset must be a name, a BinaryLabelDataset, or a table with label= and attribute=."
         )
-    records = read_records(table, [attribute], {"label": label}, positive, None, categorical, ignore)
+    columns = {"categorical": categorical, "ignore": ignore, "keep": keep}
+    records = read_records(table, [attribute], {"label": label}, positive=positive, **columns)
     assert records.label
-    usable = records.table[[attribute, label]].notna().all(axis=1)
-    rows, features, notes = records.table[usable], records.features(attribute), list(records.notes)
+    (attribute,), label = records.attributes, records.roles["label"]
+    usable = records.table[attribute].notna() & (records.label.codes != EMPTY)
+    rows, features = records.table[usable], records.features(attribute)
+    notes = [*records.notes, *records.leak_notes()]
     if not usable.all():
         notes.append(f"{(~usable).sum():,} rows without {attribute!r} or {label!r} are left out.")
     if not features:
-        raise ValueError("The table has no other column to predict from.")
-    if unused := [name for name in records.others if name not in features]:
+        raise ValueError(" ".join(["The table has no other column to predict from.", *records.leak_notes()]))
+    if unused := [name for name in records.others if name not in features + records.leaks]:
         notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
     inside, note = _privileged(rows[attribute], privileged)
     favourable = pd.Series(records.label.codes[usable] == YES)

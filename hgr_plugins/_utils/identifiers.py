@@ -16,7 +16,7 @@ _ROWS_A_PERSON = 100  # on average, at most
 _FILES = 10  # at most, joined into one table, each with its own row numbers
 _DENSE = 0.25  # of the whole numbers in their range, which people's numbers fill
 _SCREENED_ROWS = 2000
-_EMAIL = r"[^@\s]+@[^@\s]+"
+EMAIL = r"[^@\s]+@[^@\s]+"
 
 
 def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | None = None) -> bool:
@@ -48,7 +48,7 @@ def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | Non
     if is_text(column):
         counts = np.bincount(codes)
         seldom = 2 * len(values) > len(codes) and counts[counts >= _COMMON].sum() < _HARDLY * len(codes)
-        return of_people or seldom or values[:_FEWEST_VALUES].astype(str).str.fullmatch(_EMAIL).mean() > 0.5
+        return of_people or seldom or values[:_FEWEST_VALUES].astype(str).str.fullmatch(EMAIL).mean() > 0.5
     if not of_people and 2 * len(values) <= len(codes):
         return False
     first = np.unique(codes, return_index=True)[1]

@@ -1,8 +1,19 @@
 """From a table of decisions to a report that a reviewer can read."""
 
 from hgr_plugins.audit._audit import audit
+from hgr_plugins.audit._columns import (
+    MAX_ROWS,
+    MIN_ROWS,
+    PLACEHOLDERS,
+    as_list,
+    check_size,
+    column_named,
+    listed,
+    spelt,
+)
 from hgr_plugins.audit._files import as_csv, check_writable, write_together
-from hgr_plugins.audit._records import MAX_ROWS, YES, as_list, check_size, listed, read_outcome, read_records
+from hgr_plugins.audit._outcomes import EMPTY, YES, read_outcome
+from hgr_plugins.audit._records import read_records
 from hgr_plugins.audit._report import FILE_NAMES, AuditReport
 
 __all__ = ["AuditReport", "audit"]

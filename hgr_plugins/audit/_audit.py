@@ -1,29 +1,28 @@
 """Run every part of an audit."""
 
-from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
-import numpy as np
 from tqdm.auto import tqdm
 
-from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils.settings import check_count, check_flag, check_non_negative
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.audit._divisions import default_min_rows, divide
+from hgr_plugins.audit._cases import Question, decided_rows, read_cases
+from hgr_plugins.audit._controls import Controls
+from hgr_plugins.audit._divisions import Divider, default_min_rows
 from hgr_plugins.audit._doubts import column_doubts
-from hgr_plugins.audit._findings import broken_limits, section_findings
+from hgr_plugins.audit._findings import section_findings
+from hgr_plugins.audit._limits import broken_limits
 from hgr_plugins.audit._page import render_page
 from hgr_plugins.audit._proxies import find_proxies
-from hgr_plugins.audit._records import EMPTY, Records, listed, read_records, spelt
+from hgr_plugins.audit._records import read_records
 from hgr_plugins.audit._report import AuditReport, gather_tables
 from hgr_plugins.audit._section import Section
 from hgr_plugins.audit._tradeoff import noting, weigh_tradeoff
 from hgr_plugins.exceptions import AuditWarning
-from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion
+from hgr_plugins.fairness import read_criterion
 
-_THREE = {one.name: one for one in (INDEPENDENCE, SEPARATION, SUFFICIENCY)}
-_SUGGESTED_GAP = 0.02
+_CROSSED_SHARE = 0.2  # of the report's chance of a false finding, for all the crossed attributes together
 
 
 def audit(
@@ -36,8 +35,13 @@ def audit(
     positive: Any = None,
     label_positive: Any = None,
     threshold: float | None = None,
+    adverse: bool = False,
+    given: Any = (),
+    count: Any = None,
+    subject: Any = None,
     categorical: Any = (),
     ignore: Any = (),
+    keep: Any = (),
     min_rows: int | None = None,
     min_ratio: float | None = None,
     max_gap: float | None = None,
@@ -59,16 +63,24 @@ def audit(
     label : name, optional
         What turned out to be true. It may be missing in some rows.
     positive, label_positive : value, or list of values
-        What counts as yes; by default 1 or True. The second is for a label that is coded otherwise.
+        What counts as yes; by default 1, True or "yes". The second is for a label that is coded otherwise.
     threshold : float, optional
         Without a decision, a score of at least this is selected; by default, one above the median.
+    adverse : bool, default=False
+        Whether being selected is a harm. Impact ratios are then of not being selected.
+    given : name, or list of names
+        Controls. People who are alike in them are also compared, and the limits apply to that comparison.
+    count, subject : name, optional
+        How many people each row stands for, or whose each row is.
     categorical, ignore : name, or list of names
         Columns whose numbers are codes, and columns to leave out.
+    keep : name, or list of names
+        Columns that were known before the decision, however closely they follow it or the label.
     min_rows : int, optional
-        A smaller group is listed, but not compared. The default is 2% of the rows, or 100 if that is less.
+        A smaller group is listed, but not compared. The default is 2% of the rows, from 10 to 100.
     min_ratio, max_gap : float, optional
         Limits on the impact ratios and on the criterion's gaps: see ``AuditReport.broken``.
-    criterion : {"independence", "separation", "sufficiency"}, default="independence"
+    criterion : {"independence", "separation", "sufficiency", "equal_opportunity"}, default="independence"
         For ``max_gap`` and the frontier.
     title, source : str
         The page's heading, and lines of Python that define ``table``, to go before the page's own.
@@ -81,12 +93,14 @@ def audit(
 
     Warns
     -----
-    FairnessWarning
+    AuditWarning
         For each of the report's ``notes``.
 
     References
     ----------
     - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
+    - Mantel and Haenszel (1959). Statistical Aspects of the Analysis of Data from Retrospective Studies of
+      Disease.
     - Rényi (1959). On Measures of Dependence.
 
     Examples
@@ -107,82 +121,46 @@ def audit(
     for name, limit in (("min_ratio", min_ratio), ("max_gap", max_gap)):
         if limit is not None and check_non_negative(limit, name) > 1:
             raise ValueError(f"{name}={limit!r} must lie between 0 and 1.")
-    asked = _THREE[check_choice(criterion, "criterion", _THREE)]
-    roles = {"decision": decision, "score": score, "label": label}
-    records = read_records(table, attribute, roles, positive, label_positive, categorical, ignore)
-    n_rows, notes = len(records.table), list(records.notes)
-    min_rows = default_min_rows(n_rows) if min_rows is None else check_count(min_rows, "min_rows", 1)
-    with noting(notes):
-        divisions = divide(records.table[records.attributes], min_rows, records.subjects)
-    decided, threshold = _selected(records, threshold, notes)
-    labels = records.label.codes if records.label else np.full(n_rows, EMPTY)
-    criteria = _measurable(records, decided, labels, notes)
-    if asked not in criteria:
+    question = Question(read_criterion(criterion), check_flag(adverse, "adverse"), min_ratio, max_gap)
+    roles = {"decision": decision, "score": score, "label": label, "count": count, "subject": subject}
+    columns = {"given": given, "categorical": categorical, "ignore": ignore, "keep": keep}
+    everyone = read_records(
+        table, attribute, roles, positive=positive, label_positive=label_positive, **columns
+    )
+    notes = list(everyone.notes)
+    records = everyone.of_rows(decided := decided_rows(everyone, notes))
+    cases = read_cases(records, threshold, notes)
+    if question.criterion not in cases.criteria:
         raise ValueError(f"criterion={criterion!r} needs a label, on rows with either decision.")
+    min_rows = (
+        default_min_rows(cases.weights.sum()) if min_rows is None else check_count(min_rows, "min_rows", 1)
+    )
+    divider = Divider(everyone, decided, cases, min_rows)
+    divisions, n_single = divider.divisions(), len(records.attributes)
+    controls = Controls(records, cases) if records.given else None
     notes += column_doubts(records)
 
-    bound = _SUGGESTED_GAP if max_gap is None else float(max_gap)
-    n_steps = len(divisions) + len(records.attributes) * (len(records.others) + 2)
+    n_crossed = len(divisions) - n_single
+    shares = [(1 - _CROSSED_SHARE * bool(n_crossed)) / n_single, _CROSSED_SHARE / max(n_crossed, 1)]
+    sections = [Section(one, cases, question, controls, shares[one.crossed]) for one in divisions]
+    n_steps = len(sections) + n_single * (len(records.others) + 2)
     with noting(notes), tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
-        sections = []
-        for division in divisions:
-            sections.append(Section.measure(division, decided, labels, records.score, criteria))
-            bar.update()
         for name, section in zip(records.attributes, sections, strict=False):  # the crossed ones come last
-            section.proxies = find_proxies(records, name, section.division, bar.update)
+            section.proxies = find_proxies(records, cases, name, section.division, bar.update)
             if records.label:
-                section.tradeoff = weigh_tradeoff(records, name, decided, asked, bound)
+                section.tradeoff = weigh_tradeoff(records, cases, name, question)
             bar.update()
+        tables = gather_tables(sections, bar.update)
 
-    broken = [line for one in sections for line in broken_limits(one, min_ratio, max_gap, asked)]
-    findings = {one.division.name: list(section_findings(one, asked)) for one in sections}
-    facts = {"title": title, "source": source, "min_rows": min_rows, "threshold": threshold}
-    facts |= {"n_rows": n_rows, "selected": _selection_in_words(records, threshold), "criterion": asked}
-    facts |= {"label": records.label and f"{label!r} is {listed(records.label.positive)}", "score": score}
-    facts |= {"findings": findings, "notes": notes, "broken": broken, "limits": (min_ratio, max_gap)}
+    broken = [line for one in sections for line in broken_limits(one, min_rows)]
+    for division in divider.by_value() if question.has_limit and not broken else ():
+        broken += broken_limits(
+            Section(division, cases, question, controls, shares[0]), min_rows, by_value=True
+        )
+    findings = [section_findings(one) for one in sections]
+    facts = {"title": title, "source": source, "min_rows": min_rows, "notes": notes, "broken": broken}
+    page = render_page(records, sections, findings, facts)
     for note in notes:
         warn(note, AuditWarning)
-    sentences = [line for lines in findings.values() for line in lines]
-    return AuditReport(sentences, notes, broken, render_page(sections, facts), **gather_tables(sections))
-
-
-def _selected(records: Records, threshold: float | None, notes: list[str]) -> tuple[Codes, float | None]:
-    if records.decision:
-        return records.decision.codes, None
-    score = records.score
-    assert score is not None
-    if threshold is None:
-        threshold = score[score > np.median(score)].min(initial=score.max())
-        notes.append(
-            f"Scores of {threshold:g} or more, those above the median, count as selected. "
-            "Pass threshold= to choose."
-        )
-    if not score.min() < threshold <= score.max():
-        raise ValueError(
-            f"threshold={threshold!r} selects all rows or none: the scores run "
-            f"from {score.min():g} to {score.max():g}."
-        )
-    return (score >= threshold).astype(np.intp), float(threshold)
-
-
-def _selection_in_words(records: Records, threshold: float | None) -> str:
-    if records.decision:
-        return f"{records.roles['decision']!r} is {listed(records.decision.positive)}"
-    return f"{records.roles['score']!r} is at least {spelt(threshold)}"
-
-
-def _measurable(records: Records, decided: Codes, labels: Codes, notes: list[str]) -> Sequence[Criterion]:
-    """Return the criteria that these labels can speak to, and note what they cannot."""
-    if not (labelled := labels != EMPTY).any():
-        return [INDEPENDENCE]
-    if labelled.all():
-        return list(_THREE.values())
-    notes.append(
-        f"{(~labelled).sum():,} row(s) have no value of {records.roles['label']!r}, "
-        f"{(~labelled & (decided == 0)).sum():,} of them not selected. They count in the selection rates, "
-        "but not in any figure that needs a label."
-    )
-    if np.ptp(decided[labelled]):
-        return list(_THREE.values())
-    notes.append("All the rows with a label got the same decision, so error rates cannot be measured.")
-    return [INDEPENDENCE, SUFFICIENCY]
+    sentences = [str(line) for one in findings for line in (*one.summary, *one.details, *one.cost)]
+    return AuditReport(sentences, notes, broken, page, **tables)

@@ -1,71 +1,64 @@
 """How far the decisions, and the score, are from each criterion."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.kinds import is_quantity
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import expecting
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.audit._cases import Cases
+from hgr_plugins.audit._contrasts import Contrasts
+from hgr_plugins.audit._dependence import dependence, kind_of
 from hgr_plugins.audit._divisions import Division
-from hgr_plugins.audit._records import EMPTY, MIN_ROWS
-from hgr_plugins.core import MaximalCorrelationResult, maximal_correlation
-from hgr_plugins.exceptions import EmptyGroupWarning
-from hgr_plugins.fairness import Criterion, fairness_gap, fairness_gap_interval
+from hgr_plugins.audit._rates import RATES, compared_rates
+from hgr_plugins.core import MaximalCorrelationResult
+from hgr_plugins.fairness import Criterion, table_hgr
 
-CRITERIA_COLUMNS = ["attribute", "criterion", "rows", "gap", "gap_low", "gap_high", "hgr", "pvalue"]
-NO_DEPENDENCE = MaximalCorrelationResult(0.0, 1.0, 0.0, np.zeros(0), np.zeros(0))
+_COLUMNS = ["attribute", "criterion", "rows", "gap", "gap_low", "gap_high", "hgr", "pvalue", "beyond_chance"]
 
 
-def kind_of(values: Any) -> str:
-    return "continuous" if is_quantity(values) else "categorical"
-
-
-def dependence(x: Any, y: Any, **options: Any) -> MaximalCorrelationResult:
-    """Return ``maximal_correlation``. A constant is no surprise in an audit, so it draws no warning."""
-    if any((pd.DataFrame(one).nunique(dropna=False) < 2).all() for one in (x, y)):
-        return NO_DEPENDENCE
-    return maximal_correlation(x, y, **options)
-
-
-def measure_criteria(
-    division: Division, decided: Codes, labels: Codes, score: Floats | None, criteria: Sequence[Criterion]
-) -> Iterator[dict[str, Any]]:
-    """Yield a row for each criterion on which two of the compared groups can be set side by side."""
-    for criterion in criteria:
-        rows = division.compared[division.codes] & ((labels != EMPTY) | (criterion.given is None))
-        groups, y, decision = division.codes[rows], labels[rows], decided[rows]
-        given = criterion.roles(decision, y)[1]
-        subjects = None if division.subjects is None else division.subjects[rows]
-        strata = pd.Series(groups).groupby(np.zeros_like(y) if given is None else given)
-        if len(groups) < MIN_ROWS or strata.nunique().max() < 2:
+def criteria_table(
+    division: Division,
+    cases: Cases,
+    counts: Floats,
+    contrasts: dict[str, Contrasts],
+    adjusted: dict[str, Contrasts],
+    adverse: bool,
+) -> pd.DataFrame:
+    """Return a row for each criterion on which two of the compared groups can be set side by side."""
+    found, pvalues = [], {name: one.pvalue() for name, one in contrasts.items() if one.main.any()}
+    for criterion in cases.criteria:
+        names = compared_rates(criterion, adverse)
+        if not (measured := [name for name in names if name in pvalues]):
             continue
-        options: dict[str, Any] = {"criterion": criterion.name, "sensitive_type": "categorical"}
-        with expecting(EmptyGroupWarning):  # the table of rates has a dash there
-            gap = fairness_gap(y, decision, sensitive_features=groups, **options)
-            interval = fairness_gap_interval(
-                y, decision, sensitive_features=groups, subjects=subjects, **options
-            )
-        values = [
-            division.name,
-            criterion.name,
-            len(y),
-            gap,
-            *interval,
-            *_hgr(criterion, decision, y, groups, subjects),
-        ]
-        row = dict(zip(CRITERIA_COLUMNS, values, strict=True))
-        if score is not None:
-            row["score_hgr"], row["score_pvalue"] = _hgr(criterion, score[rows], y, groups, subjects)
-        yield row
+        cells = np.any([RATES[name].among for name in names], axis=0)
+        table = (counts * cells[..., None])[..., division.compared]
+        row = {"attribute": division.name, "criterion": criterion.name, "rows": round(table.sum())}
+        row |= _gap([contrasts[name] for name in measured], "")
+        row |= {"hgr": table_hgr(table, criterion), "pvalue": min(pvalues[name] for name in measured)}
+        if cases.score is not None:
+            rows = cells[cases.decided, cases.labels] & division.compared[division.codes]
+            row["score_hgr"], row["score_pvalue"] = _score_hgr(criterion, division, cases, rows)
+        if set(names) <= set(adjusted) and any(adjusted[name].main.any() for name in names):
+            row |= _gap([adjusted[name] for name in names], "adjusted_")
+        found.append(row)
+    return pd.DataFrame(
+        found, columns=list(dict.fromkeys([*_COLUMNS, *(key for row in found for key in row)]))
+    )
 
 
-def _hgr(
-    criterion: Criterion, predicted: np.ndarray, y: Codes, groups: Codes, subjects: Codes | None
+def _gap(contrasts: list[Contrasts], prefix: str) -> dict[str, Any]:
+    low, gap, high = np.max([one.gap() for one in contrasts], axis=0)
+    figures = {"gap": gap, "gap_low": low, "gap_high": high, "beyond_chance": bool(low > 0)}
+    return {prefix + name: value for name, value in figures.items()}
+
+
+def _score_hgr(
+    criterion: Criterion, division: Division, cases: Cases, rows: np.ndarray
 ) -> MaximalCorrelationResult:
-    outcome, given = criterion.roles(predicted, y)
+    assert cases.score is not None
+    outcome, given = criterion.roles(cases.score[rows], cases.labels[rows])
     # A score's values may be too many to condition on one by one. For two values the kind changes nothing.
     kinds = {"x_type": kind_of(outcome), "y_type": "categorical", "given_type": "continuous"}
-    return dependence(outcome, groups, given=given, subjects=subjects, **kinds)
+    subjects = None if cases.subjects is None else cases.subjects[rows]
+    return dependence(outcome, division.codes[rows], given=given, subjects=subjects, **kinds)

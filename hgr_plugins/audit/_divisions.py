@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._utils.codes import sorted_rows
+from hgr_plugins._utils.columns import is_fractional, is_time
 from hgr_plugins._utils.grouping import as_ranges
+from hgr_plugins._utils.identifiers import is_identifier
 from hgr_plugins._utils.kinds import is_quantity
-from hgr_plugins._utils.repeats import squared_weights
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.variable import DEFAULT_BINS, MAX_GROUPS, Variable
-from hgr_plugins.audit._records import MIN_ROWS, is_unique_key, spelt
+from hgr_plugins.audit._cases import Cases
+from hgr_plugins.audit._columns import FEWEST_SHOWN, MIN_ROWS, spelt
+from hgr_plugins.audit._records import Records
 
 UNKNOWN = "(unknown)"
 SMALL_SHARE = 0.02
@@ -26,46 +29,93 @@ class Division:
     """Groups in sorted order. Each is ``compared``, ``small`` or ``unknown``."""
 
     name: str
-    codes: Codes
+    codes: Codes  # of the rows that have a decision
     names: np.ndarray
     status: np.ndarray
+    rows: np.ndarray
+    people: Floats  # how many independent ones those rows are worth
+    undecided: np.ndarray  # the rows that have no decision
     crossed: bool
-    subjects: Codes | None  # whose each row is, where rows repeat
-
-    @property
-    def rows_a_subject(self) -> Floats:
-        """For each group, how many of its rows are worth one independent row."""
-        return np.bincount(
-            self.codes, squared_weights(np.ones(len(self.codes)), self.subjects, self.codes)
-        ) / np.bincount(self.codes)
 
     @property
     def compared(self) -> np.ndarray:
         return self.status == "compared"
 
+    @property
+    def known(self) -> np.ndarray:
+        return self.status != "unknown"
 
-def default_min_rows(n_rows: int) -> int:
-    return min(_ENOUGH_ROWS, int(np.ceil(SMALL_SHARE * n_rows)))
-
-
-def divide(attributes: pd.DataFrame, min_rows: int, subjects: Codes | None) -> list[Division]:
-    """Divide by each attribute, then by each pair, and then by all."""
-    for _, column in attributes.items():
-        _check_attribute(column)
-    groups = pd.DataFrame({name: as_groups(column, DEFAULT_BINS) for name, column in attributes.items()})
-    sizes = sorted({1, min(2, groups.shape[1]), groups.shape[1]})
-    return [
-        _cross(groups[list(names)], min_rows, subjects)
-        for size in sizes
-        for names in combinations(groups, size)
-    ]
+    @property
+    def undecided_share(self) -> Floats:
+        return self.undecided / (self.rows + self.undecided)
 
 
-def as_groups(column: pd.Series, n_bins: int) -> pd.Series:
+def default_min_rows(n_rows: float) -> int:
+    return int(np.clip(np.ceil(SMALL_SHARE * n_rows), FEWEST_SHOWN, _ENOUGH_ROWS))
+
+
+@dataclass(frozen=True)
+class Divider:
+    records: Records  # all the rows
+    decided: np.ndarray  # which of those are cases
+    cases: Cases
+    min_rows: int
+
+    def divisions(self) -> list[Division]:
+        """Divide by each attribute, then by each pair, and then by all."""
+        attributes = self.records.table[self.records.attributes]
+        for _, column in attributes.items():
+            _check_attribute(column)
+        groups = pd.DataFrame(
+            {
+                name: as_groups(column, DEFAULT_BINS, self.records.weights)
+                for name, column in attributes.items()
+            }
+        )
+        sizes = sorted({1, min(2, groups.shape[1]), groups.shape[1]})
+        return [self._cross(groups[list(names)]) for size in sizes for names in combinations(groups, size)]
+
+    def by_value(self) -> list[Division]:
+        """Divide by each value where whole numbers were cut into ranges, since they may be codes."""
+        return [
+            self._cross(as_groups(column.astype("category"), DEFAULT_BINS, self.records.weights).to_frame())
+            for _, column in self.records.table[self.records.attributes].items()
+            if is_quantity(column)
+            and not (is_fractional(column) or is_time(column))
+            and column.nunique() < _MAX_CROSSED
+        ]
+
+    def _cross(self, groups: pd.DataFrame) -> Division:
+        name = " & ".join(map(str, groups))
+        variable = Variable(name, groups, ("categorical",) * groups.shape[1])
+        grouping = variable.groups(DEFAULT_BINS, self.records.weights, most=np.inf)
+        if (n_groups := len(grouping.table)) > _MAX_CROSSED:
+            raise ValueError(
+                f"{name} has {n_groups:,} groups, and the limit is {_MAX_CROSSED:,}. Name fewer "
+                "attributes at once."
+            )
+        order = sorted_rows(grouping.table)
+        codes = np.argsort(order)[grouping.codes]
+        rows, undecided = (
+            np.bincount(codes, self.records.weights * part).round() for part in (self.decided, ~self.decided)
+        )
+        people = self.cases.people(codes := codes[self.decided], n_groups)
+        unknown = grouping.table.eq(UNKNOWN).any(axis=1).to_numpy()[order]
+        sizes = np.where(unknown | (people < FEWEST_SHOWN), 0, rows)
+        compared = sizes >= self.min_rows
+        if compared.sum() < 2:  # a rough comparison says more than none
+            compared = sizes > 0
+        compared[np.argsort(-sizes, kind="stable")[MAX_GROUPS:]] = False
+        status = np.select([unknown, compared], ["unknown", "compared"], "small")
+        names = grouping.names()[order]
+        return Division(name, codes, names, status, rows, people, undecided, groups.shape[1] > 1)
+
+
+def as_groups(column: pd.Series, n_bins: int, weights: Floats) -> pd.Series:
     """Name each row's value, or its range if the column is a quantity, as categories in sorted order."""
     known = column.dropna()
     if is_quantity(known):
-        ranges = as_ranges(known, n_bins, np.ones(len(known)))
+        ranges = as_ranges(known, n_bins, weights[column.notna()])
         known = ranges.cat.rename_categories(lambda name: re.sub(r"^(.+) to \1$", r"\1", name))
     codes, values = pd.factorize(known, sort=True)
     names = pd.Series([spelt(value) for value in values.tolist()] + [UNKNOWN])
@@ -80,29 +130,8 @@ def _check_attribute(column: pd.Series) -> None:
         raise ValueError(
             f"{name} has {count} value(s) in {column.count():,} rows, too few to compare groups."
         )
-    if is_unique_key(column) or (count > MAX_GROUPS and not is_quantity(column)):
+    if is_identifier(column) or (count > MAX_GROUPS and not is_quantity(column)):
         raise ValueError(
             f"{name} has {count:,} values in {len(column):,} rows. Check that it is not an identifier, or "
             f"merge rare groups: the limit is {MAX_GROUPS}."
         )
-
-
-def _cross(groups: pd.DataFrame, min_rows: int, subjects: Codes | None) -> Division:
-    name = " & ".join(map(str, groups))
-    variable = Variable(name, groups, ("categorical",) * groups.shape[1])
-    grouping = variable.groups(DEFAULT_BINS, np.ones(len(groups)), most=np.inf)
-    if len(grouping.table) > _MAX_CROSSED:
-        raise ValueError(
-            f"{name} has {len(grouping.table):,} groups, and the limit is {_MAX_CROSSED:,}. Name fewer "
-            "attributes at once."
-        )
-    order = sorted_rows(grouping.table)
-    codes = np.argsort(order)[grouping.codes]
-    unknown = grouping.table.eq(UNKNOWN).any(axis=1).to_numpy()[order]
-    sizes = np.where(unknown, 0, np.bincount(codes))
-    compared = sizes >= min_rows
-    if compared.sum() < 2:  # a rough comparison says more than none
-        compared = ~unknown
-    compared[np.argsort(-sizes, kind="stable")[MAX_GROUPS:]] = False
-    status = np.select([unknown, compared], ["unknown", "compared"], "small")
-    return Division(name, codes, grouping.names()[order], status, groups.shape[1] > 1, subjects)

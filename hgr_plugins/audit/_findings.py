@@ -1,43 +1,201 @@
 """The results in plain sentences."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 
+from hgr_plugins.audit._columns import FEWEST_SHOWN, listed
+from hgr_plugins.audit._contrasts import Contrasts
 from hgr_plugins.audit._proxies import Proxies
-from hgr_plugins.audit._records import listed
-from hgr_plugins.audit._section import Section
+from hgr_plugins.audit._rates import compared_rates
+from hgr_plugins.audit._section import SELECTION, Section
 from hgr_plugins.audit._tradeoff import Tradeoff
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion
 
-_ROUNDING = 1e-12
-# For each criterion, its rates: the rows that each is taken over, and what happens to them.
+_UNEVENLY_BLANK = 0.05  # by which two groups' shares of missing decisions differ, to be worth a sentence
+_SMALL_GROUPS = 2  # that get a sentence each
+_VERDICTS = {True: "That is beyond chance.", False: "That could be chance.", None: ""}
+# The rows that each rate is taken over, and what happens to them.
 _IN_WORDS = {
-    SEPARATION: {
-        "false_positive_rate": "Of those with a negative label, {} are selected all the same",
-        "false_negative_rate": "Of those with a positive label, {} are not selected",
-    },
-    SUFFICIENCY: {
-        "precision": "Of those selected, {} have a positive label",
-        "false_omission_rate": "Of those not selected, {} have a positive label",
-    },
+    "false_positive_rate": "of those with a negative label, {} are selected all the same (false positives)",
+    "false_negative_rate": "of those with a positive label, {} are not selected (false negatives)",
+    "precision": "of those selected, {} have a positive label",
+    "false_omission_rate": "of those not selected, {} have a positive label",
 }
 
 
-def section_findings(section: Section, criterion: Criterion) -> Iterator[str]:
-    name, groups = section.division.name, section.groups
-    yield _selection_finding(section)
-    lowest = section.compared["impact_ratio"].min()
-    small = groups[(groups["status"] == "small") & (groups["impact_ratio_high"] < 1)]
-    if len(lower := small[small["impact_ratio"] < lowest]):
-        yield f"Some groups too small to be compared are selected still less often: {listed(lower['group'])}."
-    if section.division.crossed:
+class Finding(NamedTuple):
+    text: str
+    beyond_chance: bool | None = None  # None where nothing is tested
+    reading: str = ""  # what the figures mean for people
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.text, _VERDICTS[self.beyond_chance], self.reading]))
+
+
+class Findings(NamedTuple):
+    summary: list[Finding]  # for the first screen
+    details: list[Finding]
+    cost: list[Finding]  # of a smaller gap
+    worst: int | None  # the group that the first sentence is about
+
+
+def section_findings(section: Section) -> Findings:
+    division, contrasts = section.division, section.contrasts
+    if not contrasts or (worst := contrasts[SELECTION].worst()) is None:
+        alone = f"By {division.name}, nothing can be compared: it takes two groups of {FEWEST_SHOWN} people."
+        summary, worst = [Finding(alone)], None
+    else:
+        summary = [_selection_finding(section, worst), *_adjusted_findings(section)]
+    if division.crossed:
+        return Findings([*summary, *_small_findings(section, worst)], [], [], worst)
+    harmful, other = compared_rates(SEPARATION, section.question.adverse)
+    summary += [*_rate_finding(contrasts, [harmful]), *_small_findings(section, worst)]
+    summary += _undecided_findings(section)
+    details = [
+        *_rate_finding(contrasts, [other]),
+        *_rate_finding(contrasts, compared_rates(SUFFICIENCY, False)),
+    ]
+    details += map(Finding, _other_findings(section))
+    tradeoff, criterion = section.tradeoff, section.question.criterion
+    cost = [Finding(_cost_in_words(tradeoff, criterion))] if isinstance(tradeoff, Tradeoff) else []
+    return Findings(summary, details, cost, worst)
+
+
+def points(gap: float) -> str:
+    return f"{100 * gap:.1f}"
+
+
+def _cost_in_words(tradeoff: Tradeoff, criterion: Criterion) -> str:
+    free, bounded = tradeoff.free, tradeoff.bounded
+    among = " between the larger groups" * tradeoff.partial
+    today = (
+        f"A new model on these columns is right in {free['accuracy']:.1%} of cases, with a gap in "
+        f"{criterion.name.replace('_', ' ')} of {points(free['gap'])} points{among}."
+    )
+    if bounded["gap"] >= free["gap"]:
+        return f"{today} The bound on its gap changes nothing."
+    more = round(1000 * (free["accuracy"] - bounded["accuracy"]))
+    cost = (
+        f"about {more} more of every 1,000 decisions are wrong" if more > 0 else "no more decisions are wrong"
+    )
+    return (
+        f"{today} With a gap of {points(bounded['gap'])} points, it is right in {bounded['accuracy']:.1%}: "
+        f"{cost}. Its balanced accuracy, which counts both labels alike, goes from "
+        f"{free['balanced_accuracy']:.1%} to {bounded['balanced_accuracy']:.1%}."
+    )
+
+
+def _selection_finding(section: Section, worst: int) -> Finding:
+    contrasts, names = section.contrasts[SELECTION], section.division.names
+    standing, head = contrasts.standing, f"By {section.division.name}"
+    if standing.rates[worst] == standing.partner_rates[worst]:
+        return Finding(
+            f"{head}, every compared group is selected at the same rate, {standing.rates[worst]:.1%}."
+        )
+    reading = f"Being selected is a harm, so {names[worst]!r} fares worst."
+    if not section.question.adverse:
+        reading = (
+            f"If being selected is a benefit, as this report assumes, {names[worst]!r} fares worst. If it is "
+            f"a harm, {names[standing.partners[worst]]!r} does."
+        )
+    text = f"{head}, {_selection_in_figures(contrasts, worst, _largest_other(contrasts, worst))}."
+    return Finding(text, bool(standing.worse[worst]), reading)
+
+
+def _selection_in_figures(contrasts: Contrasts, group: int, besides: str = "") -> str:
+    own, other = _both_rates(contrasts, group)
+    low, ratio, high = contrasts.standing.ratios[:, group]
+    of_what = "for not being selected, " * contrasts.harmful
+    return (
+        f"{own} are selected, against {other}{besides}: {of_what}an impact ratio of {ratio:.2f} "
+        f"(95% interval {low:.2f} to {high:.2f})"
+    )
+
+
+def _both_rates(contrasts: Contrasts, group: int) -> tuple[str, str]:
+    standing, names = contrasts.standing, contrasts.division.names
+    return (
+        f"{standing.rates[group]:.1%} of {names[group]!r}",
+        f"{standing.partner_rates[group]:.1%} of {names[standing.partners[group]]!r}",
+    )
+
+
+def _largest_other(contrasts: Contrasts, group: int) -> str:
+    """The group at the other end may be a minor one, and a reader looks for the majority."""
+    division, standing = contrasts.division, contrasts.standing
+    largest = contrasts.columns[
+        np.where(contrasts.shown[group], division.rows[contrasts.columns], 0).argmax()
+    ]
+    if largest == standing.partners[group]:
+        return ""
+    return f" and {standing.rates[largest]:.1%} of {division.names[largest]!r}, the largest other group"
+
+
+def _rate_finding(contrasts: dict[str, Contrasts], names: list[str], alike: str = "") -> Iterator[Finding]:
+    """Yield a sentence on the rate that differs most, among those that do so beyond chance if any do."""
+    found = []
+    for name, one in contrasts.items():
+        if name in names and (group := one.worst()) is not None:
+            gap = abs(one.standing.rates[group] - one.standing.partner_rates[group])
+            found.append((bool(one.standing.worse[group]), gap, name, group))
+    if found:
+        beyond_chance, gap, name, group = max(found)
+        own, other = _both_rates(contrasts[name], group)
+        besides = "" if alike else _largest_other(contrasts[name], group)
+        text = f"{alike}{_IN_WORDS[name].format(own)}, {'against' if gap else 'as are'} {other}{besides}."
+        yield Finding(text[0].upper() + text[1:], beyond_chance if gap else None)
+
+
+def _adjusted_findings(section: Section) -> Iterator[Finding]:
+    if not section.controls:
         return
-    if len(apart := groups["group"][groups["status"] == "small"]):
-        yield f"Listed, but too small to be compared: {listed(apart)}."
-    if unknown := groups["rows"][groups["status"] == "unknown"].sum():
-        yield f"{name} is unknown in {unknown:,} row(s), {unknown / groups['rows'].sum():.1%} of all."
-    yield from _error_findings(section)
+    alike = f"Among people who are alike in {section.controls.names}, "
+    contrasts = section.adjusted[SELECTION]
+    if (worst := contrasts.worst()) is None:
+        yield Finding(
+            f"Too few people of different groups are alike in {section.controls.names} to compare them."
+        )
+        return
+    yield Finding(f"{alike}{_selection_in_figures(contrasts, worst)}.", bool(contrasts.standing.worse[worst]))
+    yield from _rate_finding(section.adjusted, list(_IN_WORDS), alike)
+
+
+def _small_findings(section: Section, worst: int | None) -> Iterator[Finding]:
+    """Name the small groups that lie beyond either end of the compared ones, if that is no chance."""
+    if worst is None:
+        return
+    contrasts = section.contrasts[SELECTION]
+    standing, ratios = contrasts.standing, contrasts.standing.ratios[1]
+    beyond = standing.worse & (ratios < ratios[worst]) | standing.better & ~(ratios <= 1)
+    groups = np.flatnonzero(beyond & (section.division.status == "small"))
+    for group in groups[np.argsort(ratios[groups], kind="stable")][:_SMALL_GROUPS]:
+        own, other = _both_rates(contrasts, group)
+        yield Finding(f"Among the small groups, {own} are selected, against {other}.", True)
+
+
+def _undecided_findings(section: Section) -> Iterator[Finding]:
+    division = section.division
+    enough = np.flatnonzero(division.known & (division.rows + division.undecided >= FEWEST_SHOWN))
+    shares, names = division.undecided_share[enough], division.names[enough]
+    if len(shares) and np.ptp(shares) > _UNEVENLY_BLANK:
+        yield Finding(
+            f"These rates leave out the {shares.max():.1%} of {names[shares.argmax()]!r} who have no "
+            f"decision, against {shares.min():.1%} of {names[shares.argmin()]!r}."
+        )
+
+
+def _other_findings(section: Section) -> Iterator[str]:
+    division = section.division
+    small, shown = division.status == "small", division.people >= FEWEST_SHOWN
+    if (small & shown).any():
+        yield f"Listed, but too small to be compared: {listed(division.names[small & shown])}."
+    if n_hidden := np.sum(small & ~shown):
+        yield f"No figure is shown for {n_hidden:,} group(s) of under {FEWEST_SHOWN} people."
+    if unknown := division.rows[~division.known].sum():
+        share = unknown / division.rows.sum()
+        yield f"{division.name} is unknown in {unknown:,.0f} row(s), {share:.1%} of all."
     if section.thresholds is not None:
         widest = section.thresholds.loc[section.thresholds[f"{INDEPENDENCE.name}_gap"].idxmax()]
         if gap := widest[f"{INDEPENDENCE.name}_gap"]:
@@ -45,100 +203,29 @@ def section_findings(section: Section, criterion: Criterion) -> Iterator[str]:
                 f"Of all thresholds on the score, {widest['threshold']:g} gives the widest gap in selection "
                 f"rates: {points(gap)} points."
             )
-    if section.proxies:
-        yield from _proxy_findings(section.proxies, name)
-    if isinstance(section.tradeoff, Tradeoff):
-        yield _tradeoff_finding(section.tradeoff, criterion)
-
-
-def broken_limits(
-    section: Section, min_ratio: float | None, max_gap: float | None, criterion: Criterion
-) -> Iterator[str]:
-    """Yield a line for each limit that the compared groups break. One that cannot be checked is not met."""
-    name = section.division.name
-    if min_ratio is not None:
-        if (ratios := section.compared["impact_ratio"]).count() < 2:
-            yield f"By {name}, the limit on the impact ratio cannot be checked."
-        elif ratios.min() < min_ratio - _ROUNDING:
-            breach = f"under the limit of {min_ratio:g}"
-            group = section.compared["group"][ratios.idxmin()]
-            yield f"By {name}, the impact ratio of {group!r} is {ratios.min():.3f}, {breach}."
-    if max_gap is not None:
-        if (measured := section.measured(criterion.name)) is None:
-            yield f"By {name}, the limit on the gap in {criterion.name} cannot be checked."
-        elif measured["gap"] > max_gap + _ROUNDING:
-            breach = f"over the limit of {max_gap:g}"
-            yield f"By {name}, the gap in {criterion.name} is {measured['gap']:.3f}, {breach}."
-
-
-def points(gap: float) -> str:
-    return f"{100 * gap:.1f}"
-
-
-def _selection_finding(section: Section) -> str:
-    name, compared = section.division.name, section.compared
-    if (measured := section.measured(INDEPENDENCE.name)) is None:
-        return f"By {name}, too few rows have a known group to compare them."
-    rates = compared["selection_rate"]
-    low, high = compared.loc[rates.idxmin()], compared.loc[rates.idxmax()]
-    if not measured["gap"]:
-        return f"By {name}, every compared group is selected at the same rate, {rates.max():.1%}."
-    return (
-        f"By {name}, {rates.min():.1%} of {low['group']!r} are selected, against {rates.max():.1%} of "
-        f"{high['group']!r}: an impact ratio of {low['impact_ratio']:.2f} (95% interval "
-        f"{low['impact_ratio_low']:.2f} to {low['impact_ratio_high']:.2f})."
-        + _doubt(measured, low, high, "selection_rate")
-    )
-
-
-def _error_findings(section: Section) -> Iterator[str]:
-    compared = section.compared
-    for criterion, rates in _IN_WORDS.items():
-        if (measured := section.measured(criterion.name)) is None:
-            continue
-        widest = (compared[list(rates)].max() - compared[list(rates)].min()).idxmax()
-        low, high = (compared.loc[i] for i in (compared[widest].idxmin(), compared[widest].idxmax()))
+    if section.controls:
         yield (
-            rates[widest].format(f"{high[widest]:.1%} of {high['group']!r}")
-            + f", against {low[widest]:.1%} of {low['group']!r}.{_doubt(measured, low, high, widest)}"
-            if measured["gap"]
-            else f"The groups of {section.division.name} meet {criterion.name} exactly."
+            f"A control can itself be a proxy. If {section.controls.names} is a result of unequal "
+            f"treatment, or merely stands in for {division.name}, the adjusted figures hide part of the gap."
         )
+    if section.proxies:
+        yield from _proxy_findings(section.proxies, division.name)
 
 
 def _proxy_findings(proxies: Proxies, name: str) -> Iterator[str]:
     if proxies.table.empty:
         return
-    single = f"No single column stands in for {name} beyond chance."
-    if proxies.shapes:
-        best = proxies.table[proxies.table["column"] == str(next(iter(proxies.shapes)))].iloc[0]
+    single = f"No single column is shown to stand in for {name}."
+    if proxies.strongest:
+        column, hgr = proxies.strongest
         single = (
-            f"The column that best stands in for {name} is {best['column']!r}, with a maximal correlation of "
-            f"{best['hgr']:.2f}, where 0 is none and 1 is exact."
+            f"The column that best stands in for {name} is {str(column)!r}, with a maximal correlation of "
+            f"{hgr:.2f}, where 0 is none and 1 is exact."
         )
     together = f"All the columns together reach {proxies.together:.2f}."
-    yield f"{single} {together if proxies.together else 'Nor do all the columns together.'}"
+    yield f"{single} {together if proxies.together else 'Nor are all the columns together.'}"
     for column, hgr in proxies.telling_identifiers.items():
         yield (
-            f"{str(column)!r} seems to number the rows, and is not ranked. But its order follows {name}, "
-            f"with a maximal correlation of {hgr:.2f}, so a model that reads it could use it."
+            f"{str(column)!r} seems to number the rows or to name people, and is not ranked. But it follows "
+            f"{name}, with a maximal correlation of {hgr:.2f}, so a model that reads it could use it."
         )
-
-
-def _tradeoff_finding(tradeoff: Tradeoff, criterion: Criterion) -> str:
-    free, bounded = tradeoff.free, tradeoff.bounded
-    cost = "The bound on its gap changes nothing."
-    if bounded["gap"] < free["gap"]:
-        cost = f"With a gap of {points(bounded['gap'])} points, it is right in {bounded['accuracy']:.1%}."
-    among = " between the larger groups" * tradeoff.partial
-    leak = " So good a model suggests that some column gives the label away, and should be ignored."
-    return (
-        f"A new model on these columns is right in {free['accuracy']:.1%} of cases, with a gap in "
-        f"{criterion.name} of {points(free['gap'])} points{among}. {cost}{leak * tradeoff.leaks}"
-    )
-
-
-def _doubt(measured: pd.Series, low: pd.Series, high: pd.Series, rate: str) -> str:
-    """The gap's interval is approximate, so with very few rows the rates' exact ones must agree."""
-    apart = low[f"{rate}_high"] < high[rate] and low[rate] < high[f"{rate}_low"]
-    return "" if apart and measured["gap_low"] > 0 else " With these numbers of rows, that could be chance."

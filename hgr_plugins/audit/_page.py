@@ -8,14 +8,18 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hgr_plugins.audit import _pictures
-from hgr_plugins.audit._findings import points
+from hgr_plugins.audit._columns import FEWEST_SHOWN, listed, spelt
+from hgr_plugins.audit._findings import Findings, points
 from hgr_plugins.audit._proxies import LEARNER_ROWS
-from hgr_plugins.audit._section import Section
+from hgr_plugins.audit._records import Records
+from hgr_plugins.audit._section import SELECTION, Section
 
 _SMALLEST_PVALUE = 0.001
 
 
-def render_page(sections: list[Section], facts: dict[str, Any]) -> str:
+def render_page(
+    records: Records, sections: list[Section], findings: list[Findings], facts: dict[str, Any]
+) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -23,12 +27,26 @@ def render_page(sections: list[Section], facts: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": _figure, "points": points, "pvalue": _pvalue, "records": _records}
+    environment.filters |= {"figure": _figure, "points": points, "pvalue": _pvalue, "rows": _group_rows}
     drawings = {name: one for name, one in vars(_pictures).items() if name.startswith("draw_")}
+    cases, roles = sections[0].cases, records.roles
+    selected = f"{roles.get('score')!r} is at least {spelt(cases.threshold)}"
+    if records.decision:
+        selected = f"{roles['decision']!r} is {listed(records.decision.positive)}"
     return environment.get_template("report.html").render(
         facts | {name: partial(_pictures.picture, draw) for name, draw in drawings.items()},
-        sections=sections,
+        parts=list(zip(sections, findings, strict=True)),
+        question=sections[0].question,
+        controls=sections[0].controls,
+        n_rows=round(cases.weights.sum()),
+        counted="count" in roles,
+        selected=selected,
+        label=records.label and f"{roles['label']!r} is {listed(records.label.positive)}",
+        score=roles.get("score"),
+        threshold=cases.threshold,
         largest_groups=_largest_groups,
+        pictured_groups=_pictured_groups,
+        fewest=FEWEST_SHOWN,
         learner_rows=LEARNER_ROWS,
         version=metadata.version("hgr-plugins"),
     )
@@ -42,9 +60,18 @@ def _pvalue(value: float) -> str:
     return f"p < {_SMALLEST_PVALUE}" if value < _SMALLEST_PVALUE else f"p = {value:.3f}"
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+def _group_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
     return table.to_dict("records")
 
 
 def _largest_groups(section: Section) -> list[str]:
-    return section.compared.nlargest(_pictures.MOST_LINES, "rows").sort_index()["group"].tolist()
+    compared = section.groups[section.division.compared]
+    return compared.nlargest(_pictures.MOST_LINES, "rows").sort_index()["group"].tolist()
+
+
+def _pictured_groups(section: Section, worst: int) -> pd.DataFrame:
+    """Return the summary's groups, the worst off first: the two that it names, and then the largest."""
+    groups, partner = section.groups, section.contrasts[SELECTION].standing.partners[worst]
+    largest = groups["rows"][section.division.compared].nlargest(_pictures.MOST_LINES).index
+    shown = list(dict.fromkeys([worst, partner, *largest]))[: _pictures.MOST_LINES]
+    return groups.loc[shown].sort_values(SELECTION, ascending=not section.question.adverse, kind="stable")

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,7 +18,8 @@ from hgr_plugins.fairness import FrontierDisplay
 MOST_LINES = 6
 _COLOURS = ["#1b4f8a", "#c4620a", "#1d1d1d", "#2a8a62", "#9b4a96", "#777777"]
 _DASHES, _MARKERS = ["-", "--", ":", "-.", "-", "--"], "os^Dvx"
-_LONGEST_NAME = 24
+_COLUMN_WIDTH, _LONGEST_NAME = 24, 150  # characters
+_PLOT_HEIGHT, _LINE_HEIGHT = 2.9, 0.2  # inches
 # Text stays text, so that the browser finds a font for any script. The salt makes the bytes repeatable.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "hgr", "text.parse_math": False, "font.size": 9.5}
 
@@ -29,7 +31,7 @@ def picture(draw: Callable[..., None], *arguments: Any) -> str:
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure(figsize=(4.2, 3.4), layout="constrained")
+        figure = Figure(figsize=(4.2, _PLOT_HEIGHT), layout="constrained")
         ax = figure.subplots()
         ax.spines[["top", "right"]].set_visible(False)
         draw(ax, *arguments)
@@ -94,12 +96,21 @@ def _line_styles() -> Iterator[dict[str, Any]]:
 
 
 def _legend_above(ax: Any, handles: list[Any], names: list[str]) -> None:
+    # Control characters would break the picture's XML.
+    names = ["".join(one if one.isprintable() else " " for one in name) for name in names]
+    ncols = 2 if max(map(len, names), default=0) <= _COLUMN_WIDTH else 1
+    wrapped = [
+        textwrap.fill(_shortened(name, place), 2 * _COLUMN_WIDTH) for place, name in enumerate(names, 1)
+    ]
+    ax.figure.set_figheight(
+        _PLOT_HEIGHT + _LINE_HEIGHT * sum(name.count("\n") + 1 for name in wrapped) / ncols
+    )
     # A figure's legend takes the same arguments, and can use the whole width.
-    style = {"loc": "outside upper center", "ncols": 2, "frameon": False, "fontsize": 9, "columnspacing": 1}
-    draw_legend(ax.figure, handles, [_shortened(name) for name in names], **style)
+    style = {"loc": "outside upper center", "frameon": False, "fontsize": 9, "columnspacing": 1}
+    draw_legend(ax.figure, handles, wrapped, ncols=ncols, **style)
 
 
-def _shortened(name: str) -> str:
-    """Cut the middle of a long name. Control characters would break the picture's XML."""
-    name, half = "".join(one if one.isprintable() else " " for one in name), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+def _shortened(name: str, place: int) -> str:
+    """Cut the middle of a very long name. Its number keeps it apart from another that is cut alike."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{place}: {name[:half]}…{name[-half:]}"

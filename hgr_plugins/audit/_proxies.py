@@ -10,64 +10,72 @@ from sklearn.metrics import roc_auc_score
 from hgr_plugins._utils.columns import as_numbers, is_fractional, is_numeric, is_time
 from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.audit._criteria import NO_DEPENDENCE, dependence, kind_of
-from hgr_plugins.audit._divisions import Division, as_groups
-from hgr_plugins.audit._records import MIN_ROWS, Records
+from hgr_plugins.audit._cases import Cases
+from hgr_plugins.audit._columns import MIN_ROWS
+from hgr_plugins.audit._dependence import NO_DEPENDENCE, dependence, kind_of
+from hgr_plugins.audit._divisions import Division
+from hgr_plugins.audit._records import Records
+from hgr_plugins.audit._shapes import proxy_shape
 from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import default_learner
 
 PROXY_COLUMNS = ["attribute", "column", "hgr", "hgr_low", "hgr_high", "pvalue", "kind", "rows"]
 LEARNER_ROWS = 10_000
 _LEVEL = 0.05
-_SHAPES, _SHAPE_VALUES, _SHAPE_GROUPS = 3, 12, 5
+_SHAPES = 3
 _ROWS_A_CODE = 5
 _TREES = 150  # in all, for a learner that grows one a round for each group
 
 
 class Proxies(NamedTuple):
     table: pd.DataFrame  # a row for each column, the strongest first
-    shapes: dict[Any, pd.DataFrame]  # for the strongest beyond chance, each group's share at each value
-    together: float  # 0 unless it is beyond chance
+    strongest: tuple[Any, float] | None  # the first of those that pass the test, and its maximal correlation
+    shapes: dict[Any, pd.DataFrame]  # for the first few, each group's share at each value
+    together: float  # 0 unless it passes the test
     auc: float | None
-    telling_identifiers: dict[Any, float]  # those whose order follows the attribute, and how closely
+    telling_identifiers: dict[Any, float]  # those that follow the attribute, and how closely
 
 
-def find_proxies(records: Records, attribute: Any, division: Division, step: Callable[[], Any]) -> Proxies:
+def find_proxies(
+    records: Records, cases: Cases, attribute: Any, division: Division, step: Callable[[], Any]
+) -> Proxies:
     """Measure on the rows whose attribute is known. ``step`` is called after each column, and at the end."""
     known = records.table[attribute].notna().to_numpy()
-    table, groups = records.table[known].reset_index(drop=True), division.codes[known]
+    table, groups = records.of_rows(known).table, division.codes[known]
     kind = kind_of(table[attribute])
     target = as_numbers(table[attribute]) if kind == "continuous" else groups
-    subjects = None if records.subjects is None else records.subjects[known]
-    rows, shapes = [], {}
+    subjects = None if cases.subjects is None else cases.subjects[known]
+    rows, found = [], {}
     telling: dict[Any, float] = {}
-    level = _LEVEL / max(len(records.others), 1)
+    level, n_rows = _LEVEL / max(len(records.others), 1), round(cases.weights[known].sum())
     for name in records.others:
+        step()
+        if name in records.recodings:
+            continue
         read_as, result = "identifier", NO_DEPENDENCE
         if name not in records.identifiers:
             read_as, result = _strongest_reading(table[name], target, kind, subjects)
-        elif is_numeric(table[name]):  # it could be a rank, or a measure by which the rows are sorted
-            order = dependence(table[name], target, x_type="continuous", y_type=kind)
-            telling |= {name: order.statistic} if order.pvalue < level else {}
+        elif is_numeric(table[name]) or 2 * table[name].nunique() <= len(table):
+            # It could be a rank, a measure by which the rows are sorted, or a first name.
+            hidden = _strongest_reading(table[name], target, kind, None)[1]
+            telling |= {name: hidden.statistic} if hidden.pvalue < level else {}
         interval = result.confidence_interval()
-        rows.append(
-            [division.name, str(name), result.statistic, *interval, result.pvalue, read_as, len(table)]
-        )
+        rows.append([division.name, str(name), result.statistic, *interval, result.pvalue, read_as, n_rows])
         if result.pvalue < level and result.statistic:
-            shapes[name] = (result, read_as)
-            shapes = dict(sorted(shapes.items(), key=lambda one: -one[1][0].statistic)[:_SHAPES])
-        step()
-    found = pd.DataFrame(rows, columns=PROXY_COLUMNS).sort_values("hgr", ascending=False, kind="stable")
-    usable = [name for name in records.others if name not in records.identifiers]
-    together, auc = _together(table[usable], target, kind, groups, subjects)
+            found[name] = (result, read_as)
+            found = dict(sorted(found.items(), key=lambda one: -one[1][0].statistic)[:_SHAPES])
+    ranked = pd.DataFrame(rows, columns=PROXY_COLUMNS).sort_values("hgr", ascending=False, kind="stable")
+    together, auc = _together(table[records.usable], target, kind, groups, subjects)
     step()
-    drawn = {
-        name: _shape(table[name], read_as, result.x_scores, groups, division.names)
-        for name, (result, read_as) in shapes.items()
+    shapes = {
+        name: proxy_shape(table[name], read_as, result.x_scores, division, cases, known)
+        for name, (result, read_as) in found.items()
     }
+    strengths = [(name, result.statistic) for name, (result, _) in found.items()]
     # Each is a lower bound on what all the columns reveal.
-    together = max([together, *(result.statistic for result, _ in shapes.values())])
-    return Proxies(found, drawn, together, auc, telling)
+    together = max([together, *(hgr for _, hgr in strengths)])
+    drawn = {name: shape for name, shape in shapes.items() if len(shape) > 1}
+    return Proxies(ranked, strengths[0] if strengths else None, drawn, together, auc, telling)
 
 
 def _strongest_reading(
@@ -107,17 +115,3 @@ def _together(
     if result.pvalue >= _LEVEL:
         return 0.0, None
     return result.statistic, float(np.average(areas, weights=np.bincount(groups[test])[shared]))
-
-
-def _shape(column: pd.Series, kind: str, scores: Floats, groups: Codes, names: np.ndarray) -> pd.DataFrame:
-    """Return the groups' shares in a quantity's ranges, or at the values that carry most of a dependence."""
-    values = as_groups(column if kind == "continuous" else column.astype("category"), _SHAPE_VALUES - 1)
-    by_value = pd.Series(scores).groupby(values, observed=True).agg(["mean", "size"])
-    if len(by_value) > _SHAPE_VALUES or not is_numeric(column):
-        telling = (by_value["mean"] ** 2 * by_value["size"]).nlargest(_SHAPE_VALUES).index
-        by_value = by_value.loc[telling].sort_values("mean")
-    largest = np.sort(np.argsort(-np.bincount(groups), kind="stable")[:_SHAPE_GROUPS])
-    members = pd.DataFrame({names[group]: groups == group for group in largest})
-    if not (shown := members.any(axis=1)).all():
-        members["(others)"] = ~shown
-    return members.groupby(values, observed=True).mean().loc[by_value.index]

@@ -1,61 +1,98 @@
-"""Read a table and the roles of its columns. Messages spell an option as ``name=``."""
+"""Read a table and the roles of its columns."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from difflib import get_close_matches
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.columns import (
-    as_array,
-    as_columns,
-    as_numbers,
-    is_fractional,
-    is_numeric,
-    is_text,
-    is_time,
-)
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.columns import as_array, as_columns, is_fractional, is_text
 from hgr_plugins._utils.copies import copied_columns
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
-from hgr_plugins._utils.repeats import find_subjects
-from hgr_plugins._utils.spellings import respell, usual_spellings
+from hgr_plugins._utils.identifiers import is_identifier
+from hgr_plugins._utils.kinds import guess_kind, is_quantity
+from hgr_plugins._utils.repeats import find_subjects, group_codes
+from hgr_plugins._utils.spellings import merge_spellings
 from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils.variable import MAX_GROUPS
+from hgr_plugins.audit._columns import check_size, find_columns, listed, placeholders
+from hgr_plugins.audit._frequencies import expand_counts, refuse_counts
+from hgr_plugins.audit._leaks import leaking_columns
+from hgr_plugins.audit._outcomes import EMPTY, YES, Outcome, read_outcomes, read_score
 
-MIN_ROWS, MAX_ROWS, _MAX_COLUMNS, _MAX_CELLS = 8, 5_000_000, 2000, 100_000_000
-NO, YES, EMPTY = range(3)
-_LISTED = 12
-_DENSE = 10  # whole numbers for each row, below which measurements would not all differ
-
-
-class Outcome(NamedTuple):
-    """A label or a decision: ``NO``, ``YES`` or ``EMPTY`` for each row, and the values that mean yes."""
-
-    codes: Codes
-    positive: list[Any]
+_OUTCOMES = ("decision", "score", "label")
 
 
 @dataclass(frozen=True)
 class Records:
-    """The rows that have a decision. A role that no column has is absent from ``roles``, and None here."""
+    """A row for each case. A role that no column has is absent from ``roles``, and None here."""
 
-    table: pd.DataFrame
-    roles: dict[str, Any]  # the column of the label, of the decision and of the score
-    attributes: list[Any]
-    categorical: list[Any]
+    source: pd.DataFrame  # as it was given, for the steps that the page's code repeats
+    table: pd.DataFrame  # with one spelling of each value
+    origins: Codes  # the position of each row in the source
+    weights: Floats  # how many people each row stands for
+    subjects: Codes | None  # whose each row is, where rows repeat
+    roles: dict[str, Any]  # the column of the label, the decision, the score, the count and the subject
     label: Outcome | None
     decision: Outcome | None
     score: Floats | None
+    attributes: list[Any]
+    given: list[Any]
+    categorical: list[Any]
+    keep: list[Any]
     others: list[Any]  # the columns without a role
     identifiers: list[Any]  # among those
     notes: list[str]
-    subjects: Codes | None  # whose each row is, where rows repeat
+
+    def of_rows(self, kept: np.ndarray) -> "Records":
+        if kept.all():
+            return self
+        parts: dict[str, Any] = {"table": self.table[kept].reset_index(drop=True)}
+        for name in ("origins", "weights", "subjects", "score", "label", "decision"):
+            if (part := getattr(self, name)) is not None:
+                parts[name] = (
+                    part._replace(codes=part.codes[kept]) if isinstance(part, Outcome) else part[kept]
+                )
+        return replace(self, **parts)
+
+    @cached_property
+    def recodings(self) -> list[Any]:
+        """The columns that are the decision or the score in another form, such as the score's bands."""
+        audited = [self.roles[role] for role in ("decision", "score") if role in self.roles]
+        # Whatever the other columns are, a count's copies of one row agree in all of them.
+        rows = np.unique(self.origins, return_index=True)[1] if "count" in self.roles else slice(None)
+        table = self.table.iloc[rows]
+        others = table[[name for name in self.others if name not in self.identifiers + self.keep]]
+        found = [name for one in audited for name in copied_columns(others, table[[one]])]
+        # A score may be computed from one quantity, which then follows it. Only coarser ones are its bands.
+        return [name for name in others if name in found and not is_quantity(others[name])]
+
+    @cached_property
+    def usable(self) -> list[Any]:
+        return [name for name in self.others if name not in self.identifiers + self.recodings]
+
+    @cached_property
+    def leaks(self) -> list[Any]:
+        """The columns that seem to have been recorded after the outcome."""
+        if self.label is None:
+            return []
+        rows = np.flatnonzero(self.label.codes != EMPTY)
+        if self.subjects is not None:
+            rows = rows[np.unique(self.subjects[rows], return_index=True)[1]]
+        columns = [name for name in self.usable if name not in self.keep]
+        return leaking_columns(self.table[columns].iloc[rows], self.label.codes[rows] == YES)
+
+    def leak_notes(self) -> list[str]:
+        note = (
+            f"No new model reads {listed(self.leaks, most=None)}. They give the label away, or may have been "
+            "recorded after the outcome. If one was known at the time, name it in keep=."
+        )
+        return [note] if self.leaks else []
 
     def features(self, attribute: Any) -> list[Any]:
         """Return the columns for a model that must not read this attribute, in any coding."""
-        usable = self.table[[name for name in self.others if name not in self.identifiers]]
+        usable = self.table[[name for name in self.usable if name not in self.leaks]]
         known = self.table[attribute].notna()
         copies = copied_columns(usable[known], self.table.loc[known, [attribute]])
         return [name for name in usable if name not in copies]
@@ -65,12 +102,67 @@ def read_records(
     table: Any,
     attribute: Any,
     roles: dict[str, Any],
+    *,
     positive: Any = None,
     label_positive: Any = None,
+    given: Any = (),
     categorical: Any = (),
     ignore: Any = (),
+    keep: Any = (),
 ) -> Records:
-    """Check the table once. ``roles`` names the ``label``, the ``decision`` and the ``score``, or None."""
+    """Check the table once. ``roles`` names each role's column, or None."""
+    source = _as_source(table)
+    roles = {role: find_columns(source, [name], role)[0] for role, name in roles.items() if name is not None}
+    attributes, given = find_columns(source, attribute, "attribute"), find_columns(source, given, "given")
+    _check_roles(attribute, attributes, given, roles)
+    named, notes = [*attributes, *roles.values()], list(source.attrs.get("notes", []))
+    unused = [name for name in find_columns(source, ignore, "ignore") if name not in named + given]
+    categorical = [name for name in find_columns(source, categorical, "categorical") if name not in unused]
+    table = _readable(source.drop(columns=unused), named + given, notes)
+    for name in attributes:
+        table[name] = _known_values(table[name], notes)
+    outcomes = list(dict.fromkeys(roles[role] for role in _OUTCOMES if role in roles))
+    table = merge_spellings(table.drop(columns=outcomes))[0].join(table[outcomes])
+    others = [name for name in table if name not in named]
+    if "count" not in roles and roles.keys() & {"decision", "score"}:
+        refuse_counts(table, attributes, outcomes, [name for name in others if name not in categorical])
+    groups = [group_codes(table[[name]]) for name in attributes]
+    y = joint_codes(table[outcomes[-1]])
+    identifiers = [name for name in others if any(is_identifier(table[name], one, y) for one in groups)]
+    table = table.astype(dict.fromkeys(categorical, "category"))
+
+    origins, weights = np.arange(len(table)), np.ones(len(table))
+    if "count" in roles:
+        origins, weights = expand_counts(table[roles["count"]])
+        check_size(len(origins), table.shape[1])
+        table = table.iloc[origins].reset_index(drop=True)
+    subjects = _whose_rows(table, roles, attributes, identifiers, notes)
+    evidence = table[[*outcomes, *(name for name in others if name not in identifiers)]]
+    for name in [name for name in attributes + given if _holds_codes(table[name], evidence, subjects)]:
+        table[name] = table[name].astype("category")
+        categorical.append(name)
+    read = read_outcomes(table, roles, positive, label_positive, notes)
+    return Records(
+        source=source,
+        table=table,
+        origins=origins,
+        weights=weights,
+        subjects=subjects,
+        roles=roles,
+        label=read.get("label"),
+        decision=read.get("decision"),
+        score=read_score(table[roles["score"]]) if "score" in roles else None,
+        attributes=attributes,
+        given=given,
+        categorical=categorical,
+        keep=find_columns(source, keep, "keep"),
+        others=others,
+        identifiers=identifiers,
+        notes=notes,
+    )
+
+
+def _as_source(table: Any) -> pd.DataFrame:
     if not isinstance(table := as_array(table), pd.DataFrame):
         raise ValueError(f"table must be a DataFrame; got a {type(table).__name__}.")
     check_size(*table.shape)
@@ -78,165 +170,85 @@ def read_records(
         raise ValueError("table has several levels of column names. Give each column one name.")
     if table.columns.has_duplicates:
         raise ValueError(f"Several columns are named {table.columns[table.columns.duplicated()][0]!r}.")
-    roles = {role: find_columns(table, [name], role)[0] for role, name in roles.items() if name is not None}
-    attributes = find_columns(table, attribute, "attribute")
-    if not attributes or set(attributes) & set(roles.values()):
+    return table.reset_index(drop=True)
+
+
+def _check_roles(attribute: Any, attributes: list[Any], given: list[Any], roles: dict[str, Any]) -> None:
+    if not attributes or set(attributes) & {*roles.values(), *given}:
         raise ValueError(f"attribute={attribute!r} must name one or more columns that have no other role.")
-    named = [*attributes, *roles.values()]
-    unused = [name for name in find_columns(table, ignore, "ignore") if name not in named]
-    categorical = [name for name in find_columns(table, categorical, "categorical") if name not in unused]
-    table = as_columns(table.drop(columns=unused), "The table", allow_missing=True)
-    others = [name for name in table if name not in named]
-    identifiers = [name for name in table if is_unique_key(table[name]) and name in others]
-    table = table.astype(dict.fromkeys(categorical, "category"))
-
-    notes: list[str] = []
-    for name in [name for name in attributes if is_text(table[name])]:
-        table[name], changes = respell(table[name], usual_spellings(table[name]))
-        notes += [f"In {name!r}, {old!r} counts as {new!r}." for old, new in list(changes.items())[:_LISTED]]
-    outcomes = _read_outcomes(table, roles, positive, label_positive, notes)
-    kept = np.ones(len(table), dtype=bool)
-    for name in [roles[role] for role in ("decision", "score") if role in roles]:
-        if (empty := kept & table[name].isna().to_numpy()).any():
-            notes.append(
-                f"{empty.sum():,} row(s) have no value of {name!r}, and are left out of every figure."
-            )
-            kept &= ~empty
-    if kept.sum() < MIN_ROWS:
-        raise ValueError(f"The table has {kept.sum()} usable row(s), and needs at least {MIN_ROWS}.")
-    table = table[kept].reset_index(drop=True)
-    outcomes = {role: one._replace(codes=one.codes[kept]) for role, one in outcomes.items()}
-    score = _read_score(table[roles["score"]]) if "score" in roles else None
-    label, decision = outcomes.get("label"), outcomes.get("decision")
-    repeats = find_subjects(table.drop(columns=[*attributes, *identifiers]), table[attributes])
-    subjects = None if repeats.independent else repeats.subjects
-    if subjects is not None:
-        notes.append(
-            f"The {len(table):,} rows are copies or repeated rows of about {subjects.max() + 1:,} people. "
-            "The rates count every row, and the intervals and tests count each person once."
-        )
-    return Records(
-        table, roles, attributes, categorical, label, decision, score, others, identifiers, notes, subjects
-    )
-
-
-def check_size(n_rows: int, n_columns: int) -> None:
-    if n_rows > MAX_ROWS or n_columns > _MAX_COLUMNS or n_rows * n_columns > _MAX_CELLS:
+    if {"count", "subject"} <= roles.keys():
         raise ValueError(
-            f"The table has {n_rows:,} row(s) or more, and {n_columns:,} columns. The limits are "
-            f"{MAX_ROWS:,} rows, {_MAX_COLUMNS:,} columns and {_MAX_CELLS:,} cells: take a random sample, or "
-            "fewer columns."
+            "count= is for rows of several people, and subject= for several rows of one: pass one."
         )
+    for role in roles.keys() & {"count", "subject"}:
+        if [*roles.values(), *given].count(roles[role]) > 1:
+            raise ValueError(f"{role}={roles[role]!r} must name a column that has no other role.")
 
 
-def find_columns(table: pd.DataFrame, names: Any, option: str) -> list[Any]:
-    """Return one or several names as a list. One that the table lacks gets the nearest that it has."""
-    names = list(dict.fromkeys(as_list(names)))
-    for name in names:
-        if name not in table.columns:
-            spellings = {str(one).casefold(): one for one in table.columns}
-            nearest = get_close_matches(str(name).casefold(), spellings, 1, cutoff=0)
-            guess = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
-            raise ValueError(
-                f"{option}={name!r} is not a column.{guess} The columns are {listed(table.columns)}."
-            )
-    return names
-
-
-def is_unique_key(column: pd.Series) -> bool:
-    """Tell whether every row has its own text, or its own whole number in a run or in the rows' order."""
-    try:
-        values = column.dropna()
-        if not values.is_unique or len(values) <= max(MAX_GUESSED_CATEGORIES, len(column) / 2):
-            return False
-    except TypeError as error:
-        raise ValueError(f"{column.name!r} holds lists or the like. Pass ignore={column.name!r}.") from error
-    if not is_numeric(values):
-        return True
-    if is_time(values) or is_fractional(numbers := as_numbers(values)):
-        return False
-    return bool(np.ptp(numbers) < _DENSE * len(numbers) or not np.ptp(np.sign(np.diff(numbers))))
-
-
-def spelt(value: Any) -> str:
-    """Write a value as a spreadsheet shows it. pandas turns 1 into 1.0 when another row is empty."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def listed(values: Any) -> str:
-    more = f" and {len(values) - _LISTED:,} more" * (len(values) > _LISTED)
-    return ", ".join(f"{spelt(value)[:60]!r}" for value in list(values)[:_LISTED]) + more
-
-
-def as_list(values: Any) -> list[Any]:
-    return list(values) if pd.api.types.is_list_like(values) else [] if values is None else [values]
-
-
-def _read_outcomes(
-    table: pd.DataFrame, roles: dict[str, Any], positive: Any, label_positive: Any, notes: list[str]
-) -> dict[str, Outcome]:
-    if label_positive is not None and "label" not in roles:
-        raise ValueError(f"label_positive={label_positive!r} needs a label.")
-    outcomes = {}
-    if "decision" in roles:
-        outcomes["decision"] = read_outcome(table[roles["decision"]], positive, "positive", notes)
-    if label_positive is not None:
-        outcomes["label"] = read_outcome(table[roles["label"]], label_positive, "label_positive", notes)
-    elif "label" in roles:
+def _readable(table: pd.DataFrame, named: list[Any], notes: list[str]) -> pd.DataFrame:
+    """Return the table in pandas' own types. A column that no option names never raises."""
+    columns = {}
+    for name, column in table.items():
+        if name not in named and column.dtype.kind == "f" and (infinite := column.abs() == np.inf).any():
+            column = column.mask(infinite.fillna(False))
+            notes.append(f"In {name!r}, {infinite.sum():,} infinite value(s) count as empty.")
         try:
-            outcomes["label"] = read_outcome(table[roles["label"]], positive, "positive", notes)
-        except ValueError as error:
-            remedy = " A label that is coded otherwise than the decision takes label_positive=."
-            raise ValueError(f"{error}{remedy * bool(outcomes)}") from None
-    return outcomes
+            column = as_columns(column.to_frame(), "The table", allow_missing=True).iloc[:, 0]
+            if column.dtype == object:
+                column.unique()
+            columns[name] = column
+        except (TypeError, ValueError) as error:
+            if name in named:
+                raise ValueError(f"{name!r} cannot be read: {error}") from error
+            notes.append(f"{name!r} holds lists or the like, and is left out.")
+    return pd.DataFrame(columns, copy=False)
 
 
-def read_outcome(column: pd.Series, wanted: Any, option: str, notes: list[str]) -> Outcome:
-    """Mark the rows that hold one of the ``wanted`` values, each of which must occur."""
-    wanted = as_list(wanted)
-    codes, distinct = pd.factorize(column)
-    values, name = distinct.tolist(), column.name
-    if not values:
-        raise ValueError(f"{name!r} is empty in every row.")
-    if not wanted:
-        if not {_meaning(value) for value in values} <= {0, 1}:
-            raise ValueError(f"Pass {option}= to say which of {listed(values)} is positive in {name!r}.")
-        wanted = [value for value in values if _meaning(value) == 1] or [1]
-    for one in wanted:
-        if not any(_is_meant(value, [one]) for value in values):
-            raise ValueError(f"{option}={one!r} never occurs in {name!r}, which holds {listed(values)}.")
-    chosen = np.array([_is_meant(value, wanted) for value in values])
-    yes, no = ([value for value, one in zip(values, chosen, strict=True) if one == side] for side in (1, 0))
-    meanings = {_meaning(value) for value in yes}
-    if alike := [value for value in no if _meaning(value) in meanings]:
-        raise ValueError(
-            f"{name!r} holds {listed(alike)} as well as {listed(yes)}. Spell them alike, or list all of them "
-            f"in {option}=."
-        )
-    if not no and (codes < 0).any():
-        raise ValueError(f"{name!r} holds only {listed(yes)} and empty cells. If empty means no, fill it in.")
-    if len(no) > 1:
-        notes.append(f"In {name!r}, {listed(yes)} counts as positive, and all of {listed(no)} as negative.")
-    return Outcome(np.where(codes < 0, EMPTY, chosen[codes]), yes)
+def _known_values(column: pd.Series, notes: list[str]) -> pd.Series:
+    """Give each of an attribute's values one spelling, and empty the cells that say unknown."""
+    if not is_text(column):
+        return column
+    name = column.name
+    if unknown := placeholders(column.dropna().unique().tolist()):
+        column = column.mask(column.isin(unknown)).infer_objects()
+        notes.append(f"In {name!r}, {listed(unknown)} counts as unknown.")
+    merged, changes = merge_spellings(column.to_frame())
+    if changes:
+        notes.append(f"In {name!r}, {listed(changes)} counts as {listed(dict.fromkeys(changes.values()))}.")
+    return merged[name]
 
 
-def _is_meant(value: Any, wanted: Sequence[Any]) -> bool:
-    """Text must be as it stands. A number or a boolean has no spelling, so any will do."""
-    if isinstance(value, str):
-        return any(value == spelt(one) for one in wanted)
-    return any(_meaning(value) == _meaning(one) for one in wanted)
+def _whose_rows(
+    table: pd.DataFrame,
+    roles: dict[str, Any],
+    attributes: list[Any],
+    identifiers: list[Any],
+    notes: list[str],
+) -> Codes | None:
+    if "count" in roles:
+        return np.arange(len(table))  # these are different people, however alike their rows
+    if "subject" in roles:
+        codes = pd.factorize(table[roles["subject"]])[0]
+        subjects = joint_codes(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
+    else:
+        keys = [name for name in identifiers if table[name].is_unique]  # which would tell copies apart
+        subjects = find_subjects(table.drop(columns=[*attributes, *keys]), table[attributes]).subjects
+    if subjects.max() + 1 == len(table):
+        return subjects if "subject" in roles else None
+    about = "" if "subject" in roles else "about "
+    notes.append(
+        f"The {len(table):,} rows are copies or repeated rows of {about}{subjects.max() + 1:,} people. "
+        "The rates count every row, and the intervals and tests count each person once."
+    )
+    return subjects
 
 
-def _meaning(value: Any) -> Any:
-    text = spelt(value).strip().casefold()
-    with suppress(ValueError):
-        return float(text)
-    return {"true": 1, "false": 0}.get(text, text)
-
-
-def _read_score(column: pd.Series) -> Floats:
-    if text := [value for value in column.unique().tolist() if isinstance(_meaning(value), str)]:
-        raise ValueError(f"score={column.name!r} must hold numbers, but holds {listed(text)}.")
-    if column.nunique() < 2:
-        raise ValueError(f"score={column.name!r} is the same in every row.")
-    return as_numbers(column)
+def _holds_codes(column: pd.Series, evidence: pd.DataFrame, subjects: Codes | None) -> bool:
+    """Tell whether many numbers are categories: the other columns show it, or they make no ranges."""
+    if not is_quantity(column) or is_fractional(column):
+        return False
+    sizes = column.value_counts()
+    if len(sizes) <= MAX_GROUPS and 2 * sizes.iloc[0] > sizes.sum():
+        return True
+    others = evidence.drop(columns=column.name, errors="ignore")
+    return guess_kind(column, [others], subjects=subjects) == "categorical"

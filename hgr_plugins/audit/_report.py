@@ -1,9 +1,10 @@
 """What an audit returns."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -23,9 +24,9 @@ class AuditReport:
     findings, notes : list of str
         The results in plain sentences, and what was assumed or left out.
     broken : list of str
-        A sentence for each breach of ``min_ratio`` or ``max_gap``. It is empty when they hold.
+        A sentence for each limit that is broken or cannot be checked. It is empty only when all hold.
     groups, criteria, proxies : DataFrame
-        A row for each ``attribute`` and group, criterion or column. A rate over no rows is NaN.
+        A row for each ``attribute`` and group, criterion or column. A rate over fewer than ten people is NaN.
     thresholds, calibration, frontier : DataFrame
         The points of the page's curves. Each is empty without the score or the label that it needs.
     html : str
@@ -73,12 +74,13 @@ class AuditReport:
         return f'<iframe sandbox title="Audit" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
-def gather_tables(sections: list[Section]) -> dict[str, pd.DataFrame]:
-    """Return the report's tables, each with the rows of all the sections."""
-    parts = {
-        name: [getattr(one, name) for one in sections]
-        for name in ("groups", "criteria", "thresholds", "calibration")
-    }
+def gather_tables(sections: list[Section], step: Callable[[], Any]) -> dict[str, pd.DataFrame]:
+    """Return the report's tables, each with the rows of all the sections. ``step`` is called after each."""
+    parts: dict[str, list[Any]] = {name: [] for name in ("groups", "criteria", "thresholds", "calibration")}
+    for section in sections:
+        for name, tables in parts.items():
+            tables.append(getattr(section, name))
+        step()
     parts["proxies"] = [one.proxies.table for one in sections if one.proxies]
     parts["frontier"] = [
         one.tradeoff.frontier.assign(attribute=one.division.name)

@@ -1,18 +1,31 @@
 """All that is measured for one division of the rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.audit._criteria import CRITERIA_COLUMNS, measure_criteria
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.audit._cases import Cases, Question
+from hgr_plugins.audit._contrasts import Contrasts, Side, pair_tail
+from hgr_plugins.audit._controls import Controls
+from hgr_plugins.audit._criteria import criteria_table
 from hgr_plugins.audit._divisions import Division
+from hgr_plugins.audit._outcomes import EMPTY
 from hgr_plugins.audit._proxies import Proxies
-from hgr_plugins.audit._rates import calibration_table, group_table, threshold_table
-from hgr_plugins.audit._records import EMPTY
+from hgr_plugins.audit._rates import (
+    RATES,
+    calibration_table,
+    case_counts,
+    compared_rates,
+    measure_rate,
+    shown_limits,
+    threshold_table,
+)
 from hgr_plugins.audit._tradeoff import Tradeoff
-from hgr_plugins.fairness import Criterion
+
+SELECTION = "selection_rate"
 
 
 @dataclass
@@ -20,36 +33,128 @@ class Section:
     """A part is None without the score or the label that it needs. Crossed attributes lack the last two."""
 
     division: Division
-    groups: pd.DataFrame
-    criteria: pd.DataFrame
-    thresholds: pd.DataFrame | None = None
-    calibration: pd.DataFrame | None = None
+    cases: Cases
+    question: Question
+    controls: Controls | None
+    share: float  # of the report's chance of a false finding
     proxies: Proxies | None = None
     tradeoff: Tradeoff | str | None = None  # or why there is none
 
-    @classmethod
-    def measure(
-        cls,
-        division: Division,
-        decided: Codes,
-        labels: Codes,
-        score: Floats | None,
-        criteria: Sequence[Criterion],
-    ) -> "Section":
-        """Measure the parts that need no other column."""
-        measured = list(measure_criteria(division, decided, labels, score, criteria))
-        table = pd.DataFrame(measured, columns=None if measured else CRITERIA_COLUMNS)
-        section = cls(division, group_table(division, decided, labels, criteria), table)
-        if score is not None and division.compared.sum() > 1:
-            section.thresholds = threshold_table(division, score, labels, criteria)
-            if (labels != EMPTY).any():
-                section.calibration = calibration_table(division, score, labels)
-        return section
+    @cached_property
+    def contrasts(self) -> dict[str, Contrasts]:
+        """Each rate that some criterion compares."""
+        found, columns = {}, self.division.compared
+        for name in self._tested if columns.any() else ():
+            rates, people = self._rates[name]
+            own, other = (
+                Side(rates[:, None], people[:, None]),
+                Side(rates[None, columns], people[None, columns]),
+            )
+            found[name] = self._contrast(name, own, other)
+        return found
+
+    @cached_property
+    def adjusted(self) -> dict[str, Contrasts]:
+        """The same among people who are alike in the controls, for the rates that a limit can apply to."""
+        if not self.controls or not self.contrasts:
+            return {}
+        strata = self.controls.strata(self.division)
+        return {
+            name: self._contrast(
+                name, *self.controls.sides(name, self.division, strata, self._rates[name][1])
+            )
+            for name in dict.fromkeys(
+                [SELECTION, *compared_rates(self.question.criterion, self.question.adverse)]
+            )
+        }
 
     @property
-    def compared(self) -> pd.DataFrame:
-        return self.groups[self.division.compared]
+    def deciding(self) -> dict[str, Contrasts]:
+        """The contrasts that the limits and the verdict go by."""
+        return self.adjusted if self.controls else self.contrasts
 
-    def measured(self, criterion: str) -> pd.Series | None:
-        rows = self.criteria[self.criteria["criterion"] == criterion]
-        return rows.iloc[0] if len(rows) else None
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """A row for each group. A rate over fewer than ten people is NaN."""
+        division = self.division
+        figures = {name: shown_limits(*one, self._tail(name)) for name, one in self._rates.items()}
+        figures = {
+            SELECTION: figures[SELECTION],
+            "impact_ratio": self._impact_ratios(self.contrasts),
+        } | figures
+        table = {"attribute": division.name, "group": division.names, "rows": division.rows.astype(int)}
+        table |= {name: stacked[1] for name, stacked in figures.items()} | {"status": division.status}
+        for name, (low, _, high) in figures.items():
+            table |= {f"{name}_low": low, f"{name}_high": high}
+        if self.adjusted:
+            standing = self.adjusted[SELECTION].standing
+            rates = shown_limits(standing.rates, standing.people, self._tail(SELECTION))
+            ratios = self._impact_ratios(self.adjusted)
+            for name, (low, value, high) in {"adjusted_rate": rates, "adjusted_impact_ratio": ratios}.items():
+                table |= {name: value, f"{name}_low": low, f"{name}_high": high}
+            table["compared_with"] = pd.Series(division.names[standing.partners]).mask(
+                np.isnan(standing.rates)
+            )
+            table["compared_rate"] = standing.partner_rates
+        return pd.DataFrame(table)
+
+    @cached_property
+    def criteria(self) -> pd.DataFrame:
+        table = criteria_table(
+            self.division, self.cases, self._counts, self.contrasts, self.adjusted, self.question.adverse
+        )
+        if self.conditional_hgr is not None:
+            table.loc[table["criterion"] == "independence", "adjusted_hgr"] = self.conditional_hgr
+        return table
+
+    @cached_property
+    def conditional_hgr(self) -> float | None:
+        if not self.controls or self.division.crossed or self.division.compared.sum() < 2:
+            return None
+        return self.controls.conditional_hgr(self.division)
+
+    @cached_property
+    def thresholds(self) -> pd.DataFrame | None:
+        if self.cases.score is None or self.division.compared.sum() < 2:
+            return None
+        return threshold_table(self.division, self.cases)
+
+    @cached_property
+    def calibration(self) -> pd.DataFrame | None:
+        if self.thresholds is None or (self.cases.labels == EMPTY).all():
+            return None
+        return calibration_table(self.division, self.cases)
+
+    @cached_property
+    def _counts(self) -> Floats:
+        return case_counts(self.cases.decided, 2, self.division, self.cases)
+
+    @cached_property
+    def _rates(self) -> dict[str, tuple[Floats, Floats]]:
+        return {
+            name: measure_rate(rate, self.division, self.cases, self._counts)
+            for name, rate in RATES.items()
+            if rate.criterion in self.cases.criteria
+        }
+
+    @cached_property
+    def _tested(self) -> list[str]:
+        names = (name for one in self.cases.criteria for name in compared_rates(one, self.question.adverse))
+        return list(dict.fromkeys(names))
+
+    def _tail(self, name: str) -> float:
+        """The selection rate gets half of the section's share, and the rates that need a label the rest."""
+        n_others = len(self._tested) - 1
+        part = 1 if not n_others else 0.5 if name == SELECTION else 0.5 / n_others
+        return pair_tail(self.division, self.share * part)
+
+    def _contrast(self, name: str, own: Side, other: Side) -> Contrasts:
+        return Contrasts.of(
+            self.division, own, other, name != SELECTION or self.question.adverse, self._tail(name)
+        )
+
+    def _impact_ratios(self, contrasts: dict[str, Contrasts]) -> Floats:
+        """There is no ratio to a rate of zero."""
+        if not contrasts or not contrasts[SELECTION].other.rates.any():
+            return np.full((3, len(self.division.names)), np.nan)
+        return contrasts[SELECTION].standing.ratios

@@ -8,19 +8,30 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.columns import is_time
 from hgr_plugins._utils.warn import expecting
-from hgr_plugins.audit._criteria import kind_of
+from hgr_plugins.audit._cases import Cases, Question
+from hgr_plugins.audit._columns import FEWEST_SHOWN
+from hgr_plugins.audit._dependence import kind_of
 from hgr_plugins.audit._divisions import SMALL_SHARE
+from hgr_plugins.audit._outcomes import EMPTY, YES
 from hgr_plugins.audit._proxies import LEARNER_ROWS
-from hgr_plugins.audit._records import YES, Records
+from hgr_plugins.audit._records import Records
 from hgr_plugins.exceptions import FairnessWarning
-from hgr_plugins.fairness import Criterion, FairClassifier, fairness_gap
+from hgr_plugins.fairness import FairClassifier, fairness_gap
 
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 100, 10
 _MOST_GROUPS = 10
 _FOLDS = 3
-_LEAKING = 0.99  # an accuracy
+_SUGGESTED_GAP = 0.02
+_USELESS, _LEAKING = 0.52, 0.99  # balanced accuracies
+_PRINTED = """
+frontier = model.frontier_.set_index("max_gap")
+for bound in (frontier.index[-1], model.max_gap):
+    row = frontier.loc[bound]
+    print(f"With a gap of {100 * row.gap:.1f} points, it is right in {row.accuracy:.1%}")
+    print(f"Its balanced accuracy is {row.balanced_accuracy:.1%}")"""
 
 
 class Tradeoff(NamedTuple):
@@ -30,11 +41,6 @@ class Tradeoff(NamedTuple):
     code: str
     notes: list[str]
     partial: bool  # whether small groups were left out
-
-    @property
-    def leaks(self) -> bool:
-        """Whether the model is so good that a column must give the label away."""
-        return bool(self.free["accuracy"] > _LEAKING)
 
     @property
     def free(self) -> pd.Series:
@@ -54,61 +60,114 @@ def noting(notes: list[str]) -> Iterator[None]:
     notes += dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, FairnessWarning))
 
 
-def weigh_tradeoff(
-    records: Records, attribute: Any, decided: Codes, criterion: Criterion, max_gap: float
-) -> Tradeoff | str:
-    """Fit the frontier, or say why there is none. Each step on the rows adds its own line to the code."""
+def weigh_tradeoff(records: Records, cases: Cases, attribute: Any, question: Question) -> Tradeoff | str:
+    """Fit the frontier, or say why there is none.
+
+    It starts from the table as it was given, and each step on the rows adds its own line to the code.
+    """
     assert records.label
-    label, kind = records.roles["label"], kind_of(records.table[attribute])
-    needed = list(dict.fromkeys([attribute, *records.roles.values()]))
-    rows, lines = records.table.dropna(subset=needed), [f"rows = table.dropna(subset={needed!r})"]
-    if rows[attribute].nunique() < 2:
-        return "only one group has labels"
-    notes: list[str] = []
-    if kind == "categorical":
-        rows = _larger_groups(rows, attribute, lines, notes)
-    partial = bool(notes)
-    if len(rows) > LEARNER_ROWS:
-        rows = rows.sample(LEARNER_ROWS, random_state=0)
-        lines.append(f"rows = rows.sample({LEARNER_ROWS}, random_state=0)  # delete this to use them all")
-    y, features = records.label.codes[rows.index] == YES, records.features(attribute)
-    if not features:
+    if not (features := records.features(attribute)):
         return "the table has no other columns to predict from"
+    notes: list[str] = []
+    rows, lines = _training_rows(records, cases, attribute, notes)
+    partial, label = bool(notes), records.roles["label"]
+    y, groups = rows[label].isin(records.label.positive).to_numpy(bool), rows[attribute]
+    if groups.nunique() < 2:
+        return "it takes two groups with labels"
     if len(rows) < _FEWEST_ROWS or min(y.sum(), (~y).sum()) < _FEWEST_OF_A_CLASS:
         return f"it takes {_FEWEST_ROWS} rows with a label, and {_FEWEST_OF_A_CLASS} of each kind"
 
-    settings: dict[str, Any] = {"criterion": criterion.name, "max_gap": max_gap, "sensitive_type": kind}
-    settings["n_folds"] = _FOLDS
+    types = {name: "category" for name in features if name in records.categorical}
+    X = rows[features].astype(types)
+    lines.append(f"X = rows[{features!r}]" + f".astype({types!r})" * bool(types))
+    if X.select_dtypes(float).isin([np.inf, -np.inf]).any(axis=None):
+        X = X.replace([np.inf, -np.inf], np.nan)
+        lines.append("X = X.replace([float('inf'), -float('inf')], float('nan'))")
+    subjects, whose = None, ""
+    if "count" in records.roles:
+        subjects, whose = range(len(rows)), ", subjects=range(len(rows))"
+    elif (name := _subject_column(records)) is not None:
+        subjects, whose = rows[name], f", subjects=rows[{name!r}]"
+    asked: dict[str, Any] = {
+        "criterion": question.criterion.name,
+        "sensitive_type": kind_of(records.table[attribute]),
+    }
+    asked |= {"pos_label": False} if question.adverse and question.criterion.needs_positive else {}
+    max_gap = _SUGGESTED_GAP if question.max_gap is None else float(question.max_gap)
+    settings: dict[str, Any] = asked | {"max_gap": max_gap, "n_folds": _FOLDS}
     try:
         with noting(notes):
-            model = FairClassifier(**settings).fit(rows[features], y, sensitive_features=rows[attribute])
+            model = FairClassifier(**settings).fit(X, y, sensitive_features=groups, subjects=subjects)
     except ValueError as error:  # the rest of the audit stands without it
         return str(error).rstrip(".")
-    decisions = decided[rows.index] == YES
-    with expecting(FairnessWarning):  # the fit has said the same of these groups
-        gap = fairness_gap(
-            y, decisions, sensitive_features=rows[attribute], criterion=criterion.name, sensitive_type=kind
-        )
-    notes.insert(0, f"The model was fitted and cross-validated on {len(rows):,} rows.")
-
-    types = {name: "category" for name in features if name in records.categorical}
     arguments = ", ".join(f"{name}={value!r}" for name, value in settings.items())
     lines += [
-        f"X = rows[{features!r}]" + f".astype({types!r})" * bool(types),
         f"y = rows[{label!r}].isin({records.label.positive!r})",
         f"model = FairClassifier({arguments})",
-        f"model.fit(X, y, sensitive_features=rows[{attribute!r}])",
+        "# Check these held-out decisions. model.predict(X) has seen the labels, and looks better.",
+        f"decisions = model.fit_predict(X, y, sensitive_features=rows[{attribute!r}]{whose})",
+        _PRINTED,
     ]
-    today = gap, float(np.mean(y == decisions))
-    return Tradeoff(model.frontier_, max_gap, today, "\n".join(lines), notes, partial)
+    decisions = np.isin(rows.index, records.origins[cases.decided == YES])
+    with expecting(FairnessWarning):  # the fit has said the same of these groups
+        today = fairness_gap(y, decisions, sensitive_features=groups, **asked), float(np.mean(y == decisions))
+    notes.insert(0, f"The model was fitted and cross-validated on {len(rows):,} rows.")
+    tradeoff = Tradeoff(model.frontier_, max_gap, today, "\n".join(lines), notes, partial)
+    if tradeoff.free["balanced_accuracy"] > _LEAKING and not records.keep:
+        return "the other columns together give the label away, so some must have been recorded after it"
+    if tradeoff.bounded["balanced_accuracy"] < _USELESS:
+        return "within the bound, no model on these columns is much better than one decision for everyone"
+    return tradeoff
 
 
-def _larger_groups(rows: pd.DataFrame, attribute: Any, lines: list[str], notes: list[str]) -> pd.DataFrame:
+def _training_rows(
+    records: Records, cases: Cases, attribute: Any, notes: list[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return the source's rows that have a label, a decision and a large group, and the code for that."""
+    needed = list(dict.fromkeys([attribute, *records.roles.values()]))
+    rows, lines = records.source.dropna(subset=needed), [f"rows = table.dropna(subset={needed!r})"]
+    wanted = {
+        records.roles[role]: outcome.positive + outcome.negative
+        for role, outcome in (("label", records.label), ("decision", records.decision))
+        if outcome
+    }
+    if kind_of(records.table[attribute]) == "categorical" and not is_time(rows[attribute]):
+        kept = _in_larger_groups(records.table[attribute].where(cases.labels != EMPTY), cases, notes)
+        wanted[attribute] = records.source[attribute].iloc[records.origins[kept]].unique().tolist()
+    for name, values in wanted.items():
+        if not (kept := rows[name].isin(values)).all():
+            rows = rows[kept]
+            lines.append(f"rows = rows[rows[{name!r}].isin({values!r})]")
+    if (count := records.roles.get("count")) is not None and len(rows):
+        n_rows = min(int(rows[count].sum()), LEARNER_ROWS)
+        shares = rows[count].cumsum() * n_rows / rows[count].sum()
+        rows = rows.iloc[shares.searchsorted(range(n_rows), "right")].sample(frac=1, random_state=0)
+        lines.append(f"shares = rows[{count!r}].cumsum() * {n_rows} / rows[{count!r}].sum()")
+        lines.append(
+            f"rows = rows.iloc[shares.searchsorted(range({n_rows}), 'right')].sample(frac=1, random_state=0)"
+        )
+    elif len(rows) > LEARNER_ROWS:
+        rows = rows.sample(LEARNER_ROWS, random_state=0)
+        lines.append(f"rows = rows.sample({LEARNER_ROWS}, random_state=0)  # delete this to use them all")
+    return rows, lines
+
+
+def _in_larger_groups(groups: pd.Series, cases: Cases, notes: list[str]) -> np.ndarray:
     """Keep the ten largest groups if each has 2% of the rows, and the two largest in any case."""
-    sizes = rows[attribute].value_counts().loc[lambda sizes: sizes > 0]
-    least = int(min(max(SMALL_SHARE * len(rows), sizes.iloc[:_MOST_GROUPS].min()), sizes.iloc[1]))
-    if not (small := (sizes < least).sum()):
-        return rows
-    lines.append(f"rows = rows[rows.groupby({attribute!r}, observed=True).transform('size') >= {least}]")
-    notes.append(f"It leaves out the {small} group(s) of under {least:,} rows.")
-    return rows[rows.groupby(attribute, observed=True).transform("size") >= least]
+    codes = pd.factorize(groups)[0] + 1  # so that 0 is unknown
+    sizes = cases.people(codes, codes.max() + 1) * (np.arange(codes.max() + 1) > 0)
+    ordered = np.sort(sizes[1:])[::-1][:_MOST_GROUPS]
+    least = min(max(SMALL_SHARE * sizes.sum(), ordered.min(initial=np.inf)), ordered[:2].min(initial=np.inf))
+    least = max(least, FEWEST_SHOWN)
+    if small := np.sum(sizes[1:] < least):
+        notes.append(f"It leaves out the {small} group(s) of under {least:,.0f} people.")
+    return sizes[codes] >= least
+
+
+def _subject_column(records: Records) -> Any:
+    """Return the column that says whose each row is, whether it was named or found."""
+    if "subject" in records.roles or records.subjects is None:
+        return records.roles.get("subject")
+    subjects, table = joint_codes(records.subjects), records.table
+    found = [name for name in records.identifiers if np.array_equal(pd.factorize(table[name])[0], subjects)]
+    return found[0] if found else None

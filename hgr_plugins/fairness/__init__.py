@@ -31,6 +31,14 @@ from hgr_plugins.fairness._metrics import (
 )
 from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
 from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
+from hgr_plugins.fairness._rates import (
+    difference_limits,
+    effective_rows,
+    normal_limits,
+    rate_limits,
+    rate_variance,
+    table_hgr,
+)
 from hgr_plugins.fairness._regressor import FairRegressor
 from hgr_plugins.fairness._selective import (
     SelectiveClassifier,

@@ -79,6 +79,12 @@ def rate_variance(rates: Floats, sizes: Floats, squares: Floats) -> Floats:
     return padded * (1 - padded) / (effective + 2)
 
 
+def normal_limits(difference: Floats, variance: Floats, tail: float) -> Floats:
+    """Stack the ends of a normal interval for a difference of rates. Each errs with ``tail``."""
+    margin = norm.isf(tail) * np.sqrt(variance)
+    return np.clip([difference - margin, difference + margin], -1, 1)
+
+
 def gap_uncertainty(table: Floats, squares: Floats, criterion: Criterion, level: float) -> tuple[float, ...]:
     """Return the two ends of an interval for the gap, and the largest standard error of a difference.
 
@@ -92,11 +98,32 @@ def gap_uncertainty(table: Floats, squares: Floats, criterion: Criterion, level:
     if not defined.any():
         return 0.0, 0.0, 0.0
     difference = np.abs(rates[..., first] - rates[..., second])[defined]
-    error = np.sqrt(variance[..., first] + variance[..., second])[defined]
+    variance = (variance[..., first] + variance[..., second])[defined]
     # With two outcomes, each difference appears twice.
     n_comparisons = len(difference) / (2 if rates.shape[-2] == 2 else 1)
-    margin = norm.isf((1 - level) / 2 / n_comparisons) * error
-    return max((difference - margin).max(), 0.0), min((difference + margin).max(), 1.0), error.max()
+    low, high = normal_limits(difference, variance, (1 - level) / 2 / n_comparisons)
+    return max(low.max(), 0.0), high.max(), np.sqrt(variance.max())
+
+
+def rate_limits(rates: Floats, rows: Floats, tail: float) -> Floats:
+    """Stack Clopper and Pearson's lower limits, the rates, and the upper limits. Each errs with ``tail``."""
+    low, high = (
+        np.where(count > 1e-9, betaincinv(np.maximum(count, 1e-9), np.maximum(rows - count, 0) + 1, tail), 0)
+        for count in (rates * rows, (1 - rates) * rows)
+    )
+    return np.array([low, rates, 1 - high])
+
+
+def difference_limits(first: Floats, second: Floats, relative: bool) -> Floats:
+    """From two ``rate_limits``, stack the limits of their difference, or if ``relative`` of their log ratio.
+
+    They combine as independent errors do (Zou and Donner, 2008).
+    """
+    (low, rate, high), (other_low, other, other_high) = (
+        np.log(ends + 1e-12) if relative else ends for ends in (first, second)
+    )
+    down, up = np.hypot(rate - low, other_high - other), np.hypot(high - rate, other - other_low)
+    return np.array([rate - other - down, rate - other + up])
 
 
 def exact_limits(
@@ -104,22 +131,14 @@ def exact_limits(
 ) -> Floats:
     """Return a lower and an upper limit for the population's gap, or if ``relative`` for its shortfall.
 
-    Each rate gets Clopper and Pearson's limits. Those of two groups combine as independent errors do, and by
-    Bonferroni's rule hold for all pairs at once. A group without rows in a stratum could have any rate there.
+    By Bonferroni's rule they hold for all pairs at once. A group without rows in a stratum could have any
+    rate there.
     """
     rates, sizes = group_rates(table, criterion)
     rates = rates[..., 1:, :] if rates.shape[-2] == 2 else rates  # one outcome's rate fixes the other's
     rows, n_groups = effective_rows(sizes, group_rates(squares, criterion)[1]), rates.shape[-1]
-    tail = (1 - level) / (np.prod(rates.shape[-3:]) * max(n_groups - 1, 1))
-    low, high = (
-        np.where(count > 1e-9, betaincinv(np.maximum(count, 1e-9), np.maximum(rows - count, 0) + 1, tail), 0)
-        for count in (rates * rows, (1 - rates) * rows)
-    )
-    ends = np.array([low, rates, 1 - high])
-    low, rates, high = np.log(ends + 1e-12) if relative else ends
-    differences = rates[..., :, None] - rates[..., None, :]
-    down = np.hypot((rates - low)[..., :, None], (high - rates)[..., None, :])
+    ends = rate_limits(rates, rows, (1 - level) / (np.prod(rates.shape[-3:]) * max(n_groups - 1, 1)))
     compared = np.expand_dims(sizes.any(axis=-1), (-2, -1)) & ~np.eye(n_groups, dtype=bool)
-    limits = np.where(compared, [differences - down, differences + down.swapaxes(-1, -2)], 0)
+    limits = np.where(compared, difference_limits(ends[..., :, None], ends[..., None, :], relative), 0)
     limits = limits.max(axis=(-4, -3, -2, -1), initial=0)
     return -np.expm1(-limits) if relative else np.minimum(limits, 1)

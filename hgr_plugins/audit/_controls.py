@@ -1,0 +1,149 @@
+"""Compare like with like: each pair of groups within strata of people who are alike in the controls.
+
+A stratum counts for a pair by n₁n₂ / (n₁ + n₂), as in Mantel and Haenszel's estimate, so nothing is
+extrapolated to where one of the two is absent. Categories are matched exactly. Otherwise the strata are the
+leaves of a tree that tells the groups apart, and a cross-fitted model of the outcome corrects for the
+differences that are left within each leaf.
+"""
+
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.tree import DecisionTreeClassifier
+
+from hgr_plugins._utils.codes import count_table, joint_codes
+from hgr_plugins._utils.columns import as_numbers, is_numeric
+from hgr_plugins._utils.kinds import is_quantity
+from hgr_plugins._utils.tables import TableEncoder
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.audit._cases import Cases
+from hgr_plugins.audit._columns import FEWEST_SHOWN, listed
+from hgr_plugins.audit._contrasts import Side
+from hgr_plugins.audit._dependence import dependence, kind_of
+from hgr_plugins.audit._divisions import Division
+from hgr_plugins.audit._rates import RATES
+from hgr_plugins.audit._records import Records
+from hgr_plugins.fairness import default_learner, effective_rows
+
+_ROWS_A_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
+_MOST_ROWS = 50_000  # for each model
+_FOLDS = 3
+_MATCHED = 0.5  # of one of two groups must have like people in the other, for the pair to be compared
+
+
+class _Cells(NamedTuple):
+    """An entry for each group in each stratum where it occurs."""
+
+    strata: Codes
+    groups: Codes
+    sizes: np.ndarray
+    rates: np.ndarray
+
+
+class Controls:
+    def __init__(self, records: Records, cases: Cases) -> None:
+        audited = records.roles.get("decision", records.roles.get("score"))
+        if fixed := [name for name in records.given if name == audited or name in records.recodings]:
+            raise ValueError(
+                f"given={fixed[0]!r} is the audited {audited!r} or a recoding of it, so no gap could remain."
+            )
+        self.table, self.cases, self.names = records.table[records.given], cases, listed(records.given)
+        self.cells = joint_codes(*(column for _, column in self.table.items()))
+        few_cells = len(records.given) == 1 or (self.cells.max() + 1) * _ROWS_A_STRATUM <= len(self.cells)
+        self.exact = few_cells and not any(is_quantity(column) for _, column in self.table.items())
+        self.subjects = np.arange(len(self.cells)) if cases.subjects is None else joint_codes(cases.subjects)
+        self.random_order = np.random.default_rng(0).permutation(len(self.cells))
+        self._expected: dict[str, Floats] = {}
+
+    def strata(self, division: Division) -> Codes:
+        if self.exact:
+            return self.cells
+        largest = pd.Series(division.codes == division.rows.argmax())
+        # In the order of one group's share, categories that are alike for the tree lie side by side.
+        X = np.column_stack(
+            [
+                as_numbers(column)
+                if is_numeric(column)
+                else largest.groupby(joint_codes(column)).transform("mean")
+                for _, column in self.table.items()
+            ]
+        )
+        first = np.unique(self.subjects[self.random_order], return_index=True)[1]
+        rows = self.random_order[np.sort(first)[:_MOST_ROWS]]
+        tree = DecisionTreeClassifier(min_samples_leaf=int(np.sqrt(len(rows))) + FEWEST_SHOWN, random_state=0)
+        groups = np.where(division.compared[division.codes], division.codes, -1)
+        return joint_codes(tree.fit(X[rows], groups[rows]).apply(X))
+
+    def sides(self, name: str, division: Division, strata: Codes, people: Floats) -> tuple[Side, Side]:
+        """Return one rate of each group and of each compared group, among those who are alike.
+
+        ``people`` is what each group's rows for that rate are worth.
+        """
+        rate, cases = RATES[name], self.cases
+        rows = rate.among[cases.decided, cases.labels]
+        outcome = rate.counted[cases.decided, cases.labels][rows].astype(float)
+        weights, strata = cases.weights[rows], strata[rows]
+        if not self.exact and rows.any():
+            expected = self._expected_outcome(name, np.flatnonzero(rows), outcome)
+            sums, sizes = (np.bincount(strata, weights * one)[strata] for one in (expected, 1))
+            outcome -= expected - sums / sizes
+        keys, places = np.unique(strata * len(people) + division.codes[rows], return_inverse=True)
+        sizes = np.bincount(places, weights)
+        cells = _Cells(
+            keys // len(people), keys % len(people), sizes, np.bincount(places, weights * outcome) / sizes
+        )
+        own, other = np.stack(
+            [_beside(cells, one, people) for one in np.flatnonzero(division.compared)], axis=-1
+        )
+        return Side(*own), Side(*other)
+
+    def conditional_hgr(self, division: Division) -> float | None:
+        """Return the maximal correlation of decision and group given the controls, if it can be estimated."""
+        rows = self.random_order[division.compared[division.codes[self.random_order]]][:_MOST_ROWS]
+        kinds: dict[str, Any] = {"x_type": "categorical", "y_type": "categorical"}
+        kinds["given_type"] = [kind_of(column) for _, column in self.table.items()]
+        with suppress(ValueError):  # the controls have too many categories for these rows
+            return dependence(
+                self.cases.decided[rows],
+                division.codes[rows],
+                given=self.table.iloc[rows],
+                subjects=self.subjects[rows],
+                **kinds,
+            ).statistic
+        return None
+
+    def _expected_outcome(self, name: str, rows: Codes, outcome: Floats) -> Floats:
+        """Predict each row's outcome from the controls, with a model that has not seen that person."""
+        if name not in self._expected:
+            table = self.table.iloc[rows]
+            X = pd.DataFrame(TableEncoder(table, native=True, impute=False).transform(table))
+            folds, expected = self.random_order[self.subjects[rows]] % _FOLDS, np.zeros(len(rows))
+            for fold in np.unique(folds) if np.ptp(folds) else ():
+                train = np.random.default_rng(0).permutation(np.flatnonzero(folds != fold))[:_MOST_ROWS]
+                learner = default_learner(len(train), HistGradientBoostingRegressor).set_params(
+                    random_state=0
+                )
+                expected[folds == fold] = learner.fit(X.iloc[train], outcome[train]).predict(X[folds == fold])
+            self._expected[name] = expected
+        return self._expected[name]
+
+
+def _beside(cells: _Cells, other: np.intp, people: Floats) -> Floats:
+    """Set every group beside one other. Return rates and people, by ``[side, which of the two, group]``."""
+    theirs = np.flatnonzero(cells.groups == other)
+    own = np.flatnonzero(np.isin(cells.strata, cells.strata[theirs]))
+    theirs = theirs[np.searchsorted(cells.strata[theirs], cells.strata[own])]
+    weights = 1 / (1 / cells.sizes[own] + 1 / cells.sizes[theirs])
+    sums = partial(count_table, (cells.groups[own],), people.shape)
+    total, rows = sums(weights), np.bincount(cells.groups, cells.sizes, len(people)).clip(min=1)
+    found, matched = [], []
+    for side, whose in ((own, np.arange(len(people))), (theirs, np.full(len(people), other))):
+        rates = sums(weights * cells.rates[side]) / np.where(total > 0, total, 1)
+        worth = effective_rows(total, sums(weights**2 / cells.sizes[side])) * (people / rows)[whose]
+        found.append([rates.clip(0, 1), worth.round(6)])
+        matched.append(sums(cells.sizes[side]) / rows[whose])
+    return np.array(found) * (np.max(matched, axis=0) >= _MATCHED)
