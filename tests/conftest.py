@@ -90,6 +90,16 @@ def loans():
     )
 
 
+@pytest.fixture
+def berkeley():
+    """Graduate admissions of 1973 in the six largest departments (Bickel, Hammel and O'Connell, 1975)."""
+    margins = {"dept": list("ABCDEF"), "sex": ["Male", "Female"], "admit": ["Admitted", "Rejected"]}
+    counts = [512, 313, 89, 19, 353, 207, 17, 8, 120, 205, 202, 391]
+    counts += [138, 279, 131, 244, 53, 138, 94, 299, 22, 351, 24, 317]
+    cells = pd.MultiIndex.from_product(margins.values(), names=margins)
+    return pd.Series(counts, cells, name="Freq").reset_index()
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     def find(name):

@@ -26,6 +26,7 @@ subprocess.run([sys.executable, "-m", "hgr_cli", *sys.argv[1:]], stdout=subproce
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 """
+DRAWS = 200
 Rows = Iterator[dict[str, Any]]
 
 
@@ -92,7 +93,33 @@ def proxies(_: argparse.Namespace) -> Rows:
         yield {"column": column, "hgr": hgr, "|Pearson|": pearson}
 
 
-CASES = {case.__name__: case for case in (proxies, adult, acs_income, demo)}
+def chance(_: argparse.Namespace) -> Rows:
+    """Count the reports that find a difference between equal groups. The control follows the group."""
+    for case in ("a decision", "and a label", "two attributes", "given a control"):
+        alarms = 0
+        for draw in range(DRAWS):
+            random, n_groups = np.random.default_rng(draw), 2 + draw % 9
+            n_rows, rate = random.choice([300, 1000, 5000]), random.choice([0.1, 0.3, 0.5])
+            group = random.choice(n_groups, n_rows, p=random.dirichlet(np.full(n_groups, 3)))
+            skill = random.normal(size=n_rows) + (group % 2) * (case == "given a control")
+            noisy = skill + random.normal(size=(2, n_rows))
+            decision, label = noisy > np.quantile(noisy, 1 - rate)
+            table = pd.DataFrame({"group": group, "decision": decision})
+            roles: dict[str, Any] = {"attribute": ["group"], "decision": "decision"}
+            if case in ("and a label", "two attributes"):
+                table["label"], roles["label"] = label, "label"
+            if case == "two attributes":
+                table["sex"], roles["attribute"] = random.integers(2, size=n_rows), ["group", "sex"]
+            if case == "given a control":
+                table["skill"], roles["given"] = skill, "skill"
+            findings = [
+                line for line in audit(table, **roles).findings if "alike" in line or "given" not in roles
+            ]
+            alarms += any("beyond chance" in line for line in findings)
+        yield {"equal groups, with": case, "reports": DRAWS, "beyond chance": alarms}
+
+
+CASES = {case.__name__: case for case in (chance, proxies, adult, acs_income, demo)}
 
 
 def main() -> None:

@@ -4,6 +4,8 @@ A subject's rows stay in one fold, and are together one piece of evidence. Copie
 figure they also share the weight of one row.
 """
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -177,9 +179,12 @@ def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series], asked: 
     ]
     if not any(measured) and sum(len(one) > 1 for one in sizes) < _RICH:
         return np.ones(len(X))[asked], 0
-    hashes = [row_hashes(block) * np.uint64(2 * place + 1) for place, block in enumerate(blocks)]
-    total, chances = sum(hashes[1:], hashes[0]), np.zeros(len(X))[asked]
-    for own, one in zip(hashes, sizes, strict=True):
+
+    def hashes() -> Iterator[np.ndarray]:  # kept, they would take as much memory as the table
+        return (row_hashes(block) * np.uint64(2 * place + 1) for place, block in enumerate(blocks))
+
+    total, chances = reduce(np.add, hashes()), np.zeros(len(X))[asked]
+    for own, one in zip(hashes(), sizes, strict=True):
         places, others = pd.factorize((total - own)[asked])
         alike = np.bincount(1 + pd.Index(others).get_indexer(total - own))[1 + places]
         chances += (alike - 1) * (one @ (one - 1)) / one.sum() ** 2

@@ -34,7 +34,6 @@ class Standing(NamedTuple):
     people: Floats
     ratios: Floats  # stacked between their limits
     worse: np.ndarray  # than some compared group, beyond chance
-    better: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -129,23 +128,25 @@ class Contrasts:
         low, high = np.where(shown, self.limits[1], np.inf).min(axis=-1)
         ratios = np.where(has_partner, [low, at_partner(self.ratios), high], np.nan)
         ratios = np.where(self.division.compared, np.minimum(ratios, 1), ratios)
-        own, other = (
-            at_partner(1 - one.rates if self.harmful else one.rates) for one in (self.own, self.other)
-        )
-        worse, better = (
-            (shown & self.differ & (sign * self.differences > 0)).any(axis=1) for sign in (-1, 1)
-        )
+        own, other = map(at_partner, self.outcome_rates())
+        worse = (shown & self.differ & (self.differences < 0)).any(axis=1)
         ratios[:, np.isinf(ratios[1])] = np.nan
-        return Standing(self.columns[places], own, other, at_partner(self.own.people), ratios, worse, better)
+        return Standing(self.columns[places], own, other, at_partner(self.own.people), ratios, worse)
 
     def worst(self) -> int | None:
         """Return the group that fares worst. One beyond chance comes first, and then a compared one."""
         standing, compared = self.standing, self.division.compared
-        behind = (standing.rates - standing.partner_rates) * (1 if self.harmful else -1)
         for among in (standing.worse & compared, standing.worse, self.main.any(axis=1)):
             if among.any():
-                return int(np.where(among, behind, -np.inf).argmax())
+                return int(np.where(among, standing.ratios[1], np.inf).argmin())
         return None
+
+    def outcome_rates(self) -> list[Floats]:
+        """Return the two sides' rates of the outcome itself, by ``[group, compared]``."""
+        return [
+            np.broadcast_to(1 - one.rates if self.harmful else one.rates, self.shown.shape)
+            for one in (self.own, self.other)
+        ]
 
     def with_undecided(self, rate: float) -> "Contrasts":
         """Return the rates if those without a decision had got the better outcome at this rate."""

@@ -13,12 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.columns import as_numbers, is_numeric
 from hgr_plugins._utils.kinds import is_quantity
-from hgr_plugins._utils.tables import TableEncoder
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._cases import Cases
 from hgr_plugins.audit._columns import FEWEST_SHOWN, listed
@@ -32,6 +34,7 @@ from hgr_plugins.fairness import default_learner, effective_rows
 _ROWS_A_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
 _MOST_ROWS = 50_000  # for each model
 _FOLDS = 3
+_LITTLE_PENALTY = 100  # since a decision is often a threshold on a linear score
 _MATCHED = 0.5  # of one of two groups must have like people in the other, for the pair to be compared
 
 
@@ -62,18 +65,9 @@ class Controls:
     def strata(self, division: Division) -> Codes:
         if self.exact:
             return self.cells
-        largest = pd.Series(division.codes == division.rows.argmax())
-        # In the order of one group's share, categories that are alike for the tree lie side by side.
-        X = np.column_stack(
-            [
-                as_numbers(column)
-                if is_numeric(column)
-                else largest.groupby(joint_codes(column)).transform("mean")
-                for _, column in self.table.items()
-            ]
-        )
         first = np.unique(self.subjects[self.random_order], return_index=True)[1]
         rows = self.random_order[np.sort(first)[:_MOST_ROWS]]
+        X = self._features(rows, division.codes[rows] == division.rows.argmax())
         tree = DecisionTreeClassifier(min_samples_leaf=int(np.sqrt(len(rows))) + FEWEST_SHOWN, random_state=0)
         groups = np.where(division.compared[division.codes], division.codes, -1)
         return joint_codes(tree.fit(X[rows], groups[rows]).apply(X))
@@ -83,12 +77,10 @@ class Controls:
 
         ``people`` is what each group's rows for that rate are worth.
         """
-        rate, cases = RATES[name], self.cases
-        rows = rate.among[cases.decided, cases.labels]
-        outcome = rate.counted[cases.decided, cases.labels][rows].astype(float)
-        weights, strata = cases.weights[rows], strata[rows]
-        if not self.exact and rows.any():
-            expected = self._expected_outcome(name, np.flatnonzero(rows), outcome)
+        rows, outcome = RATES[name].of(self.cases)
+        outcome, weights, strata = outcome[rows].astype(float), self.cases.weights[rows], strata[rows]
+        if not self.exact:
+            expected = self._expected_outcome(name)[rows]
             sums, sizes = (np.bincount(strata, weights * one)[strata] for one in (expected, 1))
             outcome -= expected - sums / sizes
         keys, places = np.unique(strata * len(people) + division.codes[rows], return_inverse=True)
@@ -102,34 +94,62 @@ class Controls:
         return Side(*own), Side(*other)
 
     def conditional_hgr(self, division: Division) -> float | None:
-        """Return the maximal correlation of decision and group given the controls, if it can be estimated."""
+        """Return the maximal correlation of decision and group given the controls, if it can be estimated.
+
+        Several controls that are not matched exactly enter by the chance of selection that they predict.
+        """
+        given = self.table
+        if not self.exact and given.shape[1] > 1:
+            given = pd.DataFrame(self._expected_outcome("selection_rate")).rank()
         rows = self.random_order[division.compared[division.codes[self.random_order]]][:_MOST_ROWS]
-        kinds: dict[str, Any] = {"x_type": "categorical", "y_type": "categorical"}
-        kinds["given_type"] = [kind_of(column) for _, column in self.table.items()]
+        options: dict[str, Any] = {"given": given.iloc[rows], "subjects": self.subjects[rows]}
+        options |= {"x_type": "categorical", "y_type": "categorical"}
+        options["given_type"] = [kind_of(column) for _, column in given.items()]
         with suppress(ValueError):  # the controls have too many categories for these rows
-            return dependence(
-                self.cases.decided[rows],
-                division.codes[rows],
-                given=self.table.iloc[rows],
-                subjects=self.subjects[rows],
-                **kinds,
-            ).statistic
+            # One rare row can sway the estimate, on an unlucky split into folds.
+            pair = self.cases.decided[rows], division.codes[rows]
+            return float(
+                np.median([dependence(*pair, random_state=seed, **options).statistic for seed in range(3)])
+            )
         return None
 
-    def _expected_outcome(self, name: str, rows: Codes, outcome: Floats) -> Floats:
-        """Predict each row's outcome from the controls, with a model that has not seen that person."""
+    def _expected_outcome(self, name: str) -> Floats:
+        """Predict a rate's outcome from the controls, by a model that has not seen the row's person."""
         if name not in self._expected:
-            table = self.table.iloc[rows]
-            X = pd.DataFrame(TableEncoder(table, native=True, impute=False).transform(table))
-            folds, expected = self.random_order[self.subjects[rows]] % _FOLDS, np.zeros(len(rows))
-            for fold in np.unique(folds) if np.ptp(folds) else ():
-                train = np.random.default_rng(0).permutation(np.flatnonzero(folds != fold))[:_MOST_ROWS]
-                learner = default_learner(len(train), HistGradientBoostingRegressor).set_params(
-                    random_state=0
-                )
-                expected[folds == fold] = learner.fit(X.iloc[train], outcome[train]).predict(X[folds == fold])
+            among, outcome = RATES[name].of(self.cases)
+            folds, expected = self.random_order[self.subjects] % _FOLDS, np.zeros(len(among))
+            for fold in np.unique(folds):
+                if len(train := self.random_order[(among & (folds != fold))[self.random_order]][:_MOST_ROWS]):
+                    X = self._features(train, outcome[train])
+                    learner = default_learner(len(train), HistGradientBoostingRegressor)
+                    learner.set_params(random_state=0).fit(X[train], outcome[train])
+                    expected[folds == fold] = learner.predict(X[folds == fold])
             self._expected[name] = expected
         return self._expected[name]
+
+    def _features(self, train: Codes, target: np.ndarray) -> Floats:
+        """Return the controls as numbers, and a linear score for a boolean target, which trees learn slowly.
+
+        A category becomes its mean target, so that those which are alike lie side by side.
+        """
+        columns = [
+            as_numbers(column)
+            if is_numeric(column)
+            else pd.Series(target)
+            .groupby((codes := joint_codes(column))[train])
+            .mean()
+            .reindex(codes)
+            .to_numpy()
+            for _, column in self.table.items()
+        ]
+        X = SimpleImputer(add_indicator=True, keep_empty_features=True).fit_transform(
+            np.column_stack(columns)
+        )
+        X = StandardScaler().fit_transform(X)
+        if X.shape[1] < 2 or target.all() or not target.any():
+            return X
+        linear = LogisticRegression(C=_LITTLE_PENALTY, max_iter=1000).fit(X[train], target)
+        return np.column_stack([linear.decision_function(X), X])
 
 
 def _beside(cells: _Cells, other: np.intp, people: Floats) -> Floats:

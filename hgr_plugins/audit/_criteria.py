@@ -14,6 +14,7 @@ from hgr_plugins.audit._rates import RATES, compared_rates
 from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import Criterion, table_hgr
 
+_MOST_ROWS = 200_000  # which give a score's maximal correlation to within 0.005
 _COLUMNS = ["attribute", "criterion", "rows", "gap", "gap_low", "gap_high", "hgr", "pvalue", "beyond_chance"]
 
 
@@ -57,6 +58,9 @@ def _score_hgr(
     criterion: Criterion, division: Division, cases: Cases, rows: np.ndarray
 ) -> MaximalCorrelationResult:
     assert cases.score is not None
+    rows = np.flatnonzero(rows)
+    if len(rows) > _MOST_ROWS:
+        rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
     outcome, given = criterion.roles(cases.score[rows], cases.labels[rows])
     # A score's values may be too many to condition on one by one. For two values the kind changes nothing.
     kinds = {"x_type": kind_of(outcome), "y_type": "categorical", "given_type": "continuous"}

@@ -167,12 +167,14 @@ def _small_findings(section: Section, worst: int | None) -> Iterator[Finding]:
     if worst is None:
         return
     contrasts = section.contrasts[SELECTION]
-    standing, ratios = contrasts.standing, contrasts.standing.ratios[1]
-    beyond = standing.worse & (ratios < ratios[worst]) | standing.better & ~(ratios <= 1)
-    groups = np.flatnonzero(beyond & (section.division.status == "small"))
-    for group in groups[np.argsort(ratios[groups], kind="stable")][:_SMALL_GROUPS]:
-        own, other = _both_rates(contrasts, group)
-        yield Finding(f"Among the small groups, {own} are selected, against {other}.", True)
+    names, ratios = section.division.names, contrasts.standing.ratios[1]
+    beyond = (section.division.status == "small") & ~((ratios >= ratios[worst]) & (ratios <= 1))
+    gaps = np.abs(contrasts.differences) * (contrasts.shown & contrasts.differ & beyond[:, None])
+    for group in np.argsort(-gaps.max(axis=1), kind="stable")[: min(_SMALL_GROUPS, gaps.any(axis=1).sum())]:
+        own, other = (rates[group, gaps[group].argmax()] for rates in contrasts.outcome_rates())
+        partner = names[contrasts.columns[gaps[group].argmax()]]
+        text = f"Among the small groups, {own:.1%} of {names[group]!r} are selected, against {other:.1%} of"
+        yield Finding(f"{text} {partner!r}.", True)
 
 
 def _undecided_findings(section: Section) -> Iterator[Finding]:
@@ -205,8 +207,8 @@ def _other_findings(section: Section) -> Iterator[str]:
             )
     if section.controls:
         yield (
-            f"A control can itself be a proxy. If {section.controls.names} is a result of unequal "
-            f"treatment, or merely stands in for {division.name}, the adjusted figures hide part of the gap."
+            "A control can itself be a proxy. If it is a result of unequal treatment, or merely stands in "
+            f"for {division.name}, the adjusted figures hide part of the gap."
         )
     if section.proxies:
         yield from _proxy_findings(section.proxies, division.name)

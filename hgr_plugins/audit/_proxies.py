@@ -111,7 +111,8 @@ def _together(
     areas = [
         roc_auc_score(groups[test] == one, chances[:, learner.classes_ == one].ravel()) for one in shared
     ]
-    result = dependence(chances[:, 1:], target[test], x_type="continuous", y_type=kind)
+    whose = None if subjects is None else subjects[rows[test]]
+    result = dependence(chances[:, 1:], target[test], x_type="continuous", y_type=kind, subjects=whose)
     if result.pvalue >= _LEVEL:
         return 0.0, None
     return result.statistic, float(np.average(areas, weights=np.bincount(groups[test])[shared]))

@@ -27,6 +27,10 @@ class Rate(NamedTuple):
     among: np.ndarray
     criterion: Criterion  # without which it cannot be measured
 
+    def of(self, cases: Cases) -> tuple[np.ndarray, np.ndarray]:
+        """Mark the cases that it is taken over, and those that it counts."""
+        return self.among[cases.decided, cases.labels], self.counted[cases.decided, cases.labels]
+
 
 RATES = {
     "selection_rate": Rate(_SELECTED, _LABELLED | ~_LABELLED, INDEPENDENCE),
@@ -49,8 +53,7 @@ def compared_rates(criterion: Criterion, adverse: bool) -> list[str]:
 
 def measure_rate(rate: Rate, division: Division, cases: Cases, counts: Floats) -> tuple[Floats, Floats]:
     """Return each group's rate, which is 0 over no rows, and the people that it is taken over."""
-    rows = rate.among[cases.decided, cases.labels]
-    return _shares(rate, counts)[0], cases.people(division.codes, len(division.names), rows)
+    return _shares(rate, counts)[0], cases.people(division.codes, len(division.names), rate.of(cases)[0])
 
 
 def shown_limits(rates: Floats, people: Floats, tail: float) -> Floats:

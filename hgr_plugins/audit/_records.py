@@ -126,17 +126,17 @@ def read_records(
     others = [name for name in table if name not in named]
     if "count" not in roles and roles.keys() & {"decision", "score"}:
         refuse_counts(table, attributes, outcomes, [name for name in others if name not in categorical])
-    groups = [group_codes(table[[name]]) for name in attributes]
-    y = joint_codes(table[outcomes[-1]])
-    identifiers = [name for name in others if any(is_identifier(table[name], one, y) for one in groups)]
+    identifiers = _identifiers(table, others, attributes, outcomes[-1])
     table = table.astype(dict.fromkeys(categorical, "category"))
 
-    origins, weights = np.arange(len(table)), np.ones(len(table))
     if "count" in roles:
         origins, weights = expand_counts(table[roles["count"]])
         check_size(len(origins), table.shape[1])
         table = table.iloc[origins].reset_index(drop=True)
-    subjects = _whose_rows(table, roles, attributes, identifiers, notes)
+        subjects: Codes | None = np.arange(len(table))  # these are different people, however alike their rows
+    else:
+        subjects = _whose_rows(table, roles, attributes, identifiers, notes)
+        origins, weights = np.arange(len(table)), np.ones(len(table))
     evidence = table[[*outcomes, *(name for name in others if name not in identifiers)]]
     for name in [name for name in attributes + given if _holds_codes(table[name], evidence, subjects)]:
         table[name] = table[name].astype("category")
@@ -218,6 +218,11 @@ def _known_values(column: pd.Series, notes: list[str]) -> pd.Series:
     return merged[name]
 
 
+def _identifiers(table: pd.DataFrame, others: list[Any], attributes: list[Any], outcome: Any) -> list[Any]:
+    groups, y = [group_codes(table[[name]]) for name in attributes], joint_codes(table[outcome])
+    return [name for name in others if any(is_identifier(table[name], one, y) for one in groups)]
+
+
 def _whose_rows(
     table: pd.DataFrame,
     roles: dict[str, Any],
@@ -225,8 +230,6 @@ def _whose_rows(
     identifiers: list[Any],
     notes: list[str],
 ) -> Codes | None:
-    if "count" in roles:
-        return np.arange(len(table))  # these are different people, however alike their rows
     if "subject" in roles:
         codes = pd.factorize(table[roles["subject"]])[0]
         subjects = joint_codes(np.where(codes < 0, -1 - np.arange(len(codes)), codes))

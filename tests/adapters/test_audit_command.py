@@ -32,20 +32,21 @@ def written():
     return {file.name: file.read_bytes() for file in Path("out").iterdir()}
 
 
-def test_the_whole_command_without_torch(loans, python, tmp_path):
+def test_the_whole_command_without_torch(loans, python, tmp_path, monkeypatch):
     loans.to_csv(file := tmp_path / "loans.csv", sep=";", decimal=",", index=False)
     code = "import sys, hgr_cli; assert not hgr_cli.main(); assert not {'torch', 'aif360'} & set(sys.modules)"
-    reading = "--separator", ";", "--decimal", ",", "--ignore", "score", "race"
+    reading = "--ignore", "score", "race"
     done = python(code, "audit", file, *ROLES, "--label", "repaid", *reading, "--output-dir", tmp_path)
     assert "The column that best stands in for sex is 'proxy'" in done.stdout and "Auditing" in done.stderr
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert str(tmp_path) not in page
+    monkeypatch.chdir(tmp_path)
     exec(html.unescape(re.search(r"<pre><code>(.*?)</code>", page, re.S)[1]), found := {})
     assert f"With a gap of {100 * found['model'].gap_:.1f} points" in done.stdout
 
 
 def test_the_files_hold_what_python_returns(run, table):
-    assert run(sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n") == 1
-    assert run("--separator", ";", "--decimal", ",", sep=";", decimal=",", encoding="utf-8-sig") == 0
+    assert run(sep=";", decimal=",", encoding="cp1252", lineterminator="\r\n") == 0
     report = audit(table, attribute="sex", decision="approved", positive="yes")
     for name in ("groups", "criteria", "proxies"):
         pd.testing.assert_frame_equal(
@@ -79,7 +80,7 @@ def test_a_broken_limit_has_its_own_status(run, capsys, limit, status):
     [
         ("--decision=aproved", "--decision 'aproved' is not a column. Did you mean 'approved'"),
         ("--positive=ja", "--positive 'ja' never occurs in 'approved', which holds '(yes|no)', '(yes|no)'"),
-        ("--separator=;", "pass --separator ';'"),
+        ("--separator=;", "Pass --separator ';'"),
         ("--output-dir=loans.csv/out", "--output-dir 'loans.csv/out' is not a folder"),
     ],
 )
@@ -113,3 +114,26 @@ def test_a_failure_at_the_last_file_leaves_the_earlier_report(run, monkeypatch, 
     monkeypatch.setattr(Path, step, failing)
     assert run("--positive", "no") == status
     assert written() == before and len(before) == 4
+
+
+def test_a_table_of_counts_with_and_without_its_control(berkeley, tmp_path, capsys):
+    berkeley.to_csv(file := tmp_path / "berkeley.csv", sep=";")
+    command = ["audit", str(file), "--output-dir", str(tmp_path)]
+    command += ["--attribute=sex", "--decision=admit", "--positive=admitted", "--min-ratio=0.8"]
+    assert main(command) == 1 and "pass --count 'Freq'" in capsys.readouterr().err
+    assert main([*command, "--count=freq"]) == 3
+    assert "30.4% of 'Female' are selected, against 44.5% of 'Male'" in capsys.readouterr().out
+    assert main([*command, "--count=freq", "--given=dept"]) == 0
+
+
+def test_percentages_beside_fractions_and_a_doubtful_column(run, table):
+    scores = (table["proxy"].rank(pct=True)).round(2)
+    typed = [f"{one:.0%}" if row % 2 else one for row, one in enumerate(scores)]
+    results = []
+    for saved in (table.assign(s=scores), table.assign(s=typed, code=["950", "1.234"] * 150)):
+        saved.to_csv("scores.csv", index=False)
+        assert not main(
+            ["audit", "scores.csv", "--attribute=sex", "--score=s", "--threshold=0.52", "--output-dir=out"]
+        )
+        results.append(written()["groups.csv"])
+    assert results[0] == results[1]

@@ -66,6 +66,18 @@ def test_other_criteria_are_repeatable(tmp_path, data_folder, criterion):
     assert runs[0].notna().all(axis=None)
 
 
+def test_a_column_that_restates_the_label_is_named_and_left_out(loans, tmp_path, capsys):
+    status = loans["repaid"].map({"yes": "Closed", "no": "Written off"})
+    loans[["sex", "skill", "repaid"]].assign(status=status).to_csv(
+        file := tmp_path / "loans.csv", index=False
+    )
+    for keep, (low, high) in (([], (0.7, 0.9)), (["--keep", "status"], (0.99, 1))):
+        assert leaderboard(tmp_path, file, "--label", "repaid", "--attribute", "sex", *keep, "--only") == 0
+        rows = pd.read_csv(tmp_path / "loans-independence.csv", index_col="method")
+        assert low < rows.accuracy["Unconstrained"] <= high
+        assert ("No new model reads 'status'" in capsys.readouterr().out) == (not keep)
+
+
 def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
     loans.assign(id=range(len(loans))).to_csv(
         file := tmp_path / "loans.csv", sep=";", decimal=",", index=False

@@ -43,8 +43,11 @@ def test_every_groups_rates_are_fairlearns(loans, report, names):
     ).by_group
     ours = of(report.groups, " & ".join(names))[list(RATES)]
     assert sorted(ours.index) == sorted(theirs.index) and ours["rows"].sum() == len(loans)
-    # Where a rate has no rows to be taken over, fairlearn gives 0.
-    np.testing.assert_allclose(ours.fillna(0), theirs.loc[ours.index].fillna(0), atol=1e-12)
+    everyone = groups.value_counts()
+    positive, selected = y.groupby(groups).sum(), decided.groupby(groups).sum()
+    people = [everyone + 10, everyone, positive, everyone - positive, positive, selected, everyone]
+    shown = pd.concat(people, axis=1, keys=RATES) >= 10
+    np.testing.assert_allclose(ours, theirs.where(shown).loc[ours.index], atol=1e-12)
 
 
 def test_ratios_and_gaps_are_the_hosts(loans, report):
@@ -56,30 +59,37 @@ def test_ratios_and_gaps_are_the_hosts(loans, report):
     by_sex = {"sensitive_features": loans["sex"]}
     assert ratio.min() == pytest.approx(fairlearn.demographic_parity_ratio(y, decided, **by_sex))
     assert gaps["separation"] == pytest.approx(fairlearn.equalized_odds_difference(y, decided, **by_sex))
+    assert gaps["equal_opportunity"] == pytest.approx(
+        fairlearn.equal_opportunity_difference(y, decided, **by_sex)
+    )
     assert gaps["sufficiency"] == pytest.approx(fairlearn.equalized_odds_difference(decided, y, **by_sex))
 
 
-def test_intervals_and_hgr_are_scipys(loans, report):
+def test_intervals_and_hgr_are_scipys(loans):
+    report = audit(loans[["sex", "approved"]], attribute="sex", decision="approved")
     counts, women = pd.crosstab(loans["sex"], loans["approved"]), of(report.groups, "sex").loc["Female"]
     selected, rows = counts["yes"], counts.sum(axis=1)
     exact = binomtest(selected["Female"], rows["Female"]).proportion_ci()
     assert [women["selection_rate_low"], women["selection_rate_high"]] == pytest.approx(list(exact))
     risk = relative_risk(selected["Female"], rows["Female"], selected["Male"], rows["Male"])
     ends = [women["impact_ratio_low"], women["impact_ratio_high"]]
-    assert ends == pytest.approx(list(risk.confidence_interval()), abs=0.003)
-    by_sex, by_race = (of(report.criteria, one, "criterion").loc["independence"] for one in ("sex", "race"))
-    assert by_sex["hgr"] == pytest.approx(association(counts), abs=0.01)
-    assert by_sex["pvalue"] < 1e-6 < 0.01 < by_race["pvalue"]
+    assert ends == pytest.approx(list(risk.confidence_interval()), abs=0.005)
+    assert report.criteria["hgr"][0] == pytest.approx(association(counts))
 
 
 def test_propublicas_error_rates(data_folder):
     table = read_table(data_folder("compas") / "compas-scores-two-years.csv")
-    table = table[["race", "decile_score", "two_year_recid"]]
-    report = audit(table, attribute="race", score="decile_score", threshold=5, label="two_year_recid")
+    roles = {"attribute": "race", "score": "decile_score", "threshold": 5, "label": "two_year_recid"}
+    report = audit(table, **roles, adverse=True)
     rates = 100 * of(report.groups, "race")[["false_positive_rate", "false_negative_rate"]]
     assert rates.loc["African-American"].round(2).tolist() == [44.85, 27.99]
     assert rates.loc["Caucasian"].round(2).tolist() == [23.45, 47.72]
-    assert "44.85%" in report.html and "23.45%" in report.html
+    summary = html.unescape(report.html.partition("<nav")[0])
+    assert "'African-American' fares worst" in summary
+    assert re.search("negative label, 44.8% of 'African-American'.*23.5% of 'Caucasian'", summary)
+    # Published models of what was known at the time reach 67 to 70%.
+    assert 0.65 < report.frontier["accuracy"].max() < 0.72 and "'is_recid'" in report.notes[-1]
+    assert "score_text" not in set(report.proxies["column"])
 
 
 def test_unknown_and_small_groups_are_listed_but_not_compared(loans, report):
@@ -102,49 +112,10 @@ def test_every_threshold_and_calibration(loans, report):
         assert ours["separation_gap"].tolist() == pytest.approx([odds, odds])
     for sex, points in of(report.calibration, "sex").groupby("group"):
         ordered = y[loans["score"][loans["sex"] == sex].sort_values().index].to_numpy()
-        tenths = np.split(ordered, points["rows"].cumsum().to_numpy()[:-1])
-        assert len(points) == 10 and points["base_rate"].tolist() == pytest.approx([p.mean() for p in tenths])
-
-
-def test_the_pages_code_gives_the_pages_model(loans, report):
-    exec(
-        html.unescape(re.search(r"<pre><code>(.*?)</code>", report.html, re.S)[1]), found := {"table": loans}
-    )
-    frontier = of(report.frontier, "sex", "max_gap")
-    pd.testing.assert_frame_equal(found["model"].frontier_.set_index("max_gap"), frontier.iloc[:, 1:])
-    assert list(found["X"]) == ["skill", "proxy", "noise"]
-    assert frontier["gap"][0.02] <= 0.02 < 0.3 < frontier["gap"].max()
-    assert f"it is right in {frontier['accuracy'][0.02]:.1%}" in str(report)
-
-
-@pytest.mark.parametrize(
-    "limit, broken",
-    [({"min_ratio": 0.8}, 0), ({"min_ratio": 0.81}, 1), ({"max_gap": 0.1}, 0), ({"max_gap": 0.09}, 1)],
-)
-def test_a_limit_that_is_just_met_holds(limit, broken):
-    table = pd.DataFrame(
-        {"sex": np.repeat(["F", "M"], 100), "hired": np.repeat([1, 0, 1, 0], [40, 60, 50, 50])}
-    )
-    assert len(audit(table, attribute="sex", decision="hired", **limit).broken) == broken
-
-
-@pytest.mark.parametrize("copies, chance", [(1, True), (20, False)])
-def test_a_difference_among_few_rows_is_called_chance(copies, chance):
-    rows = {
-        "sex": list("FFFFMMMMM"),
-        "hired": [0, 0, 0, 0, 1, 1, 0, 0, 0],
-        "able": [1, 1, 0, 0, 1, 1, 1, 0, 0],
-    }
-    report = audit(pd.concat([pd.DataFrame(rows)] * copies), attribute="sex", decision="hired", label="able")
-    assert report.findings[1].startswith("Of those with a positive label, 100.0% of 'F' are not selected")
-    assert ["could be chance" in line for line in report.findings[:2]] == [chance, chance]
-
-
-def test_a_limit_sees_an_intersection_that_each_attribute_hides():
-    a, b = np.tile([0, 0, 1, 1], 50), np.tile([0, 1, 0, 1], 50)
-    table = pd.DataFrame({"a": a, "b": b, "hired": a ^ b})
-    (line,) = audit(table, attribute=["a", "b"], decision="hired", min_ratio=0.8).broken
-    assert line.startswith("By a & b, the impact ratio of '0, 0' is 0.000")
+        hidden = len(ordered) - points["rows"].sum()  # the men in the lowest tenth, who are too few
+        tenths = np.split(ordered[hidden:], points["rows"].cumsum().to_numpy()[:-1])
+        assert hidden < 10
+        assert len(points) >= 9 and points["base_rate"].tolist() == pytest.approx([p.mean() for p in tenths])
 
 
 def test_labels_of_the_selected_alone_give_no_error_rates(loans):

@@ -31,6 +31,10 @@ def run(table, **options):
             ["yes", "Y"],
         ),
         (pl.from_pandas, "yes"),
+        (lambda t: t.assign(approved=t["approved"].where(t.index % 3 > 0, t["approved"].str.title())), None),
+        (lambda t: t.assign(sex=t["sex"].where(t.index % 5 > 0, t["sex"].str.lower() + " ")), "YES"),
+        (lambda t: t.replace({"yes": "approved", "no": "declined"}), "approved"),
+        (lambda t: t.assign(remarks=[[1]] * len(t)), "yes"),
     ],
 )
 def test_other_types_give_the_same_tables(table, recode, positive):
@@ -49,10 +53,15 @@ def test_other_types_give_the_same_tables(table, recode, positive):
         ({"attribute": []}, "one or more columns"),
         ({"decision": None}, "Pass decision= or score="),
         (
-            {"positive": "Yes"},
-            "positive='Yes' never occurs in 'approved', which holds '(yes|no)', '(yes|no)'",
+            {"positive": "ja"},
+            "positive='ja' never occurs in 'approved', which holds '(yes|no)', '(yes|no)'",
         ),
-        ({"positive": None}, "Pass positive="),
+        ({"decision": "proxy", "positive": None}, "Pass positive="),
+        ({"adverse": "no"}, "adverse must be True or False"),
+        ({"given": "approved"}, "no gap could remain"),
+        ({"given": "sex"}, "no other role"),
+        ({"subject": "approved"}, "no other role"),
+        ({"count": "proxy", "subject": "proxy"}, "pass one"),
         ({"label_positive": 1}, "needs a label"),
         ({"threshold": 0.5}, "for a score without a decision"),
         ({"decision": None, "score": "approved"}, "must hold numbers"),
@@ -75,10 +84,9 @@ def test_bad_arguments(table, options, message):
         (lambda t: t[:5], "5 usable row"),
         (lambda t: t.assign(sex="F"), "too few to compare"),
         (lambda t: t.assign(sex=t.index), "identifier"),
-        (lambda t: t.assign(proxy=np.inf), "proxy"),
-        (lambda t: t.assign(notes=[[1]] * len(t)), "ignore='notes'"),
+        (lambda t: t.assign(sex=np.inf), "'sex'.*infinite"),
+        (lambda t: t.assign(sex=[[1]] * len(t)), "'sex' cannot be read"),
         (lambda t: t.rename(columns={"proxy": "sex"}), "Several columns are named 'sex'"),
-        (lambda t: t.replace({"approved": {"no": "YES"}}), "Spell them alike"),
         (lambda t: t.replace({"approved": {"no": None}}), "If empty means no"),
         (lambda t: pd.DataFrame(np.zeros((9, 2001))), "The limits are"),
     ],
@@ -94,7 +102,7 @@ def test_bad_tables(table, spoil, message):
         ("approved", None, "20 row.* are left out"),
         ("approved", "pending", "'pending'.* as negative"),
         ("sex", "female", "'female'"),
-        ("sex", "?", "counts as a group like any other"),
+        ("sex", "?", "counts as unknown"),
     ],
 )
 def test_what_is_assumed_is_a_warning_and_on_the_page(table, column, value, note):
@@ -108,3 +116,37 @@ def test_a_score_without_a_threshold_says_which_it_took(table):
     with pytest.warns(FairnessWarning, match="above the median"):
         groups = run(table, decision=None, positive=None, score="proxy").groups
     assert groups["rows"] @ groups["selection_rate"] == pytest.approx(len(table) / 2)
+
+
+def test_names_of_columns_may_differ_in_case(table):
+    pd.testing.assert_series_equal(
+        run(table.rename(columns=str.upper)).groups["impact_ratio"], run(table).groups["impact_ratio"]
+    )
+
+
+@pytest.mark.parametrize(
+    "word, status", [("Prefer not to say", "unknown"), ("NA", "unknown"), ("None", "compared")]
+)
+def test_an_unknown_is_listed_and_is_never_the_reference(table, word, status):
+    clean = run(table[30:]).groups["impact_ratio"].tolist()
+    table.loc[:29, ["sex", "approved"]] = word, "yes"
+    groups = run(table).groups
+    assert groups[["rows", "status"]].iloc[-1].tolist() == [30, status]
+    assert (groups["impact_ratio"][:2].tolist() == clean) == (status == "unknown")
+
+
+def test_na_among_the_codes_of_regions_is_a_region(table):
+    assert run(table.replace({"Male": "NA", "Female": "EU"})).groups["group"].tolist() == ["EU", "NA"]
+
+
+def test_country_codes_are_not_cut_into_ranges():
+    codes = np.r_[np.ones(2000, int), np.repeat(np.arange(5, 105, 5), 10)]
+    table = pd.DataFrame({"country": codes, "hired": np.arange(len(codes)) % 2})
+    assert audit(table, attribute="country", decision="hired").groups["rows"].tolist() == [2000] + [10] * 20
+
+
+def test_an_infinite_value_in_another_column_counts_as_empty(table):
+    ratio = table["proxy"].where(table.index > 3, np.inf)
+    pd.testing.assert_frame_equal(
+        run(table.assign(proxy=ratio)).proxies, run(table.assign(proxy=ratio[4:])).proxies
+    )

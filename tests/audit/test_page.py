@@ -4,10 +4,12 @@ import base64
 import io
 import re
 import shutil
+import subprocess
 from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -39,7 +41,14 @@ def awkward(loans):
     groups = np.array(GROUPS)[(loans["proxy"].rank(method="first").to_numpy(int) - 1) // 150]
     table = loans.drop(columns=["sex", "race"]).rename(columns={"proxy": COLUMN}).assign(**{"<i>": groups})
     roles = {"label": "repaid", "decision": "approved", "score": "score", "positive": "yes"}
-    return audit(table, attribute="<i>", title="</title><script>alert(4)</script>", min_ratio=0.8, **roles)
+    return audit(
+        table,
+        attribute="<i>",
+        title="</title><script>alert(4)</script>",
+        min_ratio=0.8,
+        given="skill",
+        **roles,
+    )
 
 
 @pytest.fixture
@@ -47,13 +56,15 @@ def visit(browser, tmp_path):
     """Open a page on a phone that is offline, and record what it asks for and what goes wrong."""
     context = browser.new_context(viewport={"width": 360, "height": 700}, offline=True)
 
-    def open_page(text):
+    def open_page(text, unfolded=True):
         (file := tmp_path / "report.html").write_text(text, encoding="utf-8")
         seen = SimpleNamespace(page=context.new_page(), requests=[], trouble=[], address=file.as_uri())
         seen.page.on("request", lambda request: seen.requests.append(request.url))
         for event in ("console", "pageerror"):
             seen.page.on(event, lambda one: seen.trouble.append(str(one)))
         seen.page.goto(seen.address)
+        if unfolded:
+            seen.page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
         return seen
 
     yield open_page
@@ -66,7 +77,7 @@ def test_it_stands_alone_and_fits_a_phone_and_paper(visit, request, which):
     page = seen.page
     assert [url for url in seen.requests if not url.startswith("data:")] == [seen.address]
     assert not seen.trouble
-    assert page.locator("h2").first.inner_text() == "Findings"
+    assert page.locator("h2").first.inner_text() == "Summary"
     widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
     assert len(widths) >= 4 and min(widths) > 300
     sizes = "all => all.map(one => parseFloat(getComputedStyle(one).fontSize))"
@@ -105,3 +116,60 @@ def test_a_notebook_shows_the_same_page(visit, awkward):
     frame = seen.page.frame_locator("iframe")
     assert frame.locator("h1").inner_text() == "</title><script>alert(4)</script>"
     assert frame.locator("img").count() == 4
+
+
+def test_the_first_screen_gives_the_verdict_and_the_contents_lead_on(visit, report):
+    page = visit(report.html, unfolded=False).page
+    verdicts = [card.locator(".verdict").first for card in page.locator(".card").all()]
+    assert [one.inner_text() for one in verdicts] == ["Beyond chance", "Could be chance"]
+    assert verdicts[0].bounding_box()["y"] < 700 and page.locator(".card figure").count() == 2
+    links = {one.inner_text(): one.get_attribute("href") for one in page.locator("nav a").all()}
+    assert "By sex & race" in links
+    assert all(page.locator(target).inner_text().startswith(text) for text, target in links.items())
+    small = page.locator("tr.small").first
+    assert not small.is_visible()
+    page.emulate_media(media="print")
+    assert small.is_visible()
+
+
+def test_long_names_stay_apart_in_a_legend(loans):
+    names = {
+        sex: f"Employees of the regional office, {sex} grade, on a permanent contract"
+        for sex in ("Male", "Female")
+    }
+    page = audit(loans[["sex", "score"]].replace(names), attribute="sex", score="score", threshold=0.5).html
+    drawing = base64.b64decode(re.search('base64,([^"]+)', page)[1]).decode()
+    assert "Male" in drawing and "Female" in drawing
+
+
+def test_firefox_draws_the_summary(report, tmp_path):
+    if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
+        pytest.skip("Firefox is not on the PATH; on Debian, apt-get install firefox-esr")
+    (file := tmp_path / "report.html").write_text(report.html, encoding="utf-8")
+    # An offline profile keeps Firefox from calling its own services.
+    settings = {
+        "network.dns.disabled": "true",
+        "network.proxy.type": 0,
+        "network.connectivity-service.enabled": "false",
+    }
+    (tmp_path / "user.js").write_text("".join(f'user_pref("{k}", {v});\n' for k, v in settings.items()))
+    shot = ["--window-size=500,800", "--screenshot", tmp_path / "page.png", file.as_uri()]
+    subprocess.run(
+        [program, "--headless", "--offline", "--profile", tmp_path, *shot], check=True, timeout=120
+    )
+    pixels = np.asarray(Image.open(tmp_path / "page.png").convert("RGB"))
+    for colour in ((0x8F, 0xB4, 0xD9), (0xF5, 0xD9, 0xB8)):  # the bars, and the verdict
+        assert (pixels == colour).all(axis=-1).sum() > 500
+
+
+@pytest.mark.parametrize("named", [{}, {"subject": "email"}])
+def test_the_page_shows_no_person(loans, named):
+    table = loans[["sex", "skill", "approved", "repaid"]][:250].assign(
+        email=[f"pat{row}@example.org" for row in range(250)]
+    )
+    table.loc[7, "sex"] = "Nonbinary"
+    roles = {"attribute": "sex", "decision": "approved", "label": "repaid"} | named
+    once, often = (audit(table.loc[table.index.repeat(times)], **roles) for times in (1, 12))
+    assert "@example" not in often.html and "Nonbinary" not in often.html
+    assert often.groups.iloc[2].drop(["attribute", "group", "rows", "status"]).isna().all()
+    pd.testing.assert_frame_equal(often.groups.drop(columns="rows"), once.groups.drop(columns="rows"))

@@ -1,3 +1,4 @@
+import html
 import re
 
 import numpy as np
@@ -63,14 +64,14 @@ def test_columns_that_tell_only_together(table):
     a = np.random.default_rng(1).random(ROWS) < 0.5
     report, hgr = ranked(table[["sex", "hired"]].assign(a=a, b=a ^ (table["sex"] == 1)))
     assert hgr.max() < 0.07
-    assert "No single column stands in for sex beyond chance. All the columns together reach 1.00." in str(
+    assert "No single column is shown to stand in for sex. All the columns together reach 1.00." in str(
         report
     )
 
 
 def test_noise_reveals_nothing(table):
     report = ranked(table.drop(columns="linear"))[0]
-    assert "Nor do all the columns together." in str(report) and "<figure" not in report.html
+    assert "Nor are all the columns together." in str(report) and 'class="shape"' not in report.html
 
 
 def test_an_attribute_that_is_a_quantity(table):
@@ -78,3 +79,34 @@ def test_an_attribute_that_is_a_quantity(table):
     report, hgr = ranked(table.assign(age=age, distance=abs(age - 45)), "age")
     assert hgr.index[0] == "distance" and hgr.iloc[0] > 0.95
     assert report.groups["rows"].tolist() == [ROWS / 5] * 5
+
+
+def bars(report):
+    """Return the first picture's values, each with its shares in words and its count."""
+    figure = html.unescape(re.search(r'<figure class="shape">.*?</figure>', report.html, re.S)[0])
+    found = re.findall(
+        r'<div>([^<]+)</div>\s*<svg[^>]*aria-label="([^"]*)".*?</svg>\s*<div>([\d,]+)', figure, re.S
+    )
+    return {value: (shares, int(count.replace(",", ""))) for value, shares, count in found}
+
+
+def test_a_bar_has_its_count_and_needs_ten_people(table):
+    town = np.where(table["sex"] & (table.index % 2), "North", "South").astype(object)
+    town[:9] = "Hamlet"
+    found = bars(ranked(table[["sex", "hired"]].assign(town=town))[0])
+    assert {value: count for value, (_, count) in found.items()} == {
+        one: sum(town == one) for one in ("North", "South")
+    }
+
+
+def test_a_picture_shows_the_group_that_carries_the_signal():
+    race = np.repeat(list("ABCDEFG"), [300] * 6 + [100])
+    table = pd.DataFrame({"race": race, "hired": np.arange(len(race)) % 2})
+    table["town"] = np.where((race == "G") | (table.index % 100 == 0), "North", "South")
+    assert "G 85%" in bars(ranked(table, "race")[0])["North"][0]
+
+
+def test_the_scores_own_bands_are_no_proxy(loans):
+    table = loans[["sex", "proxy", "score"]].assign(band=pd.cut(loans["score"], 3).astype(str))
+    report = audit(table, attribute="sex", score="score", threshold=0.5)
+    assert report.proxies["column"].tolist() == ["proxy"] and "'band'" in report.notes[0]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from hgr_cli._reading._cells import Figures, parse_dates
@@ -23,12 +24,13 @@ class CellColumn:
         thousands: str | None,
         separator: str | None,
     ) -> None:
-        self.codes, distinct = pd.factorize(cells)
+        codes, distinct = pd.factorize(cells)
+        self.codes = codes.astype(np.min_scalar_type(-len(distinct) - 1))  # all columns are held at once
         values = pd.Series([_as_cell(one) for one in distinct.tolist()], name=name, dtype=object)
         self.values = values.mask(values.isin(["", *missing]))
         is_text = self.values.map(lambda one: isinstance(one, str)).astype(bool)
         self.typed = self.values[~is_text].dropna()
-        self.figures = Figures(self.values[is_text].astype(str), len(self.typed), thousands, separator)
+        self.figures = Figures(self.values[is_text], len(self.typed), thousands, separator)
 
     def parsed(self, decimal: str | None, stated: bool, date_format: str | None) -> pd.Series | None:
         """Return the values of the cells that are text, if all cells are numbers or all are dates."""
