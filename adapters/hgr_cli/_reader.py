@@ -30,7 +30,7 @@ def read_table(
     """Read a CSV, Parquet or Excel file as ``hgr audit`` and ``hgr leaderboard`` do.
 
     Titles, totals and empty rows are skipped, and spaces around a cell trimmed. A column is numbers or dates
-    if all of it is. The table's ``attrs["notes"]`` lists what was assumed or left out.
+    if all of it is. The table's ``attrs["hgr_notes"]`` lists what was assumed or left out.
 
     Parameters
     ----------
@@ -87,7 +87,7 @@ def read_table(
             notes.append(error.note)
         table[name] = without_missing(pd.Series(column.filled(parsed)), missing)
     read = pd.DataFrame(table, copy=False)
-    read.attrs["notes"] = notes
+    read.attrs["hgr_notes"] = notes
     return read
 
 

@@ -25,14 +25,15 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._cases import Cases
 from hgr_plugins.audit._columns import FEWEST_SHOWN, listed
 from hgr_plugins.audit._contrasts import Side
-from hgr_plugins.audit._dependence import dependence, kind_of
-from hgr_plugins.audit._divisions import Division
+from hgr_plugins.audit._dependence import dependence
+from hgr_plugins.audit._divisions import SMALL_SHARE, Division
 from hgr_plugins.audit._rates import RATES
 from hgr_plugins.audit._records import Records
 from hgr_plugins.fairness import default_learner, effective_rows
 
 _ROWS_A_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
 _MOST_ROWS = 50_000  # for each model
+_LARGE_STRATUM, _MOST_PEOPLE = 100, 0.9  # rows, and the share of all that must lie in such strata
 _FOLDS = 3
 _LITTLE_PENALTY = 100  # since a decision is often a threshold on a linear score
 _MATCHED = 0.5  # of one of two groups must have like people in the other, for the pair to be compared
@@ -52,7 +53,8 @@ class Controls:
         audited = records.roles.get("decision", records.roles.get("score"))
         if fixed := [name for name in records.given if name == audited or name in records.recodings]:
             raise ValueError(
-                f"given={fixed[0]!r} is the audited {audited!r} or a recoding of it, so no gap could remain."
+                f"given={fixed[0]!r} is the audited {audited!r} or a recoding of it, so no gap could remain. "
+                "If it is another column that was known beforehand, name it in keep= too."
             )
         self.table, self.cases, self.names = records.table[records.given], cases, listed(records.given)
         self.cells = joint_codes(*(column for _, column in self.table.items()))
@@ -96,16 +98,24 @@ class Controls:
     def conditional_hgr(self, division: Division) -> float | None:
         """Return the maximal correlation of decision and group given the controls, if it can be estimated.
 
-        Several controls that are not matched exactly enter by the chance of selection that they predict.
+        It is the largest at any one value, so a small stratum's noise would decide it. Where those are
+        common, and for several quantities, the controls enter by the chance of selection that they predict.
         """
-        given = self.table
-        if not self.exact and given.shape[1] > 1:
-            given = pd.DataFrame(self._expected_outcome("selection_rate")).rank()
         rows = self.random_order[division.compared[division.codes[self.random_order]]][:_MOST_ROWS]
-        options: dict[str, Any] = {"given": given.iloc[rows], "subjects": self.subjects[rows]}
-        options |= {"x_type": "categorical", "y_type": "categorical"}
-        options["given_type"] = [kind_of(column) for _, column in given.items()]
-        with suppress(ValueError):  # the controls have too many categories for these rows
+        in_large = np.bincount(self.cells[rows])[self.cells[rows]] >= max(
+            _LARGE_STRATUM, SMALL_SHARE * len(rows)
+        )
+        if self.exact and in_large.mean() >= _MOST_PEOPLE:
+            rows = rows[in_large]
+            given, kind = self.cells[rows], "categorical"
+        else:
+            alone = self.table.shape[1] == 1 and is_quantity(self.table.iloc[:, 0])
+            values = as_numbers(self.table.iloc[:, 0]) if alone else self._expected_outcome("selection_rate")
+            # Ranks, with ties in random order, leave no range of values nearly empty.
+            given, kind = np.argsort(np.argsort(values[rows], kind="stable")), "continuous"
+        options: dict[str, Any] = {"x_type": "categorical", "y_type": "categorical", "given_type": kind}
+        options |= {"given": given, "subjects": self.subjects[rows]}
+        with suppress(ValueError):  # too few rows for the folds
             # One rare row can sway the estimate, on an unlucky split into folds.
             pair = self.cases.decided[rows], division.codes[rows]
             return float(

@@ -94,11 +94,12 @@ def _selection_finding(section: Section, worst: int) -> Finding:
         return Finding(
             f"{head}, every compared group is selected at the same rate, {standing.rates[worst]:.1%}."
         )
-    reading = f"Being selected is a harm, so {names[worst]!r} fares worst."
+    fares, does = ("fares worst", "does") if standing.worse[worst] else ("is behind in this table", "is")
+    reading = f"Being selected is a harm, so {names[worst]!r} {fares}."
     if not section.question.adverse:
         reading = (
-            f"If being selected is a benefit, as this report assumes, {names[worst]!r} fares worst. If it is "
-            f"a harm, {names[standing.partners[worst]]!r} does."
+            f"If being selected is a benefit, as this report assumes, {names[worst]!r} {fares}. If it is a "
+            f"harm, {names[standing.partners[worst]]!r} {does}."
         )
     text = f"{head}, {_selection_in_figures(contrasts, worst, _largest_other(contrasts, worst))}."
     return Finding(text, bool(standing.worse[worst]), reading)

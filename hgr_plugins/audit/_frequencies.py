@@ -14,13 +14,14 @@ from hgr_plugins._utils.types import Codes, Floats
 _COUNT_NAME = r"n|num|number|counts?|cnt|freq|frequency|total|people|persons|cases|applicants|headcount"
 _MOST_CELLS = 100_000  # of a table of counts that is recognised as one
 _FILLED = 0.8  # of the combinations. People's rows would repeat long before they filled so many.
+_FILLED_IF_NAMED = 0.6  # since empty cells may be omitted, and a name such as "Freq" is evidence too
 _MOST_PEOPLE = 10**12  # below which sums of counts are exact
 _EXPANDED_ROWS = 200_000
 
 
 def refuse_counts(table: pd.DataFrame, attributes: list[Any], outcomes: list[Any], others: list[Any]) -> None:
     """Raise if the table lists each combination once, beside whole numbers that could count its people."""
-    if len(table) > _MOST_CELLS or any(is_quantity(table[name]) for name in outcomes):
+    if len(table) > _MOST_CELLS:
         return
     varied = [name for name in others if not _numbers_the_rows(table[name])]
     named = [name for name in varied if re.fullmatch(_COUNT_NAME, spelling_key(name))]
@@ -28,16 +29,14 @@ def refuse_counts(table: pd.DataFrame, attributes: list[Any], outcomes: list[Any
     n_outcomes = len(table[outcomes].drop_duplicates())
     if table.duplicated([*attributes, *outcomes, *varied]).any() or n_outcomes < 2:
         return
+    n_outcomes = 2 if n_outcomes <= 4 else n_outcomes  # a decision and a label need not come in every pairing
     # Any column but the count may be one of the table's margins, and only the largest numbers are tried.
-    counts = [name for name in varied if _could_count(table[name])]
-    for name in [one for one in named if one in counts] or sorted(counts, key=lambda one: -table[one].max())[
-        :3
-    ]:
+    counts = sorted((name for name in varied if _could_count(table[name])), key=lambda one: -table[one].max())
+    for name in [one for one in counts if one in named] or counts[:3]:
         for margins in (few_valued, varied):
             keys = [*attributes, *(one for one in margins if one != name)]
-            n_combinations = len(table[keys].drop_duplicates())
-            # A table of counts may omit its empty cells, so a name such as "Freq" needs less evidence.
-            filled = len(table) >= (0.6 if name in named else _FILLED) * n_combinations * min(n_outcomes, 2)
+            n_cells = len(table[keys].drop_duplicates()) * n_outcomes
+            filled = len(table) >= (_FILLED_IF_NAMED if name in named else _FILLED) * n_cells
             if filled and not table.duplicated([*keys, *outcomes]).any():
                 raise ValueError(
                     f"The table lists each combination once, so {name!r} seems to count people. If it does, "

@@ -98,13 +98,15 @@ def _obstacle(limit: Limit, contrasts: list[Contrasts], section: Section, min_ro
                 return (
                     f"the {name.replace('_', ' ')} of {listed(division.names[few])} rests on too few people"
                 )
-            apart = listed(division.names[lacking == lacking.max()])
-            return f"too few of {apart} are like the people of some other group"
+            return _too_few_alike(division.names[lacking == lacking.max()])
+        unadjusted = section.contrasts[name]
+        unexplained = unadjusted.shown & ~one.shown & limit.broken_by(limit.least(unadjusted))
+        if unexplained.any():  # a small group that only the controls could excuse
+            return _too_few_alike(division.names[unexplained.any(axis=1)])
         if limit.relative and not one.other.rates.any():
             return "no compared group ever gets the better decision"
-        counted = division.compared | (division.rows + division.undecided >= min_rows) & (
-            division.undecided > 0
-        )
+        large_with_undecided = (division.rows + division.undecided >= min_rows) & (division.undecided > 0)
+        counted = division.compared | large_with_undecided
         pairs = one.pairs & counted[:, None]
         if any(limit.broken_by(limit.measured(one.with_undecided(rate)))[pairs].any() for rate in (0, 1)):
             group = np.where(counted & division.known, division.undecided_share, 0).argmax()
@@ -113,3 +115,7 @@ def _obstacle(limit: Limit, contrasts: list[Contrasts], section: Section, min_ro
                 "the missing decisions could break it"
             )
     return None
+
+
+def _too_few_alike(groups: np.ndarray) -> str:
+    return f"too few of {listed(groups)} are like the people of some other group"

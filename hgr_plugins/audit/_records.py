@@ -115,7 +115,7 @@ def read_records(
     roles = {role: find_columns(source, [name], role)[0] for role, name in roles.items() if name is not None}
     attributes, given = find_columns(source, attribute, "attribute"), find_columns(source, given, "given")
     _check_roles(attribute, attributes, given, roles)
-    named, notes = [*attributes, *roles.values()], list(source.attrs.get("notes", []))
+    named, notes = [*attributes, *roles.values()], list(source.attrs.get("hgr_notes", []))
     unused = [name for name in find_columns(source, ignore, "ignore") if name not in named + given]
     categorical = [name for name in find_columns(source, categorical, "categorical") if name not in unused]
     table = _readable(source.drop(columns=unused), named + given, notes)

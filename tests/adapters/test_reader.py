@@ -73,7 +73,7 @@ def test_the_options_override_what_is_found(read):
 
 def test_an_accent_far_down_the_file_decides_the_encoding(read):
     table = read((column(["Bern"] * 40_000) + "x;São Paulo\n").encode("cp1252"))
-    assert table["b"].iloc[-1] == "São Paulo" and "cp1252" in table.attrs["notes"][0]
+    assert table["b"].iloc[-1] == "São Paulo" and "cp1252" in table.attrs["hgr_notes"][0]
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,7 @@ def test_an_ambiguous_column_is_not_guessed_and_stops_only_those_who_need_it(rea
         read(column(cells), needed=["B"])
     np.testing.assert_equal(read(column(cells), **remedy)["b"].iloc[-1], last)
     table = read(column(cells), needed=["a"])
-    assert len(table) == len(cells) and "'b'" in table.attrs["notes"][0]
+    assert len(table) == len(cells) and "'b'" in table.attrs["hgr_notes"][0]
 
 
 def test_percentages_beside_whole_numbers_are_refused(read):

@@ -111,3 +111,28 @@ def test_a_third_group_in_one_department_hides_no_gap_in_another():
     table = pd.DataFrame(rows, columns=["race", "job", "hired", "n"])
     report = audit(table, attribute="race", decision="hired", count="n", given="job")
     assert report.groups["adjusted_impact_ratio"].tolist() == pytest.approx([1, 35 / 65, 1])
+
+
+def test_a_small_group_with_nobody_alike_is_not_excused():
+    cells = [("a", "x", 1500, 1000), ("b", "x", 1500, 1000), ("c", "y", 0, 95)]
+    rows = [(race, job, hired, n) for race, job, *two in cells for hired, n in zip((1, 0), two, strict=True)]
+    table = pd.DataFrame(rows, columns=["race", "job", "hired", "n"])
+    (line,) = audit(table, attribute="race", decision="hired", count="n", given="job", min_ratio=0.8).broken
+    assert "cannot be checked: too few of 'c'" in line
+
+
+def test_counts_of_each_score_are_not_taken_for_people():
+    table = pd.DataFrame({"sex": ["F", "M"] * 50, "score": np.arange(100) // 2, "n": np.arange(100) % 7})
+    with pytest.raises(ValueError, match="count='n'"):
+        audit(table, attribute="sex", score="score", threshold=20)
+    people = table.assign(score=np.arange(100))
+    assert audit(people, attribute="sex", score="score", threshold=20).groups["rows"].tolist() == [50, 50]
+
+
+def test_rare_strata_do_not_decide_the_conditional_maximal_correlation():
+    random = np.random.default_rng(0)
+    race, job = random.integers(4, size=4000), random.geometric(0.2, 4000).astype(str)
+    table = pd.DataFrame({"race": race, "job": job, "site": random.integers(2, size=4000)})
+    table["hired"] = random.random(4000) < 0.3 + 0.4 * (race > 1)  # a correlation of 0.4 in every stratum
+    row = audit(table, attribute="race", decision="hired", given=["job", "site"]).criteria.iloc[0]
+    assert row["adjusted_hgr"] == pytest.approx(0.4, abs=0.05)

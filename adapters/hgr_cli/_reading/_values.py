@@ -34,10 +34,8 @@ class CellColumn:
 
     def parsed(self, decimal: str | None, stated: bool, date_format: str | None) -> pd.Series | None:
         """Return the values of the cells that are text, if all cells are numbers or all are dates."""
-        text, (numbers, dates) = (
-            self.figures.values,
-            (all(isinstance(one, kind) for one in self.typed) for kind in (Real, datetime.date)),
-        )
+        text = self.figures.values
+        numbers, dates = (all(isinstance(one, kind) for one in self.typed) for kind in (Real, datetime.date))
         if self.figures.written.empty and len(self.typed):
             return pd.Series(None, text.index, dtype=object)
         found = self.figures.numbers(decimal, stated) if numbers else None
@@ -51,9 +49,8 @@ class CellColumn:
             shorter = values.map(lambda one: one.removesuffix("."), na_action="ignore")
             values = shorter.where(shorter.isin(values), values)
         else:
-            values = pd.Series({**parsed.dropna(), **self.typed} if len(self.typed) else parsed).reindex(
-                self.values.index
-            )
+            both = pd.Series({**parsed.dropna(), **self.typed}) if len(self.typed) else parsed
+            values = both.reindex(self.values.index)
         return values.infer_objects().array.take(self.codes, allow_fill=True)
 
 
