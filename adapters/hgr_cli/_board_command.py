@@ -15,7 +15,8 @@ def run_leaderboards(options: dict[str, Any]) -> int:
     if options["slow_seeds"] is None and not (options["sweep"] or options["only"] or "seeds" in stated):
         options["slow_seeds"] = 1
     if file is None:
-        if reading or options.keys() & {"attribute", "decision", "score", "label_positive"}:
+        of_columns = options.keys() & {"attribute", "decision", "score", "label_positive"}
+        if of_columns or reading.keys() - {"needed"}:
             raise ValueError("The options for a file's columns, and for reading it, need a file.")
         tables = [leaderboard(dataset, **options) for dataset in datasets]
     elif "dataset" in stated:

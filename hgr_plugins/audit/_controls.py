@@ -84,7 +84,9 @@ class Controls:
         if not self.exact:
             expected = self._expected_outcome(name)[rows]
             sums, sizes = (np.bincount(strata, weights * one)[strata] for one in (expected, 1))
-            outcome -= expected - sums / sizes
+            # Correct only as far as the model proves right within the strata, or it would add its own noise.
+            within = expected - sums / sizes
+            outcome -= within * np.clip((weights * within) @ outcome / (weights @ within**2 + 1e-12), 0, 1)
         keys, places = np.unique(strata * len(people) + division.codes[rows], return_inverse=True)
         sizes = np.bincount(places, weights)
         cells = _Cells(

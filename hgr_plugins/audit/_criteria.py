@@ -35,20 +35,20 @@ def criteria_table(
         cells = np.any([RATES[name].among for name in names], axis=0)
         table = (counts * cells[..., None])[..., division.compared]
         row = {"attribute": division.name, "criterion": criterion.name, "rows": round(table.sum())}
-        row |= _gap([contrasts[name] for name in measured], "")
+        row |= _gap_columns([contrasts[name] for name in measured], "")
         row |= {"hgr": table_hgr(table, criterion), "pvalue": min(pvalues[name] for name in measured)}
         if cases.score is not None:
             rows = cells[cases.decided, cases.labels] & division.compared[division.codes]
             row["score_hgr"], row["score_pvalue"] = _score_hgr(criterion, division, cases, rows)
         if set(names) <= set(adjusted) and any(adjusted[name].main.any() for name in names):
-            row |= _gap([adjusted[name] for name in names], "adjusted_")
+            row |= _gap_columns([adjusted[name] for name in names], "adjusted_")
         found.append(row)
     return pd.DataFrame(
         found, columns=list(dict.fromkeys([*_COLUMNS, *(key for row in found for key in row)]))
     )
 
 
-def _gap(contrasts: list[Contrasts], prefix: str) -> dict[str, Any]:
+def _gap_columns(contrasts: list[Contrasts], prefix: str) -> dict[str, Any]:
     low, gap, high = np.max([one.gap() for one in contrasts], axis=0)
     figures = {"gap": gap, "gap_low": low, "gap_high": high, "beyond_chance": bool(low > 0)}
     return {prefix + name: value for name, value in figures.items()}

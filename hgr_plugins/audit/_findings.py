@@ -25,7 +25,7 @@ _IN_WORDS = {
 }
 
 
-class Finding(NamedTuple):
+class Sentence(NamedTuple):
     text: str
     beyond_chance: bool | None = None  # None where nothing is tested
     reading: str = ""  # what the figures mean for people
@@ -35,9 +35,9 @@ class Finding(NamedTuple):
 
 
 class Findings(NamedTuple):
-    summary: list[Finding]  # for the first screen
-    details: list[Finding]
-    cost: list[Finding]  # of a smaller gap
+    summary: list[Sentence]  # for the first screen
+    details: list[Sentence]
+    cost: list[Sentence]  # of a smaller gap
     worst: int | None  # the group that the first sentence is about
 
 
@@ -45,7 +45,7 @@ def section_findings(section: Section) -> Findings:
     division, contrasts = section.division, section.contrasts
     if not contrasts or (worst := contrasts[SELECTION].worst()) is None:
         alone = f"By {division.name}, nothing can be compared: it takes two groups of {FEWEST_SHOWN} people."
-        summary, worst = [Finding(alone)], None
+        summary, worst = [Sentence(alone)], None
     else:
         summary = [_selection_finding(section, worst), *_adjusted_findings(section)]
     if division.crossed:
@@ -57,9 +57,9 @@ def section_findings(section: Section) -> Findings:
         *_rate_finding(contrasts, [other]),
         *_rate_finding(contrasts, compared_rates(SUFFICIENCY, False)),
     ]
-    details += map(Finding, _other_findings(section))
+    details += map(Sentence, _other_findings(section))
     tradeoff, criterion = section.tradeoff, section.question.criterion
-    cost = [Finding(_cost_in_words(tradeoff, criterion))] if isinstance(tradeoff, Tradeoff) else []
+    cost = [Sentence(_cost_in_words(tradeoff, criterion))] if isinstance(tradeoff, Tradeoff) else []
     return Findings(summary, details, cost, worst)
 
 
@@ -87,11 +87,11 @@ def _cost_in_words(tradeoff: Tradeoff, criterion: Criterion) -> str:
     )
 
 
-def _selection_finding(section: Section, worst: int) -> Finding:
+def _selection_finding(section: Section, worst: int) -> Sentence:
     contrasts, names = section.contrasts[SELECTION], section.division.names
     standing, head = contrasts.standing, f"By {section.division.name}"
     if standing.rates[worst] == standing.partner_rates[worst]:
-        return Finding(
+        return Sentence(
             f"{head}, every compared group is selected at the same rate, {standing.rates[worst]:.1%}."
         )
     fares, does = ("fares worst", "does") if standing.worse[worst] else ("is behind in this table", "is")
@@ -102,7 +102,7 @@ def _selection_finding(section: Section, worst: int) -> Finding:
             f"harm, {names[standing.partners[worst]]!r} {does}."
         )
     text = f"{head}, {_selection_in_figures(contrasts, worst, _largest_other(contrasts, worst))}."
-    return Finding(text, bool(standing.worse[worst]), reading)
+    return Sentence(text, bool(standing.worse[worst]), reading)
 
 
 def _selection_in_figures(contrasts: Contrasts, group: int, besides: str = "") -> str:
@@ -134,7 +134,7 @@ def _largest_other(contrasts: Contrasts, group: int) -> str:
     return f" and {standing.rates[largest]:.1%} of {division.names[largest]!r}, the largest other group"
 
 
-def _rate_finding(contrasts: dict[str, Contrasts], names: list[str], alike: str = "") -> Iterator[Finding]:
+def _rate_finding(contrasts: dict[str, Contrasts], names: list[str], alike: str = "") -> Iterator[Sentence]:
     """Yield a sentence on the rate that differs most, among those that do so beyond chance if any do."""
     found = []
     for name, one in contrasts.items():
@@ -146,24 +146,26 @@ def _rate_finding(contrasts: dict[str, Contrasts], names: list[str], alike: str 
         own, other = _both_rates(contrasts[name], group)
         besides = "" if alike else _largest_other(contrasts[name], group)
         text = f"{alike}{_IN_WORDS[name].format(own)}, {'against' if gap else 'as are'} {other}{besides}."
-        yield Finding(text[0].upper() + text[1:], beyond_chance if gap else None)
+        yield Sentence(text[0].upper() + text[1:], beyond_chance if gap else None)
 
 
-def _adjusted_findings(section: Section) -> Iterator[Finding]:
+def _adjusted_findings(section: Section) -> Iterator[Sentence]:
     if not section.controls:
         return
     alike = f"Among people who are alike in {section.controls.names}, "
     contrasts = section.adjusted[SELECTION]
     if (worst := contrasts.worst()) is None:
-        yield Finding(
+        yield Sentence(
             f"Too few people of different groups are alike in {section.controls.names} to compare them."
         )
         return
-    yield Finding(f"{alike}{_selection_in_figures(contrasts, worst)}.", bool(contrasts.standing.worse[worst]))
+    yield Sentence(
+        f"{alike}{_selection_in_figures(contrasts, worst)}.", bool(contrasts.standing.worse[worst])
+    )
     yield from _rate_finding(section.adjusted, list(_IN_WORDS), alike)
 
 
-def _small_findings(section: Section, worst: int | None) -> Iterator[Finding]:
+def _small_findings(section: Section, worst: int | None) -> Iterator[Sentence]:
     """Name the small groups that lie beyond either end of the compared ones, if that is no chance."""
     if worst is None:
         return
@@ -175,15 +177,15 @@ def _small_findings(section: Section, worst: int | None) -> Iterator[Finding]:
         own, other = (rates[group, gaps[group].argmax()] for rates in contrasts.outcome_rates())
         partner = names[contrasts.columns[gaps[group].argmax()]]
         text = f"Among the small groups, {own:.1%} of {names[group]!r} are selected, against {other:.1%} of"
-        yield Finding(f"{text} {partner!r}.", True)
+        yield Sentence(f"{text} {partner!r}.", True)
 
 
-def _undecided_findings(section: Section) -> Iterator[Finding]:
+def _undecided_findings(section: Section) -> Iterator[Sentence]:
     division = section.division
     enough = np.flatnonzero(division.known & (division.rows + division.undecided >= FEWEST_SHOWN))
     shares, names = division.undecided_share[enough], division.names[enough]
     if len(shares) and np.ptp(shares) > _UNEVENLY_BLANK:
-        yield Finding(
+        yield Sentence(
             f"These rates leave out the {shares.max():.1%} of {names[shares.argmax()]!r} who have no "
             f"decision, against {shares.min():.1%} of {names[shares.argmin()]!r}."
         )

@@ -43,22 +43,35 @@ class Figures:
         self.values, self.written = values, _written(values)
         self.readings: dict[str, pd.Series] = {}
         some = self.written.iloc[:: 1 + len(values) // _SCREENED]
-        if some.empty or np.sum(~some.str.fullmatch(_NUMBER_WITH_UNIT)) > _FEW_WORDS:
+        if some.empty or sum(not re.fullmatch(_NUMBER_WITH_UNIT, one) for one in some) > _FEW_WORDS:
             return
+        self.bare = self.written
+        self.percent = self.stray = pd.Series(False, self.written.index)
+        if not np.isfinite(plain := pd.to_numeric(self.written, errors="coerce")).all():
+            self._set_aside_units_and_words(thousands)
+            few_words = self.stray.sum() <= _FEW_WORDS and n_typed + len(self.bare) > MAX_GUESSED_CATEGORIES
+            if self.stray.any() and (
+                not few_words or self.written[self.stray].str.fullmatch(_LETTERED_CODE).any()
+            ):
+                return
+            plain = _with_decimal_mark(self.bare, ".")
+        if any(map(re.compile(_CODE).fullmatch, self.bare)):
+            return
+        if not plain.hasnans:
+            self.readings["."] = plain
+        # A program that writes decimal commas does not also part its fields by commas.
+        settled = self.readings and separator == "," and self.bare.str.contains(",", regex=False).any()
+        if not settled and all(map(re.compile(_fitting(",")).fullmatch, self.bare)):
+            self.readings[","] = _with_decimal_mark(self.bare, ",")
+
+    def _set_aside_units_and_words(self, thousands: str | None) -> None:
         bare = _without_units(self.written.str.normalize("NFKC").str.replace("−", "-"))
         if thousands and thousands not in _OTHER_MARK:
             bare = bare.str.replace(thousands, "'")
         self.percent = bare.str.endswith("%")
         bare = bare.str.removesuffix("%").str.strip()
         self.stray = ~bare.str.fullmatch(_NUMBER)
-        few_words = self.stray.sum() <= _FEW_WORDS and n_typed + (~self.stray).sum() > MAX_GUESSED_CATEGORIES
-        codes = bare.str.fullmatch(_CODE).any() or bare[self.stray].str.fullmatch(_LETTERED_CODE).any()
-        if not codes and (few_words or not self.stray.any()):
-            self.bare = bare[~self.stray]
-            readings = {mark: _with_decimal_mark(self.bare, mark) for mark in _OTHER_MARK}
-            self.readings = {mark: numbers for mark, numbers in readings.items() if numbers.notna().all()}
-            if separator == "," and len(self.readings) > 1 and self.bare.str.contains(",").any():
-                del self.readings[","]  # a program that writes decimal commas parts its fields otherwise
+        self.bare = bare[~self.stray]
 
     def numbers(self, decimal: str | None, stated: bool) -> pd.Series | None:
         """Return the values as numbers, if they are. ``decimal`` is ``stated``, or what the file shows."""
@@ -75,7 +88,7 @@ class Figures:
             mark = "." if "." in marked.iloc[0] else ","
             remedy = f"Say what the mark is, with decimal={mark!r} or thousands={mark!r}"
             raise self._unclear(f"holds {marked.iloc[0]!r}. {remedy}")
-        percent = self.percent[numbers.index]
+        percent = self.percent[~self.stray]
         if percent.any() and numbers[~percent].abs().median() > max(1, numbers[percent].abs().median() / 10):
             example = self.written[self.percent].iloc[0]
             raise self._unclear(f"holds {example!r} beside numbers that may lack the sign. Write them alike")
@@ -136,12 +149,14 @@ def _without_units(written: pd.Series) -> pd.Series:
     return bare.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", regex=True)  # as accountants write a minus
 
 
-def _with_decimal_mark(bare: pd.Series, mark: str) -> pd.Series:
-    """Return the numbers, or NaN where the mark does not fit. Groups have three digits, or two in India."""
+def _fitting(mark: str) -> str:
+    """Return the pattern of a number with this decimal mark. Groups have three digits, or two in India."""
     between = f"[{_OTHER_MARK[mark]}'’ ]"
-    grouped = bare.str.fullmatch(
-        rf"[-+]?[1-9]\d{{0,2}}(?:{between}\d{{2,3}})*{between}\d{{3}}(?:[{mark}]\d*)?"
-    )
-    plain = bare.mask(bare.str.contains(between) & ~grouped).str.replace(between, "", regex=True)
-    numbers = pd.to_numeric(plain.str.replace(mark, "."), errors="coerce")
-    return numbers.where(np.isfinite(numbers))
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:{between}\d{{2,3}})*{between}\d{{3}}"
+    return rf"[-+]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d{{1,2}})?"
+
+
+def _with_decimal_mark(bare: pd.Series, mark: str) -> pd.Series:
+    """Return the numbers, or NaN where the mark does not fit."""
+    plain = bare.str.translate(str.maketrans(mark, ".", f"{_OTHER_MARK[mark]}'’ "))
+    return pd.to_numeric(plain.where(bare.str.fullmatch(_fitting(mark))), errors="coerce")
