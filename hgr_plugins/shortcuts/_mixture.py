@@ -97,7 +97,7 @@ def counter_example_starts(cells: Cells, z: Floats, random: np.random.RandomStat
     yield _clusters(z @ directions[:, :1], 2, random)
     # With more values, each of the better directions divides them in its own way.
     scores = z @ np.linalg.svd(directions[:, : 1 + directions.shape[1] // 3], full_matrices=False)[0]
-    yield from (_clusters(scores[:, : count - 1], count, random) for count in (3, 4) if count < n_classes)
+    yield from (_clusters(scores[:, : count - 1], count, random) for count in (3, 4) if count != n_classes)
     if n_classes > 2:
         yield nearest_class(cells, scores[:, : n_classes - 1])
 

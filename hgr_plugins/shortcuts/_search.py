@@ -1,6 +1,5 @@
 """Decide whether the rows hold a shortcut, and which."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._evidence import FAINT, Evidence
 from hgr_plugins.shortcuts._interaction import InteractionTest
 from hgr_plugins.shortcuts._mixture import (
-    CueFit,
     counter_example_starts,
     cue_reader,
     cue_starts,
@@ -77,8 +75,7 @@ class CueSearch:
         if pvalue >= _LEVEL:
             return Verdict("none", self.no_cue, statistic, pvalue)
         if self.has_style:
-            candidates = [*(one for one, _ in self._from_means(random)), *self._within_cells(random)]
-            cues = self._clearest([one for one in candidates if one.rate_differs])
+            cues = self._clearest([one for one in self._within_cells(random) if one.rate_differs])
         else:
             cues = self._explaining(test, statistic, random)
         if cues.any():
@@ -109,10 +106,12 @@ class CueSearch:
         readers, intercept = cue_reader(self.cells, self.z, indicators(cues))
         return self.rows.in_users_units(self.whitening @ readers, intercept)
 
+    def _nearest_class(self) -> Codes:
+        return nearest_class(self.cells, within_domains(self.cells, self.z * self.deviations))
+
     def _likeliest(self) -> Codes:
         """Return the values nearest to what separates the classes, if they lie apart."""
-        start = nearest_class(self.cells, within_domains(self.cells, self.z * self.deviations))
-        fit = fit_cue(self.cells, self.z, start)
+        fit = fit_cue(self.cells, self.z, self._nearest_class())
         return joint_codes(fit.posterior.argmax(axis=1)) if fit.separation > FAINT else self.no_cue
 
     def _clearest(self, candidates: list[Evidence]) -> Codes:
@@ -122,7 +121,9 @@ class CueSearch:
     def _explaining(self, test: InteractionTest, statistic: float, random: np.random.RandomState) -> Codes:
         """Where the domains look alike, a faint cue is believed too, if it accounts for the interaction."""
         n_classes, best, chosen = len(self.rows.classes), (False, 0.0), self.no_cue
-        for number, (one, fit) in enumerate(self._from_means(random)):
+        for number, start in enumerate(cue_starts(self.cells, self.z * self.deviations, random)):
+            fit = fit_cue(self.cells, self.z, start)
+            one = Evidence.of(fit, self.cells, self.z, self.n_rows)
             left = test(self.cells.profile(self.z - fit.posterior @ fit.effects))
             accounts = left.pvalue > _BEYOND_DOUBT or left.statistic < statistic / 2
             believed = one.rate_differs and (one.stands_out or (accounts and one.is_visible(n_classes)))
@@ -133,17 +134,11 @@ class CueSearch:
                 best, chosen = rank, one.cues
         return chosen
 
-    def _from_means(self, random: np.random.RandomState) -> Iterator[tuple[Evidence, CueFit]]:
-        """Infer cues that would put the interaction into the cells' means."""
-        for start in cue_starts(self.cells, self.z * self.deviations, random):
-            fit = fit_cue(self.cells, self.z, start)
-            yield Evidence.of(fit, self.cells, self.z, self.n_rows), fit
-
     def _within_cells(self, random: np.random.RandomState) -> list[Evidence]:
         """Infer cues with a free mean for each cell, which is where style goes."""
         cells, scores = self.cells.saturated(), self.z * self.deviations
         z = scores @ cells.whitening(scores, _COMPONENTS)[1]
-        starts = counter_example_starts(self.cells, z, random) if z.size else ()
+        starts = [self._nearest_class(), *counter_example_starts(self.cells, z, random)] if z.size else []
         return [Evidence.of(fit_cue(cells, z, start), self.cells, z, self.n_rows) for start in starts]
 
     def _unlike_domains(self) -> str:

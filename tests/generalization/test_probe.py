@@ -188,8 +188,11 @@ def test_the_report_gives_the_cues_rates_and_its_cost(lab):
 def test_fine_tuning_starts_from_the_head(lab):
     domains = features((0.5,) * 3)
     sizes = {"input_shape": (WIDTH,), "n_classes": 2, "n_domains": 2}
-    learner = OffsetLearner(nn.Linear(WIDTH, 200), nn.Linear(200, 2), probe="featurizer", lr=1e-6, **sizes)
-    train(learner, domains, 60)
+    featurizer = nn.Sequential(nn.Linear(WIDTH, 200), nn.BatchNorm1d(200))
+    featurizer[1].running_mean += 3  # as in a network from other data
+    learner = OffsetLearner(featurizer, nn.Linear(200, 2), probe="featurizer", lr=1e-6, **sizes)
+    train(learner, domains, 90)
+    assert (featurizer[1].running_mean == 3).all()
     assert learner.phase == "no_shortcut" and lab.accuracy(learner.network, domains[-1]) > 0.76
 
 

@@ -14,7 +14,7 @@ _RIDGE, _LEAST = 1.0, 0.01
 def blend(logits: Tensor, offset: Tensor, y: Tensor) -> Tensor:
     """Return the weights of several models' logits, (rows, classes, models), that minimise the log loss."""
     logits = logits.double().cpu()
-    spreads = (logits - logits.median(0).values).diff(dim=1).abs().mean((0, 1)).numpy()
+    spreads = (logits - logits.mean(0)).diff(dim=1).abs().mean((0, 1)).numpy()
     spreads[spreads == 0] = 1
     scaled, offsets, own = (
         logits.numpy() / spreads,

@@ -77,7 +77,8 @@ class OffsetLearner(Learner):
     probe : {"inputs", "featurizer"} or None
         Where a linear model does well: on the inputs, or on a frozen copy of a pretrained featuriser. The
         search reads those features, and recognises augmented copies by them. A head on the inputs is blended
-        with the network, and a head on the featuriser is where fine-tuning starts.
+        with the network, and a head on the featuriser is where fine-tuning starts. Batch normalisation then
+        keeps its pretrained statistics.
 
     Attributes
     ----------
@@ -156,6 +157,8 @@ class OffsetLearner(Learner):
         self.phase_code = int(Phase.SEARCHING if n_domains > 1 else Phase.NOT_SEARCHED)
         self.predictor_code = int(Predictor.PRIOR)
         self.to(next(self.network.parameters()).device)
+        if self._fine_tunes:
+            self.train()
 
         most = max(_MAX_AUDIT_NUMBERS // math.prod(self.input_shape), 1)
         n_rows = check_count(search_rows, "search_rows", 1)
@@ -175,6 +178,10 @@ class OffsetLearner(Learner):
         super().train(mode)
         self.averaged.eval()
         self.audited.eval()
+        if self._fine_tunes:  # a batch's own statistics would move the features away from the head
+            for layer in self.network.modules():
+                if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                    layer.eval()
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
