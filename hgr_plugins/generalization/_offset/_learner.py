@@ -1,7 +1,7 @@
 """Find the shortcut, let an offset explain it, and train the network on what is left."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -15,7 +15,7 @@ from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
-from hgr_plugins.generalization._offset._blend import blend
+from hgr_plugins.generalization._offset._audit import NETWORK_ALONE, Audit, side_by_side
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
 from hgr_plugins.generalization._offset._probe import Finding, Probe
@@ -30,13 +30,12 @@ from hgr_plugins.generalization._offset._reservoir import (
 from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._states import Phase, Predictor
-from hgr_plugins.generalization._offset._stored import NETWORK_ALONE, predictor_of, upgrade_checkpoint
+from hgr_plugins.generalization._offset._stored import upgrade_checkpoint, upgrade_learner
 from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_AUDIT_NUMBERS = 2**27
 _AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
-_LEAST_INTERVAL = 2000  # rows, since an audit of few rows takes as long as several steps
-_RELEASE_ODDS = 2.0
+_BLEND_INTERVAL = 4000  # rows at least, where there is no cue to keep out and audits only choose a blend
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
 _AVERAGE_STEPS = 100
 # The average's horizon is the steps so far over these. A new network's first weights are useless,
@@ -186,17 +185,9 @@ class OffsetLearner(Learner):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "predictor_code" in state:
-            return
-        # Format versions 1 and 2. The first has no probe.
-        vars(self).pop("probe", None)
-        if "probe" not in self._modules:
-            probe = Probe(self.shortcut.view, self.n_classes, self.n_domains, predicts=False)
-            self.probe = probe.to(self.prior)
-        self.predictor_code = predictor_of(self.phase_code, vars(self.probe).pop("leads", False))
-        self.register_buffer("blend", self.prior.new_tensor(NETWORK_ALONE))
-        self._has_critic, self._search_draws = state.get("_has_critic", True), state.get("_search_draws", 0)
-        self._fine_tunes, self._first_weights = not self._has_critic, deepcopy(self.audited.state_dict())
+        upgrade_learner(
+            self, lambda: Probe(self.shortcut.view, self.n_classes, self.n_domains, predicts=False)
+        )
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
         upgrade_checkpoint(state_dict, prefix)
@@ -215,12 +206,15 @@ class OffsetLearner(Learner):
         logits = self.audited(x)
         if self.phase_code == Phase.OFFSET:
             logits = self.cleaning(logits, self._offsets(views))
-        return self._members(self.probe.head, views, logits) @ self.blend + self.prior
+        return side_by_side(self._head_logits(self.probe.head, views), logits) @ self.blend + self.prior
 
-    def _members(self, head: SolvedHead, views: Tensor, logits: Tensor) -> Tensor:
-        """Stack the head's logits and the network's. The head's are zero where it has no part."""
-        joins = head.fitted and self.probe.predicts
-        return torch.stack([head(views) - self.prior if joins else torch.zeros_like(logits), logits], 2)
+    @property
+    def _has_head(self) -> bool:
+        """Whether the probe's head is good enough to take part once the search is over."""
+        return self.probe.head.fitted and self.probe.predicts
+
+    def _head_logits(self, head: SolvedHead, views: Tensor) -> Tensor | None:
+        return head(views) - self.prior if self._has_head else None
 
     @property
     def _finder(self) -> Probe | Shortcut:
@@ -282,7 +276,8 @@ class OffsetLearner(Learner):
             self._resume_audits()
         if self._audit_rows is not None:
             self._since_audit += len(rows.y)
-            if self._since_audit >= max(_AUDIT_INTERVAL * len(self._audit_rows.y), _LEAST_INTERVAL):
+            least = 0 if self.phase_code == Phase.OFFSET else _BLEND_INTERVAL
+            if self._since_audit >= max(_AUDIT_INTERVAL * len(self._audit_rows.y), least):
                 self._audit(self._audit_rows, self.averaged)
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
@@ -311,10 +306,7 @@ class OffsetLearner(Learner):
             self._audit(finding.audit, self.averaged)
 
     def _predictor_after(self, finding: Finding) -> Predictor:
-        searching, has_head = (
-            self.phase_code == Phase.SEARCHING,
-            self.probe.head.fitted and self.probe.predicts,
-        )
+        searching, has_head = self.phase_code == Phase.SEARCHING, self._has_head
         if searching and self.probe.meanwhile is not None:
             return self.probe.meanwhile
         if self.phase_code == Phase.OFFSET:
@@ -353,45 +345,24 @@ class OffsetLearner(Learner):
         self._audit_rows = rows
         self._audit(rows, self.audited)  # whose loss the network must beat
 
-    def _apply_to(self, module: Callable[[Tensor], Tensor], rows: Batch) -> Tensor:
-        return in_batches(module, rows.x, self.prior.device)
-
     @torch.no_grad()
     def _audit(self, rows: Batch, network: nn.Module) -> None:
         """Clean and blend a network on rows that it never trained on, and adopt it if it is the best."""
-        self._since_audit, probe = 0, self.probe
-        logits, views = self._apply_to(network, rows), self._apply_to(self._view, rows)
-        y, d, offsets = rows.y.to(logits.device), rows.d.to(logits.device), self._offsets(views)
-        cleaning = Cleaning(self.n_classes, self.n_domains).fit(logits, offsets, y)
-        logits, offset = cleaning(logits, offsets), pick(offsets, d)
-        may_release = self._finder is self.shortcut and not self.keep_offset
-        if may_release and _odds(logits + self.prior, y) > _RELEASE_ODDS * _odds(offset, y):
+        self._since_audit, device = 0, self.prior.device
+        logits, views = (in_batches(module, rows.x, device) for module in (network, self._view))
+        head = self._head_logits(self.probe.head_for_audits, views)
+        audit = Audit.of(head, logits, self._offsets(views), rows.y.to(device), rows.d.to(device))
+        if self._finder is self.shortcut and not self.keep_offset and audit.outdoes_offset(self.prior):
             self.phase_code, self.predictor_code = int(Phase.RELEASED), int(Predictor.AVERAGED)
             self._audit_rows = self.report = None
-            return
-        members = self._members(probe.head_for_audits, views, logits)
-        weights = blend(members, offset, y) if members[..., 0].any() else logits.new_tensor(NETWORK_ALONE)
-        logits = members @ weights
-        losses = F.cross_entropy(logits + offset, y, reduction="none")
         # The head is free of the cue by construction, and the network only as far as the audit rows can show.
-        if self.predictor_code == Predictor.HEAD and not _clearly_less(losses, members[..., 0] + offset, y):
-            logits = members[..., 0]
-        elif (loss := losses.mean().item()) < self._best:
-            self._best, self.cleaning, self.blend = loss, cleaning, weights
+        elif head is not None and self.predictor_code == Predictor.HEAD and not audit.beats_head():
+            self._report_on(head, audit)
+        elif (loss := audit.loss) < self._best:
+            self._best, self.cleaning, self.blend = loss, audit.cleaning, audit.weights
             self.audited.load_state_dict(network.state_dict())
             self.predictor_code = int(Predictor.AUDITED)
-        else:
-            return
-        self.report = self.report and self.report.scored(logits + offset, logits + self.prior, y)
+            self._report_on(audit.logits, audit)
 
-
-def _clearly_less(losses: Tensor, rival: Tensor, y: Tensor) -> bool:
-    """Whether the losses are below those of a rival's logits, by two standard errors."""
-    lead = F.cross_entropy(rival, y, reduction="none") - losses
-    return bool(lead.mean() > 2 * lead.std() / math.sqrt(len(lead)))
-
-
-def _odds(logits: Tensor, y: Tensor) -> float:
-    """Return the odds of a right prediction."""
-    right = int((logits.argmax(1) == y).sum())
-    return (right + 1) / (len(y) - right + 1)
+    def _report_on(self, logits: Tensor, audit: Audit) -> None:
+        self.report = self.report and self.report.scored(logits + audit.offset, logits + self.prior, audit.y)

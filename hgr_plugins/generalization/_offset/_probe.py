@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 from scipy.stats.contingency import chi2_contingency, crosstab
+from sklearn.linear_model import Ridge
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._head import SolvedHead
@@ -22,6 +22,7 @@ from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, do
 _FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
 _GROWTH = 4
 _LEVEL = 0.05
+_START_RIDGE = 0.01  # of the mean variance, for when there are hardly more rows than features
 _DRAWS_A_SOURCE = 2.5
 _BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
 _AUGMENTED = 0.85  # sources for each distinct input
@@ -133,9 +134,9 @@ class Probe(Resizable):
         """Make a linear classifier give the head's logits on these views, as nearly as it can."""
         if not (isinstance(classifier, nn.Linear) and classifier.bias is not None and self.head.fitted):
             return
-        design = F.pad(views.cpu().double(), (0, 1), value=1)
-        weights = torch.linalg.lstsq(design, self.head(views).cpu().double(), driver="gelsd").solution
-        classifier.load_state_dict({"weight": weights[:-1].T, "bias": weights[-1]})
+        x, logits = (part.cpu().double().numpy() for part in (views, self.head(views)))
+        fit = Ridge(_START_RIDGE * len(x) * x.var(axis=0).mean() or 1).fit(x, logits)
+        classifier.load_state_dict({"weight": torch.tensor(fit.coef_), "bias": torch.tensor(fit.intercept_)})
 
     def _search(self, sources: Batch, held: Tensor, final: Collection[str]) -> LinearFit:
         x, y, d = (part.numpy() for part in sources)
