@@ -38,9 +38,9 @@ def domain_head(cells: Summary, n_domains: int, distinct: Codes | None = None) -
     Where rows were drawn again and again, ``distinct`` counts the different ones in each cell.
     """
     if distinct is not None:
-        cells = Summary(
-            distinct, cells.means, cells.spread * distinct.sum() / cells.counts.sum(), square=True
-        )
+        freedom = (distinct - 1).clip(min=0)  # copies of a cell's only row show no scatter
+        drawn = cells.counts @ (freedom / distinct.clip(min=1))
+        cells = Summary(distinct, cells.means, cells.spread * freedom.sum() / (drawn or 1), square=True)
     summary = cells.pooled(n_domains)
     rule = domain_rule(summary, standardiser(summary.variances()[1], summary.counts.sum()))
     weights = rule.sharpness * rule.weights

@@ -62,7 +62,8 @@ class Summary:
         weights = counts / (counts + _HALF_WEIGHT_ROWS)
         totals = weights.sum(1, keepdims=True)
         centres = np.einsum("cd,cdf->cf", weights / np.where(totals > 0, totals, 1), means)
-        moves = (means - centres[:, None]) * np.sqrt(weights / weights.sum() * counts.sum())[..., None]
+        # A small cell's move is mostly noise, so its weight also shrinks the move itself.
+        moves = (means - centres[:, None]) * np.sqrt(weights**3 / weights.sum() * counts.sum())[..., None]
         by_class = Summary(counts.sum(1), centres, self.spread, self.square)
         return by_class + Summary(0 * by_class.counts, centres, moves[counts > 0])
 

@@ -1,6 +1,7 @@
 """Where nobody planted a shortcut, the learners do no worse than ERM, whatever the features are like."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -70,8 +71,9 @@ BAD_INPUT = {
 
 @pytest.mark.parametrize("case", BAD_INPUT)
 def test_awkward_features_do_no_worse_than_erm(lab, case):
-    result = scores(lab, BAD_INPUT[case](styled()))
-    assert min(result["offset"], result["MCW"]) > result["ERM"] - 0.015
+    problems = [BAD_INPUT[case](styled()) for _ in range(3)]  # on one, chance moves the lead by two points
+    result = pd.DataFrame([scores(lab, domains, 200) for domains in problems]).mean()
+    assert min(result["offset"], result["MCW"]) > result["ERM"] - 0.01
 
 
 def test_features_that_never_vary_give_finite_logits(lab):
