@@ -7,7 +7,6 @@ domains and in 10% of the test domain. To suit a CPU, the runs are short, and th
 
 import argparse
 import json
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +14,12 @@ import numpy as np
 import pandas as pd
 import torch
 import torchvision
-from host_runs import host_script, read_run, reversed_domains
+from host_runs import finished_run, read_run, reversed_domains
 from image_data import packed_images
 from PIL import Image
 from shortcut_data import resnet
 
 from hgr_domainbed import DomainFolders
-from hgr_plugins.datasets import data_directory
 
 SIZES = [625, 625, 500]
 TINTS = (255, 140, 0), (0, 140, 255)
@@ -50,20 +48,13 @@ def network(**_: Any) -> torch.nn.Module:
 
 
 def run(case: str, variant: str, seed: int, output_dir: Path) -> dict[str, Any]:
-    """On PACS the seed also names the test domain, and the run ends after the search."""
-    planted, (algorithm, augmented, steps) = case != "PACS", VARIANTS[variant]
-    folder, root = output_dir / f"{case}-{variant}-{seed}", data_directory() / "PACS"
-    if not (folder / "done").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        if planted:
-            write_faces(case, seed, root := folder / "images")
-        torchvision.models.resnet18 = network
-        steps = steps if planted else 24
-        hparams = {"resnet18": True, "resnet50_augmix": False, "data_augmentation": augmented}
-        flags = {"dataset": "DomainFolders", "data_dir": root, "algorithm": algorithm, "output_dir": folder}
-        flags |= {"test_envs": 2 if planted else seed % 4, "seed": seed, "trial_seed": seed}
-        flags |= {"steps": steps + 1, "checkpoint_freq": steps, "hparams": json.dumps(hparams)}
-        host_script("train", [*(f"--{key}={value}" for key, value in flags.items()), "--skip_model_save"])
+    (algorithm, augmented, steps), root = VARIANTS[variant], output_dir / f"{case}-{seed}-images"
+    write_faces(case, seed, root)
+    torchvision.models.resnet18 = network
+    hparams = {"resnet18": True, "resnet50_augmix": False, "data_augmentation": augmented}
+    flags = {"dataset": "DomainFolders", "data_dir": root, "algorithm": algorithm, "test_envs": 2}
+    flags |= {"steps": steps + 1, "checkpoint_freq": steps, "hparams": json.dumps(hparams)}
+    folder = finished_run(output_dir / f"{case}-{variant}-{seed}", seed, **flags)
     said = [line for line in (folder / "out.txt").read_text().splitlines() if line.startswith(algorithm)]
     outcome = said[-1].partition(": ")[2].partition(";")[0] if said else ""
     return {"case": case, "variant": variant, "seed": seed, **read_run(folder)[1], "outcome": outcome}
@@ -71,7 +62,7 @@ def run(case: str, variant: str, seed: int, output_dir: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=["gender", "tint", "PACS"])
+    parser.add_argument("case", choices=["gender", "tint"])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
     parser.add_argument("--output-dir", type=Path, default=Path("hgr-results/images"))

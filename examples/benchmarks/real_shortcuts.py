@@ -154,13 +154,6 @@ def shapes(seeds: range) -> Results:
 
 def without_shortcut(case: str, seed: int) -> tuple[Rows, Rows]:
     name, _, kind = case.partition(", ")
-    if name == "PACS":
-        X, y, domain = pacs()
-        # The test domain is fixed, so a seed leaves out a fifth of the training rows.
-        train = (domain != kind) & (np.random.default_rng(seed).random(len(y)) < 0.8)
-        return Rows(X[train], y[train], y[train], domain[train]), Rows(
-            *(a[domain == kind] for a in (X, y, y, y))
-        )
     rows, test = planted(name, 1000, seed, (0.875, 0.875) if kind == "steady cue" else (0.5, 0.5))
     if kind == "cue as domain":
         rows = rows._replace(domain=rows.cue)
@@ -172,20 +165,8 @@ def without_shortcut(case: str, seed: int) -> tuple[Rows, Rows]:
     return rows, test
 
 
-@cache
-def pacs() -> tuple[np.ndarray, ...]:
-    from image_networks import backbone_features
-    from PIL import Image
-
-    files = sorted(data_directory().glob("PACS/*/*/*"))
-    X = backbone_features("resnet18", 224, np.array([Image.open(file).convert("RGB") for file in files]))
-    y = pd.factorize(np.array([file.parent.name for file in files]))[0]
-    return X.astype(float), y, np.array([file.parents[1].name for file in files])
-
-
 NULLS = [f"{name}, {kind}" for name in SETS for kind in ("no cue", "steady cue", "style and shares")]
 STYLES = [f"{name}, cue as domain" for name in SETS]
-STYLES += [f"PACS, {domain}" for domain in ("art_painting", "cartoon", "photo", "sketch")]
 
 
 def harm(seeds: range) -> Results:

@@ -1,11 +1,10 @@
 """Data sets for ``shortcuts.py``. Each is a list of (x, y), one a domain, and the last is the test domain."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 import timm
 import torch
-from domainbed import datasets
 from torch import Tensor
 from torchvision.datasets import MNIST
 from torchvision.transforms.functional import rotate
@@ -89,23 +88,6 @@ def resnet() -> torch.nn.Module:
     return timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
 
 
-@cache
-@torch.no_grad()
-def pacs_domains(frozen: bool) -> Domains:
-    folders = datasets.PACS(str(data_directory()), [], {"data_augmentation": False})
-    encode = resnet().eval() if frozen else torch.nn.Identity()
-    batches = [
-        next(iter(torch.utils.data.DataLoader(folder, len(folder), generator=torch.Generator())))
-        for folder in folders
-    ]
-    return [(torch.cat([encode(part) for part in x.split(32)]), y) for x, y in batches]
-
-
-def pacs(test_env: int, frozen: bool = True) -> Domains:
-    domains = pacs_domains(frozen)
-    return [*domains[:test_env], *domains[test_env + 1 :], domains[test_env]]
-
-
 NO_CUE = (0.5, 0.5, 0.5)
 CASES: dict[str, Callable[[], Domains]] = {
     "colour": partial(marked, colour),
@@ -128,6 +110,4 @@ CASES: dict[str, Callable[[], Domains]] = {
     "few-rows": partial(table, 1000),
     "steady-cue": partial(table, flips=(0.15, 0.15, 0.9)),
     "weak-cue": partial(marked, colour, (0.2, 0.35, 0.9), noise=0.1),
-    **{f"pacs-{letter}": partial(pacs, env) for env, letter in enumerate("ACPS")},
-    "pacs-A-tuned": partial(pacs, 0, frozen=False),
 }

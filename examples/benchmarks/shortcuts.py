@@ -16,7 +16,7 @@ import pandas as pd
 import torch
 from domainbed import algorithms, hparams_registry, networks
 from domainbed.lib.misc import seed_hash
-from shortcut_data import CASES, Domains, resnet
+from shortcut_data import CASES, Domains
 from torch import Tensor, nn
 
 WIDTH = 128
@@ -24,14 +24,9 @@ SCORED_ROWS = 5000
 
 
 def small_featurizer(shape: Sequence[int], hparams: Any) -> nn.Module:
-    """Two layers of 128 units, on half-size images. Images of 224 pixels get a pretrained ResNet-18."""
+    """Two layers of 128 units, on half-size images."""
     image = len(shape) == 3
-    network: Any
-    if shape[-1] == 224:
-        network = resnet()
-        network.n_outputs = network.num_features
-        return network
-    network = nn.Sequential(
+    network: Any = nn.Sequential(
         nn.AvgPool2d(2) if image else nn.Identity(),
         nn.Flatten(),
         nn.Linear(math.prod(shape) // (4 if image else 1), WIDTH),
@@ -81,13 +76,12 @@ def trial(case: str, seed: int, options: argparse.Namespace) -> list[dict[str, A
         [(x[order[part]], y[order[part]]) for (x, y), order in zip(domains, orders, strict=True)]
         for part in (0, 1)
     )
-    like = "PACS" if test[0].shape[-1] == 224 else "ColoredMNIST"
     rows = []
     for name in options.algorithms:
         for draw in range(options.draws):
-            hparams = hparams_registry.default_hparams(name, like)
+            hparams = hparams_registry.default_hparams(name, "ColoredMNIST")
             if draw:
-                hparams = hparams_registry.random_hparams(name, like, seed_hash(draw, seed))
+                hparams = hparams_registry.random_hparams(name, "ColoredMNIST", seed_hash(draw, seed))
             torch.manual_seed(seed_hash(draw, seed))
             result = run(name, hparams | options.hparams, training, validation, test, options.steps)
             rows.append({"case": case, "algorithm": name, "seed": seed, "draw": draw} | result)
@@ -97,7 +91,7 @@ def trial(case: str, seed: int, options: argparse.Namespace) -> list[dict[str, A
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES)[:-1])
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--algorithms", nargs="+", default=["ERM", "HGRSufficiency"])
     parser.add_argument("--hparams", type=json.loads, default={})
     parser.add_argument("--draws", type=int, default=1, help="hyperparameter draws; the first is the default")

@@ -74,7 +74,8 @@ def test_doctor(python, tmp_path, capsys):
     code = "import hgr_cli; exit(hgr_cli.main(['doctor']))"
     assert hgr_cli.main(["doctor"]) == 0
     assert (
-        "domainbed.algorithms: HGRSufficiency, HGRSeparation, MISufficiency, EIIL" in capsys.readouterr().out
+        "domainbed.algorithms: HGRSufficiency, HGRSeparation, MISufficiency, EIIL, MCW"
+        in capsys.readouterr().out
     )
     lost = python("import sys; sys.modules['timm'] = None;" + code, DOMAINBED_DIR=str(tmp_path)).stdout
     assert all(part in lost for part in ("git clone", str(tmp_path), "Not installed: timm", ".[domainbed]"))
