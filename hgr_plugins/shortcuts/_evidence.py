@@ -19,6 +19,7 @@ from hgr_plugins.shortcuts._mixture import VARIANCE_FLOOR, CueFit
 FAINT, _DISTINCT, _CLEAR = 1.25, 2.1, 3
 _UNEVEN = 0.7  # cues that were added to features reached 0.1, tints 0.5, and false cues mostly more than 1
 _SIGNIFICANT = 2  # a z-score
+_STRAYS = 0.01  # of a cell's rows; fewer counter-examples than these are as good as none
 _WITHOUT_COUNTER_EXAMPLES = 0.1  # the share of rows that may lie in cells where the cue has one value
 
 
@@ -47,7 +48,7 @@ class Evidence(NamedTuple):
         chi2 = ((interaction @ axes) ** 2 / variances).sum() * n_rows / len(cue)
         score = (np.cbrt(chi2 / freedom) - 1 + 2 / (9 * freedom)) * np.sqrt(4.5 * freedom)  # Wilson, Hilferty
         by_domain = cells.profile(cue - Cells(y, 0 * y, cells.weights).means(cue))
-        uniform = np.count_nonzero(cells.profile(indicators(cues)), axis=1) == 1
+        uniform = (cells.profile(indicators(cues)) / cells.roots).max(axis=1) > 1 - _STRAYS
         return cls(
             cues,
             fit.separation if cues.any() else 0.0,

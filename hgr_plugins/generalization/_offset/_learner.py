@@ -29,7 +29,7 @@ from hgr_plugins.generalization._offset._reservoir import (
 )
 from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts
 from hgr_plugins.generalization._offset._shortcut import Shortcut
-from hgr_plugins.generalization._offset._states import Phase, Predictor
+from hgr_plugins.generalization._offset._states import LogitSource, Phase
 from hgr_plugins.generalization._offset._stored import upgrade_checkpoint, upgrade_learner
 from hgr_plugins.generalization._offset._view import FlatView
 
@@ -154,7 +154,7 @@ class OffsetLearner(Learner):
         self.register_buffer("prior", torch.zeros(n_classes))
         self.register_buffer("blend", torch.tensor(NETWORK_ALONE))
         self.phase_code = int(Phase.SEARCHING if n_domains > 1 else Phase.NOT_SEARCHED)
-        self.predictor_code = int(Predictor.PRIOR)
+        self.predictor_code = int(LogitSource.PRIOR)
         self.to(next(self.network.parameters()).device)
         if self._fine_tunes:
             self.train()
@@ -196,12 +196,12 @@ class OffsetLearner(Learner):
     def _logits(self, x: Tensor) -> Tensor:
         if self.n_domains == 1:
             return self.network(x)
-        if self.predictor_code == Predictor.PRIOR:
+        if self.predictor_code == LogitSource.PRIOR:
             return self.prior.repeat(len(x), 1)
-        if self.predictor_code == Predictor.AVERAGED:
+        if self.predictor_code == LogitSource.AVERAGED:
             return self.averaged(x)
         views = self._view(x)
-        if self.predictor_code == Predictor.HEAD:
+        if self.predictor_code == LogitSource.HEAD:
             return self.probe.head(views)
         logits = self.audited(x)
         if self.phase_code == Phase.OFFSET:
@@ -242,11 +242,11 @@ class OffsetLearner(Learner):
 
     def _step(self, rows: Batch) -> dict[str, float]:
         phase = self.phase_code
-        if phase in (Phase.SEARCHING, Phase.OFFSET) or self.predictor_code == Predictor.AUDITED:
+        if phase in (Phase.SEARCHING, Phase.OFFSET) or self.predictor_code == LogitSource.AUDITED:
             self._step_without_audit_rows(rows)
         else:
             self._descend(rows)
-            self.predictor_code = int(Predictor.AVERAGED)
+            self.predictor_code = int(LogitSource.AVERAGED)
         states = {
             "offset": phase == Phase.OFFSET,
             "searched": phase not in (Phase.SEARCHING, Phase.NOT_SEARCHED),
@@ -295,26 +295,26 @@ class OffsetLearner(Learner):
         if finding is None:
             # DomainBed scores the first step, which can learn a shortcut before any test could show it.
             if len(self._sample.fitting) == 2 and not self.probe.n_sources:
-                self.predictor_code = int(Predictor.AVERAGED)
+                self.predictor_code = int(LogitSource.AVERAGED)
             return
         if finding.status:
             self._end_search(finding)
         self._audit_rows, self._best = None, math.inf
         self.predictor_code = int(self._predictor_after(finding))
-        if self.phase_code == Phase.OFFSET or self.predictor_code == Predictor.AUDITED:
+        if self.phase_code == Phase.OFFSET or self.predictor_code == LogitSource.AUDITED:
             self._audit_rows = finding.audit
             self._audit(finding.audit, self.averaged)
 
-    def _predictor_after(self, finding: Finding) -> Predictor:
+    def _predictor_after(self, finding: Finding) -> LogitSource:
         searching, has_head = self.phase_code == Phase.SEARCHING, self._has_head
         if searching and self.probe.meanwhile is not None:
             return self.probe.meanwhile
         if self.phase_code == Phase.OFFSET:
-            return Predictor.HEAD if has_head else Predictor.AUDITED
+            return LogitSource.HEAD if has_head else LogitSource.AUDITED
         if self._fine_tunes:
-            return Predictor.HEAD if searching and has_head else Predictor.AVERAGED
+            return LogitSource.HEAD if searching and has_head else LogitSource.AVERAGED
         blends = has_head and self.phase_code != Phase.NOT_SEARCHED and len(finding.audit.y) > 1
-        return Predictor.AUDITED if blends else Predictor.AVERAGED
+        return LogitSource.AUDITED if blends else LogitSource.AVERAGED
 
     def _end_search(self, finding: Finding) -> None:
         warn_of_doubts(finding, self.n_classes, self.n_domains)
@@ -353,15 +353,15 @@ class OffsetLearner(Learner):
         head = self._head_logits(self.probe.head_for_audits, views)
         audit = Audit.of(head, logits, self._offsets(views), rows.y.to(device), rows.d.to(device))
         if self._finder is self.shortcut and not self.keep_offset and audit.outdoes_offset(self.prior):
-            self.phase_code, self.predictor_code = int(Phase.RELEASED), int(Predictor.AVERAGED)
+            self.phase_code, self.predictor_code = int(Phase.RELEASED), int(LogitSource.AVERAGED)
             self._audit_rows = self.report = None
         # The head is free of the cue by construction, and the network only as far as the audit rows can show.
-        elif head is not None and self.predictor_code == Predictor.HEAD and not audit.beats_head():
+        elif head is not None and self.predictor_code == LogitSource.HEAD and not audit.beats_head():
             self._report_on(head, audit)
         elif (loss := audit.loss) < self._best:
             self._best, self.cleaning, self.blend = loss, audit.cleaning, audit.weights
             self.audited.load_state_dict(network.state_dict())
-            self.predictor_code = int(Predictor.AUDITED)
+            self.predictor_code = int(LogitSource.AUDITED)
             self._report_on(audit.logits, audit)
 
     def _report_on(self, logits: Tensor, audit: Audit) -> None:

@@ -14,7 +14,7 @@ from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
-from hgr_plugins.generalization._offset._states import Predictor
+from hgr_plugins.generalization._offset._states import LogitSource
 from hgr_plugins.generalization._offset._stored import upgraded_probe
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
@@ -53,7 +53,7 @@ class Probe(Resizable):
         self.fingerprints = Fingerprints(n_classes, n_domains)
         self.n_sources, self.next_look = 0, _FIRST_LOOK
         self.has_style = False
-        self.meanwhile: Predictor | None = None  # what must predict until the next look, to keep a cue out
+        self.meanwhile: LogitSource | None = None  # what must predict until the next look, to keep a cue out
 
     @property
     def has_cue(self) -> bool:
@@ -154,10 +154,10 @@ class Probe(Resizable):
         elif not held.all() and sources.x.shape[1] <= MAX_SIDE:
             self._fit_for_new_domains(sources, held)
         if judges:
-            self.meanwhile = Predictor.HEAD if cue else None
+            self.meanwhile = LogitSource.HEAD if cue else None
         else:  # the network may rest on a cue that no linear search shows, and so may the head
             self.meanwhile = (
-                Predictor.HEAD if self.head.fitted and self._is_even(sources) else Predictor.PRIOR
+                LogitSource.HEAD if self.head.fitted and self._is_even(sources) else LogitSource.PRIOR
             )
         return status if status in final else None
 

@@ -13,7 +13,7 @@ class Phase(IntEnum):
     NOT_SEARCHED = 4
 
 
-class Predictor(IntEnum):
+class LogitSource(IntEnum):
     """What gives the logits."""
 
     PRIOR = 0  # the classes' shares

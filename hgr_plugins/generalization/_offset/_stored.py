@@ -10,14 +10,14 @@ from torch import nn
 from hgr_plugins._torch.state import State
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._offset._audit import NETWORK_ALONE
-from hgr_plugins.generalization._offset._states import Phase, Predictor
+from hgr_plugins.generalization._offset._states import LogitSource, Phase
 
 _HEADS = {"head": "head", "head_for_audits": "head", "reader": "reader"}  # from the buffers that they were
 
 
 def _predictor(phase: int, head_leads: bool) -> int:
-    by_phase = {Phase.SEARCHING: Predictor.PRIOR, Phase.OFFSET: Predictor.AUDITED}
-    return int(Predictor.HEAD if head_leads else by_phase.get(Phase(phase), Predictor.AVERAGED))
+    by_phase = {Phase.SEARCHING: LogitSource.PRIOR, Phase.OFFSET: LogitSource.AUDITED}
+    return int(LogitSource.HEAD if head_leads else by_phase.get(Phase(phase), LogitSource.AVERAGED))
 
 
 def upgrade_checkpoint(state: State, prefix: str) -> None:
