@@ -115,7 +115,7 @@ class HGRSufficiency(_Adapter):
                 own["average_steps"] = None
             probe = _PROBES.get(self.input_shape[1:])
             if probe is None and run_folder() and (steps := host_flags().steps):
-                # A short run searches by its middle, so that it does not end while a shortcut is suspected.
+                # A short run searches by its middle, since the model after the search is the better one.
                 half = max(steps // 2, 1) * hparams["batch_size"] * common["n_domains"]
                 own["search_rows"] = min(check_count(own["search_rows"], "search_rows", 1), half)
             return OffsetLearner(input_shape=self.input_shape, probe=probe, **own, **common)

@@ -32,8 +32,8 @@ def submitit_launcher(commands: Sequence[str]) -> None:
         for folder in filter(None, map(_output_folder, commands[len(jobs) :])):
             with suppress(OSError):  # a folder that holds anything stays
                 folder.rmdir()
-    if failures := _failures(jobs, commands):
-        raise RuntimeError("\n".join(failures))
+    if report := _failures(jobs, commands):
+        raise RuntimeError(report)
 
 
 def _executor() -> Any:
@@ -78,7 +78,7 @@ def _launch_on_slurm(executor: Any, commands: Sequence[str], jobs: list[Any]) ->
                     "Correct that, then launch the sweep again. If the limit is on the number of jobs, "
                     "lower HGR_SUBMITIT_ARRAY_SIZE."
                 )
-                raise FailedJobError("\n".join([summary, *_failures(jobs, commands)])) from refusal
+                raise FailedJobError(f"{summary}\n{_failures(jobs, commands)}".strip()) from refusal
             print(f"Slurm refused the last {len(tasks) - len(jobs)} jobs. They will be submitted again.")
         print(f"Waiting for {len(jobs) - ended} jobs. Their logs are in {executor.folder}.", flush=True)
         _slurm.wait(jobs[ended:])
@@ -145,15 +145,15 @@ def _output_folder(command: str) -> Path | None:
         return None
 
 
-def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> list[str]:
-    """Return a report on jobs that have ended, in a list that is empty if they all succeeded."""
+def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> str:
+    """Return a report on the jobs that have ended, which is empty if they all succeeded."""
     failed = [
         f"Job {job.job_id} failed: {command}\n  Log: {job.paths.stderr}"
         for job, command in zip(jobs, commands, strict=False)
         # A killed job leaves no result, and submitit would wait for one.
         if not job.paths.result_pickle.exists() or job.exception()
     ]
-    return [failure_report(failed, len(jobs))] if failed else []
+    return failure_report(failed, len(jobs)) if failed else ""
 
 
 def _setting(name: str, default: str) -> str:

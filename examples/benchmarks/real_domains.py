@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from host_runs import finished_run, read_run
+from host_runs import finished_run, host_script, read_run
 from sklearn.metrics import adjusted_rand_score
 
 from hgr_plugins.datasets import data_directory
@@ -63,7 +63,7 @@ def trained(name: str, data: Arrays, held_out: int, seed: int, options: argparse
         np.savez(file, **data)
     for algorithm in options.algorithms:
         flags = {"dataset": "Embeddings", "data_dir": file, "test_envs": held_out, "steps": options.steps}
-        folder = options.output_dir / f"{name}-{algorithm}-{held_out}-{seed}-{options.steps}"
+        folder = options.output_dir / f"{name}-{options.steps}" / f"{algorithm}-{held_out}-{seed}"
         records, chosen = read_run(finished_run(folder, seed, algorithm=algorithm, **flags))
         last = 100 * records[-1][f"env{held_out}_in_acc"]
         seconds = np.diff([-1, *(one["step"] for one in records)]) @ [one["step_time"] for one in records]
@@ -116,6 +116,8 @@ def main() -> None:
     results = pd.DataFrame(row for seed in options.seeds for row in tables[options.table](seed, options))
     means = results.groupby([name for name in ("case", "algorithm") if name in results]).mean()
     print(means.reset_index().to_markdown(index=False, floatfmt=".2f"))
+    for name in options.data if options.table == "accuracy" else []:
+        host_script("collect_results", ["--input_dir", options.output_dir / f"{name}-{options.steps}"], False)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,11 @@
+from unittest import mock
+
 import pytest
 import torch
 
 from hgr_plugins.fairness import fairness_hgr
 from hgr_plugins.generalization import MIBoundLearner
+from hgr_plugins.generalization._offset._states import LogitSource
 
 
 def test_no_checkpoint_leaks_the_shortcut(lab):
@@ -195,6 +198,28 @@ def test_a_run_that_ends_before_the_search_is_useful_and_silent(lab, flips):
     lab.train(learner, domains, 40)
     learner.state_dict()
     assert learner.phase == "searching" and lab.accuracy(learner, domains[-1]) > 0.68
+
+
+def test_a_head_that_rests_on_a_cue_gives_way_to_a_model_that_is_clean_and_not_constant(lab):
+    domains = lab.table((0.02, 0.3, 0.9))
+    for x, _ in domains:  # a cue whose two values touch
+        x[:, 1] *= torch.randn(len(x)).abs()
+    learner = lab.learner(domains)
+    lab.train(learner, domains, 80)
+    assert learner.phase == "searching" and learner.predictor_code == LogitSource.AUDITED
+    assert lab.accuracy(learner, domains[0]) > 0.55 and lab.accuracy(learner, domains[-1]) > 0.45
+
+
+def test_a_network_that_rests_on_a_cue_does_not_take_the_place_of_a_suspected_head(lab):
+    domains = lab.table(noise=0.1)
+    for x, _ in domains:  # the cue is the product of two columns, with a trace in a third
+        x[:, 3] += x[:, 1] * 0.8
+        x[:, 2] = x[:, 2].sign()
+        x[:, 1] *= x[:, 2]
+    learner = lab.learner(domains)
+    with mock.patch("hgr_plugins.generalization._offset._probe.is_even", return_value=False):
+        lab.train(learner, domains, 80)
+    assert learner.phase == "searching" and lab.accuracy(learner, domains[-1]) > 0.7
 
 
 def test_the_critic_does_not_take_style_for_a_cue(lab):

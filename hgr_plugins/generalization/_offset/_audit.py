@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from scipy.stats.contingency import chi2_contingency, crosstab
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
 
@@ -17,6 +19,7 @@ from hgr_plugins.generalization._offset._critic import pick
 # such a mixture does better in a new domain than either. The least weight keeps the logits from vanishing.
 _RIDGE, _LEAST = 1.0, 0.01
 _RELEASE_ODDS = 2.0
+_LEVEL = 0.05
 NETWORK_ALONE = (0.0, 1.0)  # as the weights of the head and the network
 
 
@@ -61,6 +64,12 @@ class Audit(NamedTuple):
     def _odds(self, logits: Tensor) -> float:
         right = int((logits.argmax(1) == self.y).sum())
         return (right + 1) / (len(self.y) - right + 1)
+
+
+def is_even(logits: Tensor, rows: Batch) -> bool:
+    """Whether the logits are right as often in every domain. Those that rest on a shortcut are not."""
+    right = logits.argmax(1).cpu() == rows.y.cpu()
+    return bool(chi2_contingency(crosstab(rows.d.cpu().numpy(), right.numpy()).count).pvalue > _LEVEL)
 
 
 def side_by_side(head: Tensor | None, network: Tensor) -> Tensor:

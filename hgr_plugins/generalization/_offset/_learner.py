@@ -15,7 +15,7 @@ from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
-from hgr_plugins.generalization._offset._audit import NETWORK_ALONE, Audit, side_by_side
+from hgr_plugins.generalization._offset._audit import NETWORK_ALONE, Audit, is_even, side_by_side
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
 from hgr_plugins.generalization._offset._probe import Finding, Probe
@@ -50,7 +50,7 @@ class OffsetLearner(Learner):
     The first ``search_rows`` rows are searched for such a shortcut. If there is one, the network trains on
     its logits plus the shortcut's own prediction, so it gains nothing from the shortcut. Otherwise it trains
     as ERM. Predictions come from averaged weights. While a cue is suspected, they come from a linear head
-    that does without it. Without a ``probe``, they are constant while that head shows signs of another.
+    that does without it, or from the network with the suspected part of its logits regressed out.
 
     Parameters
     ----------
@@ -203,15 +203,18 @@ class OffsetLearner(Learner):
         views = self._view(x)
         if self.predictor_code == LogitSource.HEAD:
             return self.probe.head(views)
-        logits = self.audited(x)
-        if self.phase_code == Phase.OFFSET:
-            logits = self.cleaning(logits, self._offsets(views))
+        logits = self.cleaning(self.audited(x), self._offsets(views))
         return side_by_side(self._head_logits(self.probe.head, views), logits) @ self.blend + self.prior
 
     @property
     def _has_head(self) -> bool:
         """Whether the probe's head is good enough to take part once the search is over."""
         return self.probe.head.fitted and self.probe.predicts
+
+    @property
+    def _head_stands_in(self) -> bool:
+        """Whether the network is cleaned of the probe's head, for want of a cue that has been found."""
+        return self.phase_code == Phase.SEARCHING and not self.probe.predicts
 
     def _head_logits(self, head: SolvedHead, views: Tensor) -> Tensor | None:
         return head(views) - self.prior if self._has_head else None
@@ -229,6 +232,8 @@ class OffsetLearner(Learner):
         """Return each domain's logits from the cue, as (rows, domains, classes), or zeros without one."""
         if self.phase_code == Phase.OFFSET:
             return self._finder.offsets(views)
+        if self._head_stands_in:
+            return self.probe.head_for_audits(views)[:, None].expand(-1, self.n_domains, -1)
         return self.prior.new_zeros(len(views), self.n_domains, self.n_classes)
 
     def _checked(self, minibatches: Minibatches) -> Batch:
@@ -268,8 +273,8 @@ class OffsetLearner(Learner):
         )
         if not (searching and self._fine_tunes):  # a pretrained network waits for its head
             with torch.no_grad():
-                offset = pick(self._offsets(views), rows.d)
-            self._descend(rows.take(free), offset[free])
+                offset = pick(self._offsets(views), rows.d)[free] if self.phase_code == Phase.OFFSET else 0
+            self._descend(rows.take(free), offset)
         if searching:
             self._search()
         elif self._audit_rows is None and (sample.complete or 0 < self._search_draws <= sample.drawn):
@@ -355,6 +360,10 @@ class OffsetLearner(Learner):
         if self._finder is self.shortcut and not self.keep_offset and audit.outdoes_offset(self.prior):
             self.phase_code, self.predictor_code = int(Phase.RELEASED), int(LogitSource.AVERAGED)
             self._audit_rows = self.report = None
+        elif self._head_stands_in and not is_even(
+            audit.logits, rows
+        ):  # the head has missed the network's cue
+            self.predictor_code, self._audit_rows = int(LogitSource.HEAD), None
         # The head is free of the cue by construction, and the network only as far as the audit rows can show.
         elif head is not None and self.predictor_code == LogitSource.HEAD and not audit.beats_head():
             self._report_on(head, audit)

@@ -5,13 +5,13 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import torch
-from scipy.stats.contingency import chi2_contingency, crosstab
 from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
+from hgr_plugins.generalization._offset._audit import is_even
 from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
 from hgr_plugins.generalization._offset._states import LogitSource
@@ -21,7 +21,6 @@ from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, do
 
 _FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
 _GROWTH = 4
-_LEVEL = 0.05
 _START_RIDGE = 0.01  # of the mean variance, for when there are hardly more rows than features
 _DRAWS_A_SOURCE = 2.5
 _BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
@@ -149,22 +148,17 @@ class Probe(Resizable):
         judges = self.predicts or self.has_style
         status = "unclear" if status == "found" and not judges else status
         self.forget_head()
+        if not (cue and judges):
+            self._fit_for_new_domains(sources, held)
         if cue:
             self._adopt(cue, found=status == "found" and status in final)
-        elif not held.all() and sources.x.shape[1] <= MAX_SIDE:
-            self._fit_for_new_domains(sources, held)
-        if judges:
+        if judges or not self.head_for_audits.fitted or held.sum() < 2:
             self.meanwhile = LogitSource.HEAD if cue else None
-        else:  # the network may rest on a cue that no linear search shows, and so may the head
-            self.meanwhile = (
-                LogitSource.HEAD if self.head.fitted and self._is_even(sources) else LogitSource.PRIOR
-            )
+        elif is_even(self.head(sources.x), sources):
+            self.meanwhile = LogitSource.HEAD
+        else:  # the head rests on a cue that no linear search shows, so the network is cleaned of the head
+            self.meanwhile = LogitSource.AUDITED
         return status if status in final else None
-
-    def _is_even(self, sources: Batch) -> bool:
-        """A model that rests on a shortcut is right more often in the domains where that is more reliable."""
-        right = self.head(sources.x).argmax(1).cpu() == sources.y
-        return bool(chi2_contingency(crosstab(sources.d.numpy(), right.numpy()).count).pvalue > _LEVEL)
 
     def _adopt(self, cue: CueModel, found: bool) -> None:
         self.head.set(cue.head)
@@ -174,6 +168,8 @@ class Probe(Resizable):
             self.rates = self.rates.new_tensor(cue.offsets)
 
     def _fit_for_new_domains(self, sources: Batch, held: Tensor) -> None:
+        if held.all() or sources.x.shape[1] > MAX_SIDE:
+            return
         (n_domains, n_classes), x, rooted = self.sizes, sources.x.double().numpy(), are_counts(sources.x)
         x, cells = unit_roots(x) if rooted else x, cell_numbers(sources.y, sources.d, n_domains).numpy()
         summary = Summary.of(x[:0], cells[:0], n_classes * n_domains)
