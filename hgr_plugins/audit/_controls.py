@@ -24,11 +24,12 @@ from hgr_plugins._utils.kinds import is_quantity
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._cases import Cases
 from hgr_plugins.audit._columns import FEWEST_SHOWN, listed
-from hgr_plugins.audit._contrasts import Side
+from hgr_plugins.audit._contrasts import LEVEL, Side
 from hgr_plugins.audit._dependence import dependence
 from hgr_plugins.audit._divisions import SMALL_SHARE, Division
 from hgr_plugins.audit._rates import RATES
 from hgr_plugins.audit._records import Records
+from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import default_learner, effective_rows
 
 _ROWS_A_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
@@ -110,19 +111,23 @@ class Controls:
         if self.exact and in_large.mean() >= _MOST_PEOPLE:
             rows = rows[in_large]
             given, kind = self.cells[rows], "categorical"
+            strata = [rows[given == one] for one in np.unique(given)]
         else:
             alone = self.table.shape[1] == 1 and is_quantity(self.table.iloc[:, 0])
             values = as_numbers(self.table.iloc[:, 0]) if alone else self._expected_outcome("selection_rate")
             # Ranks, with ties in random order, leave no range of values nearly empty.
-            given, kind = np.argsort(np.argsort(values[rows], kind="stable")), "continuous"
-        options: dict[str, Any] = {"x_type": "categorical", "y_type": "categorical", "given_type": kind}
-        options |= {"given": given, "subjects": self.subjects[rows]}
+            given, kind, strata = np.argsort(np.argsort(values[rows], kind="stable")), "continuous", []
+
+        def estimate(rows: Codes, **options: Any) -> MaximalCorrelationResult:
+            options |= {"x_type": "categorical", "y_type": "categorical", "subjects": self.subjects[rows]}
+            return dependence(self.cases.decided[rows], division.codes[rows], **options)
+
         with suppress(ValueError):  # too few rows for the folds
             # One rare row can sway the estimate, on an unlucky split into folds.
-            pair = self.cases.decided[rows], division.codes[rows]
-            return float(
-                np.median([dependence(*pair, random_state=seed, **options).statistic for seed in range(3)])
-            )
+            joint = [estimate(rows, given=given, given_type=kind, random_state=seed) for seed in range(3)]
+            # That estimate favours what the strata have in common, and would miss a gap in just one of them.
+            single = [one.statistic for one in map(estimate, strata) if one.pvalue < LEVEL / len(strata)]
+            return max([float(np.median([one.statistic for one in joint])), *single])
         return None
 
     def _expected_outcome(self, name: str) -> Floats:

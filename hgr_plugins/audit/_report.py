@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from hgr_plugins.audit._columns import FEWEST_SHOWN
 from hgr_plugins.audit._files import as_csv, write_together
 from hgr_plugins.audit._section import Section
 from hgr_plugins.audit._tradeoff import Tradeoff
@@ -61,7 +62,8 @@ class AuditReport:
 
     def save(self, output_dir: str | Path) -> list[Path]:
         """Write three tables and the page. If that fails, an earlier report in the folder stays whole."""
-        contents = [*map(as_csv, (self.groups, self.criteria, self.proxies)), self.html.encode()]
+        tables = _without_tiny_groups(self.groups), self.criteria, self.proxies
+        contents = [*map(as_csv, tables), self.html.encode()]
         return write_together(Path(output_dir), dict(zip(FILE_NAMES, contents, strict=True)))
 
     def __repr__(self) -> str:
@@ -88,6 +90,14 @@ def gather_tables(sections: list[Section], step: Callable[[], Any]) -> dict[str,
         if isinstance(one.tradeoff, Tradeoff)
     ]
     return {name: _stacked(tables) for name, tables in parts.items()}
+
+
+def _without_tiny_groups(groups: pd.DataFrame) -> pd.DataFrame:
+    """Merge each attribute's groups that are too small for a rate. Even a name may point to a person."""
+    tiny = groups["selection_rate"].isna()
+    merged = groups[tiny].groupby("attribute", sort=False, as_index=False)["rows"].sum()
+    merged = merged.assign(group=f"(groups of under {FEWEST_SHOWN} people)", status="small")
+    return _stacked([groups[~tiny], merged])
 
 
 def _stacked(parts: Iterable[pd.DataFrame | None]) -> pd.DataFrame:

@@ -71,6 +71,22 @@ def test_the_options_override_what_is_found(read):
     assert table.to_dict("list") == {"city": ["Łódź"], "debt": [1234]}
 
 
+@pytest.mark.parametrize(
+    "encoding, names",
+    [
+        ("cp1252", "Niño Peña Málaga"),
+        ("cp1252", "Malmö Århus Tromsø"),
+        ("cp1250", "Łódź Kraków Śląskie"),
+        ("cp1250", "Plzeň Třebíč Děčín"),
+        ("cp1253", "Άνδρας Γυναίκα Αθήνα"),
+        ("cp1254", "Kadın İstanbul Muğla"),
+    ],
+)
+def test_windows_code_pages_need_no_option(read, encoding, names):
+    cells = names.split() * 20
+    assert read(column(cells).encode(encoding)).iloc[:, -1].tolist() == cells
+
+
 def test_an_accent_far_down_the_file_decides_the_encoding(read):
     table = read((column(["Bern"] * 40_000) + "x;São Paulo\n").encode("cp1252"))
     assert table["b"].iloc[-1] == "São Paulo" and "cp1252" in table.attrs["hgr_notes"][0]

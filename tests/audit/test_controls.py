@@ -50,6 +50,13 @@ def test_berkeley_has_no_gap_against_women_within_departments(berkeley):
     assert "can itself be a proxy" in str(report) and "30.4%" in report.html and "33.4%" in report.html
 
 
+def test_a_gap_in_one_department_is_the_conditional_maximal_correlation(berkeley):
+    (a, b), (c, d) = berkeley["Freq"].to_numpy().reshape(6, 2, 2)[0]
+    phi = abs(a * d - b * c) / np.sqrt((a + b) * (c + d) * (a + c) * (b + d))
+    found = audit(berkeley, **ROLES, count="Freq", given="dept").criteria["adjusted_hgr"][0]
+    assert found == pytest.approx(phi, abs=0.02)
+
+
 def test_gaps_that_cancel_show_in_the_conditional_maximal_correlation():
     sex, job, draw = np.indices((2, 2, 500)).reshape(3, -1)
     table = pd.DataFrame({"sex": sex, "job": job, "hired": draw < np.where(sex == job, 350, 150)})

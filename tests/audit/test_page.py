@@ -173,3 +173,11 @@ def test_the_page_shows_no_person(loans, named):
     assert "@example" not in often.html and "Nonbinary" not in often.html
     assert often.groups.iloc[2].drop(["attribute", "group", "rows", "status"]).isna().all()
     pd.testing.assert_frame_equal(often.groups.drop(columns="rows"), once.groups.drop(columns="rows"))
+
+
+def test_no_saved_file_names_a_group_of_a_few_people(tmp_path):
+    names = ["F", "M"] * 100 + ["Zoe's own answer", "rare", "rare"]
+    table = pd.DataFrame({"sex": names, "hired": np.arange(203) % 3 == 0})
+    files = audit(table, attribute="sex", decision="hired").save(tmp_path)
+    assert not any("Zoe" in file.read_text() for file in files)
+    assert pd.read_csv(files[0])["rows"].tolist() == [100, 100, 3]

@@ -21,9 +21,18 @@ EXCEL, PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq"
 _MAX_BYTES, _MAX_EXCEL_BYTES, _MAX_UNPACKED_BYTES = 500_000_000, 50_000_000, 2_000_000_000
 _LINES = MAX_ROWS + 2  # the header, and one too many
 _TOP_ROWS, _TOP_CHARACTERS = 100, 100_000  # in which the separator and the header are sought
-# A table has too few words to tell one Latin code page from another, so the commonest stands for all.
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS = [*_UNICODE, "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+_ENCODINGS = [
+    *_UNICODE,
+    *(f"cp{page}" for page in range(1250, 1257)),
+    "cp932",
+    "cp949",
+    "gb18030",
+    "big5hkscs",
+]
+# A table has few words to go by, so the commoner code pages get a start. These weights were chosen on 98 small
+# tables in eleven code pages, of which 7 then get some letters wrong.
+_PRIOR = {"cp1252": 3.0, "cp1250": 1.5, "cp1254": 1.5}
 # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
 _AS_CELLS: dict[str, Any] = {"header": None, "na_filter": False}
 
@@ -98,10 +107,10 @@ def _find_encoding(path: Path, notes: list[str]) -> str:
         content = opened.handle.read(_MAX_UNPACKED_BYTES + 1)
     if len(content) > _MAX_UNPACKED_BYTES:
         raise ValueError(f"it unpacks to more than the limit of {_MAX_UNPACKED_BYTES / 1e6:,.0f} MB")
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False
-    )
-    if (encoding := found["encoding"]) is None:
+    options = {"include_encodings": _ENCODINGS, "compat_names": False, "ignore_threshold": True}
+    found = chardet.detect_all(content, max_bytes=len(content) + 1, **options)
+    encoding = max(found, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))["encoding"]
+    if encoding is None:
         raise ValueError("it is not text. A workbook or Parquet needs its own ending, such as .xlsx")
     if encoding not in _UNICODE:
         notes.append(f"The file's text was read as {encoding}. If names look garbled, pass encoding=.")
