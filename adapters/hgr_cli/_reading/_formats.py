@@ -30,7 +30,7 @@ _ENCODINGS = [
     "gb18030",
     "big5hkscs",
 ]
-# A table has few words to go by, so the commoner code pages get a start. These weights were chosen on 98 small
+# A table has few words to go by, so the commoner code pages get a start. The weights were chosen on 98 small
 # tables in eleven code pages, of which 7 then get some letters wrong.
 _PRIOR = {"cp1252": 3.0, "cp1250": 1.5, "cp1254": 1.5}
 # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
