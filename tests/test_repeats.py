@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from hgr_cli._tasks import Task
+from hgr_cli._leaderboard._tasks import Task
 from hgr_plugins import FairClassifier, fairness, maximal_correlation
 from hgr_plugins.audit import audit
 from hgr_plugins.core import mutual_information
@@ -67,7 +67,7 @@ def test_measurements_are_no_identifiers(small):
         strong=10 * d + X.noise,
     )
     model = FairClassifier(LogisticRegression(), strength=0).fit(table, y, d)
-    assert not model.dropped_columns_ and model._frontier.cohort.subjects is None
+    assert not model.dropped_columns_ and model._frontier.sample.subjects is None
 
 
 @pytest.mark.parametrize("kind", [FairClassifier, FairRegressor])

@@ -19,9 +19,9 @@ from hgr_aif360._frozen import frozen_features, pooled
 from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators, matching
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins._utils.saving import fill_in_defaults
+from hgr_plugins._stored._rows import fill_in_defaults
 from hgr_plugins._utils.types import Kinds
-from hgr_plugins._utils.warn import expecting
+from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import OneGroupWarning
 from hgr_plugins.fairness import (
     BOUNDS,
@@ -163,7 +163,7 @@ class _HGRTransformer(Transformer):
             )
         if not regression and self._pools(dataset):
             if len(np.unique(labels)) > 2:
-                with expecting(OneGroupWarning):
+                with ignoring_warnings(OneGroupWarning):
                     labeller = _without_policy(model).fit(X, labels, sample_weight=weights)
             if isinstance(self.estimator, FrozenEstimator):
                 model.set_params(estimator=pooled(self.estimator, labels, dataset.favorable_label))

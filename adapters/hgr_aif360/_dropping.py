@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
-from hgr_plugins._utils.copies import attribute_columns
+from hgr_plugins._input.recodings import attribute_columns
 from hgr_plugins.fairness import constrained_widths
 
 

@@ -12,9 +12,9 @@ from scipy import sparse
 from hgr_aif360._dropping import columns_to_drop, without
 from hgr_aif360._networks import is_fair_network
 from hgr_aif360._prot_attr import protected_attributes
-from hgr_plugins._utils.blanks import column_labels
-from hgr_plugins._utils.columns import as_array
-from hgr_plugins._utils.sample import Sample
+from hgr_plugins._input.cleaning import column_labels
+from hgr_plugins._input.columns import as_array
+from hgr_plugins._input.sample import Sample
 
 
 class TakesProtAttr:

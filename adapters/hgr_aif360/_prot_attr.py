@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from hgr_plugins._utils.columns import as_array, as_columns, check_lengths, check_same_order
-from hgr_plugins._utils.kinds import MAX_GUESSED_CATEGORIES
+from hgr_plugins._input.columns import as_array, as_columns, check_lengths, check_same_order
+from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES
 
 _REMEDY = (
     "Put the attribute in the index of X (in a Pipeline, keep it with set_output(transform='pandas')), name "

@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
 from hgr_aif360._networks import is_fair_network
 from hgr_plugins import fairness
-from hgr_plugins._utils.columns import check_same_order, is_tensor
-from hgr_plugins._utils.saving import SavedWithoutRows
-from hgr_plugins._utils.tables import as_table
+from hgr_plugins._input.columns import check_same_order, is_tensor
+from hgr_plugins._input.encoding import as_table
+from hgr_plugins._input.variable import DEFAULT_BINS
+from hgr_plugins._stored._rows import SavedWithoutRows
 from hgr_plugins._utils.types import Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = [

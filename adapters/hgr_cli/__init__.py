@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from hgr_cli._main import main
 
 if TYPE_CHECKING:
-    from hgr_cli._leaderboard import leaderboard
-    from hgr_cli._reader import read_table
-    from hgr_cli._roster import Algorithm
+    from hgr_cli._leaderboard._leaderboard import leaderboard
+    from hgr_cli._leaderboard._registry import Algorithm
+    from hgr_cli._reader._table import read_table
 
 __all__ = ["Algorithm", "leaderboard", "main", "read_table"]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hgr_cli._options import in_flags
-from hgr_cli._reader import read_table
+from hgr_cli._reader._table import read_table
 from hgr_plugins.audit import FILE_NAMES, audit, check_writable
 from hgr_plugins.exceptions import FairnessWarning
 

@@ -154,7 +154,7 @@ def _run_audit(options: dict[str, Any]) -> int:
 
 
 def _run_leaderboard(options: dict[str, Any]) -> int:
-    from hgr_cli._board_command import run_leaderboards
+    from hgr_cli._leaderboard._command import run_leaderboards
 
     return run_leaderboards(options)
 

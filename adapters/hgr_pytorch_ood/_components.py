@@ -8,8 +8,8 @@ import torch
 from pytorch_ood import api
 from torch import Tensor, nn
 
+from hgr_plugins._input.columns import as_array, check_lengths
 from hgr_plugins._torch.calling import call_frozen
-from hgr_plugins._utils.columns import as_array, check_lengths
 from hgr_plugins.outliers import ClusterLoss, HGROutlierDetector
 from hgr_plugins.transfer import checked_features
 

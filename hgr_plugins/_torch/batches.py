@@ -20,12 +20,12 @@ from torch.utils.data import (
     default_collate,
 )
 
+from hgr_plugins._input.cleaning import TableCleaner
+from hgr_plugins._input.columns import as_array
+from hgr_plugins._input.encoding import TableEncoder, as_table
+from hgr_plugins._input.repeats import Repeats
+from hgr_plugins._input.sample import Sample, select_rows
 from hgr_plugins._torch.tensors import as_matrix
-from hgr_plugins._utils.cleaning import TableCleaner
-from hgr_plugins._utils.columns import as_array
-from hgr_plugins._utils.repeats import Repeats
-from hgr_plugins._utils.sample import Sample, select_rows
-from hgr_plugins._utils.tables import TableEncoder, as_table
 from hgr_plugins._utils.types import Floats
 
 

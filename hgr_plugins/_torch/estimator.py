@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
+from hgr_plugins._input.cleaning import record_cleaning
+from hgr_plugins._input.sample import Sample
+from hgr_plugins._stored._rows import fill_in_defaults
 from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
-from hgr_plugins._utils.cleaning import record_cleaning
-from hgr_plugins._utils.sample import Sample
-from hgr_plugins._utils.saving import fill_in_defaults
 from hgr_plugins._utils.settings import check_count
 
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins._utils.columns import as_numbers
-from hgr_plugins._utils.labels import number_classes
+from hgr_plugins._input.columns import as_numbers
+from hgr_plugins._input.labels import number_classes
 from hgr_plugins._utils.types import Floats
 
 _MAX_LONE_CLASSES = 1000
@@ -21,14 +21,14 @@ def refuse_lone_classes(y: pd.Series) -> None:
 
 
 @dataclass
-class Classes:
+class ClassTarget:
     """A categorical target. ``labels`` names the module's outputs."""
 
     labels: np.ndarray
     kind = "categorical"
 
     @classmethod
-    def of(cls, y: pd.Series, sort: bool) -> "Classes":
+    def of(cls, y: pd.Series, sort: bool) -> "ClassTarget":
         """Without ``sort`` the order is that of first appearance, so that spelling cannot change a fit."""
         labels = number_classes(y)[1]
         refuse_lone_classes(y)
@@ -72,7 +72,7 @@ class Classes:
 
 
 @dataclass
-class Quantity:
+class ContinuousTarget:
     """A continuous target. The module predicts ``(y − centre) / unit``, whose variance is ``variance``."""
 
     centre: float
@@ -82,7 +82,7 @@ class Quantity:
     width = 1
 
     @classmethod
-    def of(cls, y: pd.Series, weights: Floats, rescale: bool) -> "Quantity":
+    def of(cls, y: pd.Series, weights: Floats, rescale: bool) -> "ContinuousTarget":
         values = cls(0, 1, 1).encode(y).numpy()
         mean = float(np.average(values, weights=weights))
         variance = float(np.average((values - mean) ** 2, weights=weights)) if np.ptp(values) else 1.0
@@ -109,6 +109,6 @@ class Quantity:
         return output, y
 
 
-def shaped_output(target: Classes | Quantity, output: Tensor, n_rows: int) -> Tensor:
+def shaped_output(target: ClassTarget | ContinuousTarget, output: Tensor, n_rows: int) -> Tensor:
     """Return a training batch's output in the shape that the target's loss reads."""
     return target.shaped(output.reshape(n_rows, -1))

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._utils.columns import as_array
+from hgr_plugins._input.columns import as_array
 
 ADVICE = "Lower the learning rate or rescale the inputs."
 

@@ -20,7 +20,7 @@ def warn(message: str, category: type[Warning]) -> None:
 
 
 @contextmanager
-def expecting(*categories: type[Warning]) -> Iterator[None]:
+def ignoring_warnings(*categories: type[Warning]) -> Iterator[None]:
     """Leave out our warnings of these classes. Unlike a filter, this does not affect other threads."""
     token = _expected.set((*_expected.get(), *categories))
     try:

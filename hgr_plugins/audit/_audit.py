@@ -7,18 +7,18 @@ from tqdm.auto import tqdm
 
 from hgr_plugins._utils.settings import check_count, check_flag, check_non_negative
 from hgr_plugins._utils.warn import warn
-from hgr_plugins.audit._cases import Question, decided_rows, read_cases
-from hgr_plugins.audit._controls import Controls
-from hgr_plugins.audit._divisions import Divider, default_min_rows
-from hgr_plugins.audit._doubts import column_doubts
-from hgr_plugins.audit._findings import section_findings
-from hgr_plugins.audit._limits import broken_limits
-from hgr_plugins.audit._page import render_page
-from hgr_plugins.audit._proxies import find_proxies
-from hgr_plugins.audit._records import read_records
+from hgr_plugins.audit._measures._controls import Controls
+from hgr_plugins.audit._measures._limits import broken_limits
+from hgr_plugins.audit._measures._proxies import find_proxies
+from hgr_plugins.audit._measures._section import Section
+from hgr_plugins.audit._measures._tradeoff import noting, weigh_tradeoff
+from hgr_plugins.audit._page._findings import section_findings
+from hgr_plugins.audit._page._render import render_page
 from hgr_plugins.audit._report import AuditReport, gather_tables
-from hgr_plugins.audit._section import Section
-from hgr_plugins.audit._tradeoff import noting, weigh_tradeoff
+from hgr_plugins.audit._table._assumptions import column_assumptions
+from hgr_plugins.audit._table._cases import Question, decided_rows, read_cases
+from hgr_plugins.audit._table._groupings import GroupingMaker, default_min_rows
+from hgr_plugins.audit._table._sample import read_audit_sample
 from hgr_plugins.exceptions import AuditWarning
 from hgr_plugins.fairness import read_criterion
 
@@ -124,42 +124,42 @@ def audit(
     question = Question(read_criterion(criterion), check_flag(adverse, "adverse"), min_ratio, max_gap)
     roles = {"decision": decision, "score": score, "label": label, "count": count, "subject": subject}
     columns = {"given": given, "categorical": categorical, "ignore": ignore, "keep": keep}
-    everyone = read_records(
+    everyone = read_audit_sample(
         table, attribute, roles, positive=positive, label_positive=label_positive, **columns
     )
     notes = list(everyone.notes)
-    records = everyone.of_rows(decided := decided_rows(everyone, notes))
-    cases = read_cases(records, threshold, notes)
+    sample = everyone.of_rows(decided := decided_rows(everyone, notes))
+    cases = read_cases(sample, threshold, notes)
     if question.criterion not in cases.criteria:
         raise ValueError(f"criterion={criterion!r} needs a label, on rows with either decision.")
     min_rows = (
         default_min_rows(cases.weights.sum()) if min_rows is None else check_count(min_rows, "min_rows", 1)
     )
-    divider = Divider(everyone, decided, cases, min_rows)
-    divisions, n_single = divider.divisions(), len(records.attributes)
-    controls = Controls(records, cases) if records.given else None
-    notes += column_doubts(records)
+    maker = GroupingMaker(everyone, decided, cases, min_rows)
+    groupings, n_single = maker.groupings(), len(sample.attributes)
+    controls = Controls(sample, cases) if sample.given else None
+    notes += column_assumptions(sample)
 
-    n_crossed = len(divisions) - n_single
+    n_crossed = len(groupings) - n_single
     shares = [(1 - _CROSSED_SHARE * bool(n_crossed)) / n_single, _CROSSED_SHARE / max(n_crossed, 1)]
-    sections = [Section(one, cases, question, controls, shares[one.crossed]) for one in divisions]
-    n_steps = len(sections) + n_single * (len(records.others) + 2)
+    sections = [Section(one, cases, question, controls, shares[one.crossed]) for one in groupings]
+    n_steps = len(sections) + n_single * (len(sample.others) + 2)
     with noting(notes), tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
-        for name, section in zip(records.attributes, sections, strict=False):  # the crossed ones come last
-            section.proxies = find_proxies(records, cases, name, section.division, bar.update)
-            if records.label:
-                section.tradeoff = weigh_tradeoff(records, cases, name, question)
+        for name, section in zip(sample.attributes, sections, strict=False):  # the crossed ones come last
+            section.proxies = find_proxies(sample, cases, name, section.grouping, bar.update)
+            if sample.label:
+                section.tradeoff = weigh_tradeoff(sample, cases, name, question)
             bar.update()
         tables = gather_tables(sections, bar.update)
 
     broken = [line for one in sections for line in broken_limits(one, min_rows)]
-    for division in divider.by_value() if question.has_limit and not broken else ():
+    for grouping in maker.by_value() if question.has_limit and not broken else ():
         broken += broken_limits(
-            Section(division, cases, question, controls, shares[0]), min_rows, by_value=True
+            Section(grouping, cases, question, controls, shares[0]), min_rows, by_value=True
         )
     findings = [section_findings(one) for one in sections]
     facts = {"title": title, "source": source, "min_rows": min_rows, "notes": notes, "broken": broken}
-    page = render_page(records, sections, findings, facts)
+    page = render_page(sample, sections, findings, facts)
     for note in notes:
         warn(note, AuditWarning)
     sentences = [str(line) for one in findings for line in (*one.summary, *one.details, *one.cost)]

@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from hgr_plugins.audit._columns import FEWEST_SHOWN
 from hgr_plugins.audit._files import as_csv, write_together
-from hgr_plugins.audit._section import Section
-from hgr_plugins.audit._tradeoff import Tradeoff
+from hgr_plugins.audit._measures._section import Section
+from hgr_plugins.audit._measures._tradeoff import Tradeoff
+from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 
 FILE_NAMES = ("groups.csv", "criteria.csv", "proxies.csv", "report.html")
 
@@ -85,7 +85,7 @@ def gather_tables(sections: list[Section], step: Callable[[], Any]) -> dict[str,
         step()
     parts["proxies"] = [one.proxies.table for one in sections if one.proxies]
     parts["frontier"] = [
-        one.tradeoff.frontier.assign(attribute=one.division.name)
+        one.tradeoff.frontier.assign(attribute=one.grouping.name)
         for one in sections
         if isinstance(one.tradeoff, Tradeoff)
     ]

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_numbers
 from hgr_plugins._utils.types import Floats
 
 _CHUNK_ROWS = 4096

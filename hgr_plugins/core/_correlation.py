@@ -9,10 +9,10 @@ import numpy as np
 from scipy.stats import norm
 from sklearn.utils import check_random_state
 
+from hgr_plugins._input.variable import Variable, read_variables
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.settings import check_level
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.variable import Variable, read_variables
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
 
@@ -164,7 +164,7 @@ def _windows(quantity: Factor) -> list[np.ndarray]:
 def _factors(variable: Variable) -> list[Factor]:
     factors = [Factor.from_column(*column) for column in variable.complete_columns()]
     factors = [factor for factor in factors if factor.n_levels > 1]
-    if len(factors) > 1 and not variable.quantities():
+    if len(factors) > 1 and not variable.continuous_columns():
         # With enough rows for each combination, one indicator for each captures every interaction.
         joint = Factor.from_codes(joint_codes(*(factor.values for factor in factors)))
         if joint.n_levels <= min(len(variable.frame) // 20, _WIDE):

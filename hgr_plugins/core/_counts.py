@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hgr_plugins._utils.columns import as_columns, check_lengths, check_same_order, check_weights
+from hgr_plugins._input.columns import as_columns, check_lengths, check_same_order, check_weights
 from hgr_plugins._utils.types import Codes
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
+from hgr_plugins._input.columns import as_numbers
+from hgr_plugins._input.variable import Variable, read_variables
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_numbers
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.variable import Variable, read_variables
 
 _APART = 1e6  # the distance between two categories; standardised quantities are always nearer
 

@@ -1,26 +1,13 @@
 """Fair classifiers and a regressor, their metrics and their plots."""
 
 from hgr_plugins.exceptions import FairnessWarning
-from hgr_plugins.fairness._audit import audit_representation
-from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._classifier import FairClassifier, out_of_fold_probabilities
-from hgr_plugins.fairness._criteria import (
-    CRITERIA,
-    EQUAL_OPPORTUNITY,
-    INDEPENDENCE,
-    SEPARATION,
-    SUFFICIENCY,
-    Criterion,
-    read_criterion,
-)
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
-from hgr_plugins.fairness._environments import as_logits, exact_environments, scale_derivatives
+from hgr_plugins.fairness._environments._exact import as_logits, exact_environments, scale_derivatives
+from hgr_plugins.fairness._environments._groups import GroupPredictor
 from hgr_plugins.fairness._eraser import ConceptEraser
-from hgr_plugins.fairness._frozen import FrozenClasses
-from hgr_plugins.fairness._inferred import GroupPredictor
-from hgr_plugins.fairness._inspection import constrained_widths
-from hgr_plugins.fairness._learners import default_learner, seeded_clone
-from hgr_plugins.fairness._metrics import (
+from hgr_plugins.fairness._metrics._constant_model import constant_errors, warn_if_no_better
+from hgr_plugins.fairness._metrics._gaps import (
     discrimination,
     equal_opportunity_difference,
     fairness_distance,
@@ -29,9 +16,8 @@ from hgr_plugins.fairness._metrics import (
     fairness_hgr,
     fairness_ratio,
 )
-from hgr_plugins.fairness._plots import CorrelationFunctionsDisplay, FrontierDisplay
-from hgr_plugins.fairness._policy import BOUNDS, OPTIONS
-from hgr_plugins.fairness._rates import (
+from hgr_plugins.fairness._metrics._plots import CorrelationFunctionsDisplay, FrontierDisplay
+from hgr_plugins.fairness._metrics._rates import (
     difference_limits,
     effective_rows,
     normal_limits,
@@ -39,15 +25,24 @@ from hgr_plugins.fairness._rates import (
     rate_variance,
     table_hgr,
 )
-from hgr_plugins.fairness._regressor import FairRegressor
-from hgr_plugins.fairness._selective import (
-    SelectiveClassifier,
-    confidence,
-    coverage_curves,
-    margins,
-    selective_areas,
+from hgr_plugins.fairness._metrics._representation import audit_representation
+from hgr_plugins.fairness._policy._criteria import (
+    CRITERIA,
+    EQUAL_OPPORTUNITY,
+    INDEPENDENCE,
+    SEPARATION,
+    SUFFICIENCY,
+    Criterion,
+    read_criterion,
 )
-from hgr_plugins.fairness._selective_plots import CoverageDisplay, MarginDisplay
+from hgr_plugins.fairness._policy._policy import BOUNDS, OPTIONS
+from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
+from hgr_plugins.fairness._posteriors._inspection import constrained_widths
+from hgr_plugins.fairness._posteriors._learners import default_learner, seeded_clone
+from hgr_plugins.fairness._regressor import FairRegressor
+from hgr_plugins.fairness._selective._classifier import SelectiveClassifier
+from hgr_plugins.fairness._selective._curves import confidence, coverage_curves, margins, selective_areas
+from hgr_plugins.fairness._selective._plots import CoverageDisplay, MarginDisplay
 
 __all__ = [
     "ConceptEraser",

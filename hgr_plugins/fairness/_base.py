@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
-from hgr_plugins._utils.repeats import Repeats
-from hgr_plugins._utils.sample import Sample
-from hgr_plugins._utils.scoring import ScoresAnyLabels
+from hgr_plugins._input.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._input.encoding import as_table
+from hgr_plugins._input.labels import ScoresAnyLabels
+from hgr_plugins._input.repeats import Repeats
+from hgr_plugins._input.sample import Sample
 from hgr_plugins._utils.settings import check_flag
-from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins.fairness._cohort import Cohort
+from hgr_plugins.fairness._coded_sample import CodedSample
 
 
 class BaseFairEstimator(BaseEstimator):
@@ -44,13 +44,13 @@ class BaseFairEstimator(BaseEstimator):
         self._cleaner, drop = TableCleaner(), check_flag(self.drop_prot_attr, "drop_prot_attr")
         return self._cleaner.fit_transform(sample, drop_attribute=drop, keep_prose=keep_prose)
 
-    def _describe(self, sample: Sample, cohort: Cohort) -> None:
+    def _describe(self, sample: Sample, coded: CodedSample) -> None:
         """Set the attributes that describe the training data."""
         validate_data(self, sample.X, skip_check_array=True)
         self._labels = getattr(sample.X, "columns", None)
         record_cleaning(self, self._cleaner, sample)
-        self.groups_ = cohort.grouping.listed(
-            counted=bool(sample.attribute and sample.attribute.quantities())
+        self.groups_ = coded.grouping.listed(
+            counted=bool(sample.attribute and sample.attribute.continuous_columns())
         )
 
     def __sklearn_tags__(self) -> Tags:
@@ -74,7 +74,7 @@ class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
         raise NotImplementedError
 
-    def _describe(self, sample: Sample, cohort: Cohort) -> None:
-        super()._describe(sample, cohort)
-        self._class_order = np.argsort(cohort.labels)
-        self.classes_ = cohort.labels[self._class_order]
+    def _describe(self, sample: Sample, coded: CodedSample) -> None:
+        super()._describe(sample, coded)
+        self._class_order = np.argsort(coded.labels)
+        self.classes_ = coded.labels[self._class_order]

@@ -10,37 +10,34 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 
+from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._calibration import calibrate_frozen
-from hgr_plugins.fairness._explain import explanation
-from hgr_plugins.fairness._frontier import Frontier, Rule, softness_of
-from hgr_plugins.fairness._frozen import FrozenClasses
-from hgr_plugins.fairness._inputs import Training
-from hgr_plugins.fairness._inspection import states_tradeoff
-from hgr_plugins.fairness._learners import FitParameters
-from hgr_plugins.fairness._measures import MEASURES, gap_interval, list_rates
+from hgr_plugins.fairness._explanation import explanation
 from hgr_plugins.fairness._membership import check_missing_at_random
-from hgr_plugins.fairness._memorised import refuse_memorised_rows
-from hgr_plugins.fairness._policy import BOUNDS, FORMAT_VERSION, OPTIONS, ClassSummary, Policy
-from hgr_plugins.fairness._posteriors import (
+from hgr_plugins.fairness._policy._policy import BOUNDS, FORMAT_VERSION, OPTIONS, ClassSummary, Policy
+from hgr_plugins.fairness._posteriors._calibration import calibrate_frozen
+from hgr_plugins.fairness._posteriors._cross_fitting import where_rows_repeat
+from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
+from hgr_plugins.fairness._posteriors._inputs import Training
+from hgr_plugins.fairness._posteriors._inspection import states_tradeoff
+from hgr_plugins.fairness._posteriors._learners import FitParameters
+from hgr_plugins.fairness._posteriors._memorised import refuse_memorised_rows
+from hgr_plugins.fairness._posteriors._models import (
     MAX_SEED,
     DecidingModel,
     Model,
-    Posteriors,
     Predictor,
     class_target,
-    fit_classes,
-    fit_groups,
-    joint,
     plain_fit,
-    where_rows_repeat,
 )
+from hgr_plugins.fairness._posteriors._posteriors import Posteriors, fit_classes, fit_groups, joint
 from hgr_plugins.fairness._postprocessor import BasePostProcessor
+from hgr_plugins.fairness._rules._diagnostics import checked_rule
+from hgr_plugins.fairness._rules._frontier import Frontier, Rule, softness_of
+from hgr_plugins.fairness._rules._measures import MEASURES, gap_interval, list_rates
 from hgr_plugins.fairness._stored import upgrade_classifier
-from hgr_plugins.fairness._verdict import checked_rule
 
 _OVERSAMPLED = 1.25  # how many times as often one class must be copied as another, for that to be meant
 
@@ -261,14 +258,14 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     def rates_(self) -> pd.DataFrame:
         if (frontier := self._fitted_frontier()) is None:
             return pd.DataFrame()
-        return list_rates(frontier.counts(frontier.matrix()), frontier.cohort, self._policy)
+        return list_rates(frontier.counts(frontier.matrix()), frontier.sample, self._policy)
 
     @property
     def gap_interval_(self) -> ConfidenceInterval:
         if (frontier := self._fitted_frontier()) is None:
             return ConfidenceInterval(0.0, 0.0)
         return ConfidenceInterval(
-            *gap_interval(frontier.counts(frontier.matrix()), frontier.cohort, self._policy)[1:]
+            *gap_interval(frontier.counts(frontier.matrix()), frontier.sample, self._policy)[1:]
         )
 
     def class_probabilities(self, X: Any) -> Floats:
@@ -320,43 +317,43 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         return self._class_order[places if len(self.classes_) > 2 else np.ones_like(places)]
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
-        cohort, learner = training.cohort, self._learner()
-        self._classes = ClassSummary(cohort.labels, cohort.class_shares)
+        sample, learner = training.sample, self._learner()
+        self._classes = ClassSummary(sample.labels, sample.class_shares)
         policy = self._read_policy()
-        policy.check(cohort)
+        policy.check(sample)
         self._frozen = (
-            FrozenClasses(self.estimator, cohort.labels, deciding=True) if self._is_frozen() else None
+            FrozenClasses(self.estimator, sample.labels, deciding=True) if self._is_frozen() else None
         )
         X, parameters = self._fit_encoder(training, fit_params, n_given)
         deciding = learner is not None and states_tradeoff(learner)
         # Costs other than the learner's own need calibrated probabilities, and so rows that are held out.
         recalibrates = policy.objective == "costs" and (deciding or self._frozen)
-        if cohort.n_groups > 1 or policy.selection_rate or training.every_row or recalibrates:
+        if sample.n_groups > 1 or policy.selection_rate or training.every_row or recalibrates:
             self._cross_fit(training, X, parameters, policy)
         elif not self._frozen:
             kind, seed = DecidingModel if deciding else Model, training.random.randint(MAX_SEED)
-            self._model = plain_fit(kind, class_target(learner, cohort, parameters), X, cohort.weights, seed)
+            self._model = plain_fit(kind, class_target(learner, sample, parameters), X, sample.weights, seed)
         self._choose(self._read_policy())
 
     def _cross_fit(self, training: Training, X: Any, parameters: FitParameters, policy: Policy) -> None:
         """Fit the posteriors, and keep their out-of-fold values in a frontier."""
-        cohort, fitting = training.cohort, self._fitting(training)
+        sample, fitting = training.sample, self._fitting(training)
         by_class = policy.criterion.given is not None
         given = scaling = fitted = None
         if self._frozen:
             given = self._frozen.probabilities(training.as_given)[training.positions]
-            refuse_memorised_rows(training.X, np.eye(cohort.n_classes)[cohort.y], given)
-            scaling, classes, weights = calibrate_frozen(given, cohort.y, cohort.weights)
+            refuse_memorised_rows(training.X, np.eye(sample.n_classes)[sample.y], given)
+            scaling, classes, weights = calibrate_frozen(given, sample.y, sample.weights)
             ensembles, classes = [], classes[fitting.counted]
         else:
-            target = class_target(self._learner(), cohort, parameters)
+            target = class_target(self._learner(), sample, parameters)
             ensemble, classes, weights = fit_classes(X, target, fitting)
             ensembles, fitted = [ensemble], ensemble.models[0].fitted
         self._classes = self._classes._replace(weights=_with_oversampling(weights, training))
 
         monotone = self._fit_group_encoder(training, fitted)
         inputs = X, X if self._group_encoder is self._encoder is not None else self._group_inputs(training.X)
-        of_group, groups = fit_groups(inputs[1], cohort, fitting, by_class)
+        of_group, groups = fit_groups(inputs[1], sample, fitting, by_class)
         self._model, counted = Posteriors(ensembles + of_group, scaling), np.flatnonzero(fitting.counted)
 
         def in_use(positions: Codes) -> Floats:
@@ -364,15 +361,15 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             parts = _safe_indexing(inputs[0], rows), _safe_indexing(inputs[1], rows)
             return self._model.probabilities(parts, None if given is None else given[rows])
 
-        cohort = replace(cohort.subset(fitting.counted), by_class=policy.criterion.is_within_classes)
-        frontier = self._frontier = Frontier(joint(classes, groups), cohort, self._read_policy())
+        sample = replace(sample.subset(fitting.counted), by_class=policy.criterion.is_within_classes)
+        frontier = self._frontier = Frontier(joint(classes, groups), sample, self._read_policy())
         frontier.quick, frontier.verbose = fitting.quick, self.verbose
-        frontier.monotone, frontier.by_class = monotone and cohort.n_classes == 2, by_class
+        frontier.monotone, frontier.by_class = monotone and sample.n_classes == 2, by_class
         frontier.deployed = where_rows_repeat(
             _safe_indexing(training.X, counted), in_use, None if given is None else given[counted]
         )
-        evidence = np.c_[frontier.posteriors, np.eye(cohort.n_classes)[cohort.y]]
-        frontier.missing_at_random = check_missing_at_random(evidence, cohort.known)
+        evidence = np.c_[frontier.posteriors, np.eye(sample.n_classes)[sample.y]]
+        frontier.missing_at_random = check_missing_at_random(evidence, sample.known)
 
     def _read_policy(self, format_version: int = FORMAT_VERSION) -> Policy:
         return Policy.read(
@@ -384,12 +381,12 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self._rule: Rule | None
         self._unconstrained = policy.gains(n_classes)  # from the classes' probabilities to scores
         if self._frontier is not None:
-            policy.check(self._frontier.cohort)
+            policy.check(self._frontier.sample)
             frontier = self._frontier = self._frontier.under(policy)
             counts = frontier.counts(matrix := checked_rule(frontier))
             self._rule = Rule(matrix, float(counts.softness))
-            self.gap_ = gap_interval(counts, frontier.cohort, policy)[0]
-            self._unconstrained = frontier.unconstrained()[:: frontier.cohort.n_groups]
+            self.gap_ = gap_interval(counts, frontier.sample, policy)[0]
+            self._unconstrained = frontier.unconstrained()[:: frontier.sample.n_groups]
         elif policy.selection_rate:
             raise ValueError(
                 "The fit had only one group and held out no rows, so selection_rate takes a new one."
@@ -435,7 +432,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
 def _with_oversampling(weights: Floats | None, training: Training) -> Floats | None:
     """Add to the learner's class weights those that the user has stated by copying a class's rows."""
-    times = np.bincount(training.cohort.y, training.times) / np.bincount(training.cohort.y)
+    times = np.bincount(training.sample.y, training.times) / np.bincount(training.sample.y)
     if times.max() <= _OVERSAMPLED * times.min():
         return weights
     return times if weights is None else times * weights

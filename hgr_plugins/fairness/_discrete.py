@@ -5,23 +5,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pandas.api.types import is_number
 
+from hgr_plugins._input.encoding import fewest_people
+from hgr_plugins._input.repeats import row_hashes
+from hgr_plugins._input.sample import read_fit
+from hgr_plugins._input.variable import DEFAULT_BINS
+from hgr_plugins._stored._rows import SavedWithoutRows
 from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.sample import read_fit
-from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.symbols import symbol_hashes
-from hgr_plugins._utils.tables import fewest_people
 from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.core import clip_to_probabilities
 from hgr_plugins.exceptions import ConstantModelWarning, UnseenCategoryWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._baseline import constant_errors, warn_if_no_better
-from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._criteria import read_criterion
-from hgr_plugins.fairness._eigen import Eigenproblem
+from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._metrics._constant_model import constant_errors, warn_if_no_better
+from hgr_plugins.fairness._policy._criteria import read_criterion
+from hgr_plugins.fairness._rules._eigen import Eigenproblem
 from hgr_plugins.fairness._stored import upgrade_discrete
 
 
@@ -98,26 +99,26 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         """Count the table and solve the eigenproblem. The arguments are those of ``FairClassifier.fit``."""
         criterion, strength = read_criterion(self.criterion), check_non_negative(self.strength, "strength")
         sample = read_fit(X, y, sensitive_features, sample_weight, self.sensitive_type)
-        (X, repeats), cohort = self._clean(sample), Cohort.of(sample, self.n_bins)
-        self._describe(sample, cohort)
+        (X, repeats), coded = self._clean(sample), CodedSample.of(sample, self.n_bins)
+        self._describe(sample, coded)
         symbols, self._symbols = pd.factorize(symbol_hashes(X))
         self._symbols = pd.Index(self._symbols)
         self._is_common = np.bincount(
             symbols[repeats.first_of_subjects], minlength=len(self._symbols)
         ) >= fewest_people(len(X))
-        if len(self._symbols) > len(X) / 2 and np.ptp(cohort.weights) == 0:
+        if len(self._symbols) > len(X) / 2 and np.ptp(coded.weights) == 0:
             warn(
                 f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
                 "memorise them. Bin the columns, or use FairClassifier.",
                 UnsuitableDataWarning,
             )
 
-        shape = (len(self._symbols), cohort.n_classes * cohort.n_groups)
-        counts = count_table((symbols, cohort.cells), shape, cohort.weights)
+        shape = (len(self._symbols), coded.n_classes * coded.n_groups)
+        counts = count_table((symbols, coded.cells), shape, coded.weights)
         # The extra last row is the prior, which index -1 finds for a symbol unseen in fit.
         counts = np.vstack([counts, counts.sum(axis=0)])
         posteriors = counts / counts.sum(axis=1, keepdims=True)
-        features, rule = Eigenproblem(posteriors[symbols], cohort, criterion).solve(strength)
+        features, rule = Eigenproblem(posteriors[symbols], coded, criterion).solve(strength)
         self._table = clip_to_probabilities(posteriors @ rule)
         first_rows = X.iloc[np.unique(symbols, return_index=True)[1]]
         self.x_functions_ = pd.DataFrame(
@@ -126,11 +127,11 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         if len(np.unique(self._table[:-1].argmax(axis=1))) == 1:
             message = f"At strength={strength:g} the rule is constant: it gives one class to every row."
             warn(message, ConstantModelWarning)
-        elif cohort.n_groups > 1:
-            wrong = (self._table.argmax(axis=1)[symbols] != cohort.y).astype(float)
-            constant = constant_errors(cohort.y, cohort.weights)
+        elif coded.n_groups > 1:
+            wrong = (self._table.argmax(axis=1)[symbols] != coded.y).astype(float)
+            constant = constant_errors(coded.y, coded.weights)
             warn_if_no_better(
-                wrong, constant, cohort.weights, f"strength={strength:g}", "Lower it, or add features."
+                wrong, constant, coded.weights, f"strength={strength:g}", "Lower it, or add features."
             )
         return self
 
@@ -147,3 +148,19 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
             message = f"{unseen} row(s) of X were unseen in fit; they get the overall class frequencies."
             warn(message, UnseenCategoryWarning)
         return self._table[symbols]
+
+
+def symbol_hashes(X: pd.DataFrame) -> np.ndarray:
+    """Return each row's number. Dtypes and the spelling of a missing value do not matter."""
+    columns = []
+    for _, column in X.items():
+        codes, values = pd.factorize(column)
+        spelt = np.array([*map(_spelt, values.tolist()), "missing"], dtype=object)
+        columns.append(pd.util.hash_array(spelt)[codes])
+    return row_hashes(pd.DataFrame(np.transpose(columns)))
+
+
+def _spelt(value: Any) -> str:
+    if is_number(value):
+        return f"number {int(value) if float(value).is_integer() else float(value)}"
+    return f"text {value}"

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.columns import as_columns, check_lengths
-from hgr_plugins._utils.sample import Sample
+from hgr_plugins._input.columns import as_columns, check_lengths
+from hgr_plugins._input.sample import Sample
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import MissingAttributeWarning
@@ -31,7 +31,7 @@ def read_membership(sample: Sample, n_bins: int, probabilities: Any = None) -> M
         return _from_probabilities(sample, probabilities)
     groups, fine_groups = np.zeros((2, len(sample.weights)), np.intp)
     groups[sample.known], table = sample.groups(n_bins)
-    if sample.attribute and (n_quantities := len(sample.attribute.quantities())):
+    if sample.attribute and (n_quantities := len(sample.attribute.continuous_columns())):
         fine_bins = max(n_bins, round(_FINE_BINS ** (1 / n_quantities)))
         fine_groups[sample.known] = sample.attribute.groups(
             fine_bins, sample.weights[sample.known], np.inf

@@ -10,19 +10,20 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._utils.columns import check_same_order
-from hgr_plugins._utils.repeats import Repeats
-from hgr_plugins._utils.sample import Sample, read_fit
-from hgr_plugins._utils.saving import SavedWithoutRows, fill_in_defaults
+from hgr_plugins._input.columns import check_same_order
+from hgr_plugins._input.encoding import TableEncoder
+from hgr_plugins._input.repeats import Repeats
+from hgr_plugins._input.sample import Sample, read_fit
+from hgr_plugins._stored._rows import SavedWithoutRows, fill_in_defaults
 from hgr_plugins._utils.settings import check_choice, check_count, check_flag
-from hgr_plugins._utils.tables import TableEncoder
-from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._encoders import reads_words
-from hgr_plugins.fairness._folds import default_folds, held_out_masks
-from hgr_plugins.fairness._frozen import refuse_frozen_parts
-from hgr_plugins.fairness._inputs import EncodesForLearners, Training
-from hgr_plugins.fairness._inspection import is_estimator, parts_with_rows
-from hgr_plugins.fairness._posteriors import Fitting, Predictor
+from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
+from hgr_plugins.fairness._posteriors._encoders import reads_words
+from hgr_plugins.fairness._posteriors._folds import default_folds, held_out_masks
+from hgr_plugins.fairness._posteriors._frozen import refuse_frozen_parts
+from hgr_plugins.fairness._posteriors._inputs import EncodesForLearners, Training
+from hgr_plugins.fairness._posteriors._inspection import is_estimator, parts_with_rows
+from hgr_plugins.fairness._posteriors._models import Predictor
 
 _Self = TypeVar("_Self", bound="BasePostProcessor")
 MISSING_ATTRIBUTE = ("raise", "infer")
@@ -173,17 +174,17 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
         self._check_settings()
         sample = self._read_sample(X, y, attribute, sample_weight, subjects, probabilities)
-        cohort = Cohort.of(sample, self.n_bins, probabilities, classes=is_classifier(self))
+        coded = CodedSample.of(sample, self.n_bins, probabilities, classes=is_classifier(self))
         self._labels = getattr(sample.X, "columns", None)
         learner = self.estimator.estimator if self._is_frozen() else self.estimator
         table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
-        if cohort.n_groups == 1 and not every_row:
-            repeats = repeats._replace(originals=np.arange(len(cohort.y)))  # copies are the user's weights
-        rows, cohort = np.flatnonzero(repeats.is_original), cohort.without_copies(repeats)
+        if coded.n_groups == 1 and not every_row:
+            repeats = repeats._replace(originals=np.arange(len(coded.y)))  # copies are the user's weights
+        rows, coded = np.flatnonzero(repeats.is_original), coded.without_copies(repeats)
         training = Training(
             table if len(rows) == table.shape[0] else _safe_indexing(table, rows),
             sample.y.iloc[rows].reset_index(drop=True),
-            cohort,
+            coded,
             np.flatnonzero(sample.kept)[rows],
             repeats.counts[rows],
             self._cleaner.respelled(X) if self._is_frozen() else None,
@@ -192,8 +193,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         )
         self._model = self._frontier = None
         self._fit_models(training, fit_params, len(sample.kept))
-        self._describe(sample, cohort)
-        self._group_names, self._is_deployable = cohort.grouping.values(), False
+        self._describe(sample, coded)
+        self._group_names, self._is_deployable = coded.grouping.values(), False
         self.n_copies_ = len(sample.weights) - len(rows)
         return sample.kept, repeats
 
@@ -242,9 +243,9 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             refuse_frozen_parts(self.estimator)
 
     def _fitting(self, training: Training) -> Fitting:
-        n_folds = self.n_folds or default_folds(training.cohort, self._is_frozen(), training.every_row)
-        masks = held_out_masks(training.cohort, n_folds, training.random)
-        return Fitting(training.cohort.weights, masks, training.random, self.n_jobs, self.verbose)
+        n_folds = self.n_folds or default_folds(training.sample, self._is_frozen(), training.every_row)
+        masks = held_out_masks(training.sample, n_folds, training.random)
+        return Fitting(training.sample.weights, masks, training.random, self.n_jobs, self.verbose)
 
 
 def _pack(encoder: Any, models: list[Predictor]) -> Any:

@@ -9,25 +9,27 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import _safe_indexing
 
-from hgr_plugins._utils.blanks import blanked
-from hgr_plugins._utils.columns import as_column, as_numbers
-from hgr_plugins._utils.scoring import ScoresAnyLabels
+from hgr_plugins._input.cleaning import hide_columns
+from hgr_plugins._input.columns import as_column, as_numbers
+from hgr_plugins._input.labels import ScoresAnyLabels
+from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.variable import DEFAULT_BINS
-from hgr_plugins._utils.warn import expecting
+from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.exceptions import ConstantModelWarning
-from hgr_plugins.fairness._cohort import Cohort
-from hgr_plugins.fairness._comparisons import Partition, partitions
-from hgr_plugins.fairness._folds import held_out_masks
-from hgr_plugins.fairness._inputs import Training
+from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._membership import check_missing_at_random
-from hgr_plugins.fairness._memorised import refuse_memorised_rows
-from hgr_plugins.fairness._policy import check_gap
-from hgr_plugins.fairness._posteriors import Fitting, Posteriors, Predictor, fit_groups, where_rows_repeat
+from hgr_plugins.fairness._policy._comparisons import Partition, partitions
+from hgr_plugins.fairness._policy._policy import check_gap
+from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, where_rows_repeat
+from hgr_plugins.fairness._posteriors._folds import held_out_masks
+from hgr_plugins.fairness._posteriors._inputs import Training
+from hgr_plugins.fairness._posteriors._memorised import refuse_memorised_rows
+from hgr_plugins.fairness._posteriors._models import Predictor
+from hgr_plugins.fairness._posteriors._posteriors import Posteriors, fit_groups
+from hgr_plugins.fairness._posteriors._regression import FrozenScores, Regression, Response
 from hgr_plugins.fairness._postprocessor import BasePostProcessor
-from hgr_plugins.fairness._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
-from hgr_plugins.fairness._scores import FrozenScores, Regression, Response
+from hgr_plugins.fairness._rules._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 from hgr_plugins.fairness._stored import upgrade_regressor
 
 _SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
@@ -178,7 +180,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     def gap_interval_(self) -> ConfidenceInterval:
         if self._fitted_frontier() is None:
             return ConfidenceInterval(0.0, 0.0)
-        with expecting(ConstantModelWarning):
+        with ignoring_warnings(ConstantModelWarning):
             measures = self._frontier.checked(self._bound)[1]
         return ConfidenceInterval(measures["gap_low"], measures["gap_high"])
 
@@ -186,23 +188,23 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         return self._frontier.without_rows(self._bound)
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
-        cohort, learner = training.cohort, self._learner()
+        sample, learner = training.sample, self._learner()
         check_gap(self.max_gap, "max_gap")
         parts, response = (
-            self._partitions(cohort),
-            Response.read(training.y, cohort.weights, self.estimator, self.pos_label),
+            self._partitions(sample),
+            Response.read(training.y, sample.weights, self.estimator, self.pos_label),
         )
         self._frozen = FrozenScores(self.estimator, response) if self._is_frozen() else None
         X, parameters = self._fit_encoder(training, fit_params, n_given)
         self._model, fitting, task = Regression(), self._fitting(training), (X, response, learner, parameters)
-        if cohort.n_groups > 1 or training.every_row:
+        if sample.n_groups > 1 or training.every_row:
             if self._frozen:
                 scores = self._frozen.predict(training.as_given, n_given)[training.positions]
                 refuse_memorised_rows(training.X, response.values[:, None], scores[:, None])
                 scores = scores[fitting.counted]
             else:
                 scores = self._model.cross_fit(
-                    *task, self._fitting_of_target(fitting, cohort, training.random)
+                    *task, self._fitting_of_target(fitting, sample, training.random)
                 )
             self._fit_group_encoder(training, None if self._frozen else self._model.of_target[0].fitted)
             rows = self._fit_groups(training, response.values, scores, fitting)
@@ -230,20 +232,22 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
             )
         return (y == self._classes[1]).to_numpy(float)
 
-    def _partitions(self, cohort: Cohort) -> list[Partition]:
-        return partitions(cohort.group_table, cohort.group_rows, self.intersections, self.min_group_size)
+    def _partitions(self, sample: CodedSample) -> list[Partition]:
+        return partitions(sample.group_table, sample.group_rows, self.intersections, self.min_group_size)
 
-    def _fitting_of_target(self, fitting: Fitting, cohort: Cohort, random: np.random.RandomState) -> Fitting:
+    def _fitting_of_target(
+        self, fitting: Fitting, sample: CodedSample, random: np.random.RandomState
+    ) -> Fitting:
         """A user's learner is used as one model, so its out-of-fold scores must not be means of several."""
         if self._learner() is None or len(fitting.masks) <= _SINGLE_FOLDS:
             return fitting
-        masks = held_out_masks(cohort, _SINGLE_FOLDS, random)
-        return Fitting(cohort.weights, masks, random, self.n_jobs, self.verbose)
+        masks = held_out_masks(sample, _SINGLE_FOLDS, random)
+        return Fitting(sample.weights, masks, random, self.n_jobs, self.verbose)
 
     def _fit_groups(self, training: Training, y: Floats, scores: Floats, fitting: Fitting) -> ScoreRows:
         """Fit the models of the group, and return the counted rows, whose ``scores`` these are."""
-        X, counted = self._group_inputs(training.X), training.cohort.subset(fitting.counted)
-        ensembles, (posteriors,) = fit_groups(X, training.cohort, fitting, by_class=False)
+        X, counted = self._group_inputs(training.X), training.sample.subset(fitting.counted)
+        ensembles, (posteriors,) = fit_groups(X, training.sample, fitting, by_class=False)
         self._model.of_group = Posteriors(ensembles)
         check_missing_at_random(np.c_[posteriors, scores], counted.known)
 
@@ -251,7 +255,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
             return self._model.groups(_safe_indexing(X, np.flatnonzero(fitting.counted)[positions]))
 
         deployed = where_rows_repeat(
-            _safe_indexing(blanked(training.X, self._blanks), fitting.counted), in_use
+            _safe_indexing(hide_columns(training.X, self._hidden_columns), fitting.counted), in_use
         )
         if deployed is not None:
             posteriors, deployed = deployed, None

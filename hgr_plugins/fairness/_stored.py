@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.cleaning import TableCleaner
-from hgr_plugins._utils.symbols import symbol_hashes
-from hgr_plugins.fairness._criteria import read_criterion
-from hgr_plugins.fairness._policy import ClassSummary, Policy
+from hgr_plugins._input.cleaning import TableCleaner
+from hgr_plugins.fairness._discrete import symbol_hashes
+from hgr_plugins.fairness._policy._criteria import read_criterion
+from hgr_plugins.fairness._policy._policy import ClassSummary, Policy
 
 
 def upgrade_classifier(model: Any) -> None:
@@ -19,12 +19,12 @@ def upgrade_classifier(model: Any) -> None:
     if "_chosen" in state:  # format version 1
         model._policy = Policy(read_criterion(model.criterion)).at(*state.pop("_chosen"))
         model._frontier = model._frontier and model._frontier.under(model._policy)
-        model._frozen, model._blanks, model._group_encoder = None, {}, model._encoder
-        model._group_names = model._frontier.cohort.grouping.values() if model._frontier else [0]
+        model._frozen, model._hidden_columns, model._group_encoder = None, {}, model._encoder
+        model._group_names = model._frontier.sample.grouping.values() if model._frontier else [0]
     if _upgrade_shared(model):
         labels = model.classes_[np.argsort(model._class_order)]
         shares = (
-            model._frontier.cohort.class_shares if model._frontier else np.full(len(labels), 1 / len(labels))
+            model._frontier.sample.class_shares if model._frontier else np.full(len(labels), 1 / len(labels))
         )
         model._classes = ClassSummary(labels, shares)
         model.costs = "equal" if model.costs is None else model.costs

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins._input.columns import as_array, as_column, check_lengths, check_same_order
+from hgr_plugins._input.labels import read_classes
 from hgr_plugins._torch.tensors import as_matrix
 from hgr_plugins._torch.training import descend
-from hgr_plugins._utils.columns import as_array, as_column, check_lengths, check_same_order
-from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness import exact_environments, scale_derivatives

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hgr_plugins._input.columns import as_array
 from hgr_plugins._torch.batches import as_batch_for
 from hgr_plugins._torch.state import Stateful
 from hgr_plugins._torch.training import descend_and_log
-from hgr_plugins._utils.columns import as_array
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins._utils.warn import warn
 

@@ -12,6 +12,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from hgr_plugins._input.labels import ScoresAnyLabels
+from hgr_plugins._input.sample import read_fit
+from hgr_plugins._stored._rows import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.estimator import BaseNetwork
@@ -19,9 +22,6 @@ from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.targets import Classes, shaped_output
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
-from hgr_plugins._utils.sample import read_fit
-from hgr_plugins._utils.saving import RowsNotKeptError, SavedWithoutRows
-from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_count, check_share
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness import as_logits, exact_environments, seeded_clone

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hgr_plugins._input.kinds import KINDS
 from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.state import State, load_moments, moments, nested, pop_nested
 from hgr_plugins._torch.tensors import standardise
 from hgr_plugins._torch.training import descend
-from hgr_plugins._utils.kinds import KINDS
 from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._critics import CRITIC_RATE, GroupHeads
 from hgr_plugins.neural._variables import BatchVariable, check_category_count

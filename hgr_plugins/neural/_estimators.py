@@ -11,15 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from torch import Tensor, nn
 
+from hgr_plugins._input.columns import as_numbers
+from hgr_plugins._input.labels import ScoresAnyLabels
+from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.targets import Classes, Quantity, shaped_output
+from hgr_plugins._torch.targets import ClassTarget, ContinuousTarget, shaped_output
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_numbers
-from hgr_plugins._utils.sample import Sample, read_fit
-from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
@@ -207,7 +207,7 @@ class _FairNetwork(BaseNetwork):
         inputs: Any,
         sample: Sample,
         d: AttributeTensor | None,
-        target: Classes | Quantity,
+        target: ClassTarget | ContinuousTarget,
         strength: float,
         seed: int,
     ) -> tuple[Callable[[Tensor], tuple[Tensor, Tensor]], Tensor]:
@@ -298,8 +298,8 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
         output = self._output(X)
         return self._target.probabilities(output)
 
-    def _make_target(self, sample: Sample) -> Classes:
-        return Classes.of(sample.y, sort=self._own_module())
+    def _make_target(self, sample: Sample) -> ClassTarget:
+        return ClassTarget.of(sample.y, sort=self._own_module())
 
     def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
         wrong = (sample.y.to_numpy() != predicted).astype(float)
@@ -330,8 +330,8 @@ class NeuralFairRegressor(ScoresAnyLabels, RegressorMixin, _FairNetwork):
     True
     """
 
-    def _make_target(self, sample: Sample) -> Quantity:
-        return Quantity.of(sample.y, sample.weights, rescale=not self._own_module())
+    def _make_target(self, sample: Sample) -> ContinuousTarget:
+        return ContinuousTarget.of(sample.y, sample.weights, rescale=not self._own_module())
 
     def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
         y = as_numbers(sample.y)

@@ -10,13 +10,13 @@ from sklearn.utils import Tags
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
+from hgr_plugins._input.columns import check_same_order, is_fractional
+from hgr_plugins._input.kinds import KINDS, guess_kind
+from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
-from hgr_plugins._torch.targets import Classes, Quantity, refuse_lone_classes
-from hgr_plugins._utils.columns import check_same_order, is_fractional
-from hgr_plugins._utils.kinds import KINDS, guess_kind
-from hgr_plugins._utils.sample import Sample, read_fit
+from hgr_plugins._torch.targets import ClassTarget, ContinuousTarget, refuse_lone_classes
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
@@ -85,15 +85,15 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         self._keep(sample, encoder, module, history)
         self._n_features_out = width
 
-    def _target(self, sample: Sample) -> Classes | Quantity | None:
+    def _target(self, sample: Sample) -> ClassTarget | ContinuousTarget | None:
         if self.y_type is not None:
             check_choice(self.y_type, "y_type", KINDS)
         if sample.y is None:
             return None
         if (self.y_type or guess_kind(sample.y, [sample.X], label=True)) == "continuous":
-            return Quantity.of(sample.y, sample.weights, rescale=True)
+            return ContinuousTarget.of(sample.y, sample.weights, rescale=True)
         refuse_lone_classes(sample.y)
-        return Classes(sample.y.astype(object).unique())
+        return ClassTarget(sample.y.astype(object).unique())
 
     def _release(self, sample: Sample, seed: int) -> Any:
         """Return a function from the encoder's output and the batch's rows to U and its penalty."""

@@ -11,11 +11,11 @@ from sklearn.base import is_classifier
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
+from hgr_plugins._input.repeats import folds_by_subject
+from hgr_plugins._input.sample import read_sample
 from hgr_plugins._torch.batches import CleanInputs
-from hgr_plugins._utils.repeats import folds_by_subject
-from hgr_plugins._utils.sample import read_sample
 from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.warn import expecting
+from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_gap_interval, fairness_hgr
 
@@ -49,7 +49,7 @@ def sweep_strengths(
     options = {"criterion": estimator.criterion, "sensitive_type": kinds, "sensitive_features": d}
     rows = []
     for strength in [check_non_negative(one, "strengths") for one in strengths]:
-        with config_context(enable_metadata_routing=False), expecting(ConstantModelWarning):
+        with config_context(enable_metadata_routing=False), ignoring_warnings(ConstantModelWarning):
             model = clone(estimator).set_params(strength=strength, sensitive_type=kinds)
             predicted = cross_val_predict(
                 model, X, y, cv=folds, n_jobs=n_jobs, params={"sensitive_features": d}

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins._input.columns import as_numbers
+from hgr_plugins._input.kinds import KINDS, guess_kind, stated_kinds
+from hgr_plugins._input.sample import Sample
+from hgr_plugins._input.variable import MAX_GROUPS
 from hgr_plugins._torch.tensors import row_codes
-from hgr_plugins._utils.columns import as_numbers
-from hgr_plugins._utils.kinds import KINDS, guess_kind, stated_kinds
-from hgr_plugins._utils.sample import Sample
-from hgr_plugins._utils.variable import MAX_GROUPS
 
 ColumnKinds = str | Sequence[str] | None
 
@@ -53,7 +53,7 @@ class AttributeTensor(NamedTuple):
         """Return None where there is nothing to penalise. Without ``sort``, codes go by first appearance."""
         if sample.attribute is None or not sample.groups(2).codes.any():
             return None
-        columns = [as_numbers(column) for column in sample.attribute.quantities()]
+        columns = [as_numbers(column) for column in sample.attribute.continuous_columns()]
         kinds = ["continuous"] * len(columns)
         if (codes := sample.attribute.categories(sort=sort)) is not None:
             columns, kinds = [*columns, codes.astype(float)], [*kinds, "categorical"]

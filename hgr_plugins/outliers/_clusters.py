@@ -6,7 +6,7 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from hgr_plugins._utils.tables import FEWEST_PEOPLE
+from hgr_plugins._input.encoding import FEWEST_PEOPLE
 
 _MIN_ROWS = 5  # to a cluster, on average
 

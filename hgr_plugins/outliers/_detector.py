@@ -13,14 +13,14 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from hgr_plugins._input.columns import as_array
+from hgr_plugins._input.labels import read_classes
+from hgr_plugins._input.sample import read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, as_inputs, take
 from hgr_plugins._torch.calling import last_linear
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.columns import as_array
-from hgr_plugins._utils.labels import read_classes
-from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.settings import check_choice, check_share
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.outliers._clusters import find_centres, nearest

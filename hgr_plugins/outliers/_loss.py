@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins._input.columns import check_lengths
 from hgr_plugins._torch.state import State, Stateful
 from hgr_plugins._torch.tensors import as_cpu_matrix, as_features, check_finite
-from hgr_plugins._utils.columns import check_lengths
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins.neural import regress, unchecked_soft_hgr
 from hgr_plugins.outliers._clusters import find_centres, nearest

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 from torch.nn import functional as F
 
-from hgr_plugins._utils.tables import FEWEST_PEOPLE
+from hgr_plugins._input.encoding import FEWEST_PEOPLE
 from hgr_plugins.outliers._clusters import ClusterDistance
 
 _NEIGHBOURS, _BLOCK = 10, 1024

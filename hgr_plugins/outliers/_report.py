@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binomtest
 
-from hgr_plugins._utils.sample import read_sample
+from hgr_plugins._input.sample import read_sample
 from hgr_plugins._utils.settings import check_level
 
 

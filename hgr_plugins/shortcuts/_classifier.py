@@ -9,20 +9,20 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._input.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._input.encoding import as_table
+from hgr_plugins._input.features import feature_values
+from hgr_plugins._input.labels import ScoresAnyLabels
+from hgr_plugins._input.sample import read_fit
+from hgr_plugins._stored._rows import SavedWithoutRows
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.features import feature_values
-from hgr_plugins._utils.sample import read_fit
-from hgr_plugins._utils.saving import SavedWithoutRows
-from hgr_plugins._utils.scoring import ScoresAnyLabels
 from hgr_plugins._utils.settings import check_choice, check_flag
-from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
 from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head, log_shares
-from hgr_plugins.shortcuts._rows import FeatureRows
+from hgr_plugins.shortcuts._rows import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _PRIORS = ("observed", "equal")
@@ -122,7 +122,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
             subjects=subjects,
             attribute_name=name,
         )
-        rows = FeatureRows.of(sample, cleaner := TableCleaner())
+        rows = FeatureSample.of(sample, cleaner := TableCleaner())
         sources = rows.groups * (not given)
         search = CueSearch(rows, sources)
         if given:
@@ -176,7 +176,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         return tags
 
 
-def _stated_cue(rows: FeatureRows) -> Verdict:
+def _stated_cue(rows: FeatureSample) -> Verdict:
     if rows.groups.any():
         if joint_codes(rows.groups, rows.y).max() == rows.groups.max():
             warn(

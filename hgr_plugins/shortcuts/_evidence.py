@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from hgr_plugins._input.features import indicators, principal_axes
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.features import indicators, principal_axes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._mixture import VARIANCE_FLOOR, CueFit

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from hgr_plugins._utils.cleaning import TableCleaner
+from hgr_plugins._input.cleaning import TableCleaner
+from hgr_plugins._input.encoding import as_table
+from hgr_plugins._input.features import feature_values, indicators
+from hgr_plugins._input.sample import read_fit
+from hgr_plugins._stored._rows import RowsNotKeptError
 from hgr_plugins._utils.codes import sorted_rows
-from hgr_plugins._utils.features import feature_values, indicators
-from hgr_plugins._utils.sample import read_fit
-from hgr_plugins._utils.saving import RowsNotKeptError
-from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.shortcuts._rows import FeatureRows
+from hgr_plugins.shortcuts._rows import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _BY_ROW = ("cues", "scores")
@@ -134,7 +134,7 @@ def find_shortcut(
     """
     if domains is None:
         raise ValueError("domains is None, but the test compares domains.")
-    rows = FeatureRows.of(
+    rows = FeatureSample.of(
         read_fit(X, y, domains, None, "categorical", subjects=subjects, attribute_name="domains"),
         TableCleaner(),
     )

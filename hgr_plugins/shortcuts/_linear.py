@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import expecting
+from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._head import MIN_GAIN, class_offsets, fit_head
-from hgr_plugins.shortcuts._rows import FeatureRows
+from hgr_plugins.shortcuts._rows import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch
 
 _ENOUGH_TO_CLEAR = 3000  # rows; a cue at 90% and 80% then shows at about eight standard errors
@@ -37,9 +37,9 @@ def fit_linear(
 
     With a final cue, the head leaves out the ``held`` rows. ``sizes`` counts the domains and the classes.
     """
-    rows, random = FeatureRows.from_codes(x, y, domains), np.random.RandomState(0)
+    rows, random = FeatureSample.from_codes(x, y, domains), np.random.RandomState(0)
     search = CueSearch(rows, rows.groups)
-    with expecting(ShortcutWarning):  # the learner has more to try, and speaks for itself
+    with ignoring_warnings(ShortcutWarning):  # the learner has more to try, and speaks for itself
         if search.obstacle:
             return LinearFit("not searched", False, None)
         # With style, a cue that could be found is suspected too, and that takes less time.

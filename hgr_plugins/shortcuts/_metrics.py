@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from hgr_plugins._utils.columns import is_fractional
-from hgr_plugins._utils.labels import refuse_quantity
-from hgr_plugins._utils.sample import discrete, read_sample
+from hgr_plugins._input.columns import is_fractional
+from hgr_plugins._input.labels import refuse_continuous_labels
+from hgr_plugins._input.sample import discrete, read_sample
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning
 
@@ -44,7 +44,7 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
         raise ValueError("y_true and y_pred mix text and numbers, which are never equal.")
     for name, labels in (("y_true", sample.y), ("y_pred", sample.y_pred)):
         if is_fractional(labels):
-            refuse_quantity(labels, name)
+            refuse_continuous_labels(labels, name)
     codes = discrete(sample).codes
     if not codes.any():
         warn("groups has only one value, so this is the plain accuracy.", OneGroupWarning)

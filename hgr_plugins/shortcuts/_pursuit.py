@@ -6,7 +6,7 @@ the style hides what the cue does to the cells' means.
 
 import numpy as np
 
-from hgr_plugins._utils.features import indicators
+from hgr_plugins._input.features import indicators
 from hgr_plugins._utils.types import Codes, Floats
 
 _STARTS, _ITERATIONS, _MOST_ROWS = 64, 20, 10_000

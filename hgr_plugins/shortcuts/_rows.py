@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.cleaning import TableCleaner
+from hgr_plugins._input.cleaning import TableCleaner
+from hgr_plugins._input.features import feature_values, rescale
+from hgr_plugins._input.labels import number_classes
+from hgr_plugins._input.sample import Sample, discrete
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.features import feature_values, rescale
-from hgr_plugins._utils.labels import number_classes
-from hgr_plugins._utils.sample import Sample, discrete
 from hgr_plugins._utils.types import Codes, Floats
 
 
 @dataclass(frozen=True)
-class FeatureRows:
+class FeatureSample:
     """Distinct rows, in an order and with codes that depend on neither the user's order nor spelling."""
 
     x: Floats  # (X − centre) / scale
@@ -30,7 +30,7 @@ class FeatureRows:
     subjects: Codes | None = None  # unless every row is a subject of its own
 
     @classmethod
-    def of(cls, sample: Sample, cleaner: TableCleaner) -> "FeatureRows":
+    def of(cls, sample: Sample, cleaner: TableCleaner) -> "FeatureSample":
         """Fit the cleaner, which makes identifiers constant, and merge the copies of a row."""
         feature_values(sample.X)
         (labels, classes), grouping = number_classes(sample.y), discrete(sample)
@@ -62,7 +62,7 @@ class FeatureRows:
         )
 
     @classmethod
-    def from_codes(cls, x: Floats, y: Codes, groups: Codes) -> "FeatureRows":
+    def from_codes(cls, x: Floats, y: Codes, groups: Codes) -> "FeatureSample":
         """Take rows that are already checked and distinct."""
         x, weights = x.astype(np.float64), np.ones(len(y))
         (labels, classes), (codes, names) = pd.factorize(y), pd.factorize(groups)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hgr_plugins._input.features import indicators
+from hgr_plugins._input.repeats import squared_weights
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.features import indicators
-from hgr_plugins._utils.repeats import squared_weights
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ShortcutWarning
@@ -22,7 +22,7 @@ from hgr_plugins.shortcuts._mixture import (
     nearest_class,
     within_domains,
 )
-from hgr_plugins.shortcuts._rows import FeatureRows
+from hgr_plugins.shortcuts._rows import FeatureSample
 
 _COMPONENTS = 128
 _ROWS_A_COMPONENT = 8
@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
 class CueSearch:
     """The rows' leading components, whitened within cells, and the ways to get a cue from them."""
 
-    def __init__(self, rows: FeatureRows, domains: Codes) -> None:
+    def __init__(self, rows: FeatureSample, domains: Codes) -> None:
         self.rows, self.cells = rows, Cells(rows.y, domains, rows.weights, rows.subjects)
         self.n_rows = round(
             len(domains) / np.mean(squared_weights(rows.weights, rows.subjects, self.cells.codes))

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from hgr_plugins._utils.columns import as_array, check_lengths, is_tensor
+from hgr_plugins._input.columns import as_array, check_lengths, is_tensor
 from hgr_plugins._utils.settings import check_count
 
 Named = dict[Hashable, Any]

@@ -16,7 +16,7 @@ import pytest
 
 import hgr_plugins.datasets
 from hgr_cli import main
-from hgr_cli._tasks import load_task
+from hgr_cli._leaderboard._tasks import load_task
 
 
 def leaderboard(folder, *options):

@@ -10,9 +10,9 @@ from aif360.datasets import BinaryLabelDataset
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from hgr_cli import Algorithm, leaderboard
-from hgr_cli._entrants import reweighing
-from hgr_cli._learner import shared_learner
-from hgr_cli._sweep_report import accuracy_at
+from hgr_cli._leaderboard._algorithms import reweighing
+from hgr_cli._leaderboard._learner import shared_learner
+from hgr_cli._leaderboard._sweep_report import accuracy_at
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from scipy.stats import fisher_exact
 
 from hgr_plugins.audit import audit
 from hgr_plugins.fairness import INDEPENDENCE, fairness_gap_interval
-from hgr_plugins.fairness._rates import exact_limits
+from hgr_plugins.fairness._metrics._rates import exact_limits
 
 
 def people(**groups):

@@ -114,16 +114,16 @@ def test_a_weak_shortcut_is_released_unless_kept(lab):
     assert lab.accuracy(kept, domains[-1]) > max(0.87, lab.accuracy(released, domains[-1]))
 
 
-def test_audit_rows_are_never_trained_on(lab):
+def test_validation_rows_are_never_trained_on(lab):
     domains = lab.table(n_rows=3000)
     learner = lab.learner(domains)
     trained = set()
     learner.network.register_forward_pre_hook(lambda _, x: trained.update(x[0][:, 0].tolist()))
     lab.train(learner, domains, 200)
-    audited = set(learner._audit_rows.x[:, 0].tolist())
-    assert 600 < len(audited) < 850
+    validated = set(learner._validation_rows.x[:, 0].tolist())
+    assert 600 < len(validated) < 850
     assert len(trained) > 5000
-    assert not audited & trained
+    assert not validated & trained
 
 
 def test_a_checkpoint_loads_predicts_row_by_row_and_trains_on(lab, tmp_path):
@@ -167,7 +167,7 @@ def test_memory_does_not_grow_with_the_data(lab):
     sizes = set()
     for _ in range(30):
         learner.update(lab.table((0.1, 0.9), 4000))
-        sizes.add((len(learner._sample.first_domain), len(learner._audit_rows.y)))
+        sizes.add((len(learner._sample.first_domain), len(learner._validation_rows.y)))
     assert len(sizes) == 1
 
 
@@ -206,7 +206,7 @@ def test_a_head_that_rests_on_a_cue_gives_way_to_a_model_that_is_clean_and_not_c
         x[:, 1] *= torch.randn(len(x)).abs()
     learner = lab.learner(domains)
     lab.train(learner, domains, 80)
-    assert learner.phase == "searching" and learner.predictor_code == LogitSource.AUDITED
+    assert learner.phase == "searching" and learner.predictor_code == LogitSource.VALIDATED
     assert lab.accuracy(learner, domains[0]) > 0.55 and lab.accuracy(learner, domains[-1]) > 0.45
 
 

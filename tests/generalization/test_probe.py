@@ -49,17 +49,17 @@ def test_every_checkpoint_is_useful_and_does_without_the_cue(lab, scores, noise)
     assert learner.phase == "offset" and learner.probe.augmented == bool(noise)
 
 
-def test_no_draw_of_an_audited_source_is_trained_on(lab):
+def test_no_draw_of_an_validated_source_is_trained_on(lab):
     domains = features()
     learner = lab.learner(domains, probe="inputs")
     train(learner, domains, 100, 0.3)
     sources, trained = torch.cat([x for x, _ in domains[:2]]), set()
-    audited = set(torch.cdist(learner._audit_rows.x, sources).argmin(1).tolist())
+    validated = set(torch.cdist(learner._validation_rows.x, sources).argmin(1).tolist())
     learner.network.register_forward_pre_hook(
         lambda _, x: trained.update(torch.cdist(x[0], sources).argmin(1).tolist())
     )
     train(learner, domains, 100, 0.3)
-    assert 90 < len(audited) < 140 and len(trained) > 800 and len(audited & trained) < 3
+    assert 90 < len(validated) < 140 and len(trained) > 800 and len(validated & trained) < 3
 
 
 def test_noisy_copies_are_no_evidence(lab):
@@ -84,7 +84,7 @@ def test_a_resumed_run_does_as_well(lab, scores, stop, noise):
     assert scores(second) == scores(first)
     for learner in (first, second):
         train(learner, domains, 120, noise)
-    assert second.phase == "offset" and second._audit_rows is not None
+    assert second.phase == "offset" and second._validation_rows is not None
     assert scores(second)[1] > max(0.76, scores(first)[1] - 0.03)
 
 
@@ -142,12 +142,14 @@ def test_the_head_does_without_what_augmentation_moves():
     assert learner.phase == "offset" and effects[0].abs() < 0.2 * effects[1]
 
 
-def test_large_inputs_are_searched_on_after_the_audit_rows_are_full(lab, monkeypatch):
-    monkeypatch.setattr("hgr_plugins.generalization._offset._learner._MAX_AUDIT_NUMBERS", 40 * WIDTH)
+def test_large_inputs_are_searched_on_after_the_validation_rows_are_full(lab, monkeypatch):
+    monkeypatch.setattr("hgr_plugins.generalization._offset._learner._MAX_VALIDATION_NUMBERS", 40 * WIDTH)
     domains = features()
     learner = lab.learner(domains, probe="inputs")
     train(learner, domains, 60)
-    assert learner.phase == "offset" and len(learner._audit_rows.y) < 60 and learner.probe.n_sources > 750
+    assert (
+        learner.phase == "offset" and len(learner._validation_rows.y) < 60 and learner.probe.n_sources > 750
+    )
 
 
 @pytest.mark.parametrize("flips, phase", [((0.5, 0.5), "no_shortcut"), ((0.05, 0.25), "offset")])

@@ -8,15 +8,14 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hgr_plugins._utils.cleaning import TableCleaner, record_cleaning
-from hgr_plugins._utils.columns import as_numbers
-from hgr_plugins._utils.features import feature_values, indicators, principal_axes, rescale
-from hgr_plugins._utils.grouping import Grouping
-from hgr_plugins._utils.sample import read_fit
+from hgr_plugins._input.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._input.columns import as_numbers
+from hgr_plugins._input.encoding import as_table
+from hgr_plugins._input.features import feature_values, indicators, principal_axes, rescale
+from hgr_plugins._input.sample import read_fit
+from hgr_plugins._input.variable import Grouping, Variable
 from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.variable import Variable
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._eraser._linear import LinearErasure
@@ -160,7 +159,7 @@ def _concept(attribute: Variable | None, n_rows: int) -> Floats:
     """Return uncorrelated columns of unit variance that span the attribute's groups and quantities."""
     columns = [np.zeros((n_rows, 1))]
     if attribute:
-        columns += [as_numbers(one)[:, None] for one in attribute.quantities()]
+        columns += [as_numbers(one)[:, None] for one in attribute.continuous_columns()]
         columns += [] if (codes := attribute.categories()) is None else [indicators(codes)]
     rescale(values := np.hstack(columns), weights := np.ones(n_rows))
     variances, axes = principal_axes(values, weights)

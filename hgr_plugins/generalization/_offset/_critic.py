@@ -63,11 +63,11 @@ class Critic(nn.Module):
         shares = self.shares[rows.y]
         return conditional_soft_hgr(self.posterior(rows) / shares - 1, rows.d, shares)
 
-    def fit(self, fitting: Batch, audit: Batch) -> "Critic":
+    def fit(self, fitting: Batch, validation: Batch) -> "Critic":
         counts = torch.ones_like(self.shares)  # so that a class absent from a domain has a share above zero
         counts.index_put_((fitting.y, fitting.d), counts.new_ones(()), accumulate=True)
         self.shares.copy_(counts / counts.sum(1, keepdim=True))
-        fit_small(self, lambda rows: -self(rows), fitting, audit, self._prior, _WEIGHT_DECAY)
+        fit_small(self, lambda rows: -self(rows), fitting, validation, self._prior, _WEIGHT_DECAY)
         return self
 
     def _prior(self, rows: Batch) -> Tensor:
@@ -85,11 +85,11 @@ def fit_small(
     module: nn.Module,
     loss: Callable[[Batch], Tensor],
     fitting: Batch,
-    audit: Batch,
+    validation: Batch,
     prior: Callable[[Batch], Tensor | float] = lambda rows: 0.0,
     weight_decay: float = 0.0,
 ) -> None:
-    """Minimise a loss plus a prior over rows in memory, and keep the weights with the least audit loss."""
+    """Minimise a loss plus a prior over rows in memory, and keep the weights with the least validation loss."""
     weights = [one for one in module.parameters() if one.ndim > 1]
     biases = [one for one in module.parameters() if one.ndim <= 1]
     optimizer = torch.optim.Adam(weights, _RATE, weight_decay=weight_decay)
@@ -102,7 +102,7 @@ def fit_small(
         schedule.step()
         if step % _CHECK_EVERY == 0:
             with torch.no_grad():
-                if (score := check_finite(loss(audit), "The critic's loss").item()) < best:
+                if (score := check_finite(loss(validation), "The critic's loss").item()) < best:
                     best, kept = score, deepcopy(module.state_dict())
     module.load_state_dict(kept)
     module.zero_grad()

@@ -15,13 +15,12 @@ from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
-from hgr_plugins.generalization._offset._audit import NETWORK_ALONE, Audit, is_even, side_by_side
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
 from hgr_plugins.generalization._offset._probe import Finding, Probe
 from hgr_plugins.generalization._offset._report import ShortcutReport
 from hgr_plugins.generalization._offset._reservoir import (
-    AUDIT_ONE_IN,
+    VALIDATION_ONE_IN,
     Reservoir,
     in_batches,
     input_keys,
@@ -31,11 +30,14 @@ from hgr_plugins.generalization._offset._search import search_sample, warn_of_do
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._states import LogitSource, Phase
 from hgr_plugins.generalization._offset._stored import upgrade_checkpoint, upgrade_learner
+from hgr_plugins.generalization._offset._validation import NETWORK_ALONE, Validation, is_even, side_by_side
 from hgr_plugins.generalization._offset._view import FlatView
 
-_MAX_AUDIT_NUMBERS = 2**27
-_AUDIT_INTERVAL = 3  # rows trained on for each row audited, so that audits add about a tenth to the time
-_BLEND_INTERVAL = 4000  # rows at least, where there is no cue to keep out and audits only choose a blend
+_MAX_VALIDATION_NUMBERS = 2**27
+_VALIDATION_INTERVAL = (
+    3  # rows trained on for each row validated, so that validations add about a tenth to the time
+)
+_BLEND_INTERVAL = 4000  # rows at least, where there is no cue to keep out and validations only choose a blend
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
 _AVERAGE_STEPS = 100
 # The average's horizon is the steps so far over these. A new network's first weights are useless,
@@ -64,7 +66,7 @@ class OffsetLearner(Learner):
         Adam's, for the network.
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
-        or if the eighth that is kept for audits would hold more than 2²⁷ numbers and no probe sees a sign of
+        or if the eighth that is kept for validations would hold more than 2²⁷ numbers and no probe sees a sign of
         a shortcut. Without a probe, it comes by step 1,000.
     critic_width : int
         The critic's hidden units.
@@ -83,7 +85,7 @@ class OffsetLearner(Learner):
     ----------
     report : object or None
         With a shortcut: its ``rates`` in each class × domain cell, and the ``accuracy_with_cue`` and
-        ``accuracy_without_cue`` on the ``audit_rows``. A checkpoint does not hold it.
+        ``accuracy_without_cue`` on the ``validation_rows``. A checkpoint does not hold it.
 
     References
     ----------
@@ -112,7 +114,7 @@ class OffsetLearner(Learner):
 
     _saved = ("optimizer", "phase_code", "predictor_code", "_steps", "_search_draws")
     prior: Tensor
-    blend: Tensor  # the weights of the probe's head and of the audited network
+    blend: Tensor  # the weights of the probe's head and of the validated network
     report: ShortcutReport | None = None
 
     def __init__(
@@ -144,7 +146,7 @@ class OffsetLearner(Learner):
         with aside():
             self.shortcut = Shortcut(self.input_shape, n_classes, n_domains, width)
         self.averaged = deepcopy(self.network).requires_grad_(False).eval()
-        self.audited = deepcopy(self.averaged)
+        self.validated = deepcopy(self.averaged)
         self.cleaning = Cleaning(n_classes, n_domains)
         views = {"inputs": FlatView(math.prod(self.input_shape)), "featurizer": featurizer}
         view = self.shortcut.view if probe is None else deepcopy(views[check_choice(probe, "probe", views)])
@@ -159,13 +161,15 @@ class OffsetLearner(Learner):
         if self._fine_tunes:
             self.train()
 
-        most = max(_MAX_AUDIT_NUMBERS // math.prod(self.input_shape), 1)
+        most = max(_MAX_VALIDATION_NUMBERS // math.prod(self.input_shape), 1)
         n_rows = check_count(search_rows, "search_rows", 1)
-        n_rows, n_steps = (n_rows, math.inf) if probe else (min(n_rows, AUDIT_ONE_IN * most), _LATEST_SEARCH)
+        n_rows, n_steps = (
+            (n_rows, math.inf) if probe else (min(n_rows, VALIDATION_ONE_IN * most), _LATEST_SEARCH)
+        )
         self._sample = Reservoir(n_rows, view, most, n_steps)
-        self._audit_rows: Batch | None = None
+        self._validation_rows: Batch | None = None
         self._first_weights = deepcopy(self.network.state_dict()) if probe == "inputs" else {}
-        self._steps = self._since_audit = self._search_draws = 0
+        self._steps = self._since_validation = self._search_draws = 0
         self._loss, self._best = math.log(n_classes), math.inf
 
     @property
@@ -176,7 +180,7 @@ class OffsetLearner(Learner):
     def train(self, mode: bool = True) -> "OffsetLearner":
         super().train(mode)
         self.averaged.eval()
-        self.audited.eval()
+        self.validated.eval()
         if self._fine_tunes:  # a batch's own statistics would move the features away from the head
             for layer in self.network.modules():
                 if isinstance(layer, nn.modules.batchnorm._BatchNorm):
@@ -203,7 +207,7 @@ class OffsetLearner(Learner):
         views = self._view(x)
         if self.predictor_code == LogitSource.HEAD:
             return self.probe.head(views)
-        logits = self.cleaning(self.audited(x), self._offsets(views))
+        logits = self.cleaning(self.validated(x), self._offsets(views))
         return side_by_side(self._head_logits(self.probe.head, views), logits) @ self.blend + self.prior
 
     @property
@@ -233,7 +237,7 @@ class OffsetLearner(Learner):
         if self.phase_code == Phase.OFFSET:
             return self._finder.offsets(views)
         if self._head_stands_in:
-            return self.probe.head_for_audits(views)[:, None].expand(-1, self.n_domains, -1)
+            return self.probe.head_for_validation(views)[:, None].expand(-1, self.n_domains, -1)
         return self.prior.new_zeros(len(views), self.n_domains, self.n_classes)
 
     def _checked(self, minibatches: Minibatches) -> Batch:
@@ -247,8 +251,8 @@ class OffsetLearner(Learner):
 
     def _step(self, rows: Batch) -> dict[str, float]:
         phase = self.phase_code
-        if phase in (Phase.SEARCHING, Phase.OFFSET) or self.predictor_code == LogitSource.AUDITED:
-            self._step_without_audit_rows(rows)
+        if phase in (Phase.SEARCHING, Phase.OFFSET) or self.predictor_code == LogitSource.VALIDATED:
+            self._step_without_validation_rows(rows)
         else:
             self._descend(rows)
             self.predictor_code = int(LogitSource.AVERAGED)
@@ -259,7 +263,7 @@ class OffsetLearner(Learner):
         }
         return {"loss": self._loss} | {name: float(holds) for name, holds in states.items()}
 
-    def _step_without_audit_rows(self, rows: Batch) -> None:
+    def _step_without_validation_rows(self, rows: Batch) -> None:
         x, sample, probe = rows.x.detach(), self._sample, self.probe
         searching = self.phase_code == Phase.SEARCHING
         views = self._view(x)
@@ -268,8 +272,8 @@ class OffsetLearner(Learner):
         # A loaded checkpoint holds no rows, so they are gathered then too.
         free = (
             sample.add(rows, kept, keys)
-            if searching or self._audit_rows is None
-            else sample.not_audited(keys)
+            if searching or self._validation_rows is None
+            else sample.not_withheld(keys)
         )
         if not (searching and self._fine_tunes):  # a pretrained network waits for its head
             with torch.no_grad():
@@ -277,16 +281,16 @@ class OffsetLearner(Learner):
             self._descend(rows.take(free), offset)
         if searching:
             self._search()
-        elif self._audit_rows is None and (sample.complete or 0 < self._search_draws <= sample.drawn):
-            self._resume_audits()
-        if self._audit_rows is not None:
-            self._since_audit += len(rows.y)
+        elif self._validation_rows is None and (sample.complete or 0 < self._search_draws <= sample.drawn):
+            self._resume_validation()
+        if self._validation_rows is not None:
+            self._since_validation += len(rows.y)
             least = 0 if self.phase_code == Phase.OFFSET else _BLEND_INTERVAL
-            if self._since_audit >= max(_AUDIT_INTERVAL * len(self._audit_rows.y), least):
-                self._audit(self._audit_rows, self.averaged)
+            if self._since_validation >= max(_VALIDATION_INTERVAL * len(self._validation_rows.y), least):
+                self._validate(self._validation_rows, self.averaged)
 
     def _descend(self, rows: Batch, offset: Tensor | float = 0) -> None:
-        if len(rows.y) < 2:  # the rest are audit rows, and batch normalisation needs two
+        if len(rows.y) < 2:  # the rest are validation rows, and batch normalisation needs two
             return
         loss = F.cross_entropy(self.network(rows.x) + offset, rows.y)
         self._loss = descend_and_log(self.optimizer, loss)["loss"]
@@ -304,22 +308,22 @@ class OffsetLearner(Learner):
             return
         if finding.status:
             self._end_search(finding)
-        self._audit_rows, self._best = None, math.inf
+        self._validation_rows, self._best = None, math.inf
         self.predictor_code = int(self._predictor_after(finding))
-        if self.phase_code == Phase.OFFSET or self.predictor_code == LogitSource.AUDITED:
-            self._audit_rows = finding.audit
-            self._audit(finding.audit, self.averaged)
+        if self.phase_code == Phase.OFFSET or self.predictor_code == LogitSource.VALIDATED:
+            self._validation_rows = finding.validation
+            self._validate(finding.validation, self.averaged)
 
     def _predictor_after(self, finding: Finding) -> LogitSource:
         searching, has_head = self.phase_code == Phase.SEARCHING, self._has_head
         if searching and self.probe.meanwhile is not None:
             return self.probe.meanwhile
         if self.phase_code == Phase.OFFSET:
-            return LogitSource.HEAD if has_head else LogitSource.AUDITED
+            return LogitSource.HEAD if has_head else LogitSource.VALIDATED
         if self._fine_tunes:
             return LogitSource.HEAD if searching and has_head else LogitSource.AVERAGED
-        blends = has_head and self.phase_code != Phase.NOT_SEARCHED and len(finding.audit.y) > 1
-        return LogitSource.AUDITED if blends else LogitSource.AVERAGED
+        blends = has_head and self.phase_code != Phase.NOT_SEARCHED and len(finding.validation.y) > 1
+        return LogitSource.VALIDATED if blends else LogitSource.AVERAGED
 
     def _end_search(self, finding: Finding) -> None:
         warn_of_doubts(finding, self.n_classes, self.n_domains)
@@ -337,41 +341,43 @@ class OffsetLearner(Learner):
                 self.report = ShortcutReport.of(finding.fitting, self._finder.cues(finding.fitting.x))
 
     def _restart(self) -> None:
-        """Forget the audit rows, which were not recognised until now."""
+        """Forget the validation rows, which were not recognised until now."""
         for one in (self.network, self.averaged):
             one.load_state_dict(self._first_weights)
         self.optimizer.state.clear()
         self._steps = 0
 
-    def _resume_audits(self) -> None:
+    def _resume_validation(self) -> None:
         rows = self._sample.collect(self.prior.device)[1]
         if len(rows.y) < 2:
             return
-        self._audit_rows = rows
-        self._audit(rows, self.audited)  # whose loss the network must beat
+        self._validation_rows = rows
+        self._validate(rows, self.validated)  # whose loss the network must beat
 
     @torch.no_grad()
-    def _audit(self, rows: Batch, network: nn.Module) -> None:
+    def _validate(self, rows: Batch, network: nn.Module) -> None:
         """Clean and blend a network on rows that it never trained on, and adopt it if it is the best."""
-        self._since_audit, device = 0, self.prior.device
+        self._since_validation, device = 0, self.prior.device
         logits, views = (in_batches(module, rows.x, device) for module in (network, self._view))
-        head = self._head_logits(self.probe.head_for_audits, views)
-        audit = Audit.of(head, logits, self._offsets(views), rows.y.to(device), rows.d.to(device))
-        if self._finder is self.shortcut and not self.keep_offset and audit.outdoes_offset(self.prior):
+        head = self._head_logits(self.probe.head_for_validation, views)
+        validation = Validation.of(head, logits, self._offsets(views), rows.y.to(device), rows.d.to(device))
+        if self._finder is self.shortcut and not self.keep_offset and validation.outdoes_offset(self.prior):
             self.phase_code, self.predictor_code = int(Phase.RELEASED), int(LogitSource.AVERAGED)
-            self._audit_rows = self.report = None
+            self._validation_rows = self.report = None
         elif self._head_stands_in and not is_even(
-            audit.logits, rows
+            validation.logits, rows
         ):  # the head has missed the network's cue
-            self.predictor_code, self._audit_rows = int(LogitSource.HEAD), None
-        # The head is free of the cue by construction, and the network only as far as the audit rows can show.
-        elif head is not None and self.predictor_code == LogitSource.HEAD and not audit.beats_head():
-            self._report_on(head, audit)
-        elif (loss := audit.loss) < self._best:
-            self._best, self.cleaning, self.blend = loss, audit.cleaning, audit.weights
-            self.audited.load_state_dict(network.state_dict())
-            self.predictor_code = int(LogitSource.AUDITED)
-            self._report_on(audit.logits, audit)
+            self.predictor_code, self._validation_rows = int(LogitSource.HEAD), None
+        # The head is free of the cue by construction, and the network only as far as the validation rows can show.
+        elif head is not None and self.predictor_code == LogitSource.HEAD and not validation.beats_head():
+            self._report_on(head, validation)
+        elif (loss := validation.loss) < self._best:
+            self._best, self.cleaning, self.blend = loss, validation.cleaning, validation.weights
+            self.validated.load_state_dict(network.state_dict())
+            self.predictor_code = int(LogitSource.VALIDATED)
+            self._report_on(validation.logits, validation)
 
-    def _report_on(self, logits: Tensor, audit: Audit) -> None:
-        self.report = self.report and self.report.scored(logits + audit.offset, logits + self.prior, audit.y)
+    def _report_on(self, logits: Tensor, validation: Validation) -> None:
+        self.report = self.report and self.report.scored(
+            logits + validation.offset, logits + self.prior, validation.y
+        )

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
-from hgr_plugins.generalization._offset._audit import is_even
-from hgr_plugins.generalization._offset._reservoir import AUDIT_ONE_IN, Reservoir, in_batches
+from hgr_plugins.generalization._offset._reservoir import VALIDATION_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
 from hgr_plugins.generalization._offset._states import LogitSource
 from hgr_plugins.generalization._offset._stored import upgraded_probe
+from hgr_plugins.generalization._offset._validation import is_even
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
 
@@ -31,8 +31,8 @@ _STATUSES = ("found", "none", "unclear", "style", "not searched")
 class Finding(NamedTuple):
     status: str | None  # None while the search goes on
     fitting: Batch  # of views
-    audit: Batch
-    records: Tensor  # audit rows with the same number may be copies
+    validation: Batch
+    records: Tensor  # validation rows with the same number may be copies
 
 
 class Probe(Resizable):
@@ -48,7 +48,7 @@ class Probe(Resizable):
         self.view.train(False)
         self.sizes, self.predicts = (n_domains, n_classes), predicts
         self.head, self.reader = SolvedHead(), SolvedHead()
-        self.head_for_audits = SolvedHead()  # the same head, from the other rows alone
+        self.head_for_validation = SolvedHead()  # the same head, from the other rows alone
         self.fingerprints = Fingerprints(n_classes, n_domains)
         self.n_sources, self.next_look = 0, _FIRST_LOOK
         self.has_style = False
@@ -84,7 +84,7 @@ class Probe(Resizable):
         return torch.stack([views, self.view(grey) + self.view(grey.flip(3))], 1)
 
     def recognise(self, marked: Batch) -> Tensor:
-        """Return the number of each draw's audit source, or −1."""
+        """Return the number of each draw's validation source, or −1."""
         return self.fingerprints.recognise(_apart(marked)[1])
 
     def look(self, sample: Reservoir, device: torch.device, decides: bool) -> Finding | None:
@@ -94,39 +94,41 @@ class Probe(Resizable):
         """
         if not sample.complete and sample.drawn < self.next_look:
             return None
-        fitting, audit = sample.gathered()
-        marked = in_batches(lambda x: self.marked(x, self.view(x)), audit.x, device).cpu()
-        views, marks = _apart(Batch.join([audit._replace(x=marked), fitting]))
-        means, held, augmented = views, torch.arange(len(views.y)) < len(audit.y), False
+        fitting, validation = sample.gathered()
+        marked = in_batches(lambda x: self.marked(x, self.view(x)), validation.x, device).cpu()
+        views, marks = _apart(Batch.join([validation._replace(x=marked), fitting]))
+        means, held, augmented = views, torch.arange(len(views.y)) < len(validation.y), False
         if self.predicts and decides and sample.may_be_augmented:
             sources = self.fingerprints.group(marks)
             self.fingerprints.to(self.rates)
             if augmented := len(sources.first) < _AUGMENTED * len(views.y):
-                means, held = sources.means(views), sources.first < len(audit.y)
-                held[math.ceil(len(held) / AUDIT_ONE_IN) :] = False  # each draw had its own chance of that
+                means, held = sources.means(views), sources.first < len(validation.y)
+                held[math.ceil(len(held) / VALIDATION_ONE_IN) :] = (
+                    False  # each draw had its own chance of that
+                )
         self.n_sources = len(held)
         self.next_look = max(_GROWTH * len(held), 2 * sample.drawn) if augmented else _GROWTH * sample.drawn
         status = self._fit(
             means, held, _final_statuses(sample, views.x, means.x, augmented) if decides else ()
         )
-        if status == "found" and augmented and audit.x.ndim == 4:
+        if status == "found" and augmented and validation.x.ndim == 4:
             self._damp(means, held, sources.damping(views.x))
         if not (status or sample.complete):
-            return Finding(None, fitting, audit, torch.arange(len(audit.y)))
+            return Finding(None, fitting, validation, torch.arange(len(validation.y)))
         if not status:
             status = "style" if self.has_style else "not searched"
             self.forget_head()
-        fitting, audited, records = sample.collect(device)
+        fitting, validated, records = sample.collect(device)
         if not augmented:
-            return Finding(status, _apart(fitting)[0], audited, records)
+            return Finding(status, _apart(fitting)[0], validated, records)
         records = torch.arange(int(held.sum()))
         self.fingerprints.remember(sources.means(marks).take(held).to(device))
-        sample.withheld = set((AUDIT_ONE_IN * records).tolist())
-        audit = audit.take(sources.first[held])
-        return Finding(status, means.take(~held).to(device), audit, records.to(device))
+        sample.withheld = set((VALIDATION_ONE_IN * records).tolist())
+        validation = validation.take(sources.first[held])
+        return Finding(status, means.take(~held).to(device), validation, records.to(device))
 
     def forget_head(self) -> None:
-        for head in (self.head, self.head_for_audits):
+        for head in (self.head, self.head_for_validation):
             head.set(torch.empty(0))
 
     def start(self, classifier: nn.Module, views: Tensor) -> None:
@@ -152,18 +154,18 @@ class Probe(Resizable):
             self._fit_for_new_domains(sources, held)
         if cue:
             self._adopt(cue, found=status == "found" and status in final)
-        if judges or not self.head_for_audits.fitted or held.sum() < 2:
+        if judges or not self.head_for_validation.fitted or held.sum() < 2:
             self.meanwhile = LogitSource.HEAD if cue else None
         elif is_even(self.head(sources.x), sources):
             self.meanwhile = LogitSource.HEAD
         else:  # the head rests on a cue that no linear search shows, so the network is cleaned of the head
-            self.meanwhile = LogitSource.AUDITED
+            self.meanwhile = LogitSource.VALIDATED
         return status if status in final else None
 
     def _adopt(self, cue: CueModel, found: bool) -> None:
         self.head.set(cue.head)
-        if found:  # that head has left out the audit rows
-            self.head_for_audits.set(cue.head)
+        if found:  # that head has left out the validation rows
+            self.head_for_validation.set(cue.head)
             self.reader.set(cue.reader)
             self.rates = self.rates.new_tensor(cue.offsets)
 
@@ -173,7 +175,7 @@ class Probe(Resizable):
         (n_domains, n_classes), x, rooted = self.sizes, sources.x.double().numpy(), are_counts(sources.x)
         x, cells = unit_roots(x) if rooted else x, cell_numbers(sources.y, sources.d, n_domains).numpy()
         summary = Summary.of(x[:0], cells[:0], n_classes * n_domains)
-        for head, rows in ((self.head_for_audits, ~held.numpy()), (self.head, held.numpy())):
+        for head, rows in ((self.head_for_validation, ~held.numpy()), (self.head, held.numpy())):
             summary += Summary.of(x[rows], cells[rows], n_classes * n_domains)
             head.set(domain_head(summary, n_domains), rooted)
 

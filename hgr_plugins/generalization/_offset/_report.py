@@ -9,10 +9,10 @@ from hgr_plugins.generalization._learner import Batch
 
 
 class ShortcutReport(NamedTuple):
-    """The cue's rates, and the accuracy on the audit rows, which come from the training domains."""
+    """The cue's rates, and the accuracy on the validation rows, which come from the training domains."""
 
     rates: pd.DataFrame  # the share of each value of the cue, by class and domain
-    audit_rows: int = 0
+    validation_rows: int = 0
     accuracy_with_cue: float = 0.0
     accuracy_without_cue: float = 0.0
 

@@ -1,4 +1,4 @@
-"""Gather rows from the stream of batches: most to fit the critic, and audit rows that nothing is fitted to.
+"""Gather rows from the stream of batches: most to fit the critic, and validation rows that nothing is fitted to.
 
 Batches come without row numbers, so a hash of its contents recognises an input when it comes again.
 """
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from hgr_plugins.generalization._learner import Batch
 
-AUDIT_ONE_IN = 8
+VALIDATION_ONE_IN = 8
 _DRAWS_A_ROW = 3  # by then 94% of a data set has been drawn
 _FEW_INPUTS = 256
 _SHARED = 0.02  # of the inputs; a few are shared by accident
@@ -22,22 +22,22 @@ _BATCH = 64
 
 
 class Reservoir:
-    """Keeps the views of the rows for fitting, and the audit rows whole, all on the CPU."""
+    """Keeps the views of the rows for fitting, and the validation rows whole, all on the CPU."""
 
-    most_audited: float = math.inf  # format version 1 has none
+    most_validation_rows: float = math.inf  # format version 1 has none
     most_batches: float = math.inf  # nor has version 2
 
     def __init__(
-        self, n_rows: int, view: Callable[[Tensor], Tensor], most_audited: int, most_batches: float
+        self, n_rows: int, view: Callable[[Tensor], Tensor], most_validation_rows: int, most_batches: float
     ) -> None:
-        self.n_rows, self.view, self.most_audited = n_rows, view, most_audited
+        self.n_rows, self.view, self.most_validation_rows = n_rows, view, most_validation_rows
         self.most_batches, self.drawn = most_batches, 0
         self.first_domain: dict[int, int] = {}
         self.shared: set[int] = set()
         self.withheld: set[int] = set()
         self.fitting: list[Batch] = []
-        self.audit: list[Batch] = []
-        self.audit_keys: list[int] = []
+        self.validation: list[Batch] = []
+        self.validation_keys: list[int] = []
         self.stream: list[Batch] = []
 
     @property
@@ -55,8 +55,8 @@ class Reservoir:
 
     @property
     def full(self) -> bool:
-        """Whether there is no room for more audit rows."""
-        return len(self.audit_keys) >= self.most_audited
+        """Whether there is no room for more validation rows."""
+        return len(self.validation_keys) >= self.most_validation_rows
 
     @property
     def complete(self) -> bool:
@@ -69,7 +69,7 @@ class Reservoir:
 
     def add(self, rows: Batch, views: Tensor, keys: list[int]) -> Tensor:
         """Store what is new in a batch, and mark the rows that may be trained on."""
-        new, audited, room = [], [], not self.full
+        new, validated, room = [], [], not self.full
         for key, d in zip(keys, rows.d.tolist(), strict=True):
             unseen = key not in self.first_domain
             # An input met in two domains belongs to several records, as in a table of categories.
@@ -77,38 +77,38 @@ class Reservoir:
             if self.first_domain.setdefault(key, d) != d:
                 self.shared.add(key)
             new.append(unseen or key in self.shared)
-            audited.append(key % AUDIT_ONE_IN == 0)
-            if new[-1] and audited[-1]:
+            validated.append(key % VALIDATION_ONE_IN == 0)
+            if new[-1] and validated[-1]:
                 self.withheld.add(key)
-                self.audit_keys += [key] * room
+                self.validation_keys += [key] * room
         self.drawn += len(new)
-        is_new, is_audited = torch.tensor(new), torch.tensor(audited)
-        self.fitting.append(rows._replace(x=views).take(is_new & ~is_audited).to("cpu"))
-        self.audit.append(rows.take(is_new & is_audited & room).to("cpu"))
+        is_new, is_validation = torch.tensor(new), torch.tensor(validated)
+        self.fitting.append(rows._replace(x=views).take(is_new & ~is_validation).to("cpu"))
+        self.validation.append(rows.take(is_new & is_validation & room).to("cpu"))
         if self.n_inputs <= _FEW_INPUTS:
             self.stream.append(rows.to("cpu"))
-        return ~is_audited
+        return ~is_validation
 
     def gathered(self) -> tuple[Batch, Batch]:
-        return Batch.join(self.fitting), Batch.join(self.audit)
+        return Batch.join(self.fitting), Batch.join(self.validation)
 
     def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
-        """Hand over the rows for fitting, the audit rows, and a number for each audit row's record."""
+        """Hand over the rows for fitting, the validation rows, and a number for each validation row's record."""
         if self._few_inputs:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
             rows = Batch.join(self.stream)
-            is_audited = torch.arange(len(rows.y)) % AUDIT_ONE_IN == 0
-            fitting, audit = rows.take(~is_audited).to(device), rows.take(is_audited)
+            is_validation = torch.arange(len(rows.y)) % VALIDATION_ONE_IN == 0
+            fitting, validation = rows.take(~is_validation).to(device), rows.take(is_validation)
             fitting = fitting._replace(x=self.view(fitting.x.detach()))
-            records = torch.arange(len(audit.y))
+            records = torch.arange(len(validation.y))
             self.withheld = set()
         else:
-            fitting, audit = self.gathered()
-            records = torch.tensor(self.audit_keys).unique(return_inverse=True)[1]
-        self.fitting, self.audit, self.stream = [], [], []
-        return fitting.to(device), audit, records.to(device)
+            fitting, validation = self.gathered()
+            records = torch.tensor(self.validation_keys).unique(return_inverse=True)[1]
+        self.fitting, self.validation, self.stream = [], [], []
+        return fitting.to(device), validation, records.to(device)
 
-    def not_audited(self, keys: list[int]) -> Tensor:
+    def not_withheld(self, keys: list[int]) -> Tensor:
         return torch.tensor([key not in self.withheld for key in keys])
 
 
@@ -117,9 +117,9 @@ def in_batches(module: Callable[[Tensor], Tensor], x: Tensor, device: torch.devi
 
 
 def source_keys(x: Tensor, sources: Tensor) -> list[int]:
-    """Give all draws of an audited source one key, and the others, numbered −1, keys that are not audited."""
+    """Give all draws of an validated source one key, and the others, numbered −1, keys that are not validated."""
     pairs = zip(input_keys(x), sources.tolist(), strict=True)
-    return [key | 1 if source < 0 else AUDIT_ONE_IN * source for key, source in pairs]
+    return [key | 1 if source < 0 else VALIDATION_ONE_IN * source for key, source in pairs]
 
 
 def input_keys(x: Tensor) -> list[int]:

@@ -25,7 +25,7 @@ def search_sample(
         return finding
     if probe.predicts and finding.status in ("found", "unclear"):
         return finding
-    views = finding.audit._replace(x=in_batches(critic.view, finding.audit.x, device)).to(device)
+    views = finding.validation._replace(x=in_batches(critic.view, finding.validation.x, device)).to(device)
     with aside():
         status = critic.fit(finding.fitting, views, finding.records)
     if status == "found":

@@ -61,27 +61,27 @@ class Shortcut(Stateful):
             else (scores[:, int(self.modes.any(0).sum()) - 1] > 0).long()
         )
 
-    def fit(self, fitting: Batch, audit: Batch, records: Tensor) -> str:
-        """Look for a shortcut in rows that hold views. It is "found" if the audit rows confirm one.
+    def fit(self, fitting: Batch, validation: Batch, records: Tensor) -> str:
+        """Look for a shortcut in rows that hold views. It is "found" if the validation rows confirm one.
 
-        Audit rows with the same number in ``records`` may be copies of one another.
+        Validation rows with the same number in ``records`` may be copies of one another.
         """
-        if min(len(fitting.y), len(audit.y)) < _MIN_ROWS:
+        if min(len(fitting.y), len(validation.y)) < _MIN_ROWS:
             return "not searched"
         scales = self.view.scales(fitting.x.std(0))
         self.means.copy_(fitting.x.mean(0))
         self.scales.copy_(scales.where(scales > 0, 1))
-        fitting, audit = (rows._replace(x=self._scaled(rows.x)) for rows in (fitting, audit))
-        self.critic.fit(fitting, audit)
-        additive = Critic(*self.sizes, interacts=False).to(self.means).fit(fitting, audit)
-        if not self._confirmed(additive, audit, records):
+        fitting, validation = (rows._replace(x=self._scaled(rows.x)) for rows in (fitting, validation))
+        self.critic.fit(fitting, validation)
+        additive = Critic(*self.sizes, interacts=False).to(self.means).fit(fitting, validation)
+        if not self._confirmed(additive, validation, records):
             return "none"
         with torch.no_grad():
             self._find_modes(fitting.x)
-            fitting, audit = (rows._replace(x=self._scores(rows.x)) for rows in (fitting, audit))
-        fit_small(self.offset, self._offset_loss, fitting, audit)
-        if self._find_levels(fitting, audit):
-            fit_small(self.offset, self._offset_loss, fitting, audit)
+            fitting, validation = (rows._replace(x=self._scores(rows.x)) for rows in (fitting, validation))
+        fit_small(self.offset, self._offset_loss, fitting, validation)
+        if self._find_levels(fitting, validation):
+            fit_small(self.offset, self._offset_loss, fitting, validation)
         return "found"
 
     def _scaled(self, views: Tensor) -> Tensor:
@@ -100,13 +100,15 @@ class Shortcut(Stateful):
         return F.cross_entropy(pick(self.offset(self._rounded(rows.x)), rows.d), rows.y)
 
     @torch.no_grad()
-    def _confirmed(self, additive: Critic, audit: Batch, records: Tensor) -> bool:
+    def _confirmed(self, additive: Critic, validation: Batch, records: Tensor) -> bool:
         """The interaction must raise the soft-HGR, and pass a score test against the critic without it."""
-        features = self.critic.features(audit.x)
-        interaction = pick(self.critic.interaction(features - features.mean(0)), audit.y)
-        residual = F.one_hot(audit.d, interaction.shape[1]) - additive.posterior(audit)
+        features = self.critic.features(validation.x)
+        interaction = pick(self.critic.interaction(features - features.mean(0)), validation.y)
+        residual = F.one_hot(validation.d, interaction.shape[1]) - additive.posterior(validation)
         scores = residual.new_zeros(len(records)).index_add_(0, records, (interaction * residual).sum(1))
-        return bool(self.critic(audit) > additive(audit) and scores.sum() > _SIGNIFICANT * scores.norm())
+        return bool(
+            self.critic(validation) > additive(validation) and scores.sum() > _SIGNIFICANT * scores.norm()
+        )
 
     def _find_modes(self, x: Tensor) -> None:
         """Keep the interaction's leading principal components, each with unit variance."""
@@ -118,20 +120,20 @@ class Shortcut(Stateful):
         self.modes[:, : int(kept.sum())] = loadings @ directions[:, kept] / variances[kept].sqrt()
 
     @torch.no_grad()
-    def _find_levels(self, fitting: Batch, audit: Batch) -> bool:
+    def _find_levels(self, fitting: Batch, validation: Batch) -> bool:
         """Round the modes to the fewest levels that keep nearly all that they say about the class, if any do.
 
         A mode is a noisy reading of the shortcut, and its noise holds a little of the real signal. The offset
         would take that away from the network.
         """
-        loss = self._offset_loss(audit)
-        information = torch.special.entr(audit.y.bincount() / len(audit.y)).sum() - loss
+        loss = self._offset_loss(validation)
+        information = torch.special.entr(validation.y.bincount() / len(validation.y)).sum() - loss
         points = fitting.x[:_CLUSTERED_ROWS].cpu()
         for n_levels in range(2, min(len(self.levels), len(points.unique(dim=0))) + 1):
             clusters = KMeans(n_levels, n_init=3, random_state=0).fit(points.numpy())
             self.levels[:n_levels] = torch.from_numpy(clusters.cluster_centers_)
             self.n_levels = n_levels
-            if self._offset_loss(audit) - loss < _ROUNDING_LOSS * information:
+            if self._offset_loss(validation) - loss < _ROUNDING_LOSS * information:
                 return True
         self.n_levels = 0
         return False

@@ -18,5 +18,5 @@ class LogitSource(IntEnum):
 
     PRIOR = 0  # the classes' shares
     HEAD = 1  # the probe's head alone
-    AUDITED = 2  # the weights of the best audit so far, cleaned of any cue, and blended with any head
+    VALIDATED = 2  # the weights of the best validation so far, cleaned of any cue, and blended with any head
     AVERAGED = 3  # the moving average of the network's weights

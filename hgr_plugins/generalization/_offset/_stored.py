@@ -9,8 +9,8 @@ from torch import nn
 
 from hgr_plugins._torch.state import State
 from hgr_plugins.generalization._head import SolvedHead
-from hgr_plugins.generalization._offset._audit import NETWORK_ALONE
 from hgr_plugins.generalization._offset._states import LogitSource, Phase
+from hgr_plugins.generalization._offset._validation import NETWORK_ALONE
 
 _HEADS = {"head": "head", "head_for_audits": "head", "reader": "reader"}  # from the buffers that they were
 

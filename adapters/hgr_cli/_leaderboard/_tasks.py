@@ -1,0 +1,207 @@
+"""Tables as AIF360 data sets, and their scores. Its own three are prepared as its classes prepare them."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import StandardScaler
+
+from hgr_cli._quiet import quiet_host
+from hgr_plugins._input.columns import as_numbers, is_numeric
+from hgr_plugins._input.encoding import MAX_CATEGORIES
+from hgr_plugins._input.kinds import is_continuous
+from hgr_plugins._input.repeats import find_subjects
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins.audit import EMPTY, YES, listed, read_audit_sample, read_outcome
+from hgr_plugins.datasets import BENCHMARKS
+from hgr_plugins.fairness import Criterion
+
+with quiet_host():
+    from aif360.datasets import BinaryLabelDataset
+    from aif360.metrics import ClassificationMetric
+
+
+_LABEL = "the label is favourable"
+_FEWEST = 20
+
+
+class Task(NamedTuple):
+    """Features with the attribute coded 1 for the privileged group, and whether each label is favourable."""
+
+    features: pd.DataFrame
+    favourable: pd.Series
+    attribute: str
+    notes: list[str]  # what was left out, or assumed
+    weights: np.ndarray | None = None
+
+    def fingerprint(self) -> list[Any]:
+        rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
+        return [rows, list(self.features), self.attribute, self.weights]
+
+    def sampled(self, most: int) -> "Task":
+        if len(self.features) <= most:
+            return self
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.features))[:most])
+        X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
+        note = f"The rows are a random sample of {len(self.features):,}; --sample sets its size."
+        return Task(
+            X, y, self.attribute, [*self.notes, note], None if self.weights is None else self.weights[rows]
+        )
+
+    @property
+    def groups(self) -> dict[str, Any]:
+        return {"unprivileged_groups": [{self.attribute: 0}], "privileged_groups": [{self.attribute: 1}]}
+
+    def split(self, seed: int, features: pd.DataFrame | None = None) -> list[BinaryLabelDataset]:
+        """Split numeric ``features`` 70/30; by default, the table one-hot and standardised.
+
+        The favourable label is always 1, because AIF360's reductions mistake other codings.
+        """
+        standardise = features is None
+        if features is None:
+            features = pd.get_dummies(self.features, prefix_sep="=")
+        parts = [features.iloc[rows].astype(float) for rows in self._split_rows(seed)]
+        if standardise:
+            scaler = StandardScaler().set_output(transform="pandas").fit(parts[0])
+            parts = [
+                scaler.transform(part).assign(**{self.attribute: part[self.attribute]}) for part in parts
+            ]
+        datasets = [
+            BinaryLabelDataset(
+                df=pd.concat([part, self.favourable.iloc[part.index].rename(_LABEL)], axis=1),
+                label_names=[_LABEL],
+                protected_attribute_names=[self.attribute],
+            )
+            for part in parts
+        ]
+        if self.weights is not None:
+            for dataset, part in zip(datasets, parts, strict=True):
+                dataset.instance_weights = self.weights[part.index]
+        return datasets
+
+    def _split_rows(self, seed: int) -> list[np.ndarray]:
+        """Return the training rows and the test rows. Copies and a person's rows stay on one side."""
+        X, attribute = self.features.drop(columns=self.attribute), self.features[[self.attribute]]
+        subjects = find_subjects(X, attribute, self.favourable).subjects
+        order = np.argsort(subjects, kind="stable")
+        rows_of = np.split(order, np.cumsum(np.bincount(subjects))[:-1])
+        return [np.concatenate(part) for part in train_test_split(rows_of, test_size=0.3, random_state=seed)]
+
+    def score(
+        self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: Criterion
+    ) -> dict[str, float]:
+        """Return AIF360's own measures of a prediction."""
+        metric = ClassificationMetric(test, predicted, **self.groups)
+        with np.errstate(invalid="ignore"):
+            differences = [getattr(metric, name)() for name in criterion.aif360_metrics]
+        return {
+            "accuracy": metric.accuracy(),
+            "balanced_accuracy": (metric.true_positive_rate() + metric.true_negative_rate()) / 2,
+            # A decision that a group never gets has no rate to compare.
+            "gap": float(np.nanmax(np.abs([0, *differences]))),
+        }
+
+
+def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
+    """Read Adult or ACSIncome (protecting sex), COMPAS or HMDA (race), or German credit (age over 25)."""
+    if dataset not in BENCHMARKS:
+        raise ValueError(f"dataset must be one of {list(BENCHMARKS)}, or your own data; got {dataset!r}.")
+    X, y = BENCHMARKS[dataset](data_dir)
+    if dataset == "acs_income":
+        return table_task(X.assign(PINCP=y), "SEX", "PINCP", privileged=1)
+    if dataset == "hmda":
+        # The other flags of race would give the attribute away, and those of sex and age are protected too.
+        flags = X.loc[:0, "asian":"agelt62"].columns
+        return table_task(X.assign(high_priced=y), "black", "high_priced", 0, privileged=0, ignore=flags)
+    complete = X.notna().all(axis=1)
+    X, y = (part[complete].reset_index(drop=True) for part in (X, y))
+    if dataset == "adult":
+        X, y, attribute = X.assign(race=X["race"] == "White", sex=X["sex"] == "Male"), y == ">50K", "sex"
+    elif dataset == "compas":
+        X, y, attribute = X.assign(race=X["race"] == "Caucasian", sex=X["sex"] == "Female"), y == 0, "race"
+    else:
+        X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
+    note = f"As in AIF360, {(~complete).sum():,} rows with a missing value are left out."
+    return Task(X, y, attribute, [] if complete.all() else [note])
+
+
+def table_task(
+    table: Any,
+    attribute: Any,
+    label: Any,
+    positive: Any = None,
+    privileged: Any = None,
+    categorical: Any = (),
+    ignore: Any = (),
+    keep: Any = (),
+) -> Task:
+    """Read a table as an audit does, and fill its holes: AIF360's data sets can hold none."""
+    if attribute is None or label is None:
+        raise ValueError(
+            "dataset must be a name, a BinaryLabelDataset, or a table with label= and attribute=."
+        )
+    columns = {"categorical": categorical, "ignore": ignore, "keep": keep}
+    sample = read_audit_sample(table, [attribute], {"label": label}, positive=positive, **columns)
+    assert sample.label
+    (attribute,), label = sample.attributes, sample.roles["label"]
+    usable = sample.table[attribute].notna() & (sample.label.codes != EMPTY)
+    rows, features = sample.table[usable], sample.features(attribute)
+    notes = [*sample.notes, *sample.leak_notes()]
+    if not usable.all():
+        notes.append(f"{(~usable).sum():,} rows without {attribute!r} or {label!r} are left out.")
+    if not features:
+        raise ValueError(" ".join(["The table has no other column to predict from.", *sample.leak_notes()]))
+    if unused := [name for name in sample.others if name not in features + sample.leaks]:
+        notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
+    inside, note = _privileged(rows[attribute], privileged)
+    favourable = pd.Series(sample.label.codes[usable] == YES)
+    fewest = min(np.bincount(one, minlength=2).min() for one in (inside, favourable))
+    if fewest < _FEWEST:
+        raise ValueError(
+            f"Each side of {attribute!r} and of {label!r} needs {_FEWEST} rows, but one has {fewest}."
+        )
+    filled = {key: one for name in features for key, one in _filled(rows[name]).items()}
+    X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): inside})
+    return Task(X, favourable, str(attribute), [*notes, note])
+
+
+def _privileged(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
+    """Part the rows in two, as AIF360's algorithms need."""
+    if privileged is None and is_continuous(column):
+        above = pd.Series(as_numbers(column)) > np.median(as_numbers(column))
+        return above, f"The rows above the median of {column.name!r} stand against the rest."
+    chosen = column.value_counts().index[0] if privileged is None else privileged
+    outcome = read_outcome(column, chosen, "privileged", [])
+    note = f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
+    return pd.Series(outcome.codes == YES), note
+
+
+def _filled(column: pd.Series) -> dict[str, Any]:
+    """A hole becomes a category, or the median and an indicator. Rare categories share one code."""
+    name = str(column.name)
+    if is_numeric(column):
+        numbers = pd.Series(as_numbers(column))
+        holes = {f"{name} is missing": numbers.isna()} if numbers.hasnans else {}
+        return {name: numbers.fillna(numbers.median() if numbers.count() else 0)} | holes
+    codes = pd.Series(joint_codes(column))
+    common = codes.value_counts().index[: MAX_CATEGORIES - 1]
+    return {name: codes.where(codes.isin(common), -1).astype("category")}
+
+
+def task_of(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
+    """Read a user's data set. Its privileged values of ``attribute`` stand against all the others."""
+    names = list(dataset.protected_attribute_names)
+    attribute = names[0] if attribute is None and len(names) == 1 else attribute
+    if attribute is None or attribute not in names:
+        raise ValueError(f"attribute must be one of the protected attributes {names}; got {attribute!r}.")
+    column = names.index(attribute)
+    privileged = np.isin(
+        dataset.protected_attributes[:, column], dataset.privileged_protected_attributes[column]
+    )
+    if privileged.all() or not privileged.any():
+        raise ValueError(f"attribute {attribute!r} needs both privileged and unprivileged rows.")
+    features = pd.DataFrame(dataset.features, columns=dataset.feature_names).assign(**{attribute: privileged})
+    favourable = pd.Series(dataset.labels.ravel() == dataset.favorable_label)
+    return Task(features, favourable, attribute, [], dataset.instance_weights)

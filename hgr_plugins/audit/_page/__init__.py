@@ -1,0 +1,1 @@
+"""The audit's page: its sentences, its pictures and its templates."""

@@ -1,0 +1,151 @@
+"""The training rows, numbered by class and by group."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hgr_plugins._input.labels import number_classes
+from hgr_plugins._input.repeats import Repeats, squared_weights
+from hgr_plugins._input.sample import Sample
+from hgr_plugins._input.variable import Grouping
+from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._membership import read_membership
+
+_MAX_TABLE_ENTRIES = 2000
+_BY_ROW = ("weights", "y", "groups", "fine_groups", "shares", "subjects")
+
+
+@dataclass(frozen=True)
+class CodedSample:
+    """Classes and groups are numbered in order of first appearance. For a quantity, there is one class."""
+
+    weights: Floats
+    y: Codes
+    labels: np.ndarray  # the user's label for each class number
+    groups: Codes  # this and the next four are a ``Membership``
+    group_table: pd.DataFrame
+    fine_groups: Codes
+    shares: Floats | None = None
+    unmixing: Floats | None = None
+    all_group_rows: Floats | None = None  # where these rows are only some of those that were given
+    subjects: Codes | None = None  # unless every row is a subject of its own
+    by_class: bool = False  # whether rates are compared within each class
+
+    @classmethod
+    def of(
+        cls, sample: Sample, n_bins: int, group_probabilities: Any = None, *, classes: bool = True
+    ) -> "CodedSample":
+        """Number the rows. Warn when they give nothing to constrain."""
+        codes, labels = (
+            number_classes(sample.y) if classes else (np.zeros(len(sample.y), np.intp), np.zeros(1))
+        )
+        coded = cls(sample.weights, codes, labels, *read_membership(sample, n_bins, group_probabilities))
+        if coded.n_classes**2 * coded.n_groups > _MAX_TABLE_ENTRIES:
+            raise ValueError(
+                f"y has {len(labels)} classes and sensitive_features {coded.n_groups} group(s), but "
+                f"classes² × groups must not exceed {_MAX_TABLE_ENTRIES}. Merge rare classes or groups."
+            )
+        return coded
+
+    def without_copies(self, repeats: Repeats) -> "CodedSample":
+        """Return the original rows, each with its subject and the mean weight of its copies."""
+        weights = np.bincount(repeats.originals, self.weights, len(self.y)) / repeats.counts
+        kept = replace(self, weights=weights, subjects=repeats.subjects)._rows(repeats.is_original)
+        return replace(kept, subjects=None) if repeats.subjects.max() + 1 == len(kept.y) else kept
+
+    def subset(self, rows: np.ndarray) -> "CodedSample":
+        """Return some rows, with the sizes of the whole groups."""
+        return self if rows.all() else replace(self._rows(rows), all_group_rows=self.group_rows)
+
+    def without_rows(self) -> "CodedSample":
+        return replace(self._rows(np.zeros(len(self.y), bool)), all_group_rows=self.group_rows)
+
+    def _rows(self, rows: np.ndarray) -> "CodedSample":
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.group_table)
+
+    @property
+    def class_shares(self) -> Floats:
+        return np.bincount(self.y, self.weights, self.n_classes) / self.weights.sum()
+
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whether a table of the weights counts independent rows, and so equals that of their squares."""
+        return self.subjects is None and self.shares is None and bool((self.weights == 1).all())
+
+    @cached_property
+    def squares(self) -> Floats:
+        return squared_weights(self.weights, self.subjects, self.cells if self.by_class else self.groups)
+
+    @property
+    def known(self) -> np.ndarray:
+        return (
+            np.ones(len(self.y), dtype=bool)
+            if self.shares is None
+            else np.count_nonzero(self.shares, axis=1) > 0
+        )
+
+    @property
+    def grouping(self) -> Grouping:
+        return Grouping(self.groups[self.known], self.group_table)
+
+    @property
+    def group_rows(self) -> Floats:
+        if self.all_group_rows is not None:
+            return self.all_group_rows
+        return np.bincount(self.groups).astype(float) if self.shares is None else self.shares.sum(axis=0)
+
+    @property
+    def cells(self) -> Codes:
+        """The number of each row's (class, group) pair."""
+        return self.y * self.n_groups + self.groups
+
+    def count(self, codes: tuple[Codes, ...], shape: tuple[int, ...], power: int = 1) -> Floats:
+        """Add up the rows' weights, or with the power 2 their ``squares``, by ``[*codes, class, group]``."""
+        codes, shape, weights = (
+            (*codes, self.y),
+            (*shape, self.n_classes),
+            self.weights if power == 1 else self.squares,
+        )
+        if self.shares is None:
+            return count_table((*codes, self.groups), (*shape, self.n_groups), weights)
+        entries = weights, np.ravel_multi_index(codes, shape), np.arange(len(weights) + 1)
+        return (sparse.csc_array(entries, (np.prod(shape), len(weights))) @ self.shares**power).reshape(
+            *shape, -1
+        )
+
+    def table(self, decisions: Codes, power: int = 1) -> Floats:
+        """Count the rows by ``[decision, class, group]``."""
+        return self.without_negatives(self.count((decisions,), (self.n_classes,), power))
+
+    def tables(self, decisions: Codes) -> tuple[Floats, Floats]:
+        """Return that table, and the same of the ``squares``."""
+        table = self.table(decisions)
+        return table, table if self.counts_rows else self.table(decisions, 2)
+
+    def without_negatives(self, tables: Floats) -> Floats:
+        """Raise to zero the counts that unmixing makes negative. Each group's total of a decision stays."""
+        if self.unmixing is None:
+            return tables
+        clipped, totals = tables.clip(min=0), tables.sum(axis=-2, keepdims=True).clip(min=0)
+        return clipped * totals / np.maximum(clipped.sum(axis=-2, keepdims=True), np.finfo(float).tiny)
+
+    def fine_table(self, decisions: Codes) -> Floats:
+        """Count the same, with continuous attributes cut finely."""
+        if self.fine_groups.max() < self.n_groups:
+            return self.table(decisions)
+        shape = (self.n_classes, self.n_classes, self.fine_groups.max() + 1)
+        return count_table((decisions, self.y, self.fine_groups), shape, self.weights * self.known)

@@ -1,0 +1,44 @@
+"""What a rule changes, and which columns it goes by."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+
+from hgr_plugins._input.cleaning import column_labels, shuffled
+from hgr_plugins._utils.types import Floats
+
+_SHUFFLED_ROWS = 1000
+
+
+def explanation(
+    X: Any,
+    decided: dict[str, np.ndarray],
+    groups: pd.DataFrame,
+    adjustments: Callable[[Any, np.ndarray], Floats],
+) -> pd.DataFrame:
+    """Put the columns of ``explain`` together.
+
+    ``groups`` has each group's probability. ``adjustments`` takes some rows of X, as the models of the group
+    are to see them, and their positions.
+    """
+    n_rows, labels = X.shape[0], column_labels(X)
+    sizes = adjustments(X, np.arange(n_rows))
+    inferred = {
+        "inferred_group": groups.idxmax(axis=1).to_numpy(),
+        "group_probability": groups.max(axis=1).to_numpy(),
+    }
+    table = pd.DataFrame(decided | {"adjustment": sizes} | inferred, getattr(X, "index", None))
+    rows = np.random.default_rng(0).permutation(n_rows)[:_SHUFFLED_ROWS]
+    part, swap = _safe_indexing(X, rows), np.roll(np.arange(len(rows)), 1)
+    varying = np.unique(part.indices) if sparse.issparse(X) else range(len(labels) if n_rows > 1 else 0)
+    moved = {
+        labels[j]: np.abs(adjustments(shuffled(part, j, swap), rows) - sizes[rows]).mean() for j in varying
+    }
+    table.attrs["drivers"] = {
+        label: float(moved[label]) for label in sorted(moved, key=lambda one: -moved[one])
+    }
+    return table

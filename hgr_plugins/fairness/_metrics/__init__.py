@@ -1,0 +1,1 @@
+"""How fairness is measured: the groups' rates, their gaps with intervals, and the plots."""

@@ -1,0 +1,229 @@
+"""What a classifier is asked for, read once into one value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from hgr_plugins._input.spellings import match_spelling
+from hgr_plugins._utils.settings import check_non_negative, check_share
+from hgr_plugins._utils.types import Floats
+from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._policy._comparisons import Comparison, Partition, partitions
+from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, read_costs
+from hgr_plugins.fairness._policy._criteria import Criterion, read_criterion
+
+DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
+FORMAT_VERSION = 3
+# Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
+# classes take 11 seconds, 25 take 46, and 30 take minutes.
+_MAX_RATES = 1250
+BOUNDS = ("max_gap", "min_ratio", "strength")
+OPTIONS = (
+    "criterion",
+    "pos_label",
+    "costs",
+    "selection_rate",
+    "confidence",
+    "intersections",
+    "min_group_size",
+)
+
+
+class ClassSummary(NamedTuple):
+    """What a policy needs to know of y. Classes are numbered as in the sample."""
+
+    labels: np.ndarray
+    shares: Floats
+    weights: Floats | None = None  # the learner's own trade-off, if it has one
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The settings that ``at`` can change. Classes are numbered as in the sample."""
+
+    criterion: Criterion
+    max_gap: float | None = None
+    min_ratio: float | None = None
+    strength: float | None = None
+    positive: int | None = None
+    costs: tuple[tuple[float, ...], ...] | None = None
+    selection_rate: float | None = None
+    confidence: float | None = None
+    intersections: bool = True
+    min_group_size: float = 0
+    # The least cost; or that among the useful rules, with equal costs or with those of the learner.
+    objective: Literal["costs", "useful", "learner"] = "costs"
+    is_default: bool = False  # whether no bound was given
+    # A stored model keeps the defaults of its format. Up to 2, small groups hold the stated bound, the solver
+    # ignores the scale of the costs, and a max_gap that no rule meets gives the smallest gap found.
+    format_version: int = 2
+
+    @classmethod
+    def read(
+        cls, settings: Mapping[str, Any], classes: ClassSummary, format_version: int = FORMAT_VERSION
+    ) -> "Policy":
+        """Check the settings, and that they can hold together."""
+        labels, is_old = classes.labels, format_version < FORMAT_VERSION
+        checks = {
+            "max_gap": check_gap,
+            "min_ratio": _check_ratio,
+            "strength": check_non_negative,
+            "selection_rate": check_share,
+            "confidence": check_share,
+            "costs": lambda costs, _: _as_tuples(read_costs(costs, labels, classes.shares)),
+        }
+        given: dict[str, Any] = {
+            name: check(settings[name], name) for name, check in checks.items() if settings[name] is not None
+        }
+        if isinstance(settings["costs"], str) and settings["costs"] == "equal":
+            del given["costs"]
+        criterion = read_criterion(settings["criterion"])
+        about_one_class: list[str] = [name for name in ("min_ratio", "selection_rate") if name in given]
+        about_one_class += [f"criterion={criterion.name!r}"] * criterion.needs_positive
+        if "strength" in given:
+            if "max_gap" in given:
+                raise ValueError(
+                    f"Give max_gap or strength, not both; got {given['max_gap']!r} and {given['strength']!r}."
+                )
+            others = [*about_one_class, *(name for name in given if name != "strength")]
+            others += ["intersections=False"] * (not settings["intersections"])
+            refuse_with_strength(others + ["min_group_size"] * bool(settings["min_group_size"]))
+        elif not given.keys() & BOUNDS:
+            given |= {"max_gap": DEFAULT_MAX_GAP, "is_default": not is_old}
+        if settings["costs"] is None and not is_old:
+            given["objective"] = "useful" if classes.weights is None else "learner"
+            given["costs"] = (
+                None if classes.weights is None else _as_tuples(costs_of_weights(classes.weights))
+            )
+        if about_one_class or settings["pos_label"] is not None:
+            guessed = is_old and settings["pos_label"] is None and len(labels) == 2
+            pos_label = np.sort(labels).tolist()[-1] if guessed else settings["pos_label"]
+            given["positive"] = find_positive(pos_label, labels.tolist(), about_one_class)
+        given["format_version"] = format_version
+        return cls(criterion, **given, **{name: settings[name] for name in OPTIONS[-2:]})
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """The bounds in force. The first is the one that a frontier varies."""
+        return {name: getattr(self, name) for name in BOUNDS if getattr(self, name) is not None}
+
+    @property
+    def varied(self) -> str:
+        return next(iter(self.bounds))
+
+    @property
+    def has_old_defaults(self) -> bool:
+        return self.format_version < FORMAT_VERSION
+
+    @property
+    def gives_nearest(self) -> bool:
+        """Whether a bound that cannot be met is no error, as ``max_gap`` alone is in older formats."""
+        others = self.min_ratio, self.selection_rate, self.confidence
+        return self.has_old_defaults and all(one is None for one in others)
+
+    @property
+    def family(self) -> "Policy":
+        """What is left without the value of the varied bound. Policies of one family share their rules."""
+        return replace(self, min_ratio=1) if self.varied == "min_ratio" else self.at("max_gap", 0)
+
+    def at(self, name: str, value: float) -> "Policy":
+        changes: dict[str, Any] = {"strength": None, "is_default": False, name: value}
+        return replace(self, **changes)
+
+    def described(self) -> str:
+        named = self.bounds | {"selection_rate": self.selection_rate, "confidence": self.confidence}
+        return " with ".join(f"{name}={value:g}" for name, value in named.items() if value is not None)
+
+    def cost_table(self, n_classes: int) -> Floats:
+        return 1 - np.eye(n_classes) if self.costs is None else np.array(self.costs)
+
+    def gains(self, n_classes: int) -> Floats:
+        return as_gains(self.cost_table(n_classes))
+
+    def partitions(self, sample: CodedSample) -> list[Partition]:
+        return partitions(sample.group_table, sample.group_rows, self.intersections, self.min_group_size)
+
+    def comparison(self, sample: CodedSample, name: str = "max_gap") -> Comparison:
+        """Return what the bound of this name limits."""
+        positive = np.arange(sample.n_classes) == self.positive
+        widens = not self.has_old_defaults and self.confidence is None and self.strength is None
+        return Comparison.of(
+            self.criterion, self.partitions(sample), (positive, positive), name == "min_ratio", widens
+        )
+
+    def four_fifths(self, sample: CodedSample) -> list[Comparison]:
+        """Return the ratios that the default bound also limits, since it says little about a rare decision.
+
+        They are those of both decisions out of two, and else that of the favourable one.
+        """
+        if self.criterion.given or list(self.bounds) != ["max_gap"] or self.has_old_defaults:
+            return []
+        decisions = [0, 1] if sample.n_classes == 2 else [] if self.positive is None else [self.positive]
+        return [replace(self, positive=one).comparison(sample, "min_ratio") for one in decisions]
+
+    def check(self, sample: CodedSample) -> None:
+        """Raise if these rows cannot serve the policy, whatever is learned from them."""
+        self.partitions(sample)
+        n_rates = sample.n_classes**2 * sample.n_groups * (self.criterion.given in ("class", "decision"))
+        if n_rates > _MAX_RATES and self.strength is None and not self.has_old_defaults:
+            raise ValueError(
+                f"y has {sample.n_classes} classes and sensitive_features {sample.n_groups} groups, but with "
+                f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "
+                "rare classes, or pass criterion='equal_opportunity' with the pos_label that matters."
+            )
+        if sample.shares is not None and self.strength is not None:
+            refuse_with_strength(["An attribute that is partly unknown, or given as probabilities,"])
+        if self.confidence and sample.shares is not None and (sample.shares.round(9) % 1).any():
+            raise ValueError(
+                "confidence cannot be given with group_probabilities, which do not show the true groups' "
+                "gap. Pass the attribute where you know it, with missing_attribute='infer'."
+            )
+
+
+def _as_tuples(table: Floats) -> tuple[tuple[float, ...], ...]:
+    return tuple(map(tuple, table))
+
+
+def as_disparity(name: str, value: Any) -> Any:
+    """Turn a bound into the most that its comparison may be, or the reverse."""
+    return 1 - value if name == "min_ratio" else value
+
+
+def refuse_with_strength(others: list[str]) -> None:
+    if others:
+        raise ValueError(
+            f"{others[0]} cannot be met by strength, which weighs information. Give max_gap instead."
+        )
+
+
+def check_gap(value: Any, name: str) -> float:
+    if check_non_negative(value, name) > 1:
+        raise ValueError(f"{name} is a difference of rates, so at most 1; got {value!r}.")
+    return float(value)
+
+
+def _check_ratio(value: Any, name: str) -> float:
+    if not 0 < check_non_negative(value, name) <= 1:
+        raise ValueError(
+            f"{name} is the lower rate over the higher, so above 0 and at most 1; got {value!r}."
+        )
+    return float(value)
+
+
+def is_zero_or_one(labels: list[Any]) -> bool:
+    """Tell whether the labels say by themselves which is positive: 1 or True, beside 0, −1 or False."""
+    return set(labels) <= {0, 1} or set(labels) == {-1, 1}
+
+
+def find_positive(pos_label: Any, labels: list[Any], needed_by: list[str]) -> int:
+    """Return the place of the favourable class among the labels."""
+    listed = sorted(labels, key=lambda label: (isinstance(label, str), label))
+    if pos_label is None:
+        if not is_zero_or_one(labels):
+            raise ValueError(f"{needed_by[0]} needs pos_label, to say which of {listed} is favourable.")
+        pos_label = listed[-1]
+    if np.ndim(pos_label) or (pos_label := match_spelling(pos_label, labels)) not in labels:
+        raise ValueError(f"pos_label={pos_label!r} is not among the labels, which are {listed}.")
+    return labels.index(pos_label)

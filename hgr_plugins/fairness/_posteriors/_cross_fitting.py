@@ -1,0 +1,129 @@
+"""Fit a learner once for each fold, and collect its out-of-fold scores."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm.auto import tqdm
+
+from hgr_plugins._input.repeats import row_hashes
+from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._posteriors._models import (
+    MAX_SEED,
+    Model,
+    Target,
+)
+
+_FEW_DISTINCT = 0.05  # of the rows
+# Of the variance of the scores, the share that lies between the folds' models. It is under 0.05 for boosting
+# and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
+_UNSTEADY = 0.08
+_PROBED_ROWS = 400
+_STEP = 0.1  # of the rows, with one and the same score
+# The error on the training rows, as a share of that out of fold. At 0.9, a tree of depth 6 on 4,000 rows of
+# Adult overstated its accuracy by up to .023.
+_OVERFITTED = 0.96
+
+
+def where_rows_repeat(
+    X: Any, in_use: Callable[[Codes], Floats], given: Floats | None = None
+) -> Floats | None:
+    """Return the rows' values as prediction gives them, if few enough rows differ.
+
+    They may differ in X, or in what a frozen model has ``given`` them.
+    """
+    if sparse.issparse(X):
+        kinds = joint_codes(X @ np.sqrt(np.arange(2, X.shape[1] + 2)))
+    elif len(X) > _PROBED_ROWS and len(set(row_hashes(X.iloc[: len(X) // 10]))) >= _FEW_DISTINCT * len(X):
+        return None  # a tenth of the rows has settled it
+    else:
+        kinds = joint_codes(row_hashes(X))
+    kinds = kinds if given is None else joint_codes(kinds, *given.T)
+    if kinds.max() >= _FEW_DISTINCT * len(kinds):
+        return None
+    return in_use(np.unique(kinds, return_index=True)[1])[kinds]
+
+
+class Fitting:
+    """How learners are cross-fitted: each of ``masks`` marks the rows that one fit does not see."""
+
+    def __init__(
+        self,
+        weights: Floats,
+        masks: list[np.ndarray],
+        random: np.random.RandomState,
+        n_jobs: int | None,
+        verbose: bool,
+    ) -> None:
+        self.weights, self.masks, self.seed = weights, masks, random.randint(MAX_SEED)
+        self.n_jobs, self.verbose = n_jobs, verbose
+        self.quick = len(masks) <= 2  # so few fits are for speed, which a long search would undo
+        self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value
+
+    def run(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], Floats]]:
+        """For each kind of model, target and X, yield the fits and the counted rows' out-of-fold scores."""
+        for models, scores in self._fits(tasks):
+            yield models, self._mean(scores)
+
+    def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
+        """Return the same for a user's learner, which may be one fit on all rows.
+
+        That gives a ``DecidingModel``'s own decisions. And the mean of noisy or stepped models, such as
+        trees, is so unlike each of them that a rule chosen on their scores has another gap in use.
+        """
+        models, scores = next(self._fits([(kind, target, X)]))
+        stepped = np.unique(scores[0][:, 0], return_counts=True)[1].max() > _STEP * len(scores[0])
+        if len(models) == 1 or not (kind.deciding or stepped or _are_unsteady(models, X)):
+            return models, self._mean(scores)
+        model, held_out = (
+            kind(target, X, self.weights, self.seed),
+            np.zeros((len(self.weights), scores[0].shape[1])),
+        )
+        for mask, part in zip(self.masks, scores, strict=True):
+            held_out[mask] = part
+        if stepped:
+            in_use, truth = model.scores(X), np.eye(len(target.labels))[target.codes]
+            held_out = steps_in_use(in_use, held_out, lambda one: np.abs(np.exp(one) - truth).mean())
+        return [model], held_out
+
+    def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
+        calls = [
+            delayed(_fit_fold)(*task, self.weights, self.seed, mask) for task in tasks for mask in self.masks
+        ]
+        pending = Parallel(self.n_jobs, return_as="generator")(calls)
+        fits = list(tqdm(pending, "Fitting folds", len(calls), disable=not self.verbose))
+        for start in range(0, len(fits), len(self.masks)):
+            models, scores = zip(*fits[start : start + len(self.masks)], strict=True)
+            yield list(models), list(scores)
+
+    def _mean(self, scores: list[Floats]) -> Floats:
+        held_out = np.zeros((len(self.weights), scores[0].shape[1]))
+        for mask, part in zip(self.masks, scores, strict=True):
+            held_out[mask] += part
+        return held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+
+
+def steps_in_use(in_use: Floats, out_of_fold: Floats, error: Callable[[Floats], float]) -> Floats:
+    """Return the scores that will be used, unless they overfit these rows.
+
+    Each fold has other steps, and a rule that is set between them would miss those in use.
+    """
+    return in_use if error(in_use) >= _OVERFITTED * error(out_of_fold) else out_of_fold
+
+
+def _are_unsteady(models: list[Model], X: Any) -> bool:
+    rows = _safe_indexing(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _PROBED_ROWS))
+    scores = np.array([model.scores(rows) for model in models])
+    scores -= scores.mean(axis=2, keepdims=True)
+    return bool(scores.var(axis=0).mean() > _UNSTEADY * scores.var(axis=(0, 1)).mean())
+
+
+def _fit_fold(
+    kind: Any, target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray
+) -> tuple[Any, Floats]:
+    model = kind(target, X, weights, seed, held_out=mask)
+    return model, model.scores(_safe_indexing(X, mask))

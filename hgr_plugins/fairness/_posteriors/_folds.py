@@ -1,0 +1,49 @@
+"""Which rows each fit of a learner may not see."""
+
+from itertools import combinations
+
+import numpy as np
+
+from hgr_plugins.fairness._coded_sample import CodedSample
+
+_LARGE = 200_000  # rows of known group, from which a third of them count a gap finely enough
+_MOST_HELD_OUT = 100_000
+
+
+def default_folds(sample: CodedSample, frozen: bool, every_row: bool) -> int:
+    """Beside a frozen model only the groups are learned, and they need fewer rows than the class does.
+
+    With ``every_row``, each must be held out from some fit.
+    """
+    if sample.known.sum() >= _LARGE and not every_row:
+        return 1
+    return 4 if sample.n_groups > 2 else 2 if frozen else 3
+
+
+def held_out_masks(sample: CodedSample, n_folds: int, random: np.random.RandomState) -> list[np.ndarray]:
+    """Return, for the model of each pair of folds, the rows that it does not see.
+
+    The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
+    that moves the groups' rates. With four folds each out-of-fold score is itself a mean of three models, so
+    they move less. That is worth twice the fits where the gap is the largest of many differences. One fold
+    means one model, which moves nothing, but only the rows held out from it count the gap. A subject's
+    rows are in one fold.
+    """
+    subjects = np.arange(len(sample.y)) if sample.subjects is None else sample.subjects
+    _, first, subjects = np.unique(subjects, return_index=True, return_inverse=True)
+    n_subjects, known = len(first), sample.known
+    # Deal each cell's subjects round the folds, so that even a cell with fewer of them than folds is spread
+    # out.
+    cells = np.where(known, sample.cells, -1)[first]
+    shuffled = random.permutation(n_subjects)
+    order = shuffled[np.argsort(cells[shuffled], kind="stable")]
+    places = np.empty_like(order)
+    places[order] = np.arange(n_subjects)
+    if n_folds == 1:
+        within_cell = places - np.searchsorted(cells[order], cells)
+        return [within_cell[subjects] % max(3, known.sum() // _MOST_HELD_OUT) == 0]
+    n_folds = min(n_folds, n_subjects)
+    return [
+        np.isin(places[subjects] % n_folds, unseen)
+        for unseen in combinations(range(n_folds), max(n_folds - 2, 1))
+    ]

@@ -1,0 +1,1 @@
+"""What is chosen: the rule that turns those probabilities into decisions or scores within a bound."""

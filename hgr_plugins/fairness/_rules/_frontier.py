@@ -1,0 +1,199 @@
+"""All the rules that one set of out-of-fold posteriors offers, and what each does on those rows."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hgr_plugins._stored._rows import RowsNotKeptError
+from hgr_plugins._utils.codes import count_table
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._policy._criteria import read_criterion
+from hgr_plugins.fairness._policy._policy import Policy, as_disparity
+from hgr_plugins.fairness._rules._eigen import Eigenproblem
+from hgr_plugins.fairness._rules._measures import Counts, measure
+from hgr_plugins.fairness._rules._multipliers import Candidates
+from hgr_plugins.fairness._rules._search import Search, unconstrained_rule
+
+_BOUNDS = 20
+_STRENGTHS = np.r_[0, np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel(), 1000]
+
+
+class Rule:
+    """A matrix from posteriors to scores, and the map from scores to probabilities that keeps their order."""
+
+    def __init__(self, matrix: Floats, softness: float) -> None:
+        self.matrix, self.softness = _summing_to_one(matrix), softness
+
+    def probabilities(self, posteriors: Floats) -> Floats:
+        positive = np.logaddexp(0, posteriors @ self.matrix / self.softness)
+        return positive / positive.sum(axis=1, keepdims=True)
+
+
+def softness_of(matrix: Floats, posteriors: Floats) -> float:
+    """Clipping negative scores would tie rows. A softplus as wide as the overshoot keeps the ranking."""
+    overshoot = np.minimum(posteriors @ _summing_to_one(matrix), 0)
+    return max(float(np.sqrt(np.mean(overshoot**2))), 1e-12)
+
+
+def _summing_to_one(matrix: Floats) -> Floats:
+    return matrix - matrix.mean(axis=1, keepdims=True) + 1 / matrix.shape[1]
+
+
+def listed_bounds(loosest: float) -> Floats:
+    """Return the bounds at which a frontier is measured, up to one that the unconstrained rule meets."""
+    return np.linspace(0, np.ceil(loosest * 1e4) / 1e4, _BOUNDS + 1)[1:].round(4)
+
+
+class Frontier:
+    """The rules for a policy, and for every other value of its first bound."""
+
+    # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
+    # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
+    deployed: Floats | None = None
+    saved: tuple[Floats, list[Any]] | None = (
+        None  # in place of the rows: some rules, and their counts stacked
+    )
+    quick = verbose = False
+    monotone = by_class = False  # as in ``Search``
+    missing_at_random = True
+
+    def __init__(self, posteriors: Floats, sample: CodedSample, policy: Policy) -> None:
+        self.posteriors, self.sample, self.policy = posteriors, sample, policy
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if "sample" in state:  # format version 1
+            self.sample = self.__dict__.pop("sample")
+            self.policy = Policy(read_criterion(self.__dict__.pop("criterion")), max_gap=0)
+
+    def under(self, policy: Policy) -> "Frontier":
+        """Return the frontier of the same posteriors for another policy."""
+        other = copy.copy(self)
+        other.policy = policy
+        if policy.family != self.policy.family or (policy.strength is None) != (self.policy.strength is None):
+            if not self.has_rows:
+                raise RowsNotKeptError.needed_by(f"at() for anything but another {self.policy.varied}")
+            other.sample = replace(self.sample, by_class=policy.criterion.is_within_classes)
+        if policy.family != self.policy.family:
+            for cached in ("_candidates", "_eigenproblem"):
+                vars(other).pop(cached, None)
+        return other
+
+    def without_rows(self) -> "Frontier":
+        """Return what serves every value of the first bound, or each strength that the table lists."""
+        if not self.has_rows:
+            return self
+        rules = [unconstrained_rule(self.sample, self.policy), self.matrix()]
+        if self.policy.strength is None:
+            rules += [one for one in (*self._candidates.rules, self._candidates.default) if one is not None]
+        else:
+            rules += map(self.matrix, _STRENGTHS)
+        other = copy.copy(self)
+        other.saved = np.array(rules), [np.array(part) for part in zip(*map(self.counts, rules), strict=True)]
+        other.posteriors, other.deployed, other.sample = (
+            self.posteriors[:0].copy(),
+            None,
+            self.sample.without_rows(),
+        )
+        vars(other).pop("probe", None)  # format version 2
+        return other
+
+    @property
+    def has_rows(self) -> bool:
+        return self.saved is None
+
+    @property
+    def in_use(self) -> Floats:
+        return self.posteriors if self.deployed is None else self.deployed
+
+    @property
+    def _counted(self) -> Floats:
+        return self.posteriors if self.policy.gives_nearest else self.in_use
+
+    @cached_property
+    def _candidates(self) -> Candidates:
+        search = Search(
+            self._counted, self.sample, self.policy, self.monotone, self.by_class, self.deployed is not None
+        )
+        return search.run(self.quick, self.verbose)
+
+    @cached_property
+    def _eigenproblem(self) -> Eigenproblem:
+        return Eigenproblem(self.posteriors, self.sample, self.policy.criterion)
+
+    @property
+    def tightest(self) -> float:
+        """The least spread that any rule shows, which is infinite if none meets the rest of the policy."""
+        return float(self._candidates.gaps.min(initial=np.inf))
+
+    @property
+    def is_met(self) -> bool:
+        if self.policy.strength is not None:
+            return True
+        if self._keeps_four_fifths:
+            return self._candidates.default is not None
+        return (
+            self.tightest <= as_disparity(self.policy.varied, self.policy.bounds[self.policy.varied]) + 1e-12
+        )
+
+    @property
+    def _keeps_four_fifths(self) -> bool:
+        return self.policy.is_default and bool(self.policy.four_fifths(self.sample))
+
+    def matrix(self, value: float | None = None) -> Floats:
+        """Return the policy's rule, or that for another value of its first bound."""
+        if value is None and self._keeps_four_fifths and self._candidates.default is not None:
+            return self._candidates.default
+        name = self.policy.varied
+        value = self.policy.bounds[name] if value is None else value
+        if name == "strength":
+            return self._eigenproblem.solve(value)[1] @ self.policy.gains(self.sample.n_classes)
+        return self._candidates.rules[self._candidates.best(as_disparity(name, value))]
+
+    def unconstrained(self) -> Floats:
+        """Return the rule without any bound. A default one may have a lower threshold, to be useful."""
+        policy = self.policy
+        if policy.objective == "useful" and not (policy.selection_rate or policy.strength is not None):
+            return self._candidates.unbounded
+        return unconstrained_rule(self.sample, policy)
+
+    def decisions(self, matrix: Floats) -> Codes:
+        return (self._counted @ matrix).argmax(axis=1)
+
+    def counts(self, matrix: Floats) -> Counts:
+        if self.saved is not None:
+            rules, stacked = self.saved
+            if not (found := np.isclose(rules, matrix, rtol=1e-12, atol=1e-15).all(axis=(1, 2))).any():
+                raise RowsNotKeptError.needed_by("A strength that frontier_ does not list")
+            return Counts._make(part[found.argmax()] for part in stacked)
+        sample, decisions = self.sample, self.decisions(matrix)
+        tables, shape = sample.tables(decisions), (sample.n_classes,) * 2
+        outcomes = [
+            count_table((decisions, sample.y), shape, one) for one in (sample.weights, sample.squares)
+        ]
+        return Counts(
+            *tables, sample.fine_table(decisions), np.array(outcomes), softness_of(matrix, self.posteriors)
+        )
+
+    def table(self) -> pd.DataFrame:
+        """Measure the policy's first bound and a range of others, from the tightest to the unconstrained."""
+        name, others = self.policy.varied, _STRENGTHS
+        if name != "strength":
+            spreads = listed_bounds(self._candidates.gaps[-1])
+            if not self.policy.gives_nearest:
+                spreads = spreads[(spreads >= self.tightest) & (spreads < 1)]
+            others = as_disparity(name, spreads).round(4)
+        own = self.policy.bounds[name]
+        values = np.unique(np.r_[own, others])[:: 1 if name == "max_gap" else -1]
+        counts = [self.counts(self.matrix(None if value == own else value)) for value in values]
+        return pd.DataFrame(
+            [
+                {name: value} | measure(one, self.sample, self.policy)
+                for value, one in zip(values, counts, strict=True)
+            ]
+        )

@@ -1,0 +1,264 @@
+"""Try rules along the solver's paths, and keep the best for every value of the bound.
+
+Each rule of a path is swept through its thresholds. By default there are further paths, whose costs step from
+the policy's to balanced ones, because the most accurate rule within a bound can be close to constant.
+Where the useful rule lies between two of those paths, the search halves the step.
+"""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._policy._costs import (
+    as_gains,
+    balanced_weights,
+    costs_of_weights,
+    stake,
+    steps_between,
+)
+from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_disparity
+from hgr_plugins.fairness._rules._multipliers import Candidates, path, rescaled
+from hgr_plugins.fairness._rules._selection import Floor, best_rules
+from hgr_plugins.fairness._rules._thresholds import Sweep
+
+# The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
+# noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
+_TIE_COST = 0.2
+_MIN_ROWS_PER_DECISION = 20
+_FEWEST_TO_STARVE = 100  # rows of a group; a smaller one may lack a decision by chance
+_HALVINGS = 3  # of the step between two paths, which leaves their costs within a factor of 1.2
+_CLEAR = 2  # standard errors, by which a lead is beyond chance
+COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
+RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
+
+
+class _Tried(NamedTuple):
+    """A row for each threshold of one rule, where all else that the policy asks for holds."""
+
+    shifts: Floats
+    gaps: Floats
+    gains: Floats  # as the posteriors expect them, which unlike a count does not chase label noise
+    leads: Floats  # in balanced accuracy, likewise
+    keeps_ratio: np.ndarray  # whether the groups' rates of each decision are within four fifths
+
+
+class _Pool(NamedTuple):
+    """All that was tried, along all paths."""
+
+    tried: _Tried
+    steps: Codes  # the rule that each row of ``tried`` shifts
+    rules: Floats
+    shares: list[float]  # the path of each rule
+
+    @classmethod
+    def of(cls, paths: dict[float, list[tuple[Floats, _Tried]]]) -> "_Pool":
+        rules, sweeps = zip(*chain.from_iterable(paths.values()), strict=True)
+        steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
+        shares = [share for share, along in paths.items() for _ in along]
+        return cls(_Tried(*map(np.concatenate, zip(*sweeps, strict=True))), steps, np.array(rules), shares)
+
+    def best(self, rows: np.ndarray, floor: Floor | None) -> tuple[Codes, Floats]:
+        """Return ``best_rules`` among some rows."""
+        places, gaps = best_rules(
+            self.tried.gaps[rows], self.tried.gains[rows], self.tried.leads[rows], floor
+        )
+        return np.flatnonzero(rows)[places], gaps
+
+    def best_at(self, bound: float, floor: Floor | None) -> Any:
+        """Return the place of the best rule within a bound, or None if there is none."""
+        return next(reversed(self.best(self.tried.gaps <= bound, floor)[0]), None)
+
+    def matrices(self, places: Codes) -> Floats:
+        return self.rules[self.steps[places]] + self.tried.shifts[places, None, :]
+
+
+def unconstrained_rule(sample: CodedSample, policy: Policy) -> Floats:
+    """Return the rule whose scores are each decision's expected gain. With equal costs, P(class | x)."""
+    return np.repeat(policy.gains(sample.n_classes), sample.n_groups, axis=0)
+
+
+def share_not_commonest(tables: Floats) -> Floats:
+    totals = tables.sum(axis=(-2, -1))
+    return np.sort(totals)[..., :-1].sum(axis=-1) / totals.sum(axis=-1)
+
+
+class Search:
+    """The search on one set of out-of-fold posteriors. With ``monotone``, no rule may reverse the learner.
+
+    ``by_class`` says that each class has its own model of the group, and ``coarse`` that few rows differ.
+    """
+
+    def __init__(
+        self,
+        posteriors: Floats,
+        sample: CodedSample,
+        policy: Policy,
+        monotone: bool,
+        by_class: bool,
+        coarse: bool,
+    ) -> None:
+        self.sample, self.policy, self.monotone, self.by_class = sample, policy, monotone, by_class
+        self.coarse = coarse and not policy.has_old_defaults
+        # The solver needs the posteriors of the groups as they are counted.
+        unmixing = np.eye(sample.n_groups) if sample.unmixing is None else sample.unmixing
+        self.basis = np.kron(np.eye(sample.n_classes), unmixing)
+        self.posteriors = posteriors if sample.unmixing is None else posteriors @ self.basis
+        self.weights = sample.weights / sample.weights.sum()
+        self.gains = posteriors @ unconstrained_rule(sample, policy)
+        classes = posteriors.reshape(len(posteriors), sample.n_classes, -1).sum(axis=2)
+        self.class_weights = balanced_weights(
+            sample.class_shares, np.bincount(sample.y, minlength=sample.n_classes)
+        )
+        recalls = classes * self.class_weights
+        self.recalls = recalls / (self.weights @ recalls).sum()
+        self.comparisons = {name: policy.comparison(sample, name) for name in policy.bounds}
+        self.ratios = policy.four_fifths(sample)
+        self.least_varied = COLLAPSED * share_not_commonest(sample.table(self.gains.argmax(axis=1)))
+
+    def run(self, quick: bool, verbose: bool) -> Candidates:
+        """Find the rules for all values of the policy's first bound at once."""
+        costs, floor = self.policy.cost_table(self.sample.n_classes), self._floor()
+        balanced, paths = costs_of_weights(self.class_weights), {}
+
+        def follow(shares: Any) -> _Pool:
+            """Add the paths whose costs lie these shares of the way to balanced ones."""
+            for share in tqdm(shares, "Finding rules", disable=not verbose):
+                paths[share] = list(self._sweeps(costs ** (1 - share) * balanced**share, quick or share > 0))
+            return _Pool.of(paths)
+
+        pool = follow([0.0])
+        if floor is None:
+            return self._candidates(pool, None)
+        usual = DEFAULT_MAX_GAP if self.policy.varied == "max_gap" else 1 - FOUR_FIFTHS
+        shifts, gains, leads = self._thresholds()
+        # No bound allows more lead than the unconstrained rule's best threshold has, so this is often enough.
+        tight = pool.best((pool.tried.gaps <= usual / 2) & pool.tried.keeps_ratio, None)[0][-1:]
+        if not (pool.tried.leads[tight] > floor.below(leads.max(keepdims=True))).any():
+            pool = follow(steps_between(costs, balanced)[1:])
+        for _ in range(_HALVINGS * (len(paths) > 1)):
+            useful, accurate = (pool.best_at(usual, one) for one in (floor, None))
+            if useful == accurate:
+                break
+            shares = sorted(paths)
+            place = shares.index(chosen := pool.shares[pool.steps[useful]])
+            pool = follow(
+                [(chosen + one) / 2 for one in shares[max(place - 1, 0) : place + 2] if one != chosen]
+            )
+        shift = shifts[best_rules(np.zeros(len(gains)), gains, leads, floor)[0][-1]]
+        return self._candidates(pool, floor)._replace(
+            unbounded=unconstrained_rule(self.sample, self.policy) + shift
+        )
+
+    def _candidates(self, pool: _Pool, floor: Floor | None) -> Candidates:
+        places, gaps = pool.best(np.ones(len(pool.steps), bool), floor)
+        within = pool.tried.keeps_ratio & (pool.tried.gaps <= DEFAULT_MAX_GAP + 1e-12)
+        default = pool.matrices(pool.best(within, floor)[0])[-1] if self.ratios and within.any() else None
+        return Candidates(pool.matrices(places), gaps, default)
+
+    def _thresholds(self) -> tuple[Floats, Floats, Floats]:
+        """Return the unconstrained rule's shift, gain and lead at each threshold."""
+        sweep = Sweep(self.gains, self._commonest(), self.weights)
+        outcomes = sweep.outcomes(sweep.spanning())
+        gains, recalls = (sweep.expected(outcomes, one) for one in (self.gains, self.recalls))
+        return outcomes.shifts, gains, recalls - self._chance()
+
+    def _commonest(self) -> int:
+        """Return the decision of the best constant rule."""
+        return int((self.sample.class_shares @ self.policy.gains(self.sample.n_classes)).argmax())
+
+    def _floor(self) -> Floor | None:
+        if self.policy.objective == "costs" or self.policy.selection_rate:
+            return None
+        shares = self.weights * self.class_weights[self.sample.y]
+        noise = _CLEAR * np.linalg.norm(shares) / shares.sum() / 2
+        own = self.weights @ self.recalls[np.arange(len(shares)), self.gains.argmax(axis=1)]
+        return Floor(float(noise), own - self._chance() if self.policy.objective == "learner" else np.inf)
+
+    def _chance(self) -> float:
+        """Return the balanced accuracy of the best constant rule."""
+        return float((self.weights @ self.recalls).max())
+
+    def _sweeps(self, costs: Floats, quick: bool) -> Iterator[tuple[Floats, _Tried]]:
+        """Yield each rule of the path for these costs, and what its thresholds do."""
+        sample, policy, gains = self.sample, self.policy, as_gains(costs)
+        # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
+        unit = 1.0 if policy.has_old_defaults else stake(costs)
+        free, rate = np.repeat(gains, sample.n_groups, axis=0) / unit, policy.selection_rate
+        # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
+        moved = policy.positive if rate and policy.positive is not None else self._commonest()
+        free_ties, chance = None, self._chance()
+        for rule, scores in self._rules(free, moved, quick):
+            rule = self.basis @ rule
+            if self.monotone and not _keeps_order(rule, sample.n_classes, self.by_class):
+                continue
+            sweep = Sweep(scores, moved, self.weights)
+            outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(self.coarse))
+            bonus = np.zeros(len(outcomes.ties))
+            if free_ties is None:
+                free_ties = outcomes.ties[unmoved := np.abs(outcomes.shifts).sum(axis=1).argmin()]
+                # Of the rules that decide alike on these rows, the learner's own is the one to keep.
+                bonus[unmoved] = 1e-10 * (policy.objective == "learner")
+            # A coarse table is counted as it will be predicted, so noise decides none of its ties.
+            charge = unit * _TIE_COST * (not self.coarse) * np.maximum(outcomes.ties - free_ties, 0)
+            tables = sweep.tables(outcomes, sample)
+            squares = tables if sample.counts_rows else sweep.tables(outcomes, sample, 2)
+            gaps, allowed = self._spreads(tables, squares)
+            if rate:
+                allowed &= np.abs(outcomes.rates - rate) <= max(RATE_TOLERANCE, self.weights.max())
+            shortfalls = [np.zeros(len(gaps)), *(one.excess(tables, squares) for one in self.ratios)]
+            tried = (
+                unit * outcomes.shifts,
+                gaps,
+                sweep.expected(outcomes, self.gains) - charge + bonus,
+                sweep.expected(outcomes, self.recalls) - chance,
+                np.max(shortfalls, axis=0) <= 1 - FOUR_FIFTHS + 1e-12,
+            )
+            yield unit * rule, _Tried(*(one[allowed] for one in tried))
+
+    def _rules(self, free: Floats, moved: int, quick: bool) -> Iterator[tuple[Floats, Floats]]:
+        rate, comparisons = self.policy.selection_rate, list(self.comparisons.values())
+        for rule, scores in path(free, self.posteriors, self.sample, comparisons, (moved, rate), quick):
+            yield rule, scores
+        if self.coarse and not rate:
+            yield from rescaled(free, rule, self.posteriors)
+
+    def _spreads(self, tables: Floats, squares: Floats) -> tuple[Floats, np.ndarray]:
+        """Return what the first bound limits in each table, and whether the other demands are met."""
+        sample, policy, comparisons = self.sample, self.policy, self.comparisons.values()
+        if policy.confidence:
+            level = 1 - (1 - policy.confidence) / len(comparisons)
+            spreads = [one.limits(tables, squares, level)[1] for one in comparisons]
+            allowed = share_not_commonest(tables) >= self.least_varied  # a constant rule shows nothing
+        else:
+            spreads, allowed = (
+                [one.excess(tables, squares) for one in comparisons],
+                np.ones(len(tables), bool),
+            )
+        for (name, value), spread in list(zip(policy.bounds.items(), spreads, strict=True))[1:]:
+            allowed &= spread <= as_disparity(name, value) + 1e-12
+        if policy.criterion.given == "decision":
+            # Rules that hide a group from a decision are set aside, whatever their gap seems to be.
+            for view in (comparison := policy.comparison(sample)).views(tables / sample.weights.mean()):
+                allowed &= ~_starves_a_group(
+                    view, _FEWEST_TO_STARVE * (comparison.widens and view.shape[-1] > 2)
+                )
+        return spreads[0], allowed
+
+
+def _keeps_order(rule: Floats, n_classes: int, by_class: bool) -> bool:
+    """Tell whether a likelier second class never counts against that decision, whatever the row's group."""
+    margins = (rule[:, -1] - rule[:, 0]).reshape(n_classes, -1)
+    return bool((margins[-1] >= (margins[0].max() if by_class else margins[0])).all())
+
+
+def _starves_a_group(tables: Floats, fewest: int) -> np.ndarray:
+    """Tell whether a decision is made, but too seldom in some group for its rates there to mean anything."""
+    sizes = tables.sum(axis=-2)
+    rows = sizes.sum(axis=-2, keepdims=True)
+    starved = (sizes < np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * rows)) & (rows >= fewest)
+    return (starved & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))

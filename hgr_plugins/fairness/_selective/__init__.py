@@ -1,0 +1,1 @@
+"""Selective classification: deciding only the rows on which a classifier is confident."""
