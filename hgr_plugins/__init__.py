@@ -1,6 +1,5 @@
 """HGR maximal correlation for machine learning. Importing this package loads no host."""
 
-from hgr_plugins import _moved
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import DiscreteFairClassifier, FairClassifier

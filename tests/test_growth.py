@@ -13,7 +13,8 @@ from sklearn.naive_bayes import GaussianNB
 
 from hgr_plugins import FairClassifier, MCWClassifier, fairness
 from hgr_plugins.core import mutual_information
-from hgr_plugins.fairness import _dual, _multipliers, _rates
+from hgr_plugins.fairness._metrics import _rates
+from hgr_plugins.fairness._rules import _dual, _multipliers
 
 
 def module_of(name):

@@ -19,7 +19,7 @@ from hgr_aif360._frozen import frozen_features, pooled
 from hgr_aif360._groups import Groups, group_columns
 from hgr_aif360._indicators import Indicators, matching
 from hgr_aif360._networks import is_fair_network
-from hgr_plugins._stored._rows import fill_in_defaults
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import OneGroupWarning
@@ -50,12 +50,8 @@ def _without_policy(model: Any) -> Any:
     return clone(model).set_params(**plain) if isinstance(model, FairClassifier) else clone(model)
 
 
-class _HGRTransformer(Transformer):
+class _HGRTransformer(Stored, Transformer):
     _criterion: Criterion
-    # For models of format version 1.
-    _labeller: Any = None
-    _as_array = False
-    _reversed = False  # whether the classifier has the favourable label first
 
     def __init__(
         self,
@@ -109,10 +105,6 @@ class _HGRTransformer(Transformer):
         settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         super().__init__(**settings)
         self.__dict__.update(settings)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        fill_in_defaults(self, state)
-        self.__dict__.update({"keep_rows": True} | state)  # formats 1 and 2 hold the rows
 
     def fit(
         self, dataset: StructuredDataset, *, subjects: Any = None, group_probabilities: Any = None

@@ -8,10 +8,11 @@ from aif360.datasets import StructuredDataset
 from sklearn.exceptions import NotFittedError
 
 from hgr_aif360._datasets import feature_table
+from hgr_plugins._stored import Stored
 from hgr_plugins.fairness import GroupPredictor
 
 
-class InferredGroups(Transformer):
+class InferredGroups(Stored, Transformer):
     """Learn on one split where a reference model errs, and mark those rows of another from their features.
 
     Parameters

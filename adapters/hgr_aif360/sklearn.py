@@ -15,7 +15,7 @@ from hgr_plugins import fairness
 from hgr_plugins._input.columns import check_same_order, is_tensor
 from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._stored._rows import SavedWithoutRows
+from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 

@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Algorithm", "leaderboard", "main", "read_table"]
 
-_HOMES = {"Algorithm": "_roster", "leaderboard": "_leaderboard", "read_table": "_reader"}
+_HOMES = {"Algorithm": "_leaderboard._registry", "leaderboard": "_leaderboard._leaderboard"}
+_HOMES |= {"read_table": "_reader._table"}
 # These are for the benchmarks in examples/, and are not public.
-_HOMES |= dict.fromkeys(["ExponentiatedGradient", "Terms", "Unconstrained", "hgr"], "_entrants")
-_HOMES |= {"OxonFair": "_peers", "load_task": "_tasks"}
+_HOMES |= dict.fromkeys(
+    ["ExponentiatedGradient", "Terms", "Unconstrained", "hgr"], "_leaderboard._algorithms"
+)
+_HOMES |= {"OxonFair": "_leaderboard._sweep_algorithms", "load_task": "_leaderboard._tasks"}
 
 
 def __getattr__(name: str) -> Any:

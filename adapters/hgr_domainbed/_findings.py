@@ -44,7 +44,7 @@ class Announcer:
         return (
             "\nThe share of each class and domain's rows that show each value of the cue:\n"
             f"{rates.to_string(float_format='{:.0%}'.format)}\n"
-            f"Removing the cue costs {100 * report.cost:.1f} points on {report.validation_rows} validation rows "
-            f"of the training domains: {report.accuracy_with_cue:.1%} are right with it, and "
+            f"Removing the cue costs {100 * report.cost:.1f} points on {report.validation_rows} validation "
+            f"rows of the training domains: {report.accuracy_with_cue:.1%} are right with it, and "
             f"{report.accuracy_without_cue:.1%} without."
         )

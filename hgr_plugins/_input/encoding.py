@@ -21,6 +21,7 @@ from hgr_plugins._input.columns import (
     plain_numbers,
 )
 from hgr_plugins._input.one_hot import OneHot, find_one_hot
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import UnseenCategoryWarning
@@ -59,7 +60,7 @@ def fewest_people(n_rows: int) -> int:
     return min(FEWEST_PEOPLE, 1 + n_rows // 20)
 
 
-class TableEncoder:
+class TableEncoder(Stored):
     """Encode a frame for a learner. A rare or unseen category is no category, and is not stored.
 
     Categories become codes if the learner is ``native`` to them, as histogram boosting is, and else
@@ -67,11 +68,6 @@ class TableEncoder:
     With ``join_one_hot``, a native learner gets one-hot columns as one column of categories, which is faster.
     """
 
-    # The mean and the spread of each column of times, by its place among the numbers. Format 1 has none.
-    time_scales: dict[int, tuple[Any, Any]] = {}
-    # Formats 1 and 2 have neither of the next two.
-    one_hot: Sequence[OneHot] = ()
-    rare_shares: Sequence[float] = ()  # of the rows, in each column of categories
     _as_frame = True
 
     def __init__(
@@ -85,9 +81,10 @@ class TableEncoder:
     ) -> None:
         self.native = native
         self.is_category = np.array([is_text(column) for _, column in X.items()])
-        self.one_hot = find_one_hot(X) if join_one_hot else ()
+        self.rare_shares: Sequence[float] = ()  # of the rows, in each column of categories
+        self.one_hot: Sequence[OneHot] = find_one_hot(X) if join_one_hot else ()
         self.encoder = self.imputer = None
-        # As microseconds, times would swamp every other column of a linear model or a network.
+        # The mean and the spread of each column of times. As microseconds they would swamp the other columns.
         self.time_scales = {
             position: (np.nanmean(values := as_numbers(column)), np.nanstd(values) or 1)
             for position, (_, column) in enumerate(X.loc[:, ~self.is_category].items())

@@ -1,11 +1,12 @@
 """Keep the training rows out of saved models."""
 
 import copy
-import inspect
-from typing import Any, cast
+from typing import Any
+
+from hgr_plugins._stored._format import Stored
 
 
-class SavedWithoutRows:
+class SavedWithoutRows(Stored):
     """Pickling leaves out the training rows, unless ``keep_rows`` is set. A copy in memory keeps them.
 
     It goes before ``BaseEstimator``.
@@ -18,12 +19,8 @@ class SavedWithoutRows:
         raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(cast(Any, super()).__getstate__())
+        state = super().__getstate__()
         return state if self.keep_rows else state | self._without_rows()
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # Format versions 1 and 2 hold the rows, and stay whole if they are saved again.
-        super().__setstate__({"keep_rows": True} | state)  # type: ignore[misc]
 
     def __copy__(self) -> Any:
         other = object.__new__(type(self))
@@ -45,9 +42,3 @@ class RowsNotKeptError(ValueError, AttributeError):
             f"{what} needs the training rows, which a saved model does not hold. Do it before saving, or fit "
             "with keep_rows=True and guard the file as you guard the data."
         )
-
-
-def fill_in_defaults(model: object, state: dict[str, Any]) -> None:
-    """Give a stored model the default of each setting that has been added since it was written."""
-    settings = inspect.signature(type(model)).parameters.values()
-    vars(model).update({one.name: one.default for one in settings if one.name not in state})

@@ -25,6 +25,7 @@ from hgr_plugins._input.columns import as_array
 from hgr_plugins._input.encoding import TableEncoder, as_table
 from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample, select_rows
+from hgr_plugins._stored import Stored
 from hgr_plugins._torch.tensors import as_matrix
 from hgr_plugins._utils.types import Floats
 
@@ -63,10 +64,8 @@ class CleanInputs(NamedTuple):
         return cls(sample.X if is_matrix else X, cleaner, repeats)
 
 
-class InputEncoder:
+class InputEncoder(Stored):
     """Turns a table into numbers. A user's module may be trained, so it gets plain numbers unscaled."""
-
-    cleaner = TableCleaner()  # formats 1 and 2 have none
 
     def __init__(self, clean: CleanInputs, weights: Floats, own_module: bool) -> None:
         X, self.cleaner, subjects = clean.X, clean.cleaner, clean.repeats.subjects

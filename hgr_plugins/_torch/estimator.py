@@ -16,7 +16,7 @@ from torch.utils.data import Dataset
 
 from hgr_plugins._input.cleaning import record_cleaning
 from hgr_plugins._input.sample import Sample
-from hgr_plugins._stored._rows import fill_in_defaults
+from hgr_plugins._stored import Stored
 from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.seeding import SeededLayers, seeded
@@ -37,7 +37,7 @@ def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int)
         return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
 
 
-class BaseNetwork(BaseEstimator):
+class BaseNetwork(Stored, BaseEstimator):
     """Subclasses build a module and its objective, inside ``_seeded``, and call ``_train`` and ``_keep``."""
 
     module: nn.Module | None
@@ -50,10 +50,6 @@ class BaseNetwork(BaseEstimator):
     weight_decay: float | None
     verbose: bool
     _ramp = 0.0
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        fill_in_defaults(self, state)
-        super().__setstate__(state)
 
     def _own_module(self) -> bool:
         return getattr(self, "module", None) is not None

@@ -2,20 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from hgr_plugins._stored import Stored, upgrade_checkpoint
+
 State = dict[str, Tensor]
 
 
-class Stateful(nn.Module):
+class Stateful(Stored, nn.Module):
     """A module that also saves the attributes named in ``_saved``: counters, optimisers and critics.
 
     They are saved as plain tensors, which ``get_extra_state`` would not give, so that code which copies or
-    moves a checkpoint's values works. Any may be absent from a checkpoint, as in format version 1. A counter
+    moves a checkpoint's values works. Any may be absent from a checkpoint. A counter
     is a Python number, since reading a buffer would wait for the device.
     """
 
@@ -31,6 +33,7 @@ class Stateful(nn.Module):
                 destination.update(nested(prefix + name, state))
 
     def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
+        upgrade_checkpoint(self, state_dict, prefix)
         for name in self._saved:
             value = getattr(self, name)
             if isinstance(value, int):
@@ -46,16 +49,11 @@ class Stateful(nn.Module):
                 load_moments(value, moments(value))
         return self
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        for name in self._buffers.keys() & self._saved:  # counters, in format version 1
-            setattr(self, name, int(cast(Tensor, self._buffers.pop(name))))
-
 
 class Resizable(Stateful):
     """A module whose buffers get their shapes from data, and so from the checkpoint that it loads.
 
-    A checkpoint that holds nothing of it, as in format version 1, leaves it as it is.
+    A checkpoint that holds nothing of it leaves it as it is.
     """
 
     def __init__(self, **buffers: Tensor) -> None:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._input.columns import as_columns
 from hgr_plugins._input.variable import refuse_continuous
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.core._counts import JointCounts, as_symbols, check_same_columns
@@ -20,7 +21,7 @@ from hgr_plugins.core._dtm import Modes, clip_to_probabilities, modal_scores, mo
 _SOLVERS = ("svd", "ace")
 
 
-class ModalDecomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class ModalDecomposition(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """The leading maximal correlation functions of two discrete variables.
 
     Fits ``P(x, y) = P(x) P(y) (1 + Σ σ_i f_i(x) g_i(y))`` to the empirical table of X and y. The

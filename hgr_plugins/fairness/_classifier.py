@@ -11,12 +11,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.variable import DEFAULT_BINS
+from hgr_plugins._stored import FORMAT_VERSION
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._explanation import explanation
 from hgr_plugins.fairness._membership import check_missing_at_random
-from hgr_plugins.fairness._policy._policy import BOUNDS, FORMAT_VERSION, OPTIONS, ClassSummary, Policy
+from hgr_plugins.fairness._policy._policy import BOUNDS, OPTIONS, ClassSummary, Policy
 from hgr_plugins.fairness._posteriors._calibration import calibrate_frozen
 from hgr_plugins.fairness._posteriors._cross_fitting import where_rows_repeat
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
@@ -37,7 +38,6 @@ from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._rules._diagnostics import checked_rule
 from hgr_plugins.fairness._rules._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._rules._measures import MEASURES, gap_interval, list_rates
-from hgr_plugins.fairness._stored import upgrade_classifier
 
 _OVERSAMPLED = 1.25  # how many times as often one class must be copied as another, for that to be meant
 
@@ -220,10 +220,6 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self.verbose = verbose
         self.drop_prot_attr = drop_prot_attr
         self.keep_rows = keep_rows
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        upgrade_classifier(self)
 
     def at(
         self, *, max_gap: float | None = None, strength: float | None = None, **changes: Any

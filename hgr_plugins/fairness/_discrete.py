@@ -11,7 +11,7 @@ from hgr_plugins._input.encoding import fewest_people
 from hgr_plugins._input.repeats import row_hashes
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._stored._rows import SavedWithoutRows
+from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
@@ -23,7 +23,6 @@ from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._constant_model import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._rules._eigen import Eigenproblem
-from hgr_plugins.fairness._stored import upgrade_discrete
 
 
 class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
@@ -88,10 +87,6 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         self.n_bins = n_bins
         self.drop_prot_attr = drop_prot_attr
         self.keep_rows = keep_rows
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"drop_prot_attr": True} | state)
-        upgrade_discrete(self)
 
     def fit(
         self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None

@@ -14,7 +14,7 @@ from hgr_plugins._input.columns import check_same_order
 from hgr_plugins._input.encoding import TableEncoder
 from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample, read_fit
-from hgr_plugins._stored._rows import SavedWithoutRows, fill_in_defaults
+from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.settings import check_choice, check_count, check_flag
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
@@ -134,10 +134,6 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         if self._encoder is self._group_encoder:
             small._group_encoder = small._encoder
         return small
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        fill_in_defaults(self, state)
-        super().__setstate__(state)
 
     def _without_rows(self) -> dict[str, Any]:
         if getattr(self, "_frontier", None) is None:

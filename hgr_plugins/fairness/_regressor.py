@@ -30,7 +30,6 @@ from hgr_plugins.fairness._posteriors._posteriors import Posteriors, fit_groups
 from hgr_plugins.fairness._posteriors._regression import FrozenScores, Regression, Response
 from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._rules._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
-from hgr_plugins.fairness._stored import upgrade_regressor
 
 _SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
 _TIED = 0.02  # of the rows
@@ -133,10 +132,6 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         self.pos_label = pos_label
         self.drop_prot_attr = drop_prot_attr
         self.keep_rows = keep_rows
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        upgrade_regressor(self)
 
     def predict(self, X: Any) -> Floats:
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""

@@ -179,7 +179,6 @@ class MIBoundLearner(_WithCritics):
     """
 
     _critic_class = GroupHeads
-    heads = "trained"  # format version 1 has none
 
     def __init__(
         self,

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import read_fit
-from hgr_plugins._stored._rows import RowsNotKeptError, SavedWithoutRows
+from hgr_plugins._stored import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
-from hgr_plugins._torch.targets import Classes, shaped_output
+from hgr_plugins._torch.target_types import ClassTarget, shaped_output
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.settings import check_count, check_share
@@ -128,7 +128,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         X, labels = sample.X, sample.y
         known = sample.attribute.unbinned_groups() if sample.attribute else None
         target, encoder = (
-            Classes.of(labels, sort=own),
+            ClassTarget.of(labels, sort=own),
             InputEncoder(CleanInputs.of(sample), sample.weights, own),
         )
         count = 2 if known is None else int(known.max()) + 1
@@ -175,7 +175,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
 
-    def _reference_logits(self, X: Any, inputs: Any, y: Tensor, target: Classes, seed: int) -> Floats:
+    def _reference_logits(self, X: Any, inputs: Any, y: Tensor, target: ClassTarget, seed: int) -> Floats:
         if self.reference is not None:
             if not hasattr(self.reference, "predict_proba"):
                 raise TypeError(
@@ -205,7 +205,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         inputs: Any,
         y: Tensor,
         environments: Tensor,
-        target: Classes,
+        target: ClassTarget,
         objective: InvariantObjective,
     ) -> pd.DataFrame:
         rows, held_out = self._split(environments)
@@ -241,5 +241,5 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         return order[~torch.isin(order, held_out)], held_out
 
 
-def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: Classes) -> Tensor:
+def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: ClassTarget) -> Tensor:
     return shaped_output(target, module(take(inputs, rows, module)), len(rows))

@@ -16,7 +16,7 @@ from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.targets import ClassTarget, ContinuousTarget, shaped_output
+from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget, shaped_output
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.codes import joint_codes

@@ -117,15 +117,6 @@ class Penalty(Stateful):
     def extra_repr(self) -> str:
         return f"{self.method!r}, {self.criterion!r}"
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self._critic and "layout" in (old := vars(self._critic)):  # format version 1
-            layout = old.pop("layout")
-            kinds = {name: one for name, one in self._kinds.items() if isinstance(one, list)}
-            old.update(
-                criterion=read_criterion(self.criterion), kinds=kinds, widths=layout[0] if layout else []
-            )
-
     def _read(self, matrix: Tensor, name: str, u: Tensor) -> BatchVariable:
         settled = self._critic.kinds if self._critic else {}
         kinds = column_kinds(matrix, settled.get(name, self._kinds[name]), name, u)

@@ -16,7 +16,7 @@ from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
-from hgr_plugins._torch.targets import ClassTarget, ContinuousTarget, refuse_lone_classes
+from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget, refuse_lone_classes
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn

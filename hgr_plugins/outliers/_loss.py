@@ -1,7 +1,5 @@
 """The training loss of Algorithm 4, with its critic solved in closed form."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -135,8 +133,3 @@ class ClusterLoss(Stateful):
             return
         rows, self._gathered = torch.cat(self._gathered), []
         self._critic.fit(check_finite(rows, "The network's output"), self.n_clusters, self.random_state)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if not isinstance(self._critic, _ClusterCritic):  # format version 1
-            self._critic = _ClusterCritic(*self._critic or ())

@@ -14,7 +14,7 @@ from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.features import feature_values
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import read_fit
-from hgr_plugins._stored._rows import SavedWithoutRows
+from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.settings import check_choice, check_flag
 from hgr_plugins._utils.types import Floats
@@ -22,7 +22,7 @@ from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
 from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head, log_shares
-from hgr_plugins.shortcuts._rows import FeatureSample
+from hgr_plugins.shortcuts._sample import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _PRIORS = ("observed", "equal")
@@ -89,9 +89,6 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         self.priors = priors
         self.random_state = random_state
         self.keep_rows = keep_rows
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"guess": True, "priors": "equal"} | state)  # as format version 2 fitted
 
     def fit(
         self,

@@ -11,10 +11,10 @@ from hgr_plugins._input.cleaning import TableCleaner
 from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.features import feature_values, indicators
 from hgr_plugins._input.sample import read_fit
-from hgr_plugins._stored._rows import RowsNotKeptError
+from hgr_plugins._stored import RowsNotKeptError
 from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.shortcuts._rows import FeatureSample
+from hgr_plugins.shortcuts._sample import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _BY_ROW = ("cues", "scores")

@@ -9,7 +9,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._head import MIN_GAIN, class_offsets, fit_head
-from hgr_plugins.shortcuts._rows import FeatureSample
+from hgr_plugins.shortcuts._sample import FeatureSample
 from hgr_plugins.shortcuts._search import CueSearch
 
 _ENOUGH_TO_CLEAR = 3000  # rows; a cue at 90% and 80% then shows at about eight standard errors

@@ -22,7 +22,7 @@ from hgr_plugins.shortcuts._mixture import (
     nearest_class,
     within_domains,
 )
-from hgr_plugins.shortcuts._rows import FeatureSample
+from hgr_plugins.shortcuts._sample import FeatureSample
 
 _COMPONENTS = 128
 _ROWS_A_COMPONENT = 8

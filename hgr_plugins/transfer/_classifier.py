@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hgr_plugins._input.columns import as_array, as_column
 from hgr_plugins._input.labels import ScoresAnyLabels, read_classes
 from hgr_plugins._input.sample import discrete, read_fit
-from hgr_plugins._stored._rows import RowsNotKeptError, SavedWithoutRows
+from hgr_plugins._stored import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.transfer._domains import are_counts, cell_numbers, unit_roots

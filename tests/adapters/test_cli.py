@@ -117,7 +117,7 @@ def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, mon
         raise KeyboardInterrupt
 
     planned = Counter()
-    monkeypatch.setattr("hgr_cli._leaderboard.run_all", interrupt)
+    monkeypatch.setattr("hgr_cli._leaderboard._leaderboard.run_all", interrupt)
     loans.to_csv(file := tmp_path / "loans.csv", index=False)
     roles = ["--label", "repaid", "--positive", "yes", "--attribute", "sex", "--output-dir", str(tmp_path)]
     assert main(["leaderboard", str(file), *roles, *options]) == 130
@@ -173,7 +173,7 @@ def test_doctor(python, tmp_path, switch, state):
 
 
 def test_a_failed_fit_gives_a_status_and_the_files(tmp_path, data_folder, monkeypatch, capsys):
-    monkeypatch.setattr("hgr_cli._entrants.Reweighing", None)
+    monkeypatch.setattr("hgr_cli._leaderboard._algorithms.Reweighing", None)
     options = "--dataset", "german", "--data-dir", data_folder("german").parent, "--only", "Reweighing"
     assert leaderboard(tmp_path, *options) == 1
     assert "fits of Reweighing failed" in capsys.readouterr().err

@@ -59,7 +59,7 @@ def test_own_data_and_algorithm(run, tmp_path):
 
 
 def test_our_rows_come_first_and_again_on_a_slow_peers_splits(run, monkeypatch, capsys):
-    monkeypatch.setattr("hgr_cli._entrants.grid_search", reweighing)  # which is quicker
+    monkeypatch.setattr("hgr_cli._leaderboard._algorithms.grid_search", reweighing)  # which is quicker
     rows = run(only=["GridSearchReduction"], seeds=2, slow_seeds=1).set_index(["method", "seed"])
     assert list(rows.loc["GridSearchReduction"].index) == [0]
     printed, ours = capsys.readouterr().out, rows.loc["HGRIndependence"]

@@ -227,7 +227,8 @@ def test_a_rule_that_varies_but_is_no_better_than_a_constant(small):
 
 def test_the_calibration_keeps_its_convergence_to_itself(small, monkeypatch, recwarn):
     monkeypatch.setattr(
-        "hgr_plugins.fairness._calibration.LogisticRegression", lambda **_: LogisticRegression(max_iter=1)
+        "hgr_plugins.fairness._posteriors._calibration.LogisticRegression",
+        lambda **_: LogisticRegression(max_iter=1),
     )
     FairClassifier(GaussianNB(), strength=0).fit(*small)
     assert ConvergenceWarning not in [one.category for one in recwarn]

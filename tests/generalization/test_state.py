@@ -58,7 +58,7 @@ def test_a_loaded_learner_trains_on_as_if_it_had_not_stopped(lab, name):
 def test_a_checkpoint_holds_no_training_row(lab):
     domains = lab.table(n_rows=3000)
     model = lab.learner(domains)
-    for _ in range(2):  # while it gathers rows, and while it keeps some for validations
+    for _ in range(2):  # while it gathers rows, and while it keeps some for validation
         lab.train(model, domains, 50)
         stored = torch.cat([value.flatten().float() for value in model.state_dict().values()])
         assert torch.isin(domains[0][0][:, 0], stored).sum() < 3

@@ -10,6 +10,7 @@ import interface
 RELEASED = {path for file in Path(__file__).parent.glob("v*/paths.txt") for path in file.read_text().split()}
 # No object that a user could store held one of these.
 NEVER_STORED = {
+    "hgr_plugins._moved:_StandIn",
     "hgr_plugins.fairness._metrics:_Rows",
     "hgr_plugins.fairness._selective:_Decisions",
     "hgr_plugins.generalization._offset:_Phase",
@@ -18,6 +19,13 @@ NEVER_STORED = {
     "hgr_plugins.neural._data:Rows",
     "hgr_plugins.neural._privacy:_Encoder",
     "hgr_plugins.neural._variables:Variable",
+}
+# Nor anything from these modules: the audit's report and the leaderboard's results are plain tables.
+NEVER_STORED |= {
+    path
+    for path in RELEASED
+    if path.startswith(("hgr_plugins.audit._", "hgr_cli._"))
+    and not path.endswith((":audit", ":AuditReport", ":main", ":leaderboard", ":read_table"))
 }
 
 

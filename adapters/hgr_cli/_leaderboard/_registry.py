@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from hgr_cli import _entrants, _peers
+from hgr_cli._leaderboard import _algorithms, _sweep_algorithms
 from hgr_cli._leaderboard._algorithms import Entrant, Terms
 from hgr_plugins.fairness import Criterion
 
@@ -64,32 +64,32 @@ def roster(
     """Return the algorithms that can run, by name, and a line about those that cannot."""
     notes, unable = [], []
     found = {
-        "Unconstrained": Entry(_entrants.Unconstrained, 0, [0], any_criterion=True),
-        criterion.aif360_algorithm: Entry(_entrants.hgr, max_gap, BOUNDS),
-        "Reweighing": Entry(_entrants.reweighing, 1, (1, 2, 3), any_criterion=True),
+        "Unconstrained": Entry(_algorithms.Unconstrained, 0, [0], any_criterion=True),
+        criterion.aif360_algorithm: Entry(_algorithms.hgr, max_gap, BOUNDS),
+        "Reweighing": Entry(_algorithms.reweighing, 1, (1, 2, 3), any_criterion=True),
     }
     if not criterion.fairlearn_moment:
         unable += ["ExponentiatedGradientReduction", "GridSearchReduction"]
     else:
         found["ExponentiatedGradientReduction"] = Entry(
-            _entrants.ExponentiatedGradient, max_gap, BOUNDS, slow=True
+            _algorithms.ExponentiatedGradient, max_gap, BOUNDS, slow=True
         )
-        found["GridSearchReduction"] = Entry(_entrants.grid_search, 0.5, (0.1, 0.5, 0.9), slow=True)
+        found["GridSearchReduction"] = Entry(_algorithms.grid_search, 0.5, (0.1, 0.5, 0.9), slow=True)
     if find_spec("tensorflow"):
         found["AdversarialDebiasing"] = Entry(
-            _entrants.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True, slow=True
+            _algorithms.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True, slow=True
         )
     else:
         notes.append(_INSTALL.format("AdversarialDebiasing", "TensorFlow", "tensorflow"))
     if sweep:
         found["PrejudiceRemover"] = Entry(
-            _peers.PrejudiceRemover, 1, (5, 25, 100), one_hot=True, any_criterion=True
+            _sweep_algorithms.PrejudiceRemover, 1, (5, 25, 100), one_hot=True, any_criterion=True
         )
         others = {
-            "OxonFair": (criterion.oxonfair_metric, Entry(_peers.OxonFair, max_gap, BOUNDS)),
+            "OxonFair": (criterion.oxonfair_metric, Entry(_sweep_algorithms.OxonFair, max_gap, BOUNDS)),
             "fairret": (
                 criterion.fairret_statistics,
-                Entry(_peers.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
+                Entry(_sweep_algorithms.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
             ),
         }
         for name, (constraint, entry) in others.items():

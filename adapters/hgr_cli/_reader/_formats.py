@@ -107,9 +107,14 @@ def _find_encoding(path: Path, notes: list[str]) -> str:
         content = opened.handle.read(_MAX_UNPACKED_BYTES + 1)
     if len(content) > _MAX_UNPACKED_BYTES:
         raise ValueError(f"it unpacks to more than the limit of {_MAX_UNPACKED_BYTES / 1e6:,.0f} MB")
-    options = {"include_encodings": _ENCODINGS, "compat_names": False, "ignore_threshold": True}
-    found = chardet.detect_all(content, max_bytes=len(content) + 1, **options)
-    encoding = max(found, key=lambda one: one["confidence"] * _PRIOR.get(one["encoding"], 1))["encoding"]
+    found = chardet.detect_all(
+        content,
+        ignore_threshold=True,
+        max_bytes=len(content) + 1,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )
+    encoding = max(found, key=lambda one: one["confidence"] * _PRIOR.get(str(one["encoding"]), 1))["encoding"]
     if encoding is None:
         raise ValueError("it is not text. A workbook or Parquet needs its own ending, such as .xlsx")
     if encoding not in _UNICODE:

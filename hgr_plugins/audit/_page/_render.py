@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hgr_plugins.audit import _pictures
 from hgr_plugins.audit._measures._proxies import LEARNER_ROWS
 from hgr_plugins.audit._measures._section import SELECTION, Section
+from hgr_plugins.audit._page import _pictures
 from hgr_plugins.audit._page._findings import Findings, points
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN, listed, spelt
 from hgr_plugins.audit._table._sample import AuditSample

@@ -14,6 +14,7 @@ from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.features import feature_values, indicators, principal_axes, rescale
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._input.variable import Grouping, Variable
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
@@ -27,7 +28,7 @@ _FEW_VALUES = 10
 _BATCH = 10_000
 
 
-class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Remove an attribute from embeddings, in their own space. It needs no task, and X alone to transform.
 
     On the rows of ``fit``, the result has no covariance with the attribute, so no linear model beats a
@@ -72,7 +73,6 @@ class ConceptEraser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     __metadata_request__fit = {"sensitive_features": True, "subjects": True}
-    _cleaner = TableCleaner()  # format version 2 has none
 
     def __init__(self, strength: float = 1.0, *, sensitive_type: Kinds = None) -> None:
         self.strength = strength

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from hgr_plugins._input.spellings import match_spelling
+from hgr_plugins._stored import FORMAT_VERSION, Stored
 from hgr_plugins._utils.settings import check_non_negative, check_share
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
@@ -15,7 +16,6 @@ from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, read
 from hgr_plugins.fairness._policy._criteria import Criterion, read_criterion
 
 DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
-FORMAT_VERSION = 3
 # Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
 # classes take 11 seconds, 25 take 46, and 30 take minutes.
 _MAX_RATES = 1250
@@ -40,7 +40,7 @@ class ClassSummary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Policy:
+class Policy(Stored):
     """The settings that ``at`` can change. Classes are numbered as in the sample."""
 
     criterion: Criterion
@@ -58,7 +58,7 @@ class Policy:
     is_default: bool = False  # whether no bound was given
     # A stored model keeps the defaults of its format. Up to 2, small groups hold the stated bound, the solver
     # ignores the scale of the costs, and a max_gap that no rule meets gives the smallest gap found.
-    format_version: int = 2
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def read(

@@ -10,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._posteriors._inspection import own_threshold
 
@@ -55,10 +56,8 @@ def check_frozen(model: FrozenEstimator) -> None:
         raise NotFittedError(f"estimator is frozen, so it must be fitted already. {error}") from error
 
 
-class FrozenClasses:
+class FrozenClasses(Stored):
     """The model's probabilities, in the order of ``labels``. It is never fitted again."""
-
-    deciding = False  # formats 1 and 2 have no such attribute
 
     def __init__(self, model: FrozenEstimator, labels: np.ndarray, *, deciding: bool = False) -> None:
         """With ``deciding``, the probabilities are moved as ``deciding_scores`` moves them."""

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import _safe_indexing
 
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
@@ -73,11 +74,11 @@ def fit_learner(
     )
 
 
-class Predictor:
+class Predictor(Stored):
     """One fit of a learner."""
 
     fitted: Any
-    n_rows: int | None = None  # that it was fitted on; formats 1 and 2 do not say
+    n_rows: int | None  # that it was fitted on
 
     def pack(self) -> None:
         """Repack histogram boosting's trees, after which they take arrays."""

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._posteriors._calibration import Scaling, calibrated, full_calibration, logarithms
@@ -51,13 +52,13 @@ class _Ensemble:
         return self.calibrate(np.mean([model.scores(X) for model in self.models], axis=0))
 
 
-class Posteriors:
+class Posteriors(Stored):
     """P(class | x) times P(group | x, class), as columns ordered by class and then by group.
 
     The first of the ensembles is that of the class, unless the fit was given P(class | x).
     """
 
-    scaling: Scaling | None = None  # calibrates a given P(class | x), where that is needed
+    scaling: Scaling | None  # calibrates a given P(class | x), where that is needed
 
     def __init__(self, ensembles: list[_Ensemble], scaling: Scaling | None = None) -> None:
         self.ensembles, self.scaling = ensembles, scaling

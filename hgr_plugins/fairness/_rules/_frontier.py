@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._stored._rows import RowsNotKeptError
+from hgr_plugins._stored import RowsNotKeptError, Stored
 from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
-from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._policy._policy import Policy, as_disparity
 from hgr_plugins.fairness._rules._eigen import Eigenproblem
 from hgr_plugins.fairness._rules._measures import Counts, measure
@@ -49,7 +48,7 @@ def listed_bounds(loosest: float) -> Floats:
     return np.linspace(0, np.ceil(loosest * 1e4) / 1e4, _BOUNDS + 1)[1:].round(4)
 
 
-class Frontier:
+class Frontier(Stored):
     """The rules for a policy, and for every other value of its first bound."""
 
     # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
@@ -64,12 +63,6 @@ class Frontier:
 
     def __init__(self, posteriors: Floats, sample: CodedSample, policy: Policy) -> None:
         self.posteriors, self.sample, self.policy = posteriors, sample, policy
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "sample" in state:  # format version 1
-            self.sample = self.__dict__.pop("sample")
-            self.policy = Policy(read_criterion(self.__dict__.pop("criterion")), max_gap=0)
 
     def under(self, policy: Policy) -> "Frontier":
         """Return the frontier of the same posteriors for another policy."""
@@ -100,7 +93,6 @@ class Frontier:
             None,
             self.sample.without_rows(),
         )
-        vars(other).pop("probe", None)  # format version 2
         return other
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
-from hgr_plugins._stored._rows import RowsNotKeptError
+from hgr_plugins._stored import RowsNotKeptError, Stored
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning
@@ -52,10 +52,8 @@ class ScoreRows(NamedTuple):
     deployed: Floats | None
 
 
-class ScoreFrontier:
+class ScoreFrontier(Stored):
     """The rules for every bound on the distance between the groups of some partitions."""
-
-    widens = False  # whether small groups get wider bounds; in format version 2 they do not
 
     def __init__(self, rows: ScoreRows, parts: list[Partition], verbose: bool, widens: bool = True) -> None:
         self.rows, self.parts, self.widens = rows, parts, widens

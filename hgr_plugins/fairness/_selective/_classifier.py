@@ -16,6 +16,7 @@ from hgr_plugins._input.columns import as_array, check_same_order
 from hgr_plugins._input.labels import ScoresAnyLabels, read_classes
 from hgr_plugins._input.repeats import find_repeats, folds_by_subject
 from hgr_plugins._input.sample import read_fit
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import FairnessWarning
@@ -26,7 +27,7 @@ from hgr_plugins.fairness._selective._curves import (
 )
 
 
-class SelectiveClassifier(ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that abstains on its least confident rows.
 
     Parameters

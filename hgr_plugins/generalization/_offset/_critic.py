@@ -89,7 +89,7 @@ def fit_small(
     prior: Callable[[Batch], Tensor | float] = lambda rows: 0.0,
     weight_decay: float = 0.0,
 ) -> None:
-    """Minimise a loss plus a prior over rows in memory, and keep the weights with the least validation loss."""
+    """Minimise a loss plus a prior in memory, and keep the weights with the least validation loss."""
     weights = [one for one in module.parameters() if one.ndim > 1]
     biases = [one for one in module.parameters() if one.ndim <= 1]
     optimizer = torch.optim.Adam(weights, _RATE, weight_decay=weight_decay)

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import aside
-from hgr_plugins._torch.state import State
 from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
@@ -29,15 +27,13 @@ from hgr_plugins.generalization._offset._reservoir import (
 from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._states import LogitSource, Phase
-from hgr_plugins.generalization._offset._stored import upgrade_checkpoint, upgrade_learner
 from hgr_plugins.generalization._offset._validation import NETWORK_ALONE, Validation, is_even, side_by_side
 from hgr_plugins.generalization._offset._view import FlatView
 
 _MAX_VALIDATION_NUMBERS = 2**27
-_VALIDATION_INTERVAL = (
-    3  # rows trained on for each row validated, so that validations add about a tenth to the time
-)
-_BLEND_INTERVAL = 4000  # rows at least, where there is no cue to keep out and validations only choose a blend
+# Training rows between two validations, for each validation row. Validation then adds a tenth to the time.
+_VALIDATION_INTERVAL = 3
+_BLEND_INTERVAL = 4000  # the same in rows, at least, where there is no cue and validation only sets the blend
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
 _AVERAGE_STEPS = 100
 # The average's horizon is the steps so far over these. A new network's first weights are useless,
@@ -66,8 +62,8 @@ class OffsetLearner(Learner):
         Adam's, for the network.
     search_rows : int
         Rows drawn, over all domains, before the search. It comes sooner if the data set has been seen whole,
-        or if the eighth that is kept for validations would hold more than 2²⁷ numbers and no probe sees a sign of
-        a shortcut. Without a probe, it comes by step 1,000.
+        or if the eighth that is kept for validation would hold more than 2²⁷ numbers and no probe sees a
+        sign of a shortcut. Without a probe, it comes by step 1,000.
     critic_width : int
         The critic's hidden units.
     average_steps : int, optional
@@ -186,16 +182,6 @@ class OffsetLearner(Learner):
                 if isinstance(layer, nn.modules.batchnorm._BatchNorm):
                     layer.eval()
         return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        upgrade_learner(
-            self, lambda: Probe(self.shortcut.view, self.n_classes, self.n_domains, predicts=False)
-        )
-
-    def _load_from_state_dict(self, state_dict: State, prefix: str, *more: Any) -> None:
-        upgrade_checkpoint(state_dict, prefix)
-        super()._load_from_state_dict(state_dict, prefix, *more)
 
     def _logits(self, x: Tensor) -> Tensor:
         if self.n_domains == 1:
@@ -368,7 +354,7 @@ class OffsetLearner(Learner):
             validation.logits, rows
         ):  # the head has missed the network's cue
             self.predictor_code, self._validation_rows = int(LogitSource.HEAD), None
-        # The head is free of the cue by construction, and the network only as far as the validation rows can show.
+        # The head is free of the cue by construction; the network only as far as validation can show.
         elif head is not None and self.predictor_code == LogitSource.HEAD and not validation.beats_head():
             self._report_on(head, validation)
         elif (loss := validation.loss) < self._best:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from sklearn.linear_model import Ridge
@@ -14,7 +14,6 @@ from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._reservoir import VALIDATION_ONE_IN, Reservoir, in_batches
 from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
 from hgr_plugins.generalization._offset._states import LogitSource
-from hgr_plugins.generalization._offset._stored import upgraded_probe
 from hgr_plugins.generalization._offset._validation import is_even
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
@@ -61,9 +60,6 @@ class Probe(Resizable):
     @property
     def augmented(self) -> bool:
         return bool(len(self.fingerprints.known))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(upgraded_probe(state))
 
     def train(self, mode: bool = True) -> "Probe":
         return self

@@ -1,15 +1,15 @@
-"""Gather rows from the stream of batches: most to fit the critic, and validation rows that nothing is fitted to.
+"""Gather rows from the batches: most to fit the critic, and validation rows that nothing is fitted to.
 
 Batches come without row numbers, so a hash of its contents recognises an input when it comes again.
 """
 
-import math
 from collections.abc import Callable
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from hgr_plugins._stored import Stored
 from hgr_plugins.generalization._learner import Batch
 
 VALIDATION_ONE_IN = 8
@@ -21,11 +21,8 @@ _PRIME = 2**31 - 1
 _BATCH = 64
 
 
-class Reservoir:
+class Reservoir(Stored):
     """Keeps the views of the rows for fitting, and the validation rows whole, all on the CPU."""
-
-    most_validation_rows: float = math.inf  # format version 1 has none
-    most_batches: float = math.inf  # nor has version 2
 
     def __init__(
         self, n_rows: int, view: Callable[[Tensor], Tensor], most_validation_rows: int, most_batches: float
@@ -93,7 +90,7 @@ class Reservoir:
         return Batch.join(self.fitting), Batch.join(self.validation)
 
     def collect(self, device: torch.device) -> tuple[Batch, Batch, Tensor]:
-        """Hand over the rows for fitting, the validation rows, and a number for each validation row's record."""
+        """Hand over the rows for fitting, the validation rows, and numbers that mark their copies."""
         if self._few_inputs:
             # Too few distinct inputs to spare any, or to memorise any: split the draws instead.
             rows = Batch.join(self.stream)
@@ -117,7 +114,7 @@ def in_batches(module: Callable[[Tensor], Tensor], x: Tensor, device: torch.devi
 
 
 def source_keys(x: Tensor, sources: Tensor) -> list[int]:
-    """Give all draws of an validated source one key, and the others, numbered −1, keys that are not validated."""
+    """Give all draws of a validation source one key. The others, numbered −1, get keys of training rows."""
     pairs = zip(input_keys(x), sources.tolist(), strict=True)
     return [key | 1 if source < 0 else VALIDATION_ONE_IN * source for key, source in pairs]
 

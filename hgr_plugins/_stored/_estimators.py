@@ -1,0 +1,130 @@
+"""Upgrades of the pickles that need no torch. A model keeps its predictions and the defaults of its fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hgr_plugins._input.cleaning import TableCleaner
+from hgr_plugins._stored._format import add, add_new_settings, rename, upgrades
+from hgr_plugins.fairness._discrete import symbol_hashes
+from hgr_plugins.fairness._policy._criteria import read_criterion
+from hgr_plugins.fairness._policy._policy import ClassSummary, Policy
+
+
+@upgrades("TableEncoder", version=1)
+def _table_encoder_1(encoder: Any) -> None:
+    add(encoder, time_scales={})
+
+
+@upgrades("Frontier", version=1)
+def _frontier_1(frontier: Any) -> None:
+    if criterion := vars(frontier).pop("criterion", None):
+        frontier.policy = Policy(read_criterion(criterion), max_gap=0, format_version=2)
+
+
+@upgrades("FairClassifier", version=1)
+def _fair_classifier_1(model: Any) -> None:
+    if bound := vars(model).pop("_chosen", None):
+        model._policy = Policy(read_criterion(model.criterion), format_version=2).at(*bound)
+        model._frontier = model._frontier and model._frontier.under(model._policy)
+        model._frozen, model._blanks, model._group_encoder = None, {}, model._encoder
+        model._group_names = model._frontier.sample.grouping.values() if model._frontier else [0]
+
+
+@upgrades("_HGRTransformer", version=1)
+def _aif360_algorithm_1(algorithm: Any) -> None:
+    add(algorithm, _labeller=None, _as_array=False, _reversed=False)
+
+
+@upgrades("SavedWithoutRows", "_HGRTransformer", version=2)
+def _saved_with_rows_2(model: Any) -> None:
+    add(model, keep_rows=True)  # the file holds the rows, and stays whole if it is saved again
+
+
+@upgrades("BasePostProcessor", "DiscreteFairClassifier", "BaseNetwork", "_HGRTransformer", version=2)
+def _new_settings_2(model: Any) -> None:
+    add_new_settings(model)
+
+
+@upgrades("TableEncoder", version=2)
+def _table_encoder_2(encoder: Any) -> None:
+    add(encoder, one_hot=(), rare_shares=())
+
+
+@upgrades("InputEncoder", version=2)
+def _input_encoder_2(encoder: Any) -> None:
+    add(encoder, cleaner=TableCleaner())
+
+
+@upgrades("ConceptEraser", version=2)
+def _concept_eraser_2(eraser: Any) -> None:
+    add(eraser, _cleaner=TableCleaner())
+
+
+@upgrades("Policy", version=2)
+def _policy_2(policy: Any) -> None:
+    add(policy, format_version=2)
+
+
+@upgrades("Frontier", version=2)
+def _frontier_2(frontier: Any) -> None:
+    rename(vars(frontier), cohort="sample")
+    vars(frontier).pop("probe", None)
+
+
+@upgrades("ScoreFrontier", version=2)
+def _score_frontier_2(frontier: Any) -> None:
+    add(frontier, widens=False)
+
+
+@upgrades("FrozenClasses", version=2)
+def _frozen_classes_2(frozen: Any) -> None:
+    add(frozen, deciding=False)
+
+
+@upgrades("Predictor", version=2)
+def _predictor_2(predictor: Any) -> None:
+    add(predictor, n_rows=None)
+
+
+@upgrades("Posteriors", version=2)
+def _posteriors_2(posteriors: Any) -> None:
+    add(posteriors, scaling=None)
+
+
+@upgrades("BaseFairEstimator", version=2)
+def _fair_estimator_2(model: Any) -> None:
+    rename(vars(model), _blanks="_hidden_columns")
+    if hasattr(model, "groups_"):
+        add(model, _cleaner=TableCleaner(), dropped_columns_={}, merged_spellings_={}, n_copies_=0)
+
+
+@upgrades("FairClassifier", version=2)
+def _fair_classifier_2(model: Any) -> None:
+    if hasattr(model, "groups_"):
+        labels, frontier = model.classes_[np.argsort(model._class_order)], model._frontier
+        shares = frontier.sample.class_shares if frontier else np.full(len(labels), 1 / len(labels))
+        model._classes = ClassSummary(labels, shares)
+        model.costs = "equal" if model.costs is None else model.costs
+        model.costs_, model._unconstrained = model._sorted_costs(), model._policy.gains(len(labels))
+
+
+@upgrades("FairRegressor", version=2)
+def _fair_regressor_2(model: Any) -> None:
+    if hasattr(model, "groups_") and model._classes:
+        model.pos_label = model._classes[1]
+
+
+@upgrades("DiscreteFairClassifier", version=2)
+def _discrete_fair_classifier_2(model: Any) -> None:
+    if "_levels" in vars(model):
+        levels = [np.array([*one, None], dtype=object) for one in vars(model).pop("_levels")]
+        rows = {at: values[model._symbols.get_level_values(at)] for at, values in enumerate(levels)}
+        model._symbols = pd.Index(symbol_hashes(pd.DataFrame(rows)))
+        model._is_common = np.ones(len(model._symbols), bool)
+
+
+@upgrades("ShortcutFreeClassifier", version=2)
+def _shortcut_free_classifier_2(model: Any) -> None:
+    add(model, guess=True, priors="equal")

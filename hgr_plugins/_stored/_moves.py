@@ -1,0 +1,84 @@
+"""Where pickle finds the classes and functions that have moved since a release stored them.
+
+A module that no longer exists gets a stand-in. One that has become a package calls ``former_names``.
+"""
+
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+# A module as it was → the module that has its classes now. "module:Name" is for one class that went elsewhere
+# or was renamed. All are within hgr_plugins.
+_MOVES = {
+    "_torch.targets:Classes": "_torch.target_types:ClassTarget",
+    "_torch.targets:Quantity": "_torch.target_types:ContinuousTarget",
+    "_utils.grouping": "_input.variable",
+    "_utils.sample": "_input.sample",
+    "_utils.scoring": "_input.labels",
+    "_utils.tables": "_input.encoding",
+    "_utils.variable": "_input.variable",
+    "fairness._audit": "fairness",
+    "fairness._cohort:Cohort": "fairness._coded_sample:CodedSample",
+    "fairness._comparisons": "fairness._policy._comparisons",
+    "fairness._criteria": "fairness._policy._criteria",
+    "fairness._distributions": "fairness._metrics._distributions",
+    "fairness._eigen": "fairness._rules._eigen",
+    "fairness._features": "_input.encoding",
+    "fairness._frontier": "fairness._rules._frontier",
+    "fairness._frozen": "fairness._posteriors._frozen",
+    "fairness._inferred": "fairness._environments._groups",
+    "fairness._metrics": "fairness",
+    "fairness._multipliers": "fairness._rules._multipliers",
+    "fairness._packed": "fairness._posteriors._packed",
+    "fairness._plots": "fairness",
+    "fairness._policy": "fairness._policy._policy",
+    "fairness._posteriors": "fairness._posteriors._models",
+    "fairness._posteriors:Fitting": "fairness._posteriors._cross_fitting:Fitting",
+    "fairness._posteriors:Posteriors": "fairness._posteriors._posteriors:Posteriors",
+    "fairness._posteriors:_Ensemble": "fairness._posteriors._posteriors:_Ensemble",
+    "fairness._sample": "exceptions",
+    "fairness._sample:Sample": "fairness._coded_sample:CodedSample",
+    "fairness._score_frontier": "fairness._rules._score_frontier",
+    "fairness._scores": "fairness._posteriors._regression",
+    "fairness._scores:QuantityModel": "fairness._posteriors._regression:RegressionModel",
+    "fairness._selective": "fairness._selective._curves",
+    "fairness._selective:SelectiveClassifier": "fairness:SelectiveClassifier",
+    "fairness._selective_plots": "fairness",
+    "fairness._thresholds": "fairness._rules._thresholds",
+    "fairness._transport": "fairness._rules._transport",
+    "generalization._base": "generalization._learner",
+    "generalization._base:Rows": "generalization._learner:Batch",
+    "generalization._cleaning": "generalization._offset._cleaning",
+    "generalization._critic": "generalization._offset._critic",
+    "generalization._sample:Sample": "generalization._offset._reservoir:Reservoir",
+    "generalization._shortcut": "generalization._offset._shortcut",
+    "generalization._view": "generalization._offset._view",
+    "neural._data": "_torch.batches",
+    "neural._targets:Classes": "_torch.target_types:ClassTarget",
+    "neural._targets:Quantity": "_torch.target_types:ContinuousTarget",
+    "neural._training": "neural._group_dro",
+    "shortcuts._rows:FeatureRows": "shortcuts._sample:FeatureSample",
+    "transfer._rule:Rule": "transfer._nearest_mean:MeanRule",
+}
+_NOW_PACKAGES = {"fairness._metrics", "fairness._policy", "fairness._posteriors", "fairness._selective"}
+
+
+def former_names(module: str) -> Callable[[str], Any]:
+    """Return a module's ``__getattr__``. It imports a new home only when asked, since that may need torch."""
+    old = module.removeprefix("hgr_plugins.")
+
+    def find(name: str) -> Any:
+        home, _, new_name = _MOVES.get(f"{old}:{name}", _MOVES.get(old, "")).partition(":")
+        # Python also asks for submodules and special attributes, whose names start with an underscore.
+        if not home or (name.startswith("_") and not new_name):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(f"hgr_plugins.{home}"), new_name or name)
+
+    return find
+
+
+for _gone in {key.partition(":")[0] for key in _MOVES} - _NOW_PACKAGES:
+    _stand_in = sys.modules[f"hgr_plugins.{_gone}"] = ModuleType(f"hgr_plugins.{_gone}")
+    vars(_stand_in)["__getattr__"] = former_names(_gone)
