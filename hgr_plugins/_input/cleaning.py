@@ -16,11 +16,14 @@ from hgr_plugins._input.spellings import Spellings, respell, usual_spellings
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.types import Codes
 
-HiddenColumns = dict[int, Any]  # by position, a column of one row
+HiddenColumns = dict[int, Any]  # by position, the value to fill in, as a column of one row
 
 
 class TableCleaner:
-    """A column that is left out becomes constant, so a learner's settings still find the others."""
+    """Hides identifiers and copies of the attribute in X, and merges the spellings of its categories.
+
+    A hidden column becomes constant but keeps its place, so a learner's settings still find the others.
+    """
 
     def __init__(self) -> None:
         self.dropped: dict[Any, str] = {}  # why each column is left out, by its label
@@ -37,8 +40,8 @@ class TableCleaner:
         """
         X, attribute, subjects = sample.X, sample.attribute_table(), sample.subjects
         if not (isinstance(X, pd.DataFrame) or sparse.issparse(X)):
-            alone = np.arange(len(sample.weights))
-            return X, Repeats(alone if subjects is None else joint_codes(subjects), alone)
+            positions = np.arange(len(sample.weights))
+            return X, Repeats(positions if subjects is None else joint_codes(subjects), positions)
         labels = column_labels(X)
         recoding = attribute_columns(X, attribute) if drop_attribute and attribute is not None else []
         self.dropped = dict.fromkeys(recoding, "attribute")
@@ -66,7 +69,7 @@ class TableCleaner:
         return hide_columns(self.respelled(X), self.blanks)
 
     def respelled(self, X: Any) -> Any:
-        """Return X with the spellings of the fit, and with all its columns as they are otherwise."""
+        """Return X with the spellings of the fit, but with no column hidden."""
         if not self.usual or not isinstance(X, pd.DataFrame):
             return X
         for position in np.flatnonzero([label in self.usual for label in X]):
@@ -77,7 +80,7 @@ class TableCleaner:
         return X
 
     def completed(self, X: Any, labels: Any) -> Any:
-        """Return X with the columns of the fit, if it lacks only some that are left out."""
+        """Add back the hidden columns of the fit, if they are all that X lacks."""
         if not self.dropped or labels is None or not isinstance(X, pd.DataFrame) or X.shape[1] >= len(labels):
             return X
         expected = [label for label in labels if label in X or label not in self.dropped]
@@ -85,6 +88,7 @@ class TableCleaner:
         return X.reindex(columns=labels) if named and expected == list(X) else X
 
     def _learn_spellings(self, X: pd.DataFrame, subjects: Codes | None) -> None:
+        """Record the usual spelling of each common value in each text column."""
         for label, column in X.items():
             if label not in self.dropped and is_text(column):
                 usual = usual_spellings(column)
@@ -128,7 +132,7 @@ def column_labels(X: Any) -> list[Any]:
 
 
 def fill_value(X: Any, position: int, *, neutral: bool = False) -> pd.Series | None:
-    """Return what to fill a column with: its commonest value, or one of nobody's if that is rare."""
+    """Return a column's commonest value, or zero or empty text if that is rare or ``neutral`` is set."""
     if sparse.issparse(X):
         return None
     column = X.iloc[:, position]
@@ -140,11 +144,12 @@ def fill_value(X: Any, position: int, *, neutral: bool = False) -> pd.Series | N
 
 
 def _plain_dtype(column: pd.Series) -> Any:
-    """A pandas category would carry all the column's values along."""
+    """Return a column's dtype without its list of categories, which would store every value."""
     return "category" if column.dtype == "category" else column.dtype
 
 
 def hide_columns(X: Any, blanks: HiddenColumns) -> Any:
+    """Return X with a constant in each of these columns, which is zero if X is sparse."""
     if not blanks:
         return X
     if sparse.issparse(X):

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from hgr_plugins._utils.types import Floats
 
-_FEW_ROWS = 1000
+_FEW_ROWS = 1000  # up to which a frame's numbers are read in one piece; it only affects speed and memory
 _NUMBERS_AS_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 # What pandas infers of a column of objects, and how that becomes one of its own kinds of time.
@@ -47,13 +47,14 @@ def as_array(values: Any) -> Any:
 
 
 def _from_narwhals(column: Any) -> pd.Series:
-    """Go through NumPy, since polars' own way to pandas needs pyarrow."""
+    """Convert a column to pandas through NumPy, since polars' own conversion needs pyarrow."""
     categorical = column.dtype in (nw.Categorical, nw.Enum)
     values = column.to_list() if categorical else column.to_numpy()
     return pd.Series(values, name=column.name or None, dtype="category" if categorical else None)
 
 
 def _without_arrow(column: pd.Series) -> pd.Series:
+    """Convert a column of an Arrow dtype to pandas' usual dtype."""
     if not isinstance(column.dtype, pd.ArrowDtype):
         return column
     return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)
@@ -76,8 +77,8 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
     for position in np.flatnonzero([isinstance(dtype, pd.ArrowDtype) for dtype in frame.dtypes]):
         frame.isetitem(position, _without_arrow(frame.iloc[:, position]))
     plain, numbers = plain_numbers(frame)
-    sound = not np.isinf(numbers).any() and (allow_missing or not np.isnan(numbers).any())
-    for position in np.flatnonzero(~(plain & sound)):
+    all_valid = not np.isinf(numbers).any() and (allow_missing or not np.isnan(numbers).any())
+    for position in np.flatnonzero(~(plain & all_valid)):
         label, column = frame.columns[position], frame.iloc[:, position]
         if column.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in {name}.")
@@ -107,7 +108,7 @@ def as_column(values: Any, name: str, *, allow_missing: bool = False) -> pd.Seri
 
 
 def inferred_type(column: pd.Series) -> str:
-    """Return pandas' word for what a column holds, however its holes are spelt."""
+    """Return pandas' word for what a column holds, ignoring its missing values."""
     return pd.api.types.infer_dtype(column.dropna() if column.dtype == object else column)
 
 
@@ -148,12 +149,19 @@ def as_numbers(column: pd.Series) -> Floats:
     return np.where(column.isna(), np.nan, pd.to_numeric(column.dt.as_unit("us")))
 
 
+def fill_with_median(column: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return a continuous column with the median for its missing values, and a mask of those."""
+    numbers = pd.Series(as_numbers(column))
+    return numbers.fillna(numbers.median() if numbers.count() else 0), numbers.isna()
+
+
 def describe(name: str, label: Any) -> str:
     """Name an argument in a message, with its column where that has a name."""
     return f"{name} (column {label!r})" if isinstance(label, str) else name
 
 
 def _refuse(bad: pd.Series, what: str, name: str) -> None:
+    """Raise if any row is marked ``bad``, and say how many are and where the first is."""
     if bad.any():
         first = bad.fillna(False).to_numpy(dtype=bool).argmax()
         raise ValueError(f"{name} has {bad.sum()} {what} value(s), the first at position {first}.")
@@ -173,7 +181,7 @@ def check_lengths(**variables: Any) -> int:
 
 
 def check_same_order(**arguments: Any) -> None:
-    """Raise where pandas would match rows otherwise than we do, which is by position."""
+    """Raise if two arguments have the same index labels in different orders. We match rows by position."""
     indexes = {
         name: one.index for name, one in arguments.items() if isinstance(one, pd.DataFrame | pd.Series)
     }

@@ -21,14 +21,15 @@ from hgr_plugins._input.columns import (
     plain_numbers,
 )
 from hgr_plugins._input.one_hot import OneHot, find_one_hot
+from hgr_plugins._input.spellings import as_text
 from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import UnseenCategoryWarning
 
 MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
-FEWEST_PEOPLE = 5  # who must share a text value before a model may hold it
-_NOTABLE_SHARE_UNSEEN = 0.05
+FEWEST_PEOPLE = 5  # who must share a text value before a model may store it; a rule of thumb for privacy
+_NOTABLE_SHARE_UNSEEN = 0.05  # of the rows; a rule of thumb that only decides a warning
 
 
 def as_table(X: Any, *, keep_sparse: bool = False) -> Any:
@@ -56,14 +57,14 @@ def common_values(column: pd.Series, subjects: Codes | None = None) -> pd.Index:
 
 
 def fewest_people(n_rows: int) -> int:
-    """In a table of under 80 rows every category is rare, so fewer people are enough there."""
+    """Return how many people must share a value. Under 80 rows all values are rare, so fewer will do."""
     return min(FEWEST_PEOPLE, 1 + n_rows // 20)
 
 
 class TableEncoder(Stored):
-    """Encode a frame for a learner. A rare or unseen category is no category, and is not stored.
+    """Encode a frame for a learner. A rare or unseen category gets no code, and is not stored.
 
-    Categories become codes if the learner is ``native`` to them, as histogram boosting is, and else
+    Categories become codes for a learner with ``native`` support, such as histogram boosting, and otherwise
     indicators. With ``impute``, a missing number becomes the median and an indicator. Times are standardised.
     With ``join_one_hot``, a native learner gets one-hot columns as one column of categories, which is faster.
     """
@@ -130,67 +131,66 @@ class TableEncoder(Stored):
 
     def _common_categories(self, X: pd.DataFrame, subjects: Codes | None) -> np.ndarray:
         """Return a table with each column's common categories and no others. Note the share of the rest."""
-        levels, places = self._categories(X)
         columns, shares = [], []
-        for names, codes in zip(levels.T, places.T, strict=True):
+        for names, codes in self._categories(X):
             common = common_values(pd.Series(codes), subjects).to_numpy(np.intp)
             rows = codes[np.isin(codes, common)]
             shares.append(1 - len(rows) / len(codes))
             # Counting the rows is slow, and matters only where the rarer categories must share a code.
-            columns.append(
-                names[rows if len(common) >= MAX_CATEGORIES else common] if len(rows) else ["missing"]
-            )
+            kept = rows if len(common) >= MAX_CATEGORIES else common
+            columns.append(names[kept] if len(kept) else np.array(["missing"], object))
         self.rare_shares = shares
-        return np.column_stack([np.resize(np.array(one, object), max(map(len, columns))) for one in columns])
+        return _stack_repeating(columns)
 
-    def _categories(self, X: pd.DataFrame) -> tuple[np.ndarray, Codes]:
-        """Return each column's categories, repeated to one length, and each row's place among them."""
-        levels, places = zip(
-            *(_as_text(column) for _, column in X.loc[:, self.is_category].items()), strict=True
-        )
-        return np.column_stack([np.resize(one, max(map(len, levels))) for one in levels]), np.column_stack(
-            places
-        )
+    def _categories(self, X: pd.DataFrame) -> list[tuple[np.ndarray, Codes]]:
+        return [_factorize_as_text(column) for _, column in X.loc[:, self.is_category].items()]
 
     def _codes(self, X: pd.DataFrame, encoder: Any) -> Floats:
-        levels, places = self._categories(X)
-        for place, (label, known) in enumerate(
-            zip(X.columns[self.is_category], encoder.categories_, strict=True)
-        ):
-            share = 1 - pd.Index(levels[:, place], dtype=object).isin(known)[places[:, place]].mean()
-            rare = self.rare_shares[place] if self.rare_shares else 0
-            by_chance = rare and rare + 3 * np.sqrt(rare / len(X)) + 3 / len(X)
+        """Encode the columns of categories, and warn if many rows have unseen ones."""
+        names, codes = zip(*self._categories(X), strict=True)
+        for position, label in enumerate(X.columns[self.is_category]):
+            is_known = pd.Index(names[position], dtype=object).isin(encoder.categories_[position])
+            share = 1 - is_known[codes[position]].mean()
+            rare = self.rare_shares[position] if self.rare_shares else 0
+            # Allow for the share that was rare in the fit, and about three standard errors of it.
+            by_chance = rare + 3 * np.sqrt(rare / len(X)) + 3 / len(X) if rare else 0
             if share > _NOTABLE_SHARE_UNSEEN + by_chance:
                 message = f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
                 warn(f"{message}; they count as no category.", UnseenCategoryWarning)
-        if self.native:
-            return np.take_along_axis(encoder.transform(levels), places, 0)
-        return encoder.transform(np.take_along_axis(levels, places, 0))
+        levels, rows = _stack_repeating(names), np.column_stack(codes)
+        if self.native:  # encoding each category once is faster than encoding each row
+            return np.take_along_axis(encoder.transform(levels), rows, 0)
+        return encoder.transform(np.take_along_axis(levels, rows, 0))
 
     def _numbers(self, X: pd.DataFrame) -> Floats:
+        """Return the other columns as floats, with the times standardised."""
         X = X.iloc[:, ~self.is_category] if self.is_category.any() else X
-        numbers, (plain, values) = np.empty(X.shape, order="F"), plain_numbers(X)
+        plain, values = plain_numbers(X)
+        numbers = np.empty(X.shape, order="F")
         numbers[:, plain] = values
         for position in sorted({*np.flatnonzero(~plain), *self.time_scales}):
-            label, column = X.columns[position], X.iloc[:, position]
+            name, column = describe("X", X.columns[position]), X.iloc[:, position]
             try:
                 numbers[:, position] = as_numbers(column)
             except (TypeError, ValueError) as error:
-                raise ValueError(f"{describe('X', label)} held numbers in fit, but now: {error}") from error
+                raise ValueError(f"{name} held numbers in fit, but now: {error}") from error
             if position in self.time_scales:
                 if column.count() and not is_time(column):
-                    raise ValueError(
-                        f"{describe('X', label)} held times in fit, but now holds {column.dtype}."
-                    )
+                    raise ValueError(f"{name} held times in fit, but now holds {column.dtype}.")
                 mean, spread = self.time_scales[position]
                 numbers[:, position] = (numbers[:, position] - mean) / spread
         return numbers
 
 
-def _as_text(column: pd.Series) -> tuple[np.ndarray, Codes]:
-    """Spell each category, so that strings, objects and pandas categories encode alike. Number the rows."""
+def _factorize_as_text(column: pd.Series) -> tuple[np.ndarray, Codes]:
+    """Return a column's categories as text, so that every dtype encodes alike, and each row's code."""
     codes, levels = pd.factorize(column)
-    # pandas turns whole numbers into floats when a value is missing; 1.0 is still the category 1.
-    spelt = [f"={int(one) if isinstance(one, float) and one.is_integer() else one}" for one in levels]
-    spelt += ["missing"] * bool((codes < 0).any())
-    return np.array(spelt, dtype=object), codes % len(spelt)
+    names = [f"={as_text(level)}" for level in levels]  # the prefix keeps them apart from "missing"
+    if (codes < 0).any():
+        names.append("missing")
+    return np.array(names, dtype=object), codes % len(names)  # −1 becomes the last code
+
+
+def _stack_repeating(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Make a table of columns of unequal lengths, by repeating the shorter ones."""
+    return np.column_stack([np.resize(column, max(map(len, columns))) for column in columns])

@@ -8,7 +8,7 @@ from sklearn.utils import check_array
 from hgr_plugins._input.columns import as_columns
 from hgr_plugins._utils.types import Codes, Floats
 
-_SPREAD = 3  # the factor by which a column's deviation may differ from the median one
+_SPREAD = 3  # how far a column's deviation may differ from the median one, as a factor; a rule of thumb
 
 
 def feature_values(frame: pd.DataFrame) -> np.ndarray:
@@ -18,7 +18,7 @@ def feature_values(frame: pd.DataFrame) -> np.ndarray:
     except ValueError as error:
         raise ValueError(f"X must hold numbers, such as embeddings: {error}") from error
     if not np.isfinite(x).all():
-        as_columns(frame, "X")  # says where
+        as_columns(frame, "X")  # raises an error that names the column and the row
         raise ValueError("X has missing (NaN) or infinite values.")
     return x
 
@@ -26,8 +26,8 @@ def feature_values(frame: pd.DataFrame) -> np.ndarray:
 def rescale(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Centre in place, and make the total variance one.
 
-    In embeddings a column's variance tells its worth, so only columns far from the rest, as in a table of
-    mixed units, get a scale of their own.
+    In embeddings a column's variance shows its importance, so only columns far from the rest, as in a table
+    of mixed units, get a scale of their own. Return the centre and the scale.
     """
     constant = np.ptp(x, axis=0) == 0
     centre = np.where(constant, x[0], weights @ x / len(x))

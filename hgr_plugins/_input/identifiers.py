@@ -4,31 +4,32 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._input.columns import as_numbers, is_fractional, is_text, is_time
-from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.codes import first_rows, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 
+# These are rules of thumb, which tests/test_repeats.py checks. They decide which columns no model reads,
+# and ``dropped_columns_`` reports the outcome.
 _FEWEST_VALUES = 20  # of an identifier; fewer are categories
-_COMMON = 5  # rows, from which a text value is a category that can be learned
-_EXPECTED = 8  # events, of which chance gives none about once in 3,000 times
-_HARDLY = 0.1  # of the number of events that chance would give
+_COMMON = 5  # rows with one text value, from which it is a category that can be learned
+_EXPECTED = 8  # a test needs chance to predict this many events; then it gives none once in 3,000 times
+_HARDLY = 0.1  # events count as absent under this share of the number that chance predicts
 _EXCEPTIONS = 0.03  # the same, for rows whose attribute differs from that of the person's first row
-_ROWS_A_PERSON = 100  # on average, at most
-_FILES = 10  # at most, joined into one table, each with its own row numbers
-_DENSE = 0.25  # of the whole numbers in their range, which people's numbers fill
-_SCREENED_ROWS = 2000
+_MOST_ROWS_PER_PERSON = 100  # the most rows that a person has on average
+_MOST_FILES = 10  # the most files, each with its own row numbers, that may have been joined into one table
+_DENSE = 0.25  # the least share of the whole numbers in their range that people's numbers fill
+_SCREENED_ROWS = 2000  # for a quick first look at a column of fractions
 EMAIL = r"[^@\s]+@[^@\s]+"
 
 
 def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | None = None) -> bool:
     """Tell whether a column names rows or people. ``groups`` and ``y`` number the attribute and the label.
 
-    Text does if it seldom repeats, or holds e-mail addresses. Whole numbers do if chance would repeat them
-    and they do not repeat, or if they count the rows of several files. So does
-    anything that counts up through a file that was sorted by the attribute.
+    Text does if it seldom repeats, or holds e-mail addresses. Whole numbers do if they repeat far less than
+    chance predicts, or count the rows. So does anything that counts up through a file sorted by attribute.
     """
     if column.dtype.kind == "b":
         return False
-    # Fractions count only if they follow the attribute, which a few rows show. That spares most of the time.
+    # Fractions count only if they follow the attribute, and a few rows are enough to rule that out.
     few = slice(None, None, 1 + len(column) // _SCREENED_ROWS)
     fractional = isinstance(column.dtype, np.dtype) and is_fractional(some := column.to_numpy()[few])
     if fractional and (groups is None or not _comes_in_blocks(groups[few][np.argsort(some)])):
@@ -36,11 +37,8 @@ def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | Non
     known = column.notna().to_numpy()
     codes, values = pd.factorize(column[known])
     groups, y = (None if one is None else one[known] for one in (groups, y))
-    if (
-        len(values) > 2
-        and not is_text(column)
-        and _tells_the_position(as_numbers(column[known]), len(values), groups)
-    ):
+    may_count = len(values) > 2 and not is_text(column)
+    if may_count and _counts_rows(as_numbers(column[known]), len(values), groups):
         return True
     if len(values) <= _FEWEST_VALUES:
         return False
@@ -51,13 +49,14 @@ def is_identifier(column: pd.Series, groups: Codes | None = None, y: Codes | Non
         return of_people or seldom or values[:_FEWEST_VALUES].astype(str).str.fullmatch(EMAIL).mean() > 0.5
     if not of_people and 2 * len(values) <= len(codes):
         return False
-    first = np.unique(codes, return_index=True)[1]
+    first = first_rows(codes)
     numbers = as_numbers(column[known])[first]
     order = np.argsort(numbers)
     whole, in_row_order = not is_fractional(numbers), not np.ptp(np.sign(np.diff(order)))
     if whole and not is_time(column):
         filled = _filled_share(numbers[order])
-        if filled > _DENSE if of_people else _avoids_repeats(len(values), len(codes), filled):
+        is_numbering = filled > _DENSE if of_people else _avoids_repeats(len(values), len(codes), filled)
+        if is_numbering:
             return True
     counts_up = whole or in_row_order or _is_evenly_spaced(numbers[order])
     if counts_up and groups is not None and _comes_in_blocks(groups[first][order]):
@@ -74,9 +73,9 @@ def identifies_people(codes: Codes, groups: Codes) -> bool:
         return False
     codes, groups = joint_codes(codes[known]), groups[known]
     n_values = codes.max() + 1
-    if n_values <= max(_FEWEST_VALUES, len(codes) / _ROWS_A_PERSON, 2 * len(np.unique(groups))):
+    if n_values <= max(_FEWEST_VALUES, len(codes) / _MOST_ROWS_PER_PERSON, 2 * len(np.unique(groups))):
         return False
-    of_value = groups[np.unique(codes, return_index=True)[1]]
+    of_value = groups[first_rows(codes)]
     by_chance = (np.bincount(codes) - 1) @ (1 - np.bincount(groups)[of_value] / len(groups))
     return bool(by_chance >= _EXPECTED and np.sum(groups != of_value[codes]) <= _EXCEPTIONS * by_chance)
 
@@ -90,31 +89,28 @@ def people_column(X: pd.DataFrame, groups: Codes, y: Codes | None) -> Codes | No
             continue
         codes = np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
         if identifies_people(codes, groups) and (
-            is_identifier(column, groups, y) or _is_mixed(column, groups)
+            is_identifier(column, groups, y) or _groups_alternate(column, groups)
         ):
             found.append(joint_codes(codes))
     return max(found, key=np.max, default=None)
 
 
-def _tells_the_position(numbers: Floats, n_values: int, groups: Codes | None) -> bool:
+def _counts_rows(numbers: Floats, n_values: int, groups: Codes | None) -> bool:
     """Tell whether numbers that may repeat count rows, or the batches of a file sorted by the attribute."""
     steps = np.diff(numbers)
-    if (
-        n_values > max(_FEWEST_VALUES, len(numbers) / _FILES)
-        and not is_fractional(numbers)
-        and np.mean(steps == 1) > 1 - _HARDLY
-    ):
+    many_values = n_values > max(_FEWEST_VALUES, len(numbers) / _MOST_FILES)
+    if many_values and not is_fractional(numbers) and np.mean(steps == 1) > 1 - _HARDLY:
         return True
     return groups is not None and bool((steps >= 0).all()) and _comes_in_blocks(groups)
 
 
-def _is_mixed(column: pd.Series, groups: Codes) -> bool:
-    """Tell whether the groups alternate along a column. If not, it is a strong proxy that was rounded."""
-    return not _comes_in_blocks(groups[np.unique(as_numbers(column), return_index=True)[1]])
+def _groups_alternate(column: pd.Series, groups: Codes) -> bool:
+    """Tell whether the groups alternate along a sorted column. If not, it is a proxy and names nobody."""
+    return not _comes_in_blocks(groups[first_rows(as_numbers(column))])
 
 
 def _filled_share(ordered: Floats) -> float:
-    """Return the share of the possible whole numbers that occur. The ends may hold placeholders."""
+    """Return the share of the possible whole numbers that occur, without the ends, which may be like 9999."""
     steps = np.diff(ordered[len(ordered) // 10 : -(len(ordered) // 10)])
     return float(np.gcd.reduce(steps.clip(max=2**53).astype(np.int64)) / steps.mean())
 

@@ -1,4 +1,4 @@
-"""The one rule that tells a quantity from categories, where the user has not said which a column is."""
+"""The one rule that tells continuous columns from categorical ones, where the user has not said."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,12 +14,14 @@ from hgr_plugins._utils.settings import check_choice
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 
 KINDS = ("categorical", "continuous")
+# Rules of thumb that docs/input.md states. Up to this many distinct numbers are categories, or classes.
 MAX_GUESSED_CATEGORIES = 20
 _MAX_NUMBERED_CLASSES = 30
-_ROWS_A_CODE = 3  # a value with fewer rows has no mean worth comparing
+# The rest are for the test of whether more whole numbers than that are codes.
+_ROWS_PER_CODE = 3  # a value with fewer rows has no mean worth comparing
 _MOST_ROWS, _MOST_COLUMNS = 50_000, 200  # of the evidence, which keeps the test to a fraction of a second
 _LEAST_SHARE = 0.05  # of the rows, for a category as evidence: the means of rarer ones are far from normal
-_LEVEL = 1e-4  # the chance of taking a quantity for codes
+_LEVEL = 1e-4  # the chance of taking a continuous column for codes
 # The part of the variation between values that their order must leave unexplained. It is about 1 for codes,
 # and at most 0.2 for age on Adult, COMPAS and ACSIncome.
 _UNORDERED = 0.4
@@ -52,7 +54,7 @@ def guess_kind(
 ) -> str:
     """Return the kind by that rule, unless the ``evidence`` shows that many whole numbers are codes.
 
-    The evidence is the other columns or tables of the same rows. They change gradually with a quantity such
+    The evidence is the other columns or tables of the same rows. They change gradually with a variable such
     as age, and jump from one code to the next. If they do neither, both kinds give the same answer.
     """
     if not is_continuous(values, label=label):
@@ -60,29 +62,33 @@ def guess_kind(
     column = pd.Series(values).reset_index(drop=True)
     if is_time(column) or is_fractional(numbers := as_numbers(column)):
         return "continuous"
-    if _ROWS_A_CODE * column.nunique() > column.count():
+    if _ROWS_PER_CODE * column.nunique() > column.count():
         return "continuous"
     rows = np.random.default_rng(0).permutation(np.flatnonzero(column.notna()))[:_MOST_ROWS]
     tables = [_evidence_table(one, rows) for one in evidence if getattr(one, "ndim", 0) in (1, 2)]
-    if not tables or not _jumps(numbers[rows], table := pd.concat(tables, axis=1, ignore_index=True)):
+    if not tables or not _has_jumps(numbers[rows], table := pd.concat(tables, axis=1, ignore_index=True)):
         return "continuous"
     # Repeated rows make chance look like jumps, so look again at one row of each subject.
     given = None if subjects is None else subjects[rows]
     first = find_repeats(table, attribute=pd.DataFrame(numbers[rows]), subjects=given).first_of_subjects
-    return "categorical" if _jumps(numbers[rows][first], table.iloc[first]) else "continuous"
+    return "categorical" if _has_jumps(numbers[rows][first], table.iloc[first]) else "continuous"
 
 
 def _evidence_table(values: Any, rows: Codes) -> pd.DataFrame:
+    """Return these rows of another variable as a dense table with a limited number of columns."""
     if sparse.issparse(values):
         fullest = np.argsort(-np.bincount(values.indices, minlength=values.shape[1]))[:_MOST_COLUMNS]
         return pd.DataFrame(values[rows][:, fullest].toarray())
     return pd.DataFrame(as_array(values)).iloc[rows, :_MOST_COLUMNS].reset_index(drop=True)
 
 
-def _jumps(values: Floats, table: pd.DataFrame) -> bool:
-    """Tell whether some column's mean at a value is far from what the values on either side predict."""
+def _has_jumps(values: Floats, table: pd.DataFrame) -> bool:
+    """Tell whether some column's mean at a value is far from what the values on either side predict.
+
+    It is a χ² test on the second differences of those means, which are near zero along a smooth curve.
+    """
     _, levels, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    used, scores = sizes >= _ROWS_A_CODE, _standard_scores(table)
+    used, scores = sizes >= _ROWS_PER_CODE, _standard_scores(table)
     if used.sum() < MAX_GUESSED_CATEGORIES // 2 or not scores:
         return False
     means = np.array([np.bincount(levels, one) / sizes for one in scores])[:, used]
@@ -110,7 +116,7 @@ def _standard_scores(table: pd.DataFrame) -> list[Floats]:
 
 
 def stated_kinds(kinds: Kinds, labels: Sequence[Any], keyword: str) -> list[str | None]:
-    """Return the user's word for each column, or None.
+    """Return the kind that the user stated for each column, or None.
 
     ``kinds`` is one kind for all columns, a list with one for each, or a mapping from some column names.
     """

@@ -10,7 +10,7 @@ from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.spellings import respell, usual_spellings
 from hgr_plugins._utils.types import Codes
 
-_MAX_CLASSES = 25_000
+_MAX_CLASSES = 25_000  # a size limit
 
 
 def read_classes(labels: pd.Series) -> np.ndarray:
@@ -43,7 +43,7 @@ def number_classes(labels: pd.Series) -> tuple[Codes, np.ndarray]:
 
 
 def refuse_continuous_labels(labels: pd.Series, name: str) -> None:
-    """Raise rather than make one class of each value of a quantity."""
+    """Raise rather than make one class of each value of a continuous variable."""
     if is_continuous(labels, label=True):
         raise ValueError(
             f"Unknown label type: {name} looks continuous ({labels.nunique()} distinct numbers), but must "
@@ -52,7 +52,7 @@ def refuse_continuous_labels(labels: pd.Series, name: str) -> None:
 
 
 class ScoresAnyLabels:
-    """Goes before scikit-learn's ``ClassifierMixin`` or ``RegressorMixin``."""
+    """Lets ``score`` take y in any form that ``fit`` does. It goes before scikit-learn's own mixin."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy, or for a regressor R²."""

@@ -8,7 +8,7 @@ import pandas as pd
 from hgr_plugins._utils.types import Codes, Floats
 
 _MOST_INDICATORS = 254  # with "none of them", as many categories as histogram boosting can hold
-_SCREENED_ROWS = 200  # on which nearly every other column shows a third value
+_SCREENED_ROWS = 200  # enough for most other columns to show a third value; it only affects speed
 
 
 class OneHot(NamedTuple):

@@ -11,9 +11,10 @@ from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, is_continuous
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 
-_MOST_VALUES, _ROWS_A_VALUE = 200, 5  # beyond which any column could be a function of the attribute by chance
-_LEAST_ROWS = 10  # on each side of a step along a quantity
-_SCREENED_ROWS = 500
+# Rules of thumb against chance: with more groups or fewer rows, any column could look like a recoding.
+_MOST_VALUES, _ROWS_PER_VALUE = 200, 5
+_LEAST_ROWS = 10  # outside a column's commonest value, if the attribute is continuous
+_SCREENED_ROWS = 500  # it only affects speed
 
 
 def recoded_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
@@ -22,18 +23,18 @@ def recoded_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
     A proxy, which only tends to follow them, is not among these. X may be a frame, or a sparse matrix.
     """
     codes = [joint_codes(column) for _, column in attributes.items()]
-    groupings = [one for one in [*codes, *[joint_codes(*codes)] * (len(codes) > 1)] if one.any()]
-    groupings = [one for one in groupings if one.max() < min(_MOST_VALUES, max(len(one) / _ROWS_A_VALUE, 2))]
-    quantities = [as_numbers(column) for _, column in attributes.items() if is_continuous(column)]
-    table = _likely_columns(X, groupings, quantities) if sparse.issparse(X) else X
+    if len(codes) > 1:
+        codes.append(joint_codes(*codes))
+    most_groups = min(_MOST_VALUES, max(len(attributes) / _ROWS_PER_VALUE, 2))
+    groupings = [one for one in codes if 0 < one.max(initial=0) < most_groups]
+    continuous = [as_numbers(column) for _, column in attributes.items() if is_continuous(column)]
+    table = _likely_columns(X, groupings, continuous) if sparse.issparse(X) else X
     # Nearly every column fails on a few rows, so only the rest are read whole.
     few = slice(None, None, max(len(table) // _SCREENED_ROWS, 1))
     found = []
     for (label, column), (_, part) in zip(table.items(), table.iloc[few].items(), strict=True):
         fixed = (_is_fixed(part, groups[few], 0) and _is_fixed(column, groups, 2) for groups in groupings)
-        follows = (
-            _follows(part, values[few], 0) and _follows(column, values, _LEAST_ROWS) for values in quantities
-        )
+        follows = (_follows(part, one[few], 0) and _follows(column, one, _LEAST_ROWS) for one in continuous)
         if any(fixed) or any(follows):
             found.append(label)
     return found
@@ -48,8 +49,8 @@ def attribute_columns(X: Any, attributes: pd.DataFrame) -> list[Any]:
     return list(dict.fromkeys(named + (recoded_columns(X, attributes) if known.any() else [])))
 
 
-def _is_fixed(column: pd.Series, groups: Codes, evidence: int) -> bool:
-    """Tell whether each group has one value, holes aside, and enough rows show that this is no accident."""
+def _is_fixed(column: pd.Series, groups: Codes, least_rows: int) -> bool:
+    """Tell whether a column's known values are constant within each group, on enough rows to be no chance."""
     codes = pd.factorize(column)[0]
     codes, groups = codes[codes >= 0], groups[codes >= 0]
     of_group = np.zeros(groups.max(initial=0) + 1, np.intp)
@@ -57,18 +58,18 @@ def _is_fixed(column: pd.Series, groups: Codes, evidence: int) -> bool:
     if (of_group[groups] != codes).any():
         return False
     rare = groups[codes != np.bincount(codes, minlength=1).argmax()]
-    return len(rare) - len(np.unique(rare)) >= evidence
+    return len(rare) - len(np.unique(rare)) >= least_rows
 
 
-def _follows(column: pd.Series, values: Floats, evidence: int) -> bool:
-    """Tell whether a column is a monotone function of a quantity, or marks ranges of it."""
+def _follows(column: pd.Series, values: Floats, least_rows: int) -> bool:
+    """Tell whether a column is a monotone function of continuous ``values``, or marks ranges of them."""
     known = column.notna().to_numpy()
     order = np.argsort(values[known])
     codes = pd.factorize(column)[0][known][order]
     changes = np.diff(codes) != 0
     if (changes & (np.diff(values[known][order]) == 0)).any():
         return False
-    if len(codes) - np.bincount(codes, minlength=1).max() < evidence:
+    if len(codes) - np.bincount(codes, minlength=1).max() < least_rows:
         return False
     if codes.max(initial=0) < MAX_GUESSED_CATEGORIES:
         return bool(changes.sum() <= codes.max(initial=0) + 1)  # one range for each value, and one more
@@ -76,11 +77,11 @@ def _follows(column: pd.Series, values: Floats, evidence: int) -> bool:
     return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def _likely_columns(X: Any, groupings: list[Codes], quantities: list[Floats]) -> pd.DataFrame:
-    """Return the columns of a sparse matrix that fill whole groups, or that could follow a quantity."""
+def _likely_columns(X: Any, groupings: list[Codes], continuous: list[Floats]) -> pd.DataFrame:
+    """Return the sparse columns that fill whole groups, or are full enough to follow a continuous one."""
     filled = sparse.csr_array(X != 0, dtype=np.float64)
     counts = filled.sum(axis=0)
-    likely = (counts > X.shape[0] / MAX_GUESSED_CATEGORIES) & bool(quantities)
+    likely = (counts > X.shape[0] / MAX_GUESSED_CATEGORIES) & bool(continuous)
     for groups in groupings:
         members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
         likely |= (counts > 0) & (np.bincount(groups) @ (members @ filled > 0) == counts)

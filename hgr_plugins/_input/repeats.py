@@ -1,7 +1,7 @@
 """The one rule for rows that are not independent: copies, and several rows of one subject.
 
-A subject's rows stay in one fold, and are together one piece of evidence. Copies are the same, and in every
-figure they also share the weight of one row.
+A subject's rows stay in one fold, and count once as evidence. So do the copies of a row, which also share
+the weight of one row in every figure.
 """
 
 from collections.abc import Iterator
@@ -18,24 +18,26 @@ from hgr_plugins._input.columns import as_columns, is_fractional
 from hgr_plugins._input.identifiers import identifies_people, people_column
 from hgr_plugins._input.one_hot import find_one_hot
 from hgr_plugins._input.spellings import merge_spellings
-from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._utils.codes import first_rows, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 
-_FEWEST_ROWS = 20  # distinct ones, below which any table may be one of a few categories
-_FEWEST_MEASURED = 5  # the same, where they hold measurements
-_FEWEST_COPIED = 10  # isolated rows that repeat
+# Unless a comment gives a measurement, these are rules of thumb, which tests/test_repeats.py checks.
+# A row is isolated if it is unlikely to equal another by chance. A measurement is a column of fractions.
+_FEWEST_ROWS = 20  # with fewer distinct rows, equal ones may just be people who share a few categories
+_FEWEST_MEASURED = 5  # the same, for a table with measurements
+_FEWEST_COPIED = 10  # isolated rows that must repeat before a table is taken to hold copies
 _MOST_BLOCKS = 32  # of columns, each of which costs a pass over the rows
 _SAMPLED_ROWS = 20_000  # enough for any share that is estimated here
-_RICH = 6  # columns, from which a table without measurements can still tell its rows apart
-_ISOLATED = 0.02  # the chance of an equal row, going by a row's neighbours
+_FEWEST_COLUMNS = 6  # that a table without measurements needs to tell its rows apart
+_ISOLATED = 0.02  # the highest chance of an equal row, going by its neighbours, for an isolated row
 # Copies of isolated rows, for each of those rows. Chance gives at most 0.02 on Adult, on COMPAS
 # and on ACSIncome. Fewer copies than this move no figure by as much as its error.
 _COPIED = 0.05
 _PROBES, _NEIGHBOURS = 64, 60  # rows whose neighbours are examined for near-copies, and how many of those
-_RADII = (0.45, 0.3, 0.2, 0.1, 0.05)  # of near-copies, as shares of the distance to the last neighbour
-_SHELL, _EMPTY = 1.5, 0.1  # up to 1.5 radii, rows that lie anywhere would be at least half as many again
-_EMBEDDING_WIDTH = 32  # columns of measurements
-_SPARSE_WIDTH = 16  # random combinations, which stand in for the columns of a sparse matrix
+_RADII = (0.45, 0.3, 0.2, 0.1, 0.05)  # tried for near-copies, as shares of the distance to the last neighbour
+_SHELL, _EMPTY = 1.5, 0.1  # out to 1.5 radii, evenly spread rows would add 50% or more; 10% counts as empty
+_EMBEDDING_WIDTH = 32  # columns of measurements, from which a table may be an embedding
+_SPARSE_WIDTH = 16  # random combinations, which stand in for the columns of a wide sparse matrix
 
 
 class Repeats(NamedTuple):
@@ -60,7 +62,7 @@ class Repeats(NamedTuple):
 
     @property
     def first_of_subjects(self) -> Codes:
-        return np.unique(self.subjects, return_index=True)[1]
+        return first_rows(self.subjects)
 
     @property
     def independent(self) -> bool:
@@ -103,17 +105,17 @@ def find_repeats(
 
 
 def find_subjects(X: pd.DataFrame, attribute: pd.DataFrame, y: pd.Series | None = None) -> Repeats:
-    """Find the same in a table that may also have a column which names people."""
+    """As ``find_repeats``, but first look for a column that names people."""
     return find_repeats(X, y, attribute, people_column(X, group_codes(attribute), None))
 
 
 def folds_by_subject(n_folds: int, strata: Any, subjects: Codes | None) -> list[tuple[Codes, Codes]]:
     """Return training and held-out rows that keep each subject whole, or nothing where no subject repeats."""
-    if subjects is None or len(first := np.unique(subjects, return_index=True)[1]) == len(subjects):
+    if subjects is None or len(first := first_rows(subjects)) == len(subjects):
         return []
     if len(first) < n_folds:
         raise ValueError(f"subjects has {len(first)} values, too few for {n_folds} folds.")
-    # Deal each stratum's subjects round the folds.
+    # Give each stratum's subjects to the folds in turn.
     places = np.argsort(np.argsort(joint_codes(strata)[first], kind="stable"))
     folds = places[np.unique(subjects, return_inverse=True)[1]] % n_folds
     return [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in range(n_folds)]
@@ -148,24 +150,24 @@ def _originals(X: pd.DataFrame, outcomes: list[pd.Series], classes: Codes, subje
     # A sample of the distinct rows clears a large table in a fraction of the time.
     for step in sorted({1 + len(first) // _SAMPLED_ROWS, 1}, reverse=True):
         chances, n_measured = _chances_of_an_equal_row(*distinct, slice(None, None, step))
-        copies = counts[::step][isolated := chances < _ISOLATED] - 1
-        many = (
-            step * np.count_nonzero(copies) >= _FEWEST_COPIED
-            and min(copies.mean(), isolated.mean()) >= _COPIED
-        )
-        if not (many and len(first) >= _FEWEST_ROWS or n_measured > 1 and copies.any()):
+        isolated = chances < _ISOLATED
+        copies = counts[::step][isolated] - 1
+        enough = len(first) >= _FEWEST_ROWS and step * np.count_nonzero(copies) >= _FEWEST_COPIED
+        many_copies = enough and min(copies.mean(), isolated.mean()) >= _COPIED
+        if not (many_copies or (n_measured > 1 and copies.any())):
             return positions
     # Among rows with neighbours, take each person to occur as often as the isolated ones of the class do.
     times = pd.Series(counts).where(isolated).groupby(classes[first]).transform("mean").fillna(1).to_numpy()
     n_people = np.where(isolated, 1, np.maximum(np.round(counts / times), 1)).astype(np.intp)
     people = joint_codes(rows, pd.Series(rows).groupby(rows).cumcount().to_numpy() % n_people[rows])
-    return np.unique(people, return_index=True)[1][people]
+    return first_rows(people)[people]
 
 
 def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series], asked: slice) -> tuple[Floats, int]:
-    """For each ``asked`` row, add up its neighbours times the chance that they would have been equal.
+    """Estimate, for each ``asked`` row of distinct ones, the chance that another person has the same row.
 
-    The rows are distinct. Also count the columns of measurements, two of which never agree by chance.
+    A neighbour differs in one block of columns, and adds the chance that two rows agree in that block.
+    Also count the columns of measurements, two of which never agree by chance.
     """
     families = [one.positions for one in find_one_hot(X)]
     single = sorted(set(range(X.shape[1])).difference(*families))
@@ -177,12 +179,13 @@ def _chances_of_an_equal_row(X: pd.DataFrame, outcomes: list[pd.Series], asked: 
         2 * (len(one) - 1) > one.sum() and is_fractional(block.iloc[:, 0]) and not _is_grid(block.iloc[:, 0])
         for block, one in zip(blocks, sizes, strict=True)
     ]
-    if not any(measured) and sum(len(one) > 1 for one in sizes) < _RICH:
+    if not any(measured) and sum(len(one) > 1 for one in sizes) < _FEWEST_COLUMNS:
         return np.ones(len(X))[asked], 0
 
     def hashes() -> Iterator[np.ndarray]:  # kept, they would take as much memory as the table
         return (row_hashes(block) * np.uint64(2 * place + 1) for place, block in enumerate(blocks))
 
+    # Two rows have the same total without one block's hash if they agree in all the other blocks.
     total, chances = reduce(np.add, hashes()), np.zeros(len(X))[asked]
     for own, one in zip(hashes(), sizes, strict=True):
         places, others = pd.factorize((total - own)[asked])
@@ -199,19 +202,19 @@ def _is_grid(column: pd.Series) -> bool:
 
 def _near_copies(X: pd.DataFrame, groups: Codes | None) -> Codes:
     """Number the clusters of rows that are much nearer to each other than to the rest, and in one group."""
-    alone = np.arange(len(X))
+    no_clusters = np.arange(len(X))
     some = X.iloc[:: 1 + len(X) // 200]
     measured = [is_fractional(column) and 4 * column.nunique() > len(some) for _, column in some.items()]
     if sum(measured) < 2 or len(X) < 2 * _FEWEST_ROWS:
-        return alone
+        return no_clusters
     x = X.loc[:, measured].to_numpy(np.float64, copy=True, na_value=np.nan)
     np.nan_to_num(np.subtract(x, np.nanmean(x, axis=0), out=x), copy=False)
-    # An embedding's columns share one unit. A table's may not, so they also get a look on a common scale.
+    # An embedding's columns share one unit. A table's may not, so they are also tried standardised.
     clusters = _tight_clusters(x) if x.shape[1] >= _EMBEDDING_WIDTH else None
     if clusters is None:
         clusters = _tight_clusters(np.divide(x, np.sqrt(np.einsum("ij,ij->j", x, x)), out=x))
     if clusters is None or (groups is not None and groups.any() and not identifies_people(clusters, groups)):
-        return alone
+        return no_clusters
     return clusters
 
 

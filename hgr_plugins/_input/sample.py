@@ -25,6 +25,7 @@ from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning
 
+# The part of a sample that an argument fills, where a function has its own name for it.
 _ROLES = {"U": "X", "proba": "X", "y_true": "y"}
 _ROLES |= dict.fromkeys(["environments", "domains", "cues", "groups"], "sensitive_features")
 
@@ -38,8 +39,8 @@ class Sample:
     attribute: Variable | None
     weights: Floats
     y_pred: pd.Series
-    kept: np.ndarray  # which of the rows as given these are
-    known: np.ndarray  # which of these the attribute is for
+    kept: np.ndarray  # a mask of the given rows, which marks these
+    known: np.ndarray  # a mask of these rows, which marks those that ``attribute`` covers
     subjects: Codes | None  # as the user gave them
     spellings: dict[str, Spellings]  # those that were merged, by argument
 
@@ -150,7 +151,7 @@ def read_fit(
 
 
 def discrete(sample: Sample) -> Grouping:
-    """Return the domains, cues or groups. There may be hundreds, if they have rows to share."""
+    """Return the domains, cues or groups. There may be hundreds, if they average two rows or more."""
     if (attribute := sample.attribute) is None:
         return sample.groups()
     refuse_continuous(attribute.frame, attribute.name, "Bin it first.")

@@ -17,8 +17,13 @@ def spelling_key(value: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
+def as_text(value: Any) -> str:
+    """Write a value as a spreadsheet shows it. pandas turns 1 into 1.0 when another row is missing."""
+    return f"{int(value) if isinstance(value, float) and value.is_integer() else value}"
+
+
 def match_spelling(value: Any, values: list[Any]) -> Any:
-    """Return the one of ``values`` that a text argument spells, or else the argument as it is."""
+    """Return the entry of ``values`` that differs from ``value`` only in spelling, or else ``value``."""
     alike = [one for one in values if isinstance(one, str) and spelling_key(one) == spelling_key(value)]
     return alike[0] if isinstance(value, str) and alike and value not in values else value
 

@@ -13,6 +13,7 @@ from hgr_plugins._input.columns import (
     check_lengths,
     check_same_order,
     describe,
+    fill_with_median,
     is_fractional,
     is_numeric,
     is_time,
@@ -20,12 +21,12 @@ from hgr_plugins._input.columns import (
 from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, guess_kind, stated_kinds
 from hgr_plugins._input.repeats import Repeats, find_repeats, read_subjects
 from hgr_plugins._input.spellings import merge_spellings
-from hgr_plugins._utils.codes import joint_codes, quantile_bins, sorted_rows
+from hgr_plugins._utils.codes import first_rows, joint_codes, quantile_bins, sorted_rows
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 
-MAX_GROUPS = 100
-DEFAULT_BINS = 5
+MAX_GROUPS = 100  # a size limit
+DEFAULT_BINS = 5  # quintiles, by convention; the estimators' ``n_bins`` overrides it
 
 
 class Grouping(NamedTuple):
@@ -43,9 +44,8 @@ class Grouping(NamedTuple):
 
     def names(self) -> np.ndarray:
         """Return each group as text."""
-        return np.array(
-            [", ".join(map(str, row)) for row in self.table.itertuples(index=False)], dtype=object
-        )
+        rows = self.table.itertuples(index=False)
+        return np.array([", ".join(map(str, row)) for row in rows], dtype=object)
 
     def values(self) -> list[Any]:
         """Return each group as its attribute's own value, or where several are crossed as text."""
@@ -64,25 +64,27 @@ def as_ranges(column: pd.Series, n_bins: int, weights: Floats) -> pd.Series:
     values = as_numbers(column)
     bins = pd.factorize(quantile_bins(values, n_bins, weights), sort=True)[0]
     rows = pd.Series(values).groupby(bins).agg(["idxmin", "idxmax"]).to_numpy().ravel()
-    ends = column.iloc[rows].astype(str).tolist() if is_time(column) else _rounded(values[rows])
+    ends = column.iloc[rows].astype(str).tolist() if is_time(column) else _format_ends(values[rows])
     ranges = [f"{low} to {high}" for low, high in zip(ends[::2], ends[1::2], strict=True)]
     return pd.Series(pd.Categorical.from_codes(bins, ranges, ordered=True), name=column.name)
 
 
-def _rounded(ends: Floats) -> list[str]:
-    """Keep three digits, or as many more as tell the ranges apart. No digit before the point is lost."""
+def _format_ends(ends: Floats) -> list[str]:
+    """Format the ranges' ends with three digits, or as many more as tell the ranges apart."""
     for digits in range(3, 18):
-        spelt = [
+        texts = [
             np.format_float_positional(end, max(digits, len(f"{abs(end):.0f}")), fractional=False, trim="-")
             for end in ends
         ]
-        if len(set(spelt[::2])) == len(ends) // 2:
+        if len(set(texts[::2])) == len(ends) // 2:
             break
-    return spelt
+    return texts
 
 
 @dataclass(frozen=True)
 class Variable:
+    """The columns of one argument, and whether each is categorical or continuous."""
+
     name: str  # the argument that it came from
     frame: pd.DataFrame
     kinds: tuple[str, ...]
@@ -103,10 +105,8 @@ class Variable:
 
         The guess looks at the ``evidence``, which is the other variables of the same rows.
         """
-        settled = []
-        for (label, column), kind in zip(
-            frame.items(), stated_kinds(kinds, list(frame), keyword), strict=True
-        ):
+        stated, settled = stated_kinds(kinds, list(frame), keyword), []
+        for (label, column), kind in zip(frame.items(), stated, strict=True):
             if kind is None and is_attribute:
                 _refuse_identifier(column, describe(name, label), keyword)
             if kind == "continuous":
@@ -123,11 +123,11 @@ class Variable:
         return [(self.frame.iloc[:, i], kind == "continuous") for i, kind in enumerate(self.kinds)]
 
     def complete_columns(self) -> Iterator[tuple[pd.Series, bool]]:
-        """Yield the same without missing quantities. Where they were missing is a column of its own."""
+        """As ``columns``, but a continuous one with missing values is filled in and gets an indicator."""
         for column, continuous in self.columns():
-            if continuous and (missing := column.isna()).any():
-                numbers = pd.Series(as_numbers(column))
-                yield numbers.fillna(numbers.median() if numbers.count() else 0), True
+            if continuous and column.hasnans:
+                filled, missing = fill_with_median(column)
+                yield filled, True
                 yield missing, False
             else:
                 yield column, continuous
@@ -143,7 +143,7 @@ class Variable:
         codes = joint_codes(*columns)
         if not sort:
             return codes
-        values = pd.concat(columns, axis=1).iloc[np.unique(codes, return_index=True)[1]]
+        values = pd.concat(columns, axis=1).iloc[first_rows(codes)]
         return np.argsort(sorted_rows(values.astype(object)))[codes]
 
     def groups(self, n_bins: int, weights: Floats, most: float = MAX_GROUPS) -> Grouping:
@@ -158,7 +158,7 @@ class Variable:
                 f"{self.name} defines {codes.max() + 1} groups, and the limit is {most}. "
                 "Check that it is not an identifier, merge rare groups, or use sensitive_type='continuous'."
             )
-        first = np.unique(codes, return_index=True)[1]
+        first = first_rows(codes)
         return Grouping(codes, pd.concat([one.iloc[first].reset_index(drop=True) for one in columns], axis=1))
 
     def unbinned_groups(self) -> Codes:
@@ -211,8 +211,9 @@ def refuse_continuous(frame: pd.DataFrame, name: str, remedy: str) -> None:
 
 
 def _refuse_identifier(column: pd.Series, name: str, keyword: str) -> None:
+    """Raise if an attribute has a different value in every row."""
     if len(column) > MAX_GUESSED_CATEGORIES and not is_fractional(column) and column.is_unique:
-        remedy = f" If it is a quantity, pass {keyword}='continuous'." if is_numeric(column) else ""
+        remedy = f" If it is continuous, pass {keyword}='continuous'." if is_numeric(column) else ""
         raise ValueError(
             f"{name} has a different value in every row, so it looks like a plain index or an identifier, "
             f"not a protected attribute.{remedy}"

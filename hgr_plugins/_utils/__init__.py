@@ -1,1 +1,1 @@
-"""What every package uses to read its arguments, encode tables and make axes. None of it is public."""
+"""Small helpers for every package: codes, checks of settings, warnings and axes. None of it is public."""

@@ -11,13 +11,18 @@ from hgr_plugins._utils.types import Codes, Floats
 def joint_codes(*columns: Any) -> Codes:
     """Number the distinct rows of the columns in order of first appearance.
 
-    That order makes every later result independent of how the categories are spelt.
+    That order makes every later result independent of the categories' names.
     """
     codes = pd.factorize(columns[0], use_na_sentinel=False)[0]
     for column in columns[1:]:
         more = joint_codes(column)
         codes = joint_codes(codes * (more.max() + 1) + more)
     return codes
+
+
+def first_rows(codes: np.ndarray) -> Codes:
+    """Return the position at which each code first occurs, in the order of the codes."""
+    return np.unique(codes, return_index=True)[1]
 
 
 def quantile_bins(values: Floats, n_bins: int, weights: Floats | None = None) -> Codes:

@@ -1,4 +1,7 @@
-"""Check the settings that are a single value."""
+"""Check the settings that are a single value.
+
+scikit-learn's ``check_scalar`` would let NaN and booleans pass, and raises ``TypeError`` for a wrong type.
+"""
 
 from collections.abc import Collection
 from numbers import Integral, Real

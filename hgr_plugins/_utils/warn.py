@@ -1,4 +1,4 @@
-"""Warn at the user's own line, however deep the cause lies."""
+"""Give warnings that point at the user's own line of code."""
 
 import inspect
 import warnings
@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _LIBRARIES = ("hgr_plugins", "hgr_aif360", "hgr_domainbed", "hgr_pytorch_ood", "sklearn", "aif360", "torch")
-_expected: ContextVar[tuple[type[Warning], ...]] = ContextVar("expected", default=())
+_ignored: ContextVar[tuple[type[Warning], ...]] = ContextVar("ignored", default=())
 
 
 def warn(message: str, category: type[Warning]) -> None:
-    if issubclass(category, _expected.get()):
+    if issubclass(category, _ignored.get()):
         return
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
@@ -22,8 +22,8 @@ def warn(message: str, category: type[Warning]) -> None:
 @contextmanager
 def ignoring_warnings(*categories: type[Warning]) -> Iterator[None]:
     """Leave out our warnings of these classes. Unlike a filter, this does not affect other threads."""
-    token = _expected.set((*_expected.get(), *categories))
+    token = _ignored.set((*_ignored.get(), *categories))
     try:
         yield
     finally:
-        _expected.reset(token)
+        _ignored.reset(token)

@@ -11,9 +11,10 @@ from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.types import Floats
 
-_CHUNK_ROWS = 4096
-_INTERACTION_DEGREE = 4
-_TREND_ROWS = 20_000
+_CHUNK_ROWS = 4096  # it only affects speed
+# Rules of thumb for a conditioning variable. docs/results/fairness.md measures the estimate that they give.
+_INTERACTION_DEGREE = 4  # how many of its functions may multiply those of x or y
+_TREND_ROWS = 20_000  # the most rows on which its trend is fitted
 
 
 class Factor(NamedTuple):
@@ -44,8 +45,8 @@ class Factor(NamedTuple):
     def functions(self, rows: np.ndarray, count: int) -> Floats:
         """Evaluate the first ``count`` functions, as an array of shape (count, len(rows)).
 
-        A category has indicators. A quantity has its normal score, which is exact for Gaussian pairs, and
-        then cosines of its rank, which are bounded, near orthogonal, and unchanged by monotone maps.
+        Categories have indicators. A continuous column has its normal score, which is exact for Gaussian
+        pairs, and then cosines of its rank: bounded, near orthogonal, and unchanged by monotone maps.
         """
         values = self.values[rows]
         if not self.continuous:
@@ -54,6 +55,7 @@ class Factor(NamedTuple):
             return table
         # Chebyshev polynomials of cos(πu) are cos(kπu), by a recurrence that is faster than calling cos.
         table = np.polynomial.chebyshev.chebvander(np.cos(np.pi * values), max(count - 1, 2)).T
+        # Reorder to: the constant, the normal score, cos 2πu, cos πu, cos 3πu, and so on.
         table[4:] = table[3:-1].copy()
         table[3:4] = table[1]
         table[1] = ndtri(values)
@@ -106,7 +108,7 @@ class Basis:
 
 
 def first_order_size(factors: list[Factor]) -> int:
-    """Count one function for each quantity, and one for each category but the most frequent."""
+    """Count one function for each continuous column, and one for each category but the most frequent."""
     return sum(
         min(factor.n_levels - 1, 1) if factor.continuous else factor.n_levels - 1 for factor in factors
     )
@@ -118,7 +120,7 @@ def chunks(rows: np.ndarray) -> list[np.ndarray]:
 
 
 def detrend(factors: list[Factor], given: list[Factor], random: np.random.RandomState) -> list[Factor]:
-    """Replace each quantity by its residual on the conditioning variable.
+    """Replace each continuous column by its residual on the conditioning variable.
 
     Given that variable, the residual holds the same information. But its functions no longer mimic
     functions of the condition, which two variables share even when they are conditionally independent.
@@ -131,9 +133,8 @@ def detrend(factors: list[Factor], given: list[Factor], random: np.random.Random
     for factor in factors:
         if factor.continuous:
             # Break ties at random, or a tied row's residual would be an exact function of the condition.
-            scores = ndtri(
-                (np.lexsort([random.permutation(rows), factor.values]).argsort() + 0.5) / len(rows)
-            )
+            ranks = np.lexsort([random.permutation(rows), factor.values]).argsort()
+            scores = ndtri((ranks + 0.5) / len(rows))
             slopes = np.linalg.lstsq(design, scores[sample], rcond=1e-8)[0][:-1]
             trend = np.concatenate([slopes @ basis.evaluate(piece) for piece in chunks(rows)])
             factor = Factor.from_column(pd.Series(scores - trend), continuous=True)

@@ -16,11 +16,11 @@ from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
 
-_MIN_ROWS = 8
-_MAX_FOLDS = 5
-_MAX_WIDTH = 1000
-_PIECES = 3  # with 2, the interval often misses a correlation that rises to the end of a range
-_WIDE = 100  # categories, past which the sparse table is the better tool
+_MIN_ROWS = 8  # for two folds of four
+_MAX_FOLDS = 5  # the usual choice; more folds cost time
+_MAX_WIDTH = 1000  # a size limit, in categories and continuous columns
+_PIECES = 3  # scales the number of windows; with 2, the interval often misses a rise at the end of a range
+_WIDE = 100  # categories, from which a sparse table replaces the bases; a rule of thumb
 _NEGLIGIBLE = 1e-9  # a variance, where the functions have unit variance on the training folds
 
 
@@ -43,10 +43,6 @@ class MaximalCorrelationResult:
     x_scores, y_scores : ndarray of shape (n_rows,)
         ``f(x)`` and ``g(y)`` for each row, standardised, from functions fitted to all rows.
 
-    References
-    ----------
-    - Rényi (1959). On Measures of Dependence.
-
     Examples
     --------
     >>> import numpy as np
@@ -63,13 +59,13 @@ class MaximalCorrelationResult:
     standard_error: float = field(repr=False)
     x_scores: Floats = field(repr=False, compare=False)
     y_scores: Floats = field(repr=False, compare=False)
-    _local: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # correlations and their errors
+    _local: tuple[tuple[float, float], ...] = field(default=(), repr=False)  # (correlation, error) by window
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Return an interval for the correlation that the learned functions reach on new rows.
 
         That correlation is at most the true HGR, and approaches it as the sample grows. It does so slowly
-        given a quantity, so the interval then reaches the highest limit in any short range of that quantity.
+        given a continuous variable, so the interval then reaches the highest limit in any short range of it.
         The interval starts at zero unless the test rejects independence.
         """
         tail = (1 - check_level(confidence_level)) / 2
@@ -147,21 +143,22 @@ def maximal_correlation(
     random = check_random_state(random_state)
     parts = np.array_split(random.permutation(n_people), np.clip(n_people // 10, 2, _MAX_FOLDS))
     folds = [np.flatnonzero(np.isin(people, part, kind="table")) for part in parts]
-    result = _score_folds(_pairs(factors, folds, random), folds, people)
+    result = _score_folds(_choose_learner(factors, folds, random), folds, people)
     windows = (rows for factor in factors.get("given", []) if factor.continuous for rows in _windows(factor))
     scores = np.stack([result.x_scores, result.y_scores])
     local = tuple(_correlation(scores[:, rows], len(rows), people[rows]) for rows in windows)
     return replace(result, x_scores=scores[0, places], y_scores=scores[1, places], _local=local)
 
 
-def _windows(quantity: Factor) -> list[np.ndarray]:
+def _windows(factor: Factor) -> list[np.ndarray]:
     """Return the rows in half-overlapping ranges, which narrow at the usual rate for a smoother."""
-    n_rows = len(quantity.values)
-    pieces = np.array_split(np.argsort(quantity.values, kind="stable"), round(_PIECES * n_rows**0.2))
+    n_rows = len(factor.values)
+    pieces = np.array_split(np.argsort(factor.values, kind="stable"), round(_PIECES * n_rows**0.2))
     return [np.concatenate(pair) for pair in pairwise(pieces)]
 
 
 def _factors(variable: Variable) -> list[Factor]:
+    """Return a variable's columns as factors, without the constant ones."""
     factors = [Factor.from_column(*column) for column in variable.complete_columns()]
     factors = [factor for factor in factors if factor.n_levels > 1]
     if len(factors) > 1 and not variable.continuous_columns():
@@ -172,9 +169,10 @@ def _factors(variable: Variable) -> list[Factor]:
     return factors
 
 
-def _pairs(
+def _choose_learner(
     factors: dict[str, list[Factor]], folds: list[np.ndarray], random: np.random.RandomState
 ) -> BasisPairs | TablePairs:
+    """Set up the learning of f and g: by a sparse table for many categories, and otherwise by bases."""
     x, y, given = factors["x"], factors["y"], factors.get("given", [])
     if len(x) == len(y) == 1 and not given and max(first_order_size(x), first_order_size(y)) >= _WIDE:
         return TablePairs(x[0], y[0], folds)
@@ -195,7 +193,7 @@ def _pairs(
 
 
 def _score_folds(
-    finder: BasisPairs | TablePairs, folds: list[np.ndarray], people: Codes
+    learner: BasisPairs | TablePairs, folds: list[np.ndarray], people: Codes
 ) -> MaximalCorrelationResult:
     """Score each fold with functions from all the others; test it with functions from the earlier ones.
 
@@ -203,23 +201,22 @@ def _score_folds(
     second kind are uncorrelated standard normals, so their weighted sum has a known distribution.
     """
     everything = range(len(folds))
-    whole = finder.fit(everything)
+    whole = learner.fit(everything)
     held_out, fitted = np.empty((2, 2, sum(map(len, folds))))
     evidence = np.zeros(len(folds))
     for fold, rows in enumerate(folds):
-        pairs = [whole, finder.fit([other for other in everything if other != fold])]
+        pairs = [whole, learner.fit([other for other in everything if other != fold])]
         if 0 < fold < len(folds) - 1:
-            pairs.append(finder.fit(range(fold)))
-        f, g = finder.scores(pairs, fold)
+            pairs.append(learner.fit(range(fold)))
+        f, g = learner.scores(pairs, fold)
         fitted[:, rows], held_out[:, rows] = (f[0], g[0]), (f[1], g[1])
         if fold:
-            evidence[fold] = _z_score(f[-1], g[-1], finder.degrees_of_freedom(fold), people[rows])
+            evidence[fold] = _z_score(f[-1], g[-1], learner.degrees_of_freedom(fold), people[rows])
 
     weights = np.sqrt(everything)  # later folds are tested with better functions
     pvalue = norm.sf(weights @ evidence / np.linalg.norm(weights)) if evidence.any() else 1.0
-    correlation, error = _correlation(
-        held_out, sum(finder.degrees_of_freedom(fold) for fold in everything), people
-    )
+    freedom = sum(learner.degrees_of_freedom(fold) for fold in everything)
+    correlation, error = _correlation(held_out, freedom, people)
     return MaximalCorrelationResult(correlation, float(pvalue), error, *_unit_variance(fitted))
 
 
@@ -229,18 +226,19 @@ def _correlation(scores: Floats, freedom: float, people: Codes) -> tuple[float, 
     correlation = float(np.mean(f * g))
     influence = f * g - correlation * (f**2 + g**2) / 2
     # The second term stands in for the first where few rows make that unreliable.
-    error = np.sqrt(
-        max(influence.var(), (1 - min(correlation**2, 1)) ** 2) / freedom * _design_effect(influence, people)
-    )
+    variance = max(influence.var(), (1 - min(correlation**2, 1)) ** 2)
+    error = np.sqrt(variance / freedom * _design_effect(influence, people))
     return min(max(correlation, 0.0), 1.0), float(error)
 
 
 def _unit_variance(scores: Floats) -> Floats:
+    """Scale each row of centred scores to unit variance. A constant row becomes zero."""
     variance = np.mean(scores**2, axis=1, keepdims=True)
     return scores / np.sqrt(np.where(variance > _NEGLIGIBLE, variance, np.inf))
 
 
 def _z_score(f: Floats, g: Floats, freedom: float, people: Codes) -> float:
+    """Return the correlation of f and g in standard errors, which is standard normal under independence."""
     f, g = _unit_variance(np.stack([f, g]))
     # The products' own variance allows for a spread that changes with the conditioning variable. It is too
     # small when rare categories happen not to meet, hence the floor at its value under independence.

@@ -23,10 +23,6 @@ class JointCounts:
     x_categories, y_categories : pandas.Index
         The sorted labels of the rows and columns; a ``MultiIndex`` for a variable with several columns.
 
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 2.
-
     Examples
     --------
     >>> from hgr_plugins.core import JointCounts
@@ -88,10 +84,12 @@ def check_same_columns(known: pd.Index, new: pd.Index, name: str) -> None:
 
 
 def _categorise(symbols: pd.Index) -> tuple[Codes, pd.Index]:
+    """Return each label's code, and the sorted distinct labels."""
     codes, categories = symbols.factorize(sort=True)
     return codes, categories.set_names(symbols.names)
 
 
 def _union(first: pd.Index, second: pd.Index, name: str) -> tuple[Codes, pd.Index]:
+    """Merge two sets of labels. The codes are for those of ``first`` followed by those of ``second``."""
     check_same_columns(first, second, name)
     return _categorise(first.append(second).set_names(first.names))

@@ -10,10 +10,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from hgr_plugins._utils.types import Floats
 
-_DENSE_ENTRIES = 50_000
-_ACE_ITERATIONS = 5_000
+_DENSE_ENTRIES = 50_000  # up to which a table gets a dense SVD; a rule of thumb that only affects speed
+_ACE_ITERATIONS = 5_000  # a limit, after which ACE warns
 _ACE_SPARE_MODES = 4  # extra columns speed convergence when the last wanted mode has a close neighbour
-_ZERO = 1e-9
+_ZERO = 1e-9  # a smaller singular value or residual is rounding error
 
 
 class Modes(NamedTuple):
@@ -63,17 +63,7 @@ def local_mutual_information(counts: Any) -> float:
     """Return ``½ Σ σ_i²`` over all modes of a table of counts, which needs no decomposition.
 
     For weakly dependent variables this approximates the mutual information in nats. The σ are the
-    singular values of the ``divergence_transfer_matrix``, after the first.
-
-    Parameters
-    ----------
-    counts : dense or sparse array of shape (n_x, n_y)
-
-    References
-    ----------
-    - Huang, Makur, Wornell and Zheng (2019). On Universal Features for High-Dimensional Learning and
-      Inference.
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 2.9.
+    singular values of the ``divergence_transfer_matrix`` of ``counts``, after the first (thesis 2.9).
 
     Examples
     --------

@@ -13,7 +13,7 @@ from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 
-_APART = 1e6  # the distance between two categories; standardised quantities are always nearer
+_APART = 1e6  # the distance between two categories; standardised numbers are always nearer
 
 
 def mutual_information(
@@ -73,13 +73,13 @@ def mutual_information(
     def log_count(*axes: _Axis) -> Floats:
         return digamma(_count_near([*axes, *chain(*given_axes)], first, radii))
 
-    terms = (
-        digamma(inside) + (log_count() if c else digamma(n_rows)) - log_count(*x_axes) - log_count(*y_axes)
-    )
+    log_given = log_count() if c else digamma(n_rows)
+    terms = digamma(inside) + log_given - log_count(*x_axes) - log_count(*y_axes)
     return max(float(np.average(terms, weights=repeats)), 0.0)
 
 
 def _coordinates(variable: Variable) -> Floats:
+    """Return the rows as points: continuous columns standardised, and categories far apart."""
     columns = []
     for column, continuous in variable.complete_columns():
         if continuous:
@@ -137,7 +137,7 @@ def _end_of_reach(levels: Floats, centres: Floats, radii: Floats) -> Codes:
 def _count_near(axes: list[_Axis], centres: Codes, radii: Floats) -> Codes:
     """Count the rows within each centre's radius on all the axes.
 
-    These grow in number with the sample, so a tree that visits them all takes more than n log n.
+    A tree would visit each of those rows, which is slow. Up to two continuous axes are counted by rank.
     """
     wide = [axis for axis in axes if (axis.high - axis.low > 1).any()]
     if len(wide) > 2:

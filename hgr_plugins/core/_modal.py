@@ -128,20 +128,21 @@ class ModalDecomposition(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMix
         return counts
 
     def _solve(self) -> Modes:
+        """Return the modes, which are computed on first use after the counts change."""
         check_is_fitted(self, "counts_")
         if self._modes is None:
             self._modes = modes(self.counts_.table, self._n_features_out, self.solver)
         return self._modes
 
     def _f(self, X: Any) -> Floats:
+        """Look up f for each row. Unlike ``transform``, this is not wrapped by ``set_output``."""
         f = self._solve().f
         symbols = as_symbols(as_columns(X, "X"))
         check_same_columns(self.counts_.x_categories, symbols, "X")
         rows = self.counts_.x_categories.get_indexer(symbols)
         if unseen := (rows < 0).sum():
-            warnings.warn(
-                f"{unseen} row(s) of X hold a category unseen in fit; they get f = 0.", stacklevel=3
-            )
+            message = f"{unseen} row(s) of X hold a category unseen in fit; they get f = 0."
+            warnings.warn(message, stacklevel=3)
         return np.where(rows[:, None] < 0, 0, f[rows])
 
     def __sklearn_tags__(self) -> Tags:

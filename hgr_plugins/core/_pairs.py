@@ -20,12 +20,14 @@ from hgr_plugins.core._dtm import modes
 
 Pair = tuple[Floats, Floats]
 
-_MAX_DEGREE = 40
-_MAX_TERMS = 200
+# These are rules of thumb that shape the estimate, and no tuning of them is on record. After a change, run
+# examples/benchmarks/dependence.py, which measures its bias, its coverage and its false alarms.
+_MAX_DEGREE = 40  # functions, or bins, of one continuous column
+_MAX_TERMS = 200  # functions of one variable
 _RIDGE = 0.5  # in rows: keeps functions that vanish on the training folds from exploding on the held-out one
 _CONDITIONAL_RIDGE = 0.03  # of a function's mean square: keeps near-functions of the condition out
-_LUCK = 2.0  # standard errors
-_TABLE_PRIOR = 3.0
+_DISCOUNT = 2.0  # standard errors taken off a correlation when the bases' sizes are compared
+_TABLE_PRIOR = 3.0  # rows added to each category's total, so that a rare one cannot capture the mode
 
 
 class TablePairs:
@@ -113,7 +115,7 @@ class BasisPairs:
             # A correlation that is the same at every value of the condition recurs with each function of it.
             # The largest of these copies gains from noise by the root of their number, not in proportion.
             copies = min(self.x.variations[a - 1], self.y.variations[b - 1])
-            top = max(top - _LUCK * (1 - top**2) * np.sqrt(copies / max(freedom, 1)), 0)
+            top = max(top - _DISCOUNT * (1 - top**2) * np.sqrt(copies / max(freedom, 1)), 0)
             return (1 - top**2) / spare**2 if spare > 0 else np.inf
 
         a, b = min(((a, b) for a in self.x.cuts() for b in self.y.cuts()), key=generalised_cross_validation)

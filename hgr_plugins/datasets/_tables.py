@@ -47,7 +47,7 @@ _HMDA_COLUMNS = [
     "income_std", "debt_to_income_ratio_std", "high_priced",
 ]
 # fmt: on
-_COMMUNITIES_WIDTH = 128
+_COMMUNITIES_WIDTH = 128  # columns
 _GERMAN_SEX = {"A91": "male", "A92": "female", "A93": "male", "A94": "male", "A95": "female"}
 
 
@@ -68,11 +68,7 @@ def load_adult(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Ser
 
     Reads ``adult/adult.test`` and ``adult/adult.data``, in AIF360's order, from the data directory if it has
     an ``adult`` folder, and the bundled copy otherwise. Unknown values are NaN. The census weight ``fnlwgt``
-    is not a feature and is left out.
-
-    References
-    ----------
-    - Becker and Kohavi (1996). Adult. UCI Machine Learning Repository.
+    is not a feature and is left out. The data, of 1996, is from the UCI Machine Learning Repository.
 
     Examples
     --------
@@ -104,12 +100,9 @@ def load_adult(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Ser
 def load_compas(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
     """Return ProPublica's COMPAS rows as features and a label that is 1 for a new offence within two years.
 
-    Reads ``compas/compas-scores-two-years.csv``. ProPublica's own filter applies and leaves 6,172 rows: a
-    screening within 30 days of the arrest, a known outcome and score, and no ordinary traffic offence.
-
-    References
-    ----------
-    - Angwin, Larson, Mattu and Kirchner (2016). Machine Bias. ProPublica.
+    Reads ``compas/compas-scores-two-years.csv``. The filter of Angwin, Larson, Mattu and Kirchner (2016)
+    leaves 6,172 rows: a screening within 30 days of the arrest, a known outcome and score, and no ordinary
+    traffic offence.
 
     Examples
     --------
@@ -136,13 +129,9 @@ def load_compas(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Se
 
 
 def load_german(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
-    """Return the 1,000 rows of German credit (Hofmann) as features and a label: 1 is good, 2 is bad.
+    """Return the 1,000 rows of German credit (Hofmann, 1994) as features and a label: 1 is good, 2 is bad.
 
     Reads ``german/german.data``. As in AIF360, ``sex`` replaces ``personal_status``, from which it derives.
-
-    References
-    ----------
-    - Hofmann (1994). Statlog (German Credit Data). UCI Machine Learning Repository.
 
     Examples
     --------
@@ -165,14 +154,10 @@ def load_german(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Se
 
 
 def load_communities(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Series]:
-    """Return the 1,994 rows of Communities and Crime (Redmond) as 122 features and the violent crime rate.
+    """Return Communities and Crime (Redmond, 2002): 1,994 rows of 122 features, and the violent crime rate.
 
     Reads ``communities/communities.data``, and its column names from ``communities.names``. The five columns
     that identify a row are left out. Unknown values are NaN. The usual attribute is ``racepctblack``.
-
-    References
-    ----------
-    - Redmond (2002). Communities and Crime. UCI Machine Learning Repository.
 
     Examples
     --------
@@ -197,11 +182,7 @@ def load_acs_income(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, p
     """Return ACSIncome, from the US census, as ten features and a label that is 1 above $50,000 a year.
 
     Reads ``acs_income.csv.gz``, with any choice of states and years. The columns of codes, such as ``OCCP``
-    and ``SEX`` (1 is male), are pandas categories.
-
-    References
-    ----------
-    - Ding, Hardt, Miller and Schmidt (2021). Retiring Adult: New Datasets for Fair Machine Learning.
+    and ``SEX`` (1 is male), are pandas categories. The task is from Ding, Hardt, Miller and Schmidt (2021).
 
     Examples
     --------
@@ -224,11 +205,7 @@ def load_hmda(data_dir: str | Path | None = None) -> tuple[pd.DataFrame, pd.Seri
     """Return 160,338 US mortgages as features and a label that is 1 for a high-priced loan.
 
     Reads ``hmda.csv.gz``. The first eleven columns flag race, ethnicity, sex and age, and are NaN where the
-    lender filed none.
-
-    References
-    ----------
-    - United States (1975). Home Mortgage Disclosure Act: public loan data, as prepared by Hall.
+    lender filed none. These are public data under the Home Mortgage Disclosure Act, as prepared by Hall.
 
     Examples
     --------
