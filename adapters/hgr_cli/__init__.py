@@ -12,17 +12,14 @@ if TYPE_CHECKING:
 
 __all__ = ["Algorithm", "leaderboard", "main", "read_table"]
 
-_HOMES = {"Algorithm": "_leaderboard._registry", "leaderboard": "_leaderboard._leaderboard"}
-_HOMES |= {"read_table": "_reader._table"}
+_MODULES = {"Algorithm": "_leaderboard._registry", "leaderboard": "_leaderboard", "read_table": "_reader"}
 # These are for the benchmarks in examples/, and are not public.
-_HOMES |= dict.fromkeys(
-    ["ExponentiatedGradient", "Terms", "Unconstrained", "hgr"], "_leaderboard._algorithms"
-)
-_HOMES |= {"OxonFair": "_leaderboard._sweep_algorithms", "load_task": "_leaderboard._tasks"}
+_ALGORITHMS = ["Setup", "exponentiated_gradient", "hgr", "oxonfair_thresholds", "unconstrained"]
+_MODULES |= dict.fromkeys(_ALGORITHMS, "_leaderboard._algorithms") | {"load_task": "_leaderboard._tasks"}
 
 
 def __getattr__(name: str) -> Any:
     """Load AIF360 on first use, so that ``hgr --help`` is quick."""
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -10,38 +10,40 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hgr_cli._options import add_table_options, in_flags, pop_reading
+from hgr_cli._options import add_table_options, in_flags
 
 _DEFAULT = "default: %(default)s"
+# The module and the function that run each command. The function takes the options as keywords.
+_COMMANDS = {
+    "audit": ("hgr_cli._audit", "audit_file"),
+    "leaderboard": ("hgr_cli._leaderboard._command", "run_leaderboards"),
+    "embed": ("hgr_cli._embed", "embed"),
+    "doctor": ("hgr_cli._doctor", "doctor"),
+}
 
 
 def _count(text: str) -> int:
+    """Parse a whole number of at least 1."""
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1; got {text!r}")
     return int(text)
 
 
-def _gap(text: str) -> float:
+def _share(text: str) -> float:
+    """Parse a number from 0 to 1."""
     if not 0 <= float(text) <= 1:
         raise argparse.ArgumentTypeError(f"must lie between 0 and 1; got {text!r}")
     return float(text)
 
 
-class _Names:
-    """The keys of a package's table, read only when they are needed: its import takes a second."""
+class _LazyChoices:
+    """The keys of a package's dictionary, as an option's choices. The slow import waits until needed."""
 
     def __init__(self, package: str, table: str) -> None:
         self.package, self.table = package, table
 
     def __iter__(self) -> Iterator[str]:
         return iter(getattr(import_module(self.package), self.table))
-
-
-class _Stated(argparse.Action):
-    """Store a value, and that it was given: the default itself may be typed."""
-
-    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, flag: Any = None) -> None:
-        vars(namespace).update({self.dest: values, "stated": [*namespace.stated, self.dest]})
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,17 +74,15 @@ def _audit_options(audit: argparse.ArgumentParser) -> None:
         "--threshold", type=float, help="the least score selected; default: above the median"
     )
     columns.add_argument("--adverse", action="store_true", help="being selected is a harm, not a benefit")
-    one_column: dict[str, Any] = {"metavar": "COLUMN", "type": str.strip}
-    columns.add_argument(
-        "--given", nargs="+", help="also compare people who are alike in these", **one_column
-    )
-    columns.add_argument("--count", help="how many people each row stands for", **one_column)
-    columns.add_argument("--subject", help="whose each row is, if a person has several", **one_column)
+    column: dict[str, Any] = {"metavar": "COLUMN", "type": str.strip}
+    columns.add_argument("--given", nargs="+", help="also compare people who are alike in these", **column)
+    columns.add_argument("--count", help="how many people each row stands for", **column)
+    columns.add_argument("--subject", help="whose each row is, if a person has several", **column)
     limits = audit.add_argument_group(
         "limits", "If one is broken or cannot be checked, the exit status is 3."
     )
-    limits.add_argument("--min-ratio", type=_gap, metavar="RATIO", help="on every impact ratio, such as 0.8")
-    limits.add_argument("--max-gap", type=_gap, metavar="GAP", help="on the criterion's gap, such as 0.05")
+    limits.add_argument("--min-ratio", type=_share, metavar="RATIO", help="on each impact ratio, such as 0.8")
+    limits.add_argument("--max-gap", type=_share, metavar="GAP", help="on the criterion's gap, such as 0.05")
     limits.add_argument(
         "--criterion",
         default="independence",
@@ -108,81 +108,41 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
     )
     board.add_argument(
         "--dataset",
-        choices=_Names("hgr_plugins.datasets", "BENCHMARKS"),
+        choices=_LazyChoices("hgr_plugins.datasets", "BENCHMARKS"),
         metavar="NAME",
-        default=["adult"],
-        action=_Stated,
         nargs="+",
         help="in place of a file, one or more of %(choices)s; default: adult",
     )
     board.add_argument(
         "--criterion",
-        choices=_Names("hgr_plugins.fairness", "CRITERIA"),
+        choices=_LazyChoices("hgr_plugins.fairness", "CRITERIA"),
         metavar="NAME",
         default=["independence"],
         nargs="+",
         help="one or more of %(choices)s; default: independence",
     )
-    board.add_argument("--max-gap", type=_gap, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
-    board.add_argument(
-        "--seeds",
-        type=_count,
-        default=5,
-        action=_Stated,
-        metavar="N",
-        help=f"how many splits, seeded 0 to N-1; {_DEFAULT}",
-    )
-    board.set_defaults(stated=[])
-    board.add_argument(
-        "--slow-seeds",
-        type=_count,
-        metavar="N",
-        help="for the slow peers; default: 1, or all of a stated --seeds",
-    )
-    board.add_argument("--sample", type=_count, metavar="N", help="the most rows to use; default: 50000")
-    board.add_argument("--jobs", type=_count, default=2, metavar="N", help=f"fits at once; {_DEFAULT}")
+    board.add_argument("--max-gap", type=_share, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
+    count: dict[str, Any] = {"type": _count, "metavar": "N"}
+    board.add_argument("--seeds", default=5, help=f"how many splits, seeded 0 to N-1; {_DEFAULT}", **count)
+    board.add_argument("--slow-seeds", help="for slow peers; default: 1, unless --only or --sweep", **count)
+    board.add_argument("--sample", help="the most rows to use; default: 50000", **count)
+    board.add_argument("--jobs", default=2, help=f"fits at once; {_DEFAULT}", **count)
     board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
     board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
     board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
 
 
-def _run_audit(options: dict[str, Any]) -> int:
-    from hgr_cli._audit import audit_file
-
-    return audit_file(Path(options.pop("file")), pop_reading(options), **options)
-
-
-def _run_leaderboard(options: dict[str, Any]) -> int:
-    from hgr_cli._leaderboard._command import run_leaderboards
-
-    return run_leaderboards(options)
-
-
-def _run_embed(options: dict[str, Any]) -> int:
-    from hgr_cli._embed import embed
-
-    return embed(**options)
-
-
-def _run_doctor(options: dict[str, Any]) -> int:
-    from hgr_cli._doctor import doctor
-
-    return doctor(**options)
-
-
 @contextmanager
-def _ending_on_signals() -> Iterator[None]:
-    """Unwind as for Ctrl-C. By default these end the process at once, and leave its workers running."""
-    numbers = [
-        one
-        for one in signal.Signals
-        if one.name in ("SIGTERM", "SIGHUP") and signal.getsignal(one) == signal.SIG_DFL
-    ]
+def _exit_on_signals() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP like Ctrl-C. By default they end the process and leave its workers running."""
+    in_main_thread = threading.current_thread() is threading.main_thread()  # no other may set a handler
     with ExitStack() as restoring:
-        for number in numbers if threading.current_thread() is threading.main_thread() else []:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
-            restoring.callback(signal.signal, number, signal.SIG_DFL)
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)  # Windows has no SIGHUP
+            if number and in_main_thread and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, lambda received, _: sys.exit(128 + received))
+                restoring.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
 
@@ -198,15 +158,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     1
     """
     options = vars(_parser().parse_args(argv))
-    commands = {
-        "audit": _run_audit,
-        "leaderboard": _run_leaderboard,
-        "embed": _run_embed,
-        "doctor": _run_doctor,
-    }
+    module, function = _COMMANDS[options.pop("command")]
     try:
-        with _ending_on_signals():
-            return commands[options.pop("command")](options)
+        with _exit_on_signals():
+            return getattr(import_module(module), function)(**options)
     except (OSError, ValueError) as error:
         print(f"hgr: error: {in_flags(str(error))}", file=sys.stderr)
         return 1

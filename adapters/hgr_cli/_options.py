@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from pathlib import Path
 from typing import Any
 
 _READING: dict[str, dict[str, Any]] = {
@@ -23,11 +24,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "label": {"metavar": "COLUMN", "help": "what turned out to be true"},
     "decision": {"metavar": "COLUMN", "help": "what was decided"},
     "score": {"metavar": "COLUMN", "help": "in the decision's place or beside it; higher means yes"},
-    "positive": {
-        "nargs": "+",
-        "metavar": "TEXT",
-        "help": "what means yes; default: 1, true or yes",
-    },
+    "positive": {"nargs": "+", "metavar": "TEXT", "help": "what means yes; default: 1, true or yes"},
     "label_positive": {"nargs": "+", "metavar": "TEXT", "help": "if the label is coded otherwise"},
     "categorical": {"nargs": "+", "metavar": "COLUMN", "help": "columns whose numbers are codes"},
     "ignore": {"nargs": "+", "metavar": "COLUMN", "help": "columns to leave out"},
@@ -37,18 +34,18 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "help": "columns known beforehand, though they tell the label",
     },
 }
-_OTHERS = ["threshold", "criterion", "min_ratio", "output_dir", "privileged", "sample", "slow_seeds"]
-_OTHERS += ["given", "count", "subject"]
 _ROLES = ["attribute", "label", "decision", "score", "given", "count", "subject"]
-# Text in quotes is the user's own, and is passed over.
-_KEYWORD = re.compile(
-    rf"""(?<!\w)('[^']*'|"[^"]*")|\b({"|".join([*_READING, *_COLUMNS, *_OTHERS])})=(?=(['"\w-])?)"""
-)
+_OTHERS = ["threshold", "criterion", "min_ratio", "output_dir", "privileged", "sample", "slow_seeds"]
+_NAMES = "|".join([*_READING, *_COLUMNS, *_ROLES, *_OTHERS])
+# Matches quoted text, which is the user's own and stays as it is, or else ``name=`` and any value's start.
+_KEYWORD = re.compile(rf"""(?<!\w)(?P<quoted>'[^']*'|"[^"]*")|\b(?P<name>{_NAMES})=(?=(?P<value>['"\w-])?)""")
 
 
 def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
     """Add the file and its options. Return the group for the columns, which a command may add to."""
-    command.add_argument("file", nargs=None if required else "?", help="a CSV, Parquet or Excel file")
+    command.add_argument(
+        "file", nargs=None if required else "?", type=Path, help="a CSV, Parquet or Excel file"
+    )
     columns = command.add_argument_group("the file's columns")
     reading = command.add_argument_group("reading it", "These override what is found in the file.")
     for group, options in ((columns, _COLUMNS), (reading, _READING)):
@@ -71,8 +68,12 @@ def pop_reading(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def in_flags(message: str) -> str:
-    """Spell the keywords in a message as the command line has them."""
-    return _KEYWORD.sub(lambda found: found[1] or _flag(found[2]) + " " * bool(found[3]), message)
+    """Rewrite the keywords in a message as flags: ``keep='a'`` becomes ``--keep 'a'``."""
+
+    def rewrite(match: re.Match[str]) -> str:
+        return match["quoted"] or _flag(match["name"]) + (" " if match["value"] else "")
+
+    return _KEYWORD.sub(rewrite, message)
 
 
 def _flag(name: str) -> str:

@@ -19,7 +19,7 @@ from joblib import Parallel, delayed
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
-from hgr_cli import ExponentiatedGradient, OxonFair, Terms, Unconstrained, hgr, load_task
+from hgr_cli import Setup, exponentiated_gradient, hgr, load_task, oxonfair_thresholds, unconstrained
 from hgr_plugins.fairness import read_criterion
 
 BOUNDS = {"independence": 0.01, "separation": 0.02}
@@ -35,24 +35,24 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
     warnings.simplefilter("ignore")
     task, asked = load_task(dataset, data_dir), read_criterion(criterion)
     train, test = task.split(seed)
-    shared = Terms(task, asked, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed)
+    shared = Setup(task, asked, BOUNDS[criterion], HistGradientBoostingClassifier(random_state=seed), seed)
     methods: dict[str, Any] = {
-        "Unconstrained": (Unconstrained, shared),
-        "ExponentiatedGradient": (ExponentiatedGradient, shared),
+        "Unconstrained": (unconstrained, shared),
+        "ExponentiatedGradient": (exponentiated_gradient, shared),
         "HGR, same learner": (hgr, shared),
-        "HGR, default": (hgr, Terms(task, asked, BOUNDS[criterion], None, seed)),
+        "HGR, default": (hgr, Setup(task, asked, BOUNDS[criterion], None, seed)),
     }
     if find_spec("oxonfair"):
         __import__("oxonfair")  # before the clock starts
-        methods["OxonFair"] = (OxonFair, shared)
+        methods["OxonFair"] = (oxonfair_thresholds, shared)
 
     rows, predictions = {}, {}
     with threadpool_limits(1):
-        for name, (entrant, terms) in methods.items():
-            fitted, seconds = timed(entrant, terms, train)
+        for name, (fit, setup) in methods.items():
+            fitted, seconds = timed(fit, setup, train)
             predictions[name] = fitted.predict(test)
             rows[name] = task.score(test, predictions[name], asked) | {"seconds": seconds}
-            if entrant is not hgr:
+            if fit is not hgr:
                 continue
             rival = rows["ExponentiatedGradient"]
             more = sum(timed(fitted.at, max_gap=bound)[1] for bound in np.arange(1, 10) / 50)

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from joblib import Parallel, delayed
 
-from hgr_cli import Terms, hgr, load_task
+from hgr_cli import Setup, hgr, load_task
 from hgr_plugins.fairness import read_criterion
 
 BOUNDS = {"independence": 0.01, "separation": 0.02}
@@ -18,7 +18,7 @@ def one_split(dataset: str, criterion: str, seed: int, data_dir: Path | None) ->
     warnings.simplefilter("ignore")
     task, asked = load_task(dataset, data_dir), read_criterion(criterion)
     train, test = task.split(seed)
-    fitted = hgr(Terms(task, asked, BOUNDS[criterion], None, seed), train)
+    fitted = hgr(Setup(task, asked, BOUNDS[criterion], None, seed), train)
     return [
         {"data": dataset, "criterion": criterion, "max_gap": bound}
         | task.score(test, fitted.at(max_gap=bound).predict(test), asked)

@@ -14,7 +14,7 @@ from policy_data import show, table
 from scipy.stats import t
 from sklearn.model_selection import train_test_split
 
-from hgr_cli import ExponentiatedGradient, OxonFair, Terms, Unconstrained, hgr, load_task
+from hgr_cli import Setup, exponentiated_gradient, hgr, load_task, oxonfair_thresholds, unconstrained
 from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_compas
 from hgr_plugins.fairness import default_learner, fairness_gap, read_criterion
@@ -31,12 +31,12 @@ def equalised_odds(bounds: list[float]) -> Results:
     for seed in range(SPLITS):
         train, test = task.split(seed, coded)
         learner = default_learner(len(train.labels)).set_params(categorical_features=text, random_state=seed)
-        free = Unconstrained(Terms(task, criterion, 1, learner, seed), train)
-        ours = hgr(Terms(task, criterion, 1, learner, seed), train)
+        free = unconstrained(Setup(task, criterion, 1, learner, seed), train)
+        ours = hgr(Setup(task, criterion, 1, learner, seed), train)
         for bound in (*bounds, 1):
-            terms = Terms(task, criterion, bound, learner, seed)
-            peers = {one.__name__: one for one in (ExponentiatedGradient, OxonFair)}
-            fitted = {name: free if bound == 1 else peer(terms, train) for name, peer in peers.items()}
+            setup = Setup(task, criterion, bound, learner, seed)
+            peers = {"ExponentiatedGradient": exponentiated_gradient, "OxonFair": oxonfair_thresholds}
+            fitted = {name: free if bound == 1 else peer(setup, train) for name, peer in peers.items()}
             for name, model in ({"HGR": ours.at(max_gap=bound)} | fitted).items():
                 scores = task.score(test, model.predict(test), criterion)
                 runs.append({"method": name, "bound": bound, "seed": seed} | scores)

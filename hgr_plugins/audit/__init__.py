@@ -11,7 +11,6 @@ from hgr_plugins.audit._table._columns import (
     check_size,
     column_named,
     listed,
-    spelt,
 )
 from hgr_plugins.audit._table._outcomes import EMPTY, YES, read_outcome
 from hgr_plugins.audit._table._sample import read_audit_sample

@@ -11,18 +11,19 @@ from hgr_plugins.audit._measures._controls import Controls
 from hgr_plugins.audit._measures._limits import broken_limits
 from hgr_plugins.audit._measures._proxies import find_proxies
 from hgr_plugins.audit._measures._section import Section
-from hgr_plugins.audit._measures._tradeoff import noting, weigh_tradeoff
+from hgr_plugins.audit._measures._tradeoff import fit_tradeoff, warnings_as_notes
 from hgr_plugins.audit._page._findings import section_findings
 from hgr_plugins.audit._page._render import render_page
 from hgr_plugins.audit._report import AuditReport, gather_tables
-from hgr_plugins.audit._table._assumptions import column_assumptions
 from hgr_plugins.audit._table._cases import Question, decided_rows, read_cases
 from hgr_plugins.audit._table._groupings import GroupingMaker, default_min_rows
 from hgr_plugins.audit._table._sample import read_audit_sample
 from hgr_plugins.exceptions import AuditWarning
 from hgr_plugins.fairness import read_criterion
 
-_CROSSED_SHARE = 0.2  # of the report's chance of a false finding, for all the crossed attributes together
+# The part of the report's chance of a false finding that all the crossed attributes share. It is a judgement
+# that they matter less than the single ones, and it sets the widths of the intervals.
+_CROSSED_SHARE = 0.2
 
 
 def audit(
@@ -57,7 +58,7 @@ def audit(
     table : DataFrame
         A row for each case. The other arguments name its columns; those not named are searched for proxies.
     attribute : name, or list of names
-        The protected attributes. They are also crossed, and a quantity is cut into five ranges.
+        The protected attributes. They are also crossed, and a continuous one is cut into five ranges.
     decision, score : name
         One or both. A higher score means a positive decision.
     label : name, optional
@@ -98,10 +99,8 @@ def audit(
 
     References
     ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
     - Mantel and Haenszel (1959). Statistical Aspects of the Analysis of Data from Retrospective Studies of
       Disease.
-    - Rényi (1959). On Measures of Dependence.
 
     Examples
     --------
@@ -128,35 +127,39 @@ def audit(
         table, attribute, roles, positive=positive, label_positive=label_positive, **columns
     )
     notes = list(everyone.notes)
-    sample = everyone.of_rows(decided := decided_rows(everyone, notes))
+    decided = decided_rows(everyone, notes)
+    sample = everyone.of_rows(decided)
     cases = read_cases(sample, threshold, notes)
     if question.criterion not in cases.criteria:
         raise ValueError(f"criterion={criterion!r} needs a label, on rows with either decision.")
-    min_rows = (
-        default_min_rows(cases.weights.sum()) if min_rows is None else check_count(min_rows, "min_rows", 1)
-    )
-    maker = GroupingMaker(everyone, decided, cases, min_rows)
+    if min_rows is None:
+        min_rows = default_min_rows(cases.weights.sum())
+    maker = GroupingMaker(everyone, decided, cases, check_count(min_rows, "min_rows", 1))
     groupings, n_single = maker.groupings(), len(sample.attributes)
     controls = Controls(sample, cases) if sample.given else None
-    notes += column_assumptions(sample)
+    notes += sample.column_notes()
 
     n_crossed = len(groupings) - n_single
-    shares = [(1 - _CROSSED_SHARE * bool(n_crossed)) / n_single, _CROSSED_SHARE / max(n_crossed, 1)]
-    sections = [Section(one, cases, question, controls, shares[one.crossed]) for one in groupings]
+    single_share = (1 - _CROSSED_SHARE if n_crossed else 1) / n_single
+    sections = [
+        Section(one, cases, question, controls, _CROSSED_SHARE / n_crossed if one.crossed else single_share)
+        for one in groupings
+    ]
     n_steps = len(sections) + n_single * (len(sample.others) + 2)
-    with noting(notes), tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose) as bar:
+    bar = tqdm(desc="Auditing", total=n_steps, leave=False, disable=not verbose)
+    with warnings_as_notes(notes), bar:
         for name, section in zip(sample.attributes, sections, strict=False):  # the crossed ones come last
             section.proxies = find_proxies(sample, cases, name, section.grouping, bar.update)
             if sample.label:
-                section.tradeoff = weigh_tradeoff(sample, cases, name, question)
+                section.tradeoff = fit_tradeoff(sample, cases, name, question)
             bar.update()
         tables = gather_tables(sections, bar.update)
 
     broken = [line for one in sections for line in broken_limits(one, min_rows)]
-    for grouping in maker.by_value() if question.has_limit and not broken else ():
-        broken += broken_limits(
-            Section(grouping, cases, question, controls, shares[0]), min_rows, by_value=True
-        )
+    if question.has_limit and not broken:
+        for grouping in maker.by_value():
+            section = Section(grouping, cases, question, controls, single_share)
+            broken += broken_limits(section, min_rows, by_value=True)
     findings = [section_findings(one) for one in sections]
     facts = {"title": title, "source": source, "min_rows": min_rows, "notes": notes, "broken": broken}
     page = render_page(sample, sections, findings, facts)

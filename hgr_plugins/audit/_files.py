@@ -1,4 +1,4 @@
-"""Write result files whole, and so that users' names stay text."""
+"""Write result files, all or none, in a form that is safe to open in a spreadsheet."""
 
 import os
 from collections.abc import Mapping
@@ -35,6 +35,5 @@ def write_together(folder: Path, contents: Mapping[str, bytes]) -> list[Path]:
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Put an apostrophe before any text that a spreadsheet would take for a formula."""
-    return (
-        table.replace(r"^(?=\s*[=+\-@])", "'", regex=True).to_csv(index=False, lineterminator="\r\n").encode()
-    )
+    escaped = table.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
+    return escaped.to_csv(index=False, lineterminator="\r\n").encode()

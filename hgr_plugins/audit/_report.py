@@ -1,5 +1,6 @@
 """What an audit returns."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
@@ -10,7 +11,6 @@ import pandas as pd
 
 from hgr_plugins.audit._files import as_csv, write_together
 from hgr_plugins.audit._measures._section import Section
-from hgr_plugins.audit._measures._tradeoff import Tradeoff
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 
 FILE_NAMES = ("groups.csv", "criteria.csv", "proxies.csv", "report.html")
@@ -32,10 +32,6 @@ class AuditReport:
         The points of the page's curves. Each is empty without the score or the label that it needs.
     html : str
         The page.
-
-    References
-    ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
 
     Examples
     --------
@@ -71,24 +67,19 @@ class AuditReport:
         return "\n".join([*self.findings, *notes, *broken])
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's styles and the notebook's apart."""
+        """Show the page in a notebook, in an iframe that keeps their styles apart."""
         style = "width: 100%; height: 48rem; border: 0; background: white"
         return f'<iframe sandbox title="Audit" style="{style}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 def gather_tables(sections: list[Section], step: Callable[[], Any]) -> dict[str, pd.DataFrame]:
     """Return the report's tables, each with the rows of all the sections. ``step`` is called after each."""
-    parts: dict[str, list[Any]] = {name: [] for name in ("groups", "criteria", "thresholds", "calibration")}
+    parts = defaultdict(list)
     for section in sections:
-        for name, tables in parts.items():
-            tables.append(getattr(section, name))
+        for name in ("groups", "criteria", "thresholds", "calibration", "frontier"):
+            parts[name].append(getattr(section, name))
+        parts["proxies"].append(section.proxies.table if section.proxies else None)
         step()
-    parts["proxies"] = [one.proxies.table for one in sections if one.proxies]
-    parts["frontier"] = [
-        one.tradeoff.frontier.assign(attribute=one.grouping.name)
-        for one in sections
-        if isinstance(one.tradeoff, Tradeoff)
-    ]
     return {name: _stacked(tables) for name, tables in parts.items()}
 
 
@@ -101,6 +92,7 @@ def _without_tiny_groups(groups: pd.DataFrame) -> pd.DataFrame:
 
 
 def _stacked(parts: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
+    """Concatenate the tables that are present, with ``attribute`` as the first column."""
     tables = [one for one in parts if one is not None] or [pd.DataFrame(columns=["attribute"])]
     table = pd.concat([one for one in tables if len(one)] or tables, ignore_index=True)
     return table[["attribute", *table.columns.drop("attribute")]]

@@ -89,6 +89,14 @@ def test_an_error_is_one_line_in_the_commands_own_words(run, capsys, option, mes
     assert re.fullmatch(f"hgr: error: .*{message}.*\n", capsys.readouterr().err) and not Path("out").exists()
 
 
+def test_the_pages_notes_name_flags_and_its_code_keeps_keywords(run, loans):
+    table = loans.drop(columns=["score", "race"])
+    assert run("--label", "repaid", table=table.assign(status=table["repaid"] + "!")) == 0
+    page = html.unescape(written()["report.html"].decode())
+    assert "name it in --keep." in page and "keep=" not in page
+    assert "criterion='independence'" in page
+
+
 def test_the_report_does_not_replace_its_own_input(run, table, capsys):
     table.to_csv("groups.csv")
     assert main(["audit", "groups.csv", *ROLES, "--output-dir", "."]) == 1

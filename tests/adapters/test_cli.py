@@ -75,7 +75,8 @@ def test_a_column_that_restates_the_label_is_named_and_left_out(loans, tmp_path,
         assert leaderboard(tmp_path, file, "--label", "repaid", "--attribute", "sex", *keep, "--only") == 0
         rows = pd.read_csv(tmp_path / "loans-independence.csv", index_col="method")
         assert low < rows.accuracy["Unconstrained"] <= high
-        assert ("No new model reads 'status'" in capsys.readouterr().out) == (not keep)
+        printed = capsys.readouterr().out
+        assert ("No new model reads 'status'" in printed) == ("name it in --keep." in printed) == (not keep)
 
 
 def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
@@ -110,7 +111,7 @@ def test_a_users_file_with_bad_options(loans, tmp_path, capsys, options, message
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize("options, splits", [([], 1), (["--seeds", "5"], 5), (["--slow-seeds", "2"], 2)])
+@pytest.mark.parametrize("options, splits", [([], 1), (["--seeds", "5"], 1), (["--slow-seeds", "2"], 2)])
 def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, monkeypatch, options, splits):
     def interrupt(task, work, *_):
         planned.update(job.method for job in work)

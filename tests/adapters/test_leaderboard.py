@@ -12,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from hgr_cli import Algorithm, leaderboard
 from hgr_cli._leaderboard._algorithms import reweighing
 from hgr_cli._leaderboard._learner import shared_learner
-from hgr_cli._leaderboard._sweep_report import accuracy_at
+from hgr_cli._leaderboard._report import accuracy_at
 
 
 @pytest.fixture(scope="module")

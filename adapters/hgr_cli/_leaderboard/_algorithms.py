@@ -1,15 +1,24 @@
-"""The leaderboard's algorithms. Each is fitted on a training set and returns its function of a test set."""
+"""The leaderboard's algorithms. To add one, write its function here and list it in ``_registry.py``.
+
+Each function takes a ``Setup`` and the training set, and returns a fitted model with AIF360's ``predict``.
+"""
 
 import io
+import os
+import sys
+import weakref
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from fairlearn import reductions
 from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import train_test_split
 
 import hgr_aif360
 from hgr_cli._leaderboard._tasks import Task
@@ -17,115 +26,150 @@ from hgr_cli._quiet import quiet_host
 from hgr_plugins.fairness import Criterion
 
 with quiet_host():
-    from aif360.algorithms.inprocessing import (
-        AdversarialDebiasing,
-        ExponentiatedGradientReduction,
-        GridSearchReduction,
-    )
+    from aif360.algorithms import inprocessing
     from aif360.algorithms.preprocessing import Reweighing
     from aif360.datasets import BinaryLabelDataset
 
 
 @dataclass
-class Terms:
-    """What all the entrants of one run are given alike."""
+class Setup:
+    """The settings of one fit."""
 
     task: Task
     criterion: Criterion
-    strength: float  # each entrant's own setting, which for some is the bound on the gap
+    strength: float  # each algorithm's own setting, which for some is the bound on the gap
     learner: BaseEstimator | None
     seed: int
 
+    def features(self, dataset: BinaryLabelDataset) -> pd.DataFrame:
+        """Return a data set's features without the protected attribute."""
+        return pd.DataFrame(dataset.features, columns=dataset.feature_names).drop(columns=self.task.attribute)
 
-class Unconstrained:
-    """The learner alone, without the attribute."""
 
-    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
-        self.attribute = terms.task.attribute
-        weights = None if np.all(train.instance_weights == 1) else train.instance_weights
-        self.model = clone(terms.learner).fit(
-            blind(train, self.attribute), train.labels.ravel(), sample_weight=weights
-        )
+@dataclass
+class FittedModel:
+    """Turns a function that returns labels into AIF360's ``predict``, which returns a data set."""
+
+    predict_labels: Callable[[BinaryLabelDataset], Any]
 
     def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        return relabelled(dataset, self.model.predict(blind(dataset, self.attribute)))
+        predicted = dataset.copy()
+        predicted.labels = np.asarray(self.predict_labels(dataset), dtype=float).reshape(-1, 1)
+        return predicted
 
 
-def reweighing(terms: Terms, train: BinaryLabelDataset) -> Unconstrained:
-    """It has no strength of its own, so its factors are raised to a power."""
-    weighed = Reweighing(**terms.task.groups).fit_transform(train)
-    factors = weighed.instance_weights / np.where(train.instance_weights > 0, train.instance_weights, 1)
-    weighed.instance_weights = train.instance_weights * factors**terms.strength
-    return Unconstrained(terms, weighed)
-
-
-def hgr(terms: Terms, train: BinaryLabelDataset) -> Any:
-    """Its peers seek plain accuracy, so it does too."""
-    return getattr(hgr_aif360, terms.criterion.aif360_algorithm)(
-        **terms.task.groups, max_gap=terms.strength, costs="equal", seed=terms.seed, estimator=terms.learner
+def hgr(setup: Setup, train: BinaryLabelDataset) -> Any:
+    """Our AIF360 algorithm. It maximises plain accuracy here, because its peers do."""
+    algorithm = getattr(hgr_aif360, setup.criterion.aif360_algorithm)
+    return algorithm(
+        **setup.task.groups, max_gap=setup.strength, costs="equal", seed=setup.seed, estimator=setup.learner
     ).fit(train)
 
 
-def _moment(criterion: Criterion, **bound: float) -> Any:
-    return getattr(reductions, str(criterion.fairlearn_moment))(**bound)
+def unconstrained(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
+    """The learner alone."""
+    weights = None if np.all(train.instance_weights == 1) else train.instance_weights
+    model = clone(setup.learner).fit(setup.features(train), train.labels.ravel(), sample_weight=weights)
+    return FittedModel(lambda dataset: model.predict(setup.features(dataset)))
 
 
-class ExponentiatedGradient:
+def reweighing(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
+    """AIF360's ``Reweighing``. It has no strength of its own, so its factors are raised to that power."""
+    weighed = Reweighing(**setup.task.groups).fit_transform(train)
+    factors = weighed.instance_weights / np.where(train.instance_weights > 0, train.instance_weights, 1)
+    weighed.instance_weights = train.instance_weights * factors**setup.strength
+    return unconstrained(setup, weighed)
+
+
+def exponentiated_gradient(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     """AIF360's reduction, held to the same bound as HGR, with its random predictions seeded."""
+    # It bounds each group's distance from the overall rate, which is the gap times the other group's share.
+    share = train.protected_attributes.mean()
+    bound = setup.strength * max(share, 1 - share)
+    moment = getattr(reductions, str(setup.criterion.fairlearn_moment))(difference_bound=bound)
+    reduction = inprocessing.ExponentiatedGradientReduction(setup.learner, moment).fit(train)
 
-    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
-        # It bounds each group's distance from the overall rate, which is the gap times the other's share.
-        share = train.protected_attributes.mean()
-        moment = _moment(terms.criterion, difference_bound=terms.strength * max(share, 1 - share))
-        self.reduction = ExponentiatedGradientReduction(terms.learner, moment).fit(train)
-        self.seed = terms.seed
+    def predict_labels(dataset: BinaryLabelDataset) -> np.ndarray:
+        # Its own labels are drawn from these scores by NumPy's global generator.
+        scores = reduction.predict(dataset).scores.ravel()
+        return np.random.default_rng(setup.seed).random(len(scores)) < scores
 
-    def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        # Its labels are draws from its scores, by NumPy's global generator.
-        chances = self.reduction.predict(dataset).scores.ravel()
-        return relabelled(dataset, np.random.default_rng(self.seed).random(len(chances)) < chances)
-
-
-def grid_search(terms: Terms, train: BinaryLabelDataset) -> Any:
-    return GridSearchReduction(terms.learner, _moment(terms.criterion), constraint_weight=terms.strength).fit(
-        train
-    )
+    return FittedModel(predict_labels)
 
 
-class Adversarial:
+def grid_search(setup: Setup, train: BinaryLabelDataset) -> Any:
+    moment = getattr(reductions, str(setup.criterion.fairlearn_moment))()
+    reduction = inprocessing.GridSearchReduction(setup.learner, moment, constraint_weight=setup.strength)
+    return reduction.fit(train)
+
+
+def adversarial_debiasing(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     """AIF360's network, without the attribute among its inputs."""
+    import tensorflow.compat.v1 as tf
 
-    def __init__(self, terms: Terms, train: BinaryLabelDataset) -> None:
-        import tensorflow.compat.v1 as tf
+    def without_attribute(dataset: BinaryLabelDataset) -> BinaryLabelDataset:
+        copy = dataset.copy()
+        copy.features = setup.features(dataset).to_numpy()
+        return copy
 
-        self.attribute = terms.task.attribute
-        with tf.Graph().as_default(), quiet_host(), redirect_stdout(io.StringIO()):
-            one_thread = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
-            self.network = AdversarialDebiasing(
-                **terms.task.groups,
-                scope_name="hgr",
-                sess=tf.Session(config=one_thread),
-                seed=terms.seed,
-                adversary_loss_weight=terms.strength,
-            ).fit(self._blind(train))
-
-    def predict(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        return relabelled(dataset, self.network.predict(self._blind(dataset)).labels)
-
-    def _blind(self, dataset: BinaryLabelDataset) -> BinaryLabelDataset:
-        without = dataset.copy()
-        without.features = blind(dataset, self.attribute).to_numpy()
-        return without
+    with tf.Graph().as_default(), quiet_host(), redirect_stdout(io.StringIO()):
+        one_thread = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
+        network = inprocessing.AdversarialDebiasing(
+            **setup.task.groups,
+            scope_name="hgr",
+            sess=tf.Session(config=one_thread),
+            seed=setup.seed,
+            adversary_loss_weight=setup.strength,
+        ).fit(without_attribute(train))
+    return FittedModel(lambda dataset: network.predict(without_attribute(dataset)).labels)
 
 
-def blind(dataset: BinaryLabelDataset, attribute: str) -> pd.DataFrame:
-    return pd.DataFrame(dataset.features, columns=dataset.feature_names).drop(columns=attribute)
+def prejudice_remover(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
+    """AIF360's logistic regression. It has weights for each group, and so reads the attribute."""
+    # AIF360 starts whichever ``python`` is first on the PATH, and leaves the fitted model in a file.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+    with_our_python = patch.dict(os.environ, PATH=path, PYTHONWARNINGS="ignore", OMP_NUM_THREADS="1")
+    with with_our_python:
+        model = inprocessing.PrejudiceRemover(setup.strength, setup.task.attribute).fit(train)
+    weakref.finalize(model, Path(model.model_name).unlink)
+
+    def predict_labels(dataset: BinaryLabelDataset) -> np.ndarray:
+        with with_our_python:
+            return model.predict(dataset).labels
+
+    return FittedModel(predict_labels)
 
 
-def relabelled(dataset: BinaryLabelDataset, labels: np.ndarray) -> BinaryLabelDataset:
-    predicted = dataset.copy()
-    predicted.labels = labels.astype(float).reshape(-1, 1)
-    return predicted
+def oxonfair_thresholds(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
+    """OxonFair's thresholds on inferred groups, chosen on 30% of the training rows."""
+    from oxonfair import DataDict, FairPredictor, group_metrics
+
+    labels, groups = train.labels.ravel().astype(int), train.protected_attributes.ravel().astype(int)
+    X, X_val, y, y_val, d, d_val = train_test_split(
+        setup.features(train), labels, groups, test_size=0.3, random_state=setup.seed
+    )
+    class_model, group_model = clone(setup.learner).fit(X, y), clone(setup.learner).fit(X, d)
+    predictor = FairPredictor(class_model, DataDict(y_val, X_val, d_val), inferred_groups=group_model)
+    constraint = getattr(group_metrics, str(setup.criterion.oxonfair_metric))
+    predictor.fit(group_metrics.accuracy, constraint, setup.strength)
+    return FittedModel(lambda dataset: predictor.predict({"data": setup.features(dataset)}))
 
 
-Entrant = Callable[[Terms, BinaryLabelDataset], Any]
+def fairret_network(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
+    """fairret's ``NormLoss`` as the penalty of our default network."""
+    import torch
+    from fairret import loss, statistic
+
+    from hgr_plugins.neural import NeuralFairClassifier
+
+    def penalty(u: torch.Tensor, d: torch.Tensor, y: torch.Tensor) -> Any:
+        groups = torch.stack([d, 1 - d], 1).to(u)
+        labels = [y[:, None].to(u)] if setup.criterion.given else []
+        rates = [getattr(statistic, name)() for name in setup.criterion.fairret_statistics]
+        return sum(loss.NormLoss(rate)(u, groups, *labels, pred_as_logit=False) for rate in rates)
+
+    X, y = setup.features(train), train.labels.ravel()
+    rows = np.argsort(y, kind="stable")  # this order decides the batches, and so the published figures
+    network = NeuralFairClassifier(penalty=penalty, strength=setup.strength, random_state=setup.seed)
+    network.fit(X.iloc[rows], y[rows], train.protected_attributes[rows], train.instance_weights[rows])
+    return FittedModel(lambda dataset: network.predict(setup.features(dataset)))

@@ -9,27 +9,26 @@ from hgr_cli._options import pop_reading
 from hgr_cli._reader._table import read_table
 
 
-def run_leaderboards(options: dict[str, Any]) -> int:
-    file, datasets, reading = options.pop("file"), options.pop("dataset"), pop_reading(options)
-    stated = options.pop("stated")
-    if options["slow_seeds"] is None and not (options["sweep"] or options["only"] or "seeds" in stated):
+def run_leaderboards(file: Path | None, dataset: list[str] | None, **options: Any) -> int:
+    reading = pop_reading(options)
+    if options["slow_seeds"] is None and not (options["sweep"] or options["only"]):
         options["slow_seeds"] = 1
     if file is None:
-        of_columns = options.keys() & {"attribute", "decision", "score", "label_positive"}
-        if of_columns or reading.keys() - {"needed"}:
+        column_options = options.keys() & {"attribute", "decision", "score", "label_positive"}
+        if column_options or reading.keys() - {"needed"}:
             raise ValueError("The options for a file's columns, and for reading it, need a file.")
-        tables = [leaderboard(dataset, **options) for dataset in datasets]
-    elif "dataset" in stated:
+        tables = [leaderboard(name, **options) for name in dataset or ["adult"]]
+    elif dataset:
         raise ValueError("Give a file or --dataset, not both.")
     else:
-        tables = _on_file(Path(file), reading, **options)
+        tables = _file_leaderboards(file, reading, **options)
     if failed := sorted({name for rows in tables for name in rows["method"][rows["status"] != "ok"]}):
         raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
     return 0
 
 
-def _on_file(file: Path, reading: dict[str, Any], **options: Any) -> list[Any]:
-    """Take the same line as an audit does. No model reads an attribute, the decision or the score."""
+def _file_leaderboards(file: Path, reading: dict[str, Any], **options: Any) -> list[Any]:
+    """Run one for each attribute. No model reads an attribute, the decision or the score."""
     if not {"label", "attribute"} <= options.keys():
         raise ValueError("A file needs --label and --attribute.")
     attributes = list(dict.fromkeys(options.pop("attribute")))

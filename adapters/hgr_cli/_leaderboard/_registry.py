@@ -1,16 +1,15 @@
-"""Who takes part in a leaderboard, and at which strengths."""
+"""Which algorithms take part in a leaderboard, and at which strengths."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from hgr_cli._leaderboard import _algorithms, _sweep_algorithms
-from hgr_cli._leaderboard._algorithms import Entrant, Terms
+from hgr_cli._leaderboard import _algorithms
+from hgr_cli._leaderboard._algorithms import Setup
 from hgr_plugins.fairness import Criterion
 
-BOUNDS = (0.005, 0.03, 0.08)
-_INSTALL = "To add {}, install {} in this environment: pip install {}"
+_SWEEP_BOUNDS = (0.005, 0.03, 0.08)  # each a little under one of the gaps in a sweep's table
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,6 @@ class Algorithm:
         ``fit(dataset)`` and ``predict(dataset)``. Its data is one-hot and standardised, attribute included.
     strengths : sequence of float
         A sweep tries them all, and a plain run the first.
-
-    References
-    ----------
-    - Bellamy et al. (2018). AI Fairness 360.
 
     Examples
     --------
@@ -43,70 +38,69 @@ class Algorithm:
     make: Callable[..., Any]
     strengths: Sequence[float] = (1.0,)
 
-    def __call__(self, terms: Terms, train: Any) -> Any:
-        model = self.make(terms.strength, terms.seed, **terms.task.groups)
+    def __call__(self, setup: Setup, train: Any) -> Any:
+        model = self.make(setup.strength, setup.seed, **setup.task.groups)
         model.fit(train)
         return model
 
 
-class Entry(NamedTuple):
-    entrant: Entrant
-    default: float
-    swept: Sequence[float]
-    one_hot: bool = False
-    any_criterion: bool = False  # so that one fit serves them all
-    slow: bool = False  # tens of times the learner alone
+class Method(NamedTuple):
+    """How the leaderboard runs one algorithm."""
+
+    fit: Callable[[Setup, Any], Any]
+    strength: float  # in a plain run
+    sweep_strengths: Sequence[float]
+    constraint: str | None = None  # the field of ``Criterion`` that it needs; with None, one fit serves all
+    package: str | None = None  # an optional package that it needs
+    one_hot: bool = False  # whether it needs one-hot, standardised columns
+    slow: bool = False  # whether it takes tens of times as long as the learner alone
 
 
-def roster(
+def available_methods(
     criterion: Criterion, max_gap: float, sweep: bool, own: dict[str, Algorithm]
-) -> tuple[dict[str, Entry], list[str]]:
-    """Return the algorithms that can run, by name, and a line about those that cannot."""
-    notes, unable = [], []
-    found = {
-        "Unconstrained": Entry(_algorithms.Unconstrained, 0, [0], any_criterion=True),
-        criterion.aif360_algorithm: Entry(_algorithms.hgr, max_gap, BOUNDS),
-        "Reweighing": Entry(_algorithms.reweighing, 1, (1, 2, 3), any_criterion=True),
-    }
-    if not criterion.fairlearn_moment:
-        unable += ["ExponentiatedGradientReduction", "GridSearchReduction"]
-    else:
-        found["ExponentiatedGradientReduction"] = Entry(
-            _algorithms.ExponentiatedGradient, max_gap, BOUNDS, slow=True
-        )
-        found["GridSearchReduction"] = Entry(_algorithms.grid_search, 0.5, (0.1, 0.5, 0.9), slow=True)
-    if find_spec("tensorflow"):
-        found["AdversarialDebiasing"] = Entry(
-            _algorithms.Adversarial, 0.1, (0.1, 0.5, 2), one_hot=True, any_criterion=True, slow=True
-        )
-    else:
-        notes.append(_INSTALL.format("AdversarialDebiasing", "TensorFlow", "tensorflow"))
-    if sweep:
-        found["PrejudiceRemover"] = Entry(
-            _sweep_algorithms.PrejudiceRemover, 1, (5, 25, 100), one_hot=True, any_criterion=True
-        )
-        others = {
-            "OxonFair": (criterion.oxonfair_metric, Entry(_sweep_algorithms.OxonFair, max_gap, BOUNDS)),
-            "fairret": (
-                criterion.fairret_statistics,
-                Entry(_sweep_algorithms.Fairret, 0.3, (0.1, 0.5, 1.5), one_hot=True),
-            ),
-        }
-        for name, (constraint, entry) in others.items():
-            if constraint and find_spec(name.lower()):
-                found[name] = entry
-            elif constraint:
-                notes.append(_INSTALL.format(name, "it", name.lower()))
-            else:
-                unable.append(name)
-    if unable:
-        notes.append(f"{', '.join(unable)}: no constraint for {criterion.name}, and so left out.")
+) -> tuple[dict[str, Method], list[str]]:
+    """Return the methods that can run, by name, and notes about those that cannot."""
+    methods, notes, unsupported = {}, [], []
+    for name, method in _built_in_methods(criterion, max_gap, sweep).items():
+        if method.constraint and not getattr(criterion, method.constraint):
+            unsupported.append(name)
+        elif method.package and not find_spec(method.package):
+            notes.append(f"To add {name}, run in this environment: pip install {method.package}")
+        else:
+            methods[name] = method
+    if unsupported:
+        notes.append(f"{', '.join(unsupported)}: no constraint for {criterion.name}, and so left out.")
     for name, algorithm in own.items():
-        if not isinstance(name, str) or name in found:
+        if not isinstance(name, str) or name in methods:
             raise ValueError(f"algorithms needs names that are text and not yet taken; got {name!r}.")
         if not isinstance(algorithm, Algorithm) or not len(algorithm.strengths):
             raise ValueError(f"algorithms[{name!r}] must be an Algorithm with a strength; got {algorithm!r}.")
-        found[name] = Entry(
-            algorithm, algorithm.strengths[0], algorithm.strengths, one_hot=True, any_criterion=True
+        methods[name] = Method(algorithm, algorithm.strengths[0], algorithm.strengths, one_hot=True)
+    return methods, notes
+
+
+def _built_in_methods(criterion: Criterion, max_gap: float, sweep: bool) -> dict[str, Method]:
+    """List HGR and its peers. A peer's strengths run from weak to strong, and are tuned to no data set."""
+    methods = {
+        "Unconstrained": Method(_algorithms.unconstrained, 0, [0]),
+        criterion.aif360_algorithm: Method(_algorithms.hgr, max_gap, _SWEEP_BOUNDS, "aif360_algorithm"),
+        "Reweighing": Method(_algorithms.reweighing, 1, (1, 2, 3)),
+        "ExponentiatedGradientReduction": Method(
+            _algorithms.exponentiated_gradient, max_gap, _SWEEP_BOUNDS, "fairlearn_moment", slow=True
+        ),
+        "GridSearchReduction": Method(
+            _algorithms.grid_search, 0.5, (0.1, 0.5, 0.9), "fairlearn_moment", slow=True
+        ),
+        "AdversarialDebiasing": Method(
+            _algorithms.adversarial_debiasing, 0.1, (0.1, 0.5, 2), None, "tensorflow", one_hot=True, slow=True
+        ),
+    }
+    if sweep:
+        methods["PrejudiceRemover"] = Method(_algorithms.prejudice_remover, 1, (5, 25, 100), one_hot=True)
+        methods["OxonFair"] = Method(
+            _algorithms.oxonfair_thresholds, max_gap, _SWEEP_BOUNDS, "oxonfair_metric", "oxonfair"
         )
-    return found, notes
+        methods["fairret"] = Method(
+            _algorithms.fairret_network, 0.3, (0.1, 0.5, 1.5), "fairret_statistics", "fairret", one_hot=True
+        )
+    return methods

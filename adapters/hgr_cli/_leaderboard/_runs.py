@@ -15,17 +15,17 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from hgr_cli._leaderboard._algorithms import Terms, hgr
+from hgr_cli._leaderboard._algorithms import Setup, hgr
 from hgr_cli._leaderboard._learner import shared_learner
-from hgr_cli._leaderboard._registry import Entry
+from hgr_cli._leaderboard._registry import Method
 from hgr_cli._leaderboard._tasks import Task
-from hgr_plugins._input.encoding import TableEncoder
 from hgr_plugins.audit import write_together
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import read_criterion
 
+# The points of HGR's curve in the picture and in the frontier's file.
 _FRONTIER_BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 1)
-_SLOW_IMPORTS = {"OxonFair": "oxonfair", "fairret": "torch._dynamo"}
+_SLOW_IMPORTS = {"OxonFair": "oxonfair", "fairret": "torch._dynamo"}  # kept out of a fit's time
 
 
 class Job(NamedTuple):
@@ -38,39 +38,37 @@ class Job(NamedTuple):
 
 
 def run_all(
-    task: Task, work: dict[Job, Entry], journal: Path, jobs: int, scheduler: str | None
+    task: Task, work: dict[Job, Method], saved: Path, jobs: int, scheduler: str | None
 ) -> list[dict[str, Any]]:
-    """Return each job's ``rows``, ``frontier`` and ``notes``. Finished ones are read from ``journal``."""
+    """Return each job's ``rows``, ``frontier`` and ``notes``.
+
+    Each finished job leaves a file in the folder ``saved``. This process writes it, since Dask's workers may
+    have other disks.
+    """
     context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
-    files = {job: journal / f"{joblib.hash([context, repr(job)])}.json" for job in work}
-    results = {job: result for job, file in files.items() if (result := _finished(file))}
-    ours = [job for job, entry in work.items() if entry.entrant is hgr]
+    files = {job: saved / f"{joblib.hash([context, repr(job)])}.json" for job in work}
+    results = {job: result for job, file in files.items() if (result := _saved_result(file))}
+    ours = [job for job, method in work.items() if method.fit is hgr]
     # Ours first. Then the slow peers, so that no worker is left alone with one at the end.
-    waiting = sorted(
-        (job for job in work if job not in results), key=lambda job: (job not in ours, not work[job].slow)
-    )
-    # The networks need one-hot columns. Boosting reads the same categories as codes, several times faster.
-    encoded: pd.DataFrame = TableEncoder(task.features, native=True, impute=False).transform(task.features)
-    for name, column in encoded.select_dtypes(
-        "category"
-    ).items():  # AIF360 takes no missing code for a rare one
-        encoded[name] = column.astype(float).fillna(len(column.cat.categories)).astype("category")
-    calls = [joblib.delayed(_attempt)(job, work[job], task, encoded) for job in waiting]
+    waiting = [job for job in work if job not in results]
+    waiting.sort(key=lambda job: (job not in ours, not work[job].slow))
+    encoded = task.coded_features()
+    calls = [joblib.delayed(_try_run)(job, work[job], task, encoded) for job in waiting]
     with _backend(scheduler):
         pending = joblib.Parallel(-1 if scheduler else jobs, return_as="generator_unordered", batch_size=1)
         with closing(pending(calls)) as done:  # which ends the workers, if this loop is interrupted
-            for job, result in tqdm(
-                done, "Fitting", len(work), leave=False, unit="fit", initial=len(results)
-            ):
+            progress = tqdm(done, "Fitting", len(work), leave=False, unit="fit", initial=len(results))
+            for job, result in progress:
                 results[job] = result
                 if job in ours and results.keys() >= set(ours) and any(work[one].slow for one in waiting):
-                    tqdm.write(_early_rows([row for one in ours for row in results[one]["rows"]]))
+                    tqdm.write(_early_summary([row for one in ours for row in results[one]["rows"]]))
                 if result["rows"][0]["status"] == "ok":
-                    write_together(journal, {files[job].name: json.dumps(result).encode()})
+                    write_together(saved, {files[job].name: json.dumps(result).encode()})
     return [results[job] | {"file": files[job]} for job in work]
 
 
-def _early_rows(rows: list[dict[str, Any]]) -> str:
+def _early_summary(rows: list[dict[str, Any]]) -> str:
+    """Describe HGR's results, to print while the slow peers still run."""
     means = pd.DataFrame(rows).groupby(["method", "strength"], sort=False)[["accuracy", "gap"]].mean()
     return "".join(
         f"{method} at max_gap={bound:g}: accuracy {accuracy:.3f}, gap {gap:.3f}. The peers follow.\n"
@@ -78,7 +76,7 @@ def _early_rows(rows: list[dict[str, Any]]) -> str:
     )
 
 
-def _finished(file: Path) -> dict[str, Any] | None:
+def _saved_result(file: Path) -> dict[str, Any] | None:
     """Return a fit's result, or None if it must be run: a crash or a full disk can leave a file in part."""
     try:
         result = json.loads(file.read_bytes())
@@ -89,6 +87,7 @@ def _finished(file: Path) -> dict[str, Any] | None:
 
 @contextmanager
 def _backend(scheduler: str | None) -> Iterator[None]:
+    """Send joblib's work to a Dask cluster, if there is a ``scheduler``."""
     if scheduler is None:
         yield
         return
@@ -103,17 +102,19 @@ def _backend(scheduler: str | None) -> Iterator[None]:
         yield
 
 
-def _attempt(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> tuple[Job, dict[str, Any]]:
+def _try_run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> tuple[Job, dict[str, Any]]:
+    """Run a job. If it raises, its rows get the error as their status, and no scores."""
     try:
-        return job, _run(job, entry, task, encoded)
+        return job, _run(job, method, task, encoded)
     except Exception as error:  # a peer's failure is one of the results
         reason = f"failed: {type(error).__name__}: {' '.join(str(error).split()):.200}"
         unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
-        rows = [row | unknown | {"status": reason} for row in _blank_rows(job)]
+        rows = [row | unknown | {"status": reason} for row in _row_keys(job)]
         return job, {"rows": rows, "frontier": [], "notes": []}
 
 
-def _blank_rows(job: Job) -> list[dict[str, Any]]:
+def _row_keys(job: Job) -> list[dict[str, Any]]:
+    """Return the identifying columns of each row that a job adds to the results."""
     return [
         {"criterion": criterion, "method": job.method, "strength": strength, "seed": job.seed}
         for criterion in job.criteria
@@ -121,8 +122,9 @@ def _blank_rows(job: Job) -> list[dict[str, Any]]:
     ]
 
 
-def _run(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> dict[str, Any]:
-    train, test = task.split(job.seed, None if entry.one_hot else encoded)
+def _run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> dict[str, Any]:
+    """Fit one method on one split, and score it on the test rows."""
+    train, test = task.split(job.seed, None if method.one_hot else encoded)
     learner = shared_learner(len(train.labels), list(encoded.select_dtypes("category")), job.seed)
     criterion, strength = read_criterion(job.criteria[0]), job.strengths[0]
     if job.method in _SLOW_IMPORTS:
@@ -131,18 +133,18 @@ def _run(job: Job, entry: Entry, task: Task, encoded: pd.DataFrame) -> dict[str,
     with threadpool_limits(1), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FairnessWarning)
         start = time.perf_counter()
-        fitted = entry.entrant(Terms(task, criterion, strength, learner, job.seed), train)
+        fitted = method.fit(Setup(task, criterion, strength, learner, job.seed), train)
         models = {strength: fitted} | {bound: fitted.at(max_gap=bound) for bound in job.strengths[1:]}
         cost = {"fit_seconds": (time.perf_counter() - start) / len(models), "status": "ok"}
         notes = [str(warning.message) for warning in caught if issubclass(warning.category, FairnessWarning)]
         predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
         rows = [
             row | task.score(test, predicted[row["strength"]], read_criterion(row["criterion"])) | cost
-            for row in _blank_rows(job)
+            for row in _row_keys(job)
         ]
         frontier = [
             {"seed": job.seed, "max_gap": bound}
             | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
-            for bound in (np.unique([strength, *_FRONTIER_BOUNDS]) if entry.entrant is hgr else [])
+            for bound in (np.unique([strength, *_FRONTIER_BOUNDS]) if method.fit is hgr else [])
         ]
-    return {"rows": rows, "frontier": frontier, "notes": notes if entry.entrant is hgr else []}
+    return {"rows": rows, "frontier": frontier, "notes": notes if method.fit is hgr else []}

@@ -1,4 +1,4 @@
-"""Tables as AIF360 data sets, and their scores. Its own three are prepared as its classes prepare them."""
+"""Tables as AIF360 data sets, and their scores. Adult, COMPAS and German are prepared as AIF360 does."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +8,10 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import StandardScaler
 
+from hgr_cli._options import in_flags
 from hgr_cli._quiet import quiet_host
-from hgr_plugins._input.columns import as_numbers, is_numeric
-from hgr_plugins._input.encoding import MAX_CATEGORIES
+from hgr_plugins._input.columns import as_numbers, fill_with_median, is_numeric
+from hgr_plugins._input.encoding import MAX_CATEGORIES, TableEncoder
 from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.repeats import find_subjects
 from hgr_plugins._utils.codes import joint_codes
@@ -24,7 +25,7 @@ with quiet_host():
 
 
 _LABEL = "the label is favourable"
-_FEWEST = 20
+_FEWEST_ROWS = 20  # of each group and label; a rule of thumb, so that the test rows hold some of each
 
 
 class Task(NamedTuple):
@@ -37,18 +38,27 @@ class Task(NamedTuple):
     weights: np.ndarray | None = None
 
     def fingerprint(self) -> list[Any]:
+        """Return what a saved result depends on, for hashing."""
         rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
         return [rows, list(self.features), self.attribute, self.weights]
 
     def sampled(self, most: int) -> "Task":
+        """Return the task with a random sample of at most this many rows."""
         if len(self.features) <= most:
             return self
         rows = np.sort(np.random.default_rng(0).permutation(len(self.features))[:most])
         X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
         note = f"The rows are a random sample of {len(self.features):,}; --sample sets its size."
-        return Task(
-            X, y, self.attribute, [*self.notes, note], None if self.weights is None else self.weights[rows]
-        )
+        weights = None if self.weights is None else self.weights[rows]
+        return Task(X, y, self.attribute, [*self.notes, note], weights)
+
+    def coded_features(self) -> pd.DataFrame:
+        """Return the features with categories as codes, which boosting reads faster than one-hot columns."""
+        coded: pd.DataFrame = TableEncoder(self.features, native=True, impute=False).transform(self.features)
+        # The encoder gives a rare category NaN, which an AIF360 data set cannot hold.
+        for name, column in coded.select_dtypes("category").items():
+            coded[name] = column.astype(float).fillna(len(column.cat.categories)).astype("category")
+        return coded
 
     @property
     def groups(self) -> dict[str, Any]:
@@ -65,21 +75,16 @@ class Task(NamedTuple):
         parts = [features.iloc[rows].astype(float) for rows in self._split_rows(seed)]
         if standardise:
             scaler = StandardScaler().set_output(transform="pandas").fit(parts[0])
-            parts = [
-                scaler.transform(part).assign(**{self.attribute: part[self.attribute]}) for part in parts
-            ]
-        datasets = [
-            BinaryLabelDataset(
-                df=pd.concat([part, self.favourable.iloc[part.index].rename(_LABEL)], axis=1),
-                label_names=[_LABEL],
-                protected_attribute_names=[self.attribute],
-            )
-            for part in parts
-        ]
+            parts = [scaler.transform(one).assign(**{self.attribute: one[self.attribute]}) for one in parts]
+        return [self._as_dataset(part) for part in parts]
+
+    def _as_dataset(self, part: pd.DataFrame) -> BinaryLabelDataset:
+        """Add the labels and weights to some rows of the features."""
+        df = pd.concat([part, self.favourable.iloc[part.index].rename(_LABEL)], axis=1)
+        dataset = BinaryLabelDataset(df=df, label_names=[_LABEL], protected_attribute_names=[self.attribute])
         if self.weights is not None:
-            for dataset, part in zip(datasets, parts, strict=True):
-                dataset.instance_weights = self.weights[part.index]
-        return datasets
+            dataset.instance_weights = self.weights[part.index]
+        return dataset
 
     def _split_rows(self, seed: int) -> list[np.ndarray]:
         """Return the training rows and the test rows. Copies and a person's rows stay on one side."""
@@ -137,7 +142,7 @@ def table_task(
     ignore: Any = (),
     keep: Any = (),
 ) -> Task:
-    """Read a table as an audit does, and fill its holes: AIF360's data sets can hold none."""
+    """Read a table as an audit does, and fill in its missing values, which AIF360 cannot hold."""
     if attribute is None or label is None:
         raise ValueError(
             "dataset must be a name, a BinaryLabelDataset, or a table with label= and attribute=."
@@ -148,27 +153,27 @@ def table_task(
     (attribute,), label = sample.attributes, sample.roles["label"]
     usable = sample.table[attribute].notna() & (sample.label.codes != EMPTY)
     rows, features = sample.table[usable], sample.features(attribute)
-    notes = [*sample.notes, *sample.leak_notes()]
+    notes = [in_flags(note) for note in sample.notes + sample.leak_notes()]
     if not usable.all():
         notes.append(f"{(~usable).sum():,} rows without {attribute!r} or {label!r} are left out.")
     if not features:
         raise ValueError(" ".join(["The table has no other column to predict from.", *sample.leak_notes()]))
     if unused := [name for name in sample.others if name not in features + sample.leaks]:
         notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
-    inside, note = _privileged(rows[attribute], privileged)
+    is_privileged, note = _privileged_rows(rows[attribute], privileged)
     favourable = pd.Series(sample.label.codes[usable] == YES)
-    fewest = min(np.bincount(one, minlength=2).min() for one in (inside, favourable))
-    if fewest < _FEWEST:
+    fewest = min(np.bincount(one, minlength=2).min() for one in (is_privileged, favourable))
+    if fewest < _FEWEST_ROWS:
         raise ValueError(
-            f"Each side of {attribute!r} and of {label!r} needs {_FEWEST} rows, but one has {fewest}."
+            f"Each side of {attribute!r} and of {label!r} needs {_FEWEST_ROWS} rows, but one has {fewest}."
         )
-    filled = {key: one for name in features for key, one in _filled(rows[name]).items()}
-    X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): inside})
+    filled = {key: one for name in features for key, one in _without_missing(rows[name]).items()}
+    X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): is_privileged})
     return Task(X, favourable, str(attribute), [*notes, note])
 
 
-def _privileged(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
-    """Part the rows in two, as AIF360's algorithms need."""
+def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
+    """Mark the privileged rows, since AIF360's algorithms need two groups. Also return a note on them."""
     if privileged is None and is_continuous(column):
         above = pd.Series(as_numbers(column)) > np.median(as_numbers(column))
         return above, f"The rows above the median of {column.name!r} stand against the rest."
@@ -178,28 +183,29 @@ def _privileged(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
     return pd.Series(outcome.codes == YES), note
 
 
-def _filled(column: pd.Series) -> dict[str, Any]:
-    """A hole becomes a category, or the median and an indicator. Rare categories share one code."""
+def _without_missing(column: pd.Series) -> dict[str, Any]:
+    """Return the columns that replace one. A missing number becomes the median and an indicator column.
+
+    Text becomes codes, in which missing is a category and the rarest categories share one.
+    """
     name = str(column.name)
     if is_numeric(column):
-        numbers = pd.Series(as_numbers(column))
-        holes = {f"{name} is missing": numbers.isna()} if numbers.hasnans else {}
-        return {name: numbers.fillna(numbers.median() if numbers.count() else 0)} | holes
+        filled, missing = fill_with_median(column)
+        return {name: filled, f"{name} is missing": missing} if missing.any() else {name: filled}
     codes = pd.Series(joint_codes(column))
     common = codes.value_counts().index[: MAX_CATEGORIES - 1]
     return {name: codes.where(codes.isin(common), -1).astype("category")}
 
 
-def task_of(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
+def dataset_task(dataset: BinaryLabelDataset, attribute: str | None) -> Task:
     """Read a user's data set. Its privileged values of ``attribute`` stand against all the others."""
     names = list(dataset.protected_attribute_names)
     attribute = names[0] if attribute is None and len(names) == 1 else attribute
     if attribute is None or attribute not in names:
         raise ValueError(f"attribute must be one of the protected attributes {names}; got {attribute!r}.")
     column = names.index(attribute)
-    privileged = np.isin(
-        dataset.protected_attributes[:, column], dataset.privileged_protected_attributes[column]
-    )
+    values = dataset.protected_attributes[:, column]
+    privileged = np.isin(values, dataset.privileged_protected_attributes[column])
     if privileged.all() or not privileged.any():
         raise ValueError(f"attribute {attribute!r} needs both privileged and unprivileged rows.")
     features = pd.DataFrame(dataset.features, columns=dataset.feature_names).assign(**{attribute: privileged})

@@ -19,18 +19,11 @@ from hgr_plugins.audit import MAX_ROWS, MIN_ROWS, check_size, column_named, list
 
 EXCEL, PARQUET = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), (".parquet", ".pq")
 _MAX_BYTES, _MAX_EXCEL_BYTES, _MAX_UNPACKED_BYTES = 500_000_000, 50_000_000, 2_000_000_000
-_LINES = MAX_ROWS + 2  # the header, and one too many
+_LINES = MAX_ROWS + 2  # to read: also the header, and one more to show that the file is too long
 _TOP_ROWS, _TOP_CHARACTERS = 100, 100_000  # in which the separator and the header are sought
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-_ENCODINGS = [
-    *_UNICODE,
-    *(f"cp{page}" for page in range(1250, 1257)),
-    "cp932",
-    "cp949",
-    "gb18030",
-    "big5hkscs",
-]
-# A table has few words to go by, so the commoner code pages get a start. The weights were chosen on 98 small
+_CODE_PAGES = [*(f"cp{page}" for page in range(1250, 1257)), "cp932", "cp949", "gb18030", "big5hkscs"]
+# A table has few words to go by, so the commoner code pages are favoured. The weights were chosen on 98 small
 # tables in eleven code pages, of which 7 then get some letters wrong.
 _PRIOR = {"cp1252": 3.0, "cp1250": 1.5, "cp1254": 1.5}
 # Without a header, pandas neither renames a repeated name nor takes a surplus field for an index.
@@ -49,7 +42,7 @@ def csv_cells(
     path: Path, separator: str | None, encoding: str | None, skip_rows: int | None, notes: list[str]
 ) -> tuple[pd.DataFrame, str]:
     """Return the cells from the header down, as text, and the separator."""
-    with _explained_failure(path):
+    with _readable_errors(path):
         encoding = encoding or _find_encoding(path, notes)
         with get_handle(path, "r", encoding=encoding, compression="infer") as opened:
             top = opened.handle.read(_TOP_CHARACTERS).replace("\0", "")
@@ -73,15 +66,14 @@ def csv_cells(
 
 def sheet_cells(path: Path, sheet: str | None, skip_rows: int | None, needed: Sequence[Any]) -> pd.DataFrame:
     """Return the cells from the header down, each of its own type."""
-    with _explained_failure(path), pd.ExcelFile(path, engine="calamine") as book:
+    with _readable_errors(path), pd.ExcelFile(path, engine="calamine") as book:
         read = partial(pd.read_excel, book, dtype=object, **_AS_CELLS)
         described = [one for one in book.book.sheets_metadata if one.typ == type(one.typ).WorkSheet]
         visible = [one.name for one in described if one.visible == type(one.visible).Visible]
         names = visible if sheet is None else [column_named(sheet, book.sheet_names)]
         if len(names) > 1:
-            names = _likeliest_sheets(
-                {name: read(name, nrows=_TOP_ROWS) for name in names}, skip_rows, needed
-            )
+            tops = {name: read(name, nrows=_TOP_ROWS) for name in names}
+            names = _likeliest_sheets(tops, skip_rows, needed)
         if len(names) != 1 or names[0] is None:
             cause = "it is unclear which sheet is meant" if sheet is None else f"it has no sheet {sheet!r}"
             raise ValueError(
@@ -95,7 +87,7 @@ def parquet_table(path: Path) -> pd.DataFrame:
     """Read a file, or a folder of them, into pandas' own types."""
     from pyarrow.dataset import dataset
 
-    with _explained_failure(path):
+    with _readable_errors(path):
         files = dataset(path, format="parquet", partitioning="hive")
         names = [name for name in files.schema.names if not name.startswith("__index_level_")]
         check_size(files.count_rows(), len(names))
@@ -103,6 +95,7 @@ def parquet_table(path: Path) -> pd.DataFrame:
 
 
 def _find_encoding(path: Path, notes: list[str]) -> str:
+    """Guess a text file's encoding, and add a note unless it is Unicode."""
     with get_handle(path, "rb", compression="infer", is_text=False) as opened:
         content = opened.handle.read(_MAX_UNPACKED_BYTES + 1)
     if len(content) > _MAX_UNPACKED_BYTES:
@@ -111,7 +104,7 @@ def _find_encoding(path: Path, notes: list[str]) -> str:
         content,
         ignore_threshold=True,
         max_bytes=len(content) + 1,
-        include_encodings=_ENCODINGS,
+        include_encodings=_UNICODE + _CODE_PAGES,
         compat_names=False,
     )
     encoding = max(found, key=lambda one: one["confidence"] * _PRIOR.get(str(one["encoding"]), 1))["encoding"]
@@ -138,7 +131,8 @@ def _likeliest_sheets(
 
 
 @contextmanager
-def _explained_failure(path: Path) -> Iterator[None]:
+def _readable_errors(path: Path) -> Iterator[None]:
+    """Turn a library's error about a file into a ``ValueError`` that names the file and a remedy."""
     try:
         yield
     except (UnicodeError, LookupError) as error:
@@ -146,7 +140,6 @@ def _explained_failure(path: Path) -> Iterator[None]:
     except (OSError, MemoryError):
         raise
     except Exception as error:  # each format's library has errors of its own for a damaged file
-        remedy = " Correct that line, or pass separator= or skip_rows=." * isinstance(
-            error, pd.errors.ParserError
-        )
+        bad_line = isinstance(error, pd.errors.ParserError)
+        remedy = " Correct that line, or pass separator= or skip_rows=." if bad_line else ""
         raise ValueError(f"{path} cannot be read: {str(error).strip().rstrip('.')}.{remedy}") from error

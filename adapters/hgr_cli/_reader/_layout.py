@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hgr_plugins.audit import spelt
+from hgr_plugins._input.spellings import as_text
 
-_MOST_FOOTERS = 10
+_MOST_FOOTERS = 10  # rows of totals or remarks at the end; a rule of thumb
 _TOTAL = r"((grand )?totals?|sum|all):?"
 
 
@@ -27,13 +27,13 @@ def named_columns(cells: pd.DataFrame, path: Path, notes: list[str]) -> Iterator
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if len(cells) < 2:
         raise ValueError(f"{path} has no rows under a header.")
-    names = [spelt(name).strip() for name in cells.iloc[0]]
+    names = [as_text(name).strip() for name in cells.iloc[0]]
     if np.count_nonzero(names) < max(2, len(names) / 2):
         raise ValueError(
             f"The header of {path} is only {' '.join(filter(None, names))[:80]!r}. Pass separator=';' or "
-            "whichever mark parts its fields, skip_rows= for the lines above the header, or sheet=."
+            "whichever mark separates its fields, skip_rows= for the lines above the header, or sheet=."
         )
-    first, last = 1 + _are_units(cells[1:4]), len(cells)
+    first, last = 1 + _starts_with_units(cells[1:4]), len(cells)
     while last > max(first + 1, len(cells) - _MOST_FOOTERS) and _is_footer(cells, last - 1):
         last -= 1
     if first > 1:
@@ -52,6 +52,7 @@ def named_columns(cells: pd.DataFrame, path: Path, notes: list[str]) -> Iterator
 
 
 def _filled_cells(cells: pd.DataFrame) -> np.ndarray:
+    """Mark the cells that hold more than spaces."""
     filled = np.zeros(cells.shape, bool)
     for position, (_, column) in enumerate(cells.items()):
         codes, values = pd.factorize(column)
@@ -59,13 +60,12 @@ def _filled_cells(cells: pd.DataFrame) -> np.ndarray:
     return filled
 
 
-def _are_units(rows: pd.DataFrame) -> bool:
+def _starts_with_units(rows: pd.DataFrame) -> bool:
     """Tell whether the first of some rows has no digit, and is filled only above numbers."""
     digits = rows.astype(str).map(lambda cell: bool(re.search(r"\d", str(cell)))).to_numpy(bool)
     filled = _filled_cells(rows)
-    return not digits[0].any() and bool(
-        (digits.any(axis=0) & (digits == filled)[1:].all(axis=0))[filled[0]].all()
-    )
+    above_numbers = digits.any(axis=0) & (digits == filled)[1:].all(axis=0)
+    return bool(not digits[0].any() and above_numbers[filled[0]].all())
 
 
 def _is_footer(cells: pd.DataFrame, row: int) -> bool:

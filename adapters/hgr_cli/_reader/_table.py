@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from hgr_cli._reader._cells import AmbiguousColumnError
+from hgr_cli._reader._columns import CellColumn, without_missing
 from hgr_cli._reader._formats import EXCEL, PARQUET, check_file_size, csv_cells, parquet_table, sheet_cells
 from hgr_cli._reader._layout import named_columns
-from hgr_cli._reader._values import CellColumn, without_missing
+from hgr_cli._reader._parsing import AmbiguousColumnError
 from hgr_plugins._utils.settings import check_count
 from hgr_plugins.audit import as_list, check_size, column_named
 
@@ -44,10 +44,6 @@ def read_table(
         The columns that matter, by default all. They choose a workbook's sheet, and only these raise if their
         cells are ambiguous.
 
-    References
-    ----------
-    - van den Burg, Nazábal and Sutton (2019). Wrangling Messy CSV Files by Detecting Row and Type Patterns.
-
     Examples
     --------
     >>> from pathlib import Path
@@ -57,13 +53,12 @@ def read_table(
     {'region': ['NA', 'EU'], 'income': [1.5, 2.25]}
     """
     path, missing = Path(file), [str(one) for one in as_list(missing)]
-    stated = decimal = _decimal_mark(separator, decimal, thousands)
+    stated = decimal = _stated_decimal_mark(separator, decimal, thousands)
     skip_rows = None if skip_rows is None else check_count(skip_rows, "skip_rows", 0)
     check_file_size(path)
     if path.suffix.lower() in PARQUET or path.is_dir():
-        return pd.DataFrame(
-            {name: without_missing(one, missing) for name, one in parquet_table(path).items()}
-        )
+        typed = parquet_table(path)
+        return pd.DataFrame({name: without_missing(column, missing) for name, column in typed.items()})
     notes: list[str] = []
     if path.suffix.lower() in EXCEL:
         cells = sheet_cells(path, sheet, skip_rows, as_list(needed))
@@ -74,16 +69,17 @@ def read_table(
         name: CellColumn(name, one, missing, thousands, separator)
         for name, one in named_columns(cells, path, notes)
     }
-    as_text, strict = ({column_named(one, columns) for one in as_list(names)} for names in (text, needed))
-    decimal = decimal or _shown_decimal_mark([one for name, one in columns.items() if name not in as_text])
+    text_names = {column_named(one, columns) for one in as_list(text)}
+    needed_names = {column_named(one, columns) for one in as_list(needed)}
+    decimal = decimal or _infer_decimal_mark([columns[name] for name in columns if name not in text_names])
     table = {}
     for name, column in columns.items():
         try:
-            parsed = None if name in as_text else column.parsed(decimal, bool(stated), date_format)
+            parsed = None if name in text_names else column.parsed(decimal, bool(stated), date_format)
         except AmbiguousColumnError as error:
-            if needed is None or name in strict:
+            if needed is None or name in needed_names:
                 raise
-            parsed = error.reading
+            parsed = error.fallback
             notes.append(error.note)
         table[name] = without_missing(pd.Series(column.filled(parsed)), missing)
     read = pd.DataFrame(table, copy=False)
@@ -91,14 +87,10 @@ def read_table(
     return read
 
 
-def _decimal_mark(separator: str | None, decimal: str | None, thousands: str | None) -> str | None:
+def _stated_decimal_mark(separator: str | None, decimal: str | None, thousands: str | None) -> str | None:
     """Check the marks. A point or a comma between thousands settles the decimal one."""
-    marks = [one for one in (separator, thousands) if one is not None]
-    if (
-        any(len(one) != 1 for one in marks)
-        or decimal not in (None, ".", ",")
-        or (decimal and decimal == thousands)
-    ):
+    one_character = all(len(mark) == 1 for mark in (separator, thousands) if mark is not None)
+    if not one_character or decimal not in (None, ".", ",") or (decimal and decimal == thousands):
         raise ValueError(
             "separator= and thousands= take one character each, and decimal= a point or a comma that is not "
             "also between thousands."
@@ -106,7 +98,7 @@ def _decimal_mark(separator: str | None, decimal: str | None, thousands: str | N
     return decimal or {".": ",", ",": "."}.get(thousands or "")
 
 
-def _shown_decimal_mark(columns: list[CellColumn]) -> str | None:
+def _infer_decimal_mark(columns: list[CellColumn]) -> str | None:
     """Return the mark of the columns that fit only one, if they agree."""
-    marks = {mark for one in columns if len(one.figures.readings) == 1 for mark in one.figures.readings}
+    marks = {mark for one in columns if len(one.parser.readings) == 1 for mark in one.parser.readings}
     return marks.pop() if len(marks) == 1 else None

@@ -1,4 +1,4 @@
-"""One rate of each group beside that of each compared group: the one source of every verdict.
+"""Compare one rate between each group and each compared group. Every test of a gap comes from here.
 
 Rates are kept as shares of the better outcome, so that the group with the lower one fares worse.
 """
@@ -15,7 +15,7 @@ from hgr_plugins.audit._table._groupings import AuditGrouping
 from hgr_plugins.fairness import difference_limits, normal_limits, rate_limits, rate_variance
 
 LEVEL = 0.05  # the chance that equal groups are said to differ anywhere in a report
-_SMALLEST_TAIL, _HALVINGS = 1e-30, 20
+_SMALLEST_TAIL, _HALVINGS = 1e-30, 20  # for the bisection that finds a p-value, to about four digits
 
 
 class Side(NamedTuple):
@@ -25,29 +25,26 @@ class Side(NamedTuple):
     people: Floats
 
 
-class Standing(NamedTuple):
-    """Each group beside the compared group against which it fares worst. NaN where there is none."""
+class Comparison(NamedTuple):
+    """Each group and its reference, the compared group against which it fares worst. NaN if there is none."""
 
-    partners: Codes
-    rates: Floats  # of the outcome itself, as are the next
-    partner_rates: Floats
+    references: Codes
+    rates: Floats  # of the outcome itself, whether it is the better one or not
+    reference_rates: Floats
     people: Floats
-    ratios: Floats  # stacked between their limits
+    ratios: Floats  # three rows: lower limits, ratios and upper limits
     worse: np.ndarray  # than some compared group, beyond chance
 
 
 @dataclass(frozen=True)
 class Contrasts:
+    """One rate for every pair of a group (``own``) and a compared group (``other``)."""
+
     grouping: AuditGrouping
     own: Side
     other: Side
     harmful: bool  # whether the rate was of the worse outcome
     tail: float  # the chance with which each limit errs
-
-    @classmethod
-    def of(cls, grouping: AuditGrouping, own: Side, other: Side, harmful: bool, tail: float) -> "Contrasts":
-        own, other = (one._replace(rates=1 - one.rates) if harmful else one for one in (own, other))
-        return cls(grouping, own, other, harmful, tail)
 
     @cached_property
     def columns(self) -> Codes:
@@ -60,12 +57,12 @@ class Contrasts:
 
     @cached_property
     def shown(self) -> np.ndarray:
-        """Mark those with enough people on both sides for a figure."""
+        """Mark the pairs with enough people on both sides for a figure."""
         return self.pairs & (self.own.people >= FEWEST_SHOWN) & (self.other.people >= FEWEST_SHOWN)
 
     @cached_property
     def main(self) -> np.ndarray:
-        """Mark those between two compared groups."""
+        """Mark the shown pairs of two compared groups."""
         return self.shown & self.grouping.compared[:, None]
 
     @property
@@ -74,7 +71,7 @@ class Contrasts:
 
     @property
     def ratios(self) -> Floats:
-        """Two rates of zero are equal."""
+        """Each pair's ratio of rates, which is 1 if both are zero."""
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(self.differences == 0, 1, self.own.rates / self.other.rates)
 
@@ -96,6 +93,7 @@ class Contrasts:
 
     @property
     def differ(self) -> np.ndarray:
+        """Mark the pairs that differ beyond chance."""
         low, high = self.limits[0]
         return (low > 0) | (high < 0)
 
@@ -107,38 +105,39 @@ class Contrasts:
     def pvalue(self) -> float:
         """Return the level of the whole report at which two compared groups would just differ."""
         low, high = np.log([_SMALLEST_TAIL, min(self.tail / LEVEL, 0.5)])
-        # Starting on one side of the report's own level, the answer cannot contradict the verdict.
+        # Starting on one side of the report's own level, the answer cannot contradict ``differ``.
         low, high = (low, np.log(self.tail)) if self.differ[self.main].any() else (np.log(self.tail), high)
         for _ in range(_HALVINGS):
-            trial = replace(self, tail=np.exp(middle := (low + high) / 2))
+            middle = (low + high) / 2
+            trial = replace(self, tail=np.exp(middle))
             low, high = (low, middle) if trial.differ[self.main].any() else (middle, high)
         return float(np.exp((low + high) / 2) * LEVEL / self.tail)
 
     @cached_property
-    def standing(self) -> Standing:
-        """The ratio is to the best compared group. Its limits allow for that group's being the luckiest."""
+    def comparison(self) -> Comparison:
+        """Compare each group with the best one. The limits allow for that group being best by chance."""
         shown, groups = self.shown, np.arange(len(self.grouping.names))
         # Among equal ratios, as for a rate of zero, the wider difference decides.
         places = np.where(shown, self.ratios.clip(max=1e9) + 1e-9 * self.differences, np.inf).argmin(axis=1)
-        has_partner = shown.any(axis=1)
+        has_reference = shown.any(axis=1)
 
-        def at_partner(values: Floats) -> Floats:
-            return np.where(has_partner, np.broadcast_to(values, shown.shape)[groups, places], np.nan)
+        def at_reference(values: Floats) -> Floats:
+            return np.where(has_reference, np.broadcast_to(values, shown.shape)[groups, places], np.nan)
 
         low, high = np.where(shown, self.limits[1], np.inf).min(axis=-1)
-        ratios = np.where(has_partner, [low, at_partner(self.ratios), high], np.nan)
+        ratios = np.where(has_reference, [low, at_reference(self.ratios), high], np.nan)
         ratios = np.where(self.grouping.compared, np.minimum(ratios, 1), ratios)
-        own, other = map(at_partner, self.outcome_rates())
+        own, other = map(at_reference, self.outcome_rates())
         worse = (shown & self.differ & (self.differences < 0)).any(axis=1)
         ratios[:, np.isinf(ratios[1])] = np.nan
-        return Standing(self.columns[places], own, other, at_partner(self.own.people), ratios, worse)
+        return Comparison(self.columns[places], own, other, at_reference(self.own.people), ratios, worse)
 
     def worst(self) -> int | None:
         """Return the group that fares worst. One beyond chance comes first, and then a compared one."""
-        standing, compared = self.standing, self.grouping.compared
-        for among in (standing.worse & compared, standing.worse, self.main.any(axis=1)):
+        comparison, compared = self.comparison, self.grouping.compared
+        for among in (comparison.worse & compared, comparison.worse, self.main.any(axis=1)):
             if among.any():
-                return int(np.where(among, standing.ratios[1], np.inf).argmin())
+                return int(np.where(among, comparison.ratios[1], np.inf).argmin())
         return None
 
     def outcome_rates(self) -> list[Floats]:
@@ -159,7 +158,7 @@ class Contrasts:
 
 
 def pair_tail(grouping: AuditGrouping, share: float) -> float:
-    """Part a share of the report's level among the ends of a grouping's intervals, by Bonferroni's rule."""
+    """Divide a share of the report's level among the ends of a grouping's intervals, by Bonferroni's rule."""
     n_compared = grouping.compared.sum()
     n_small = np.sum((grouping.status == "small") & (grouping.people >= FEWEST_SHOWN))
     return LEVEL * share / max(n_compared * (n_compared - 1 + 2 * n_small), 2)

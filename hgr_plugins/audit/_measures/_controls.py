@@ -20,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins._input.columns import as_numbers, is_numeric
 from hgr_plugins._input.kinds import is_continuous
-from hgr_plugins._utils.codes import count_table, joint_codes
+from hgr_plugins._utils.codes import count_table, first_rows, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._measures._contrasts import LEVEL, Side
 from hgr_plugins.audit._measures._dependence import dependence
@@ -32,12 +32,12 @@ from hgr_plugins.audit._table._sample import AuditSample
 from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import default_learner, effective_rows
 
-_ROWS_A_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
-_MOST_ROWS = 50_000  # for each model
+# These are rules of thumb that move the adjusted rates. docs/results/fairness.md measures the false alarms.
+_ROWS_PER_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
+_MOST_ROWS, _FOLDS = 50_000, 3  # for each model; they bound the time
 _LARGE_STRATUM, _MOST_PEOPLE = 100, 0.9  # rows, and the share of all that must lie in such strata
-_FOLDS = 3
-_LITTLE_PENALTY = 100  # since a decision is often a threshold on a linear score
-_MATCHED = 0.5  # of one of two groups must have like people in the other, for the pair to be compared
+_LITTLE_PENALTY = 100  # logistic regression's C, since a decision is often a threshold on a linear score
+_MATCHED = 0.5  # the share of one group that must share a stratum with the other, for a pair to be compared
 
 
 class _Cells(NamedTuple):
@@ -50,6 +50,8 @@ class _Cells(NamedTuple):
 
 
 class Controls:
+    """The columns named in ``given``, and the rates of people who are alike in them."""
+
     def __init__(self, sample: AuditSample, cases: Cases) -> None:
         audited = sample.roles.get("decision", sample.roles.get("score"))
         if fixed := [name for name in sample.given if name == audited or name in sample.recodings]:
@@ -59,16 +61,17 @@ class Controls:
             )
         self.table, self.cases, self.names = sample.table[sample.given], cases, listed(sample.given)
         self.cells = joint_codes(*(column for _, column in self.table.items()))
-        few_cells = len(sample.given) == 1 or (self.cells.max() + 1) * _ROWS_A_STRATUM <= len(self.cells)
+        few_cells = len(sample.given) == 1 or (self.cells.max() + 1) * _ROWS_PER_STRATUM <= len(self.cells)
         self.exact = few_cells and not any(is_continuous(column) for _, column in self.table.items())
         self.subjects = np.arange(len(self.cells)) if cases.subjects is None else joint_codes(cases.subjects)
         self.random_order = np.random.default_rng(0).permutation(len(self.cells))
         self._expected: dict[str, Floats] = {}
 
     def strata(self, grouping: AuditGrouping) -> Codes:
+        """Number each row's stratum."""
         if self.exact:
             return self.cells
-        first = np.unique(self.subjects[self.random_order], return_index=True)[1]
+        first = first_rows(self.subjects[self.random_order])
         rows = self.random_order[np.sort(first)[:_MOST_ROWS]]
         X = self._features(rows, grouping.codes[rows] == grouping.rows.argmax())
         tree = DecisionTreeClassifier(min_samples_leaf=int(np.sqrt(len(rows))) + FEWEST_SHOWN, random_state=0)
@@ -78,7 +81,7 @@ class Controls:
     def sides(self, name: str, grouping: AuditGrouping, strata: Codes, people: Floats) -> tuple[Side, Side]:
         """Return one rate of each group and of each compared group, among those who are alike.
 
-        ``people`` is what each group's rows for that rate are worth.
+        ``people`` is each group's effective sample size for that rate.
         """
         rows, outcome = RATES[name].of(self.cases)
         outcome, weights, strata = outcome[rows].astype(float), self.cases.weights[rows], strata[rows]
@@ -90,24 +93,21 @@ class Controls:
             outcome -= within * np.clip((weights * within) @ outcome / (weights @ within**2 + 1e-12), 0, 1)
         keys, places = np.unique(strata * len(people) + grouping.codes[rows], return_inverse=True)
         sizes = np.bincount(places, weights)
-        cells = _Cells(
-            keys // len(people), keys % len(people), sizes, np.bincount(places, weights * outcome) / sizes
-        )
-        own, other = np.stack(
-            [_beside(cells, one, people) for one in np.flatnonzero(grouping.compared)], axis=-1
-        )
+        rates = np.bincount(places, weights * outcome) / sizes
+        cells = _Cells(keys // len(people), keys % len(people), sizes, rates)
+        pairs = [_stratified_rates(cells, one, people) for one in np.flatnonzero(grouping.compared)]
+        own, other = np.stack(pairs, axis=-1)
         return Side(*own), Side(*other)
 
     def conditional_hgr(self, grouping: AuditGrouping) -> float | None:
         """Return the maximal correlation of decision and group given the controls, if it can be estimated.
 
         It is the largest at any one value, so a small stratum's noise would decide it. Where those are
-        common, and for several quantities, the controls enter by the chance of selection that they predict.
+        common, and for several continuous controls, it conditions on the predicted chance of selection.
         """
         rows = self.random_order[grouping.compared[grouping.codes[self.random_order]]][:_MOST_ROWS]
-        in_large = np.bincount(self.cells[rows])[self.cells[rows]] >= max(
-            _LARGE_STRATUM, SMALL_SHARE * len(rows)
-        )
+        sizes = np.bincount(self.cells[rows])[self.cells[rows]]
+        in_large = sizes >= max(_LARGE_STRATUM, SMALL_SHARE * len(rows))
         if self.exact and in_large.mean() >= _MOST_PEOPLE:
             rows = rows[in_large]
             given, kind = self.cells[rows], "categorical"
@@ -149,28 +149,26 @@ class Controls:
 
         A category becomes its mean target, so that those which are alike lie side by side.
         """
-        columns = [
-            as_numbers(column)
-            if is_numeric(column)
-            else pd.Series(target)
-            .groupby((codes := joint_codes(column))[train])
-            .mean()
-            .reindex(codes)
-            .to_numpy()
-            for _, column in self.table.items()
-        ]
-        X = SimpleImputer(add_indicator=True, keep_empty_features=True).fit_transform(
-            np.column_stack(columns)
-        )
-        X = StandardScaler().fit_transform(X)
+        columns = []
+        for _, column in self.table.items():
+            if is_numeric(column):
+                columns.append(as_numbers(column))
+            else:
+                codes = joint_codes(column)
+                columns.append(pd.Series(target).groupby(codes[train]).mean().reindex(codes).to_numpy())
+        imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
+        X = StandardScaler().fit_transform(imputer.fit_transform(np.column_stack(columns)))
         if X.shape[1] < 2 or target.all() or not target.any():
             return X
         linear = LogisticRegression(C=_LITTLE_PENALTY, max_iter=1000).fit(X[train], target)
         return np.column_stack([linear.decision_function(X), X])
 
 
-def _beside(cells: _Cells, other: np.intp, people: Floats) -> Floats:
-    """Set every group beside one other. Return rates and people, by ``[side, which of the two, group]``."""
+def _stratified_rates(cells: _Cells, other: np.intp, people: Floats) -> Floats:
+    """Pair every group with ``other``, and average both rates over the strata that the two share.
+
+    The result is indexed by ``[own or other, rate or effective sample size, group]``.
+    """
     theirs = np.flatnonzero(cells.groups == other)
     own = np.flatnonzero(np.isin(cells.strata, cells.strata[theirs]))
     theirs = theirs[np.searchsorted(cells.strata[theirs], cells.strata[own])]
@@ -180,7 +178,7 @@ def _beside(cells: _Cells, other: np.intp, people: Floats) -> Floats:
     found, matched = [], []
     for side, whose in ((own, np.arange(len(people))), (theirs, np.full(len(people), other))):
         rates = sums(weights * cells.rates[side]) / np.where(total > 0, total, 1)
-        worth = effective_rows(total, sums(weights**2 / cells.sizes[side])) * (people / rows)[whose]
-        found.append([rates.clip(0, 1), worth.round(6)])
+        n_effective = effective_rows(total, sums(weights**2 / cells.sizes[side])) * (people / rows)[whose]
+        found.append([rates.clip(0, 1), n_effective.round(6)])
         matched.append(sums(cells.sizes[side]) / rows[whose])
     return np.array(found) * (np.max(matched, axis=0) >= _MATCHED)

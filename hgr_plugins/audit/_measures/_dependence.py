@@ -17,7 +17,7 @@ def kind_of(values: Any) -> str:
 
 
 def dependence(x: Any, y: Any, **options: Any) -> MaximalCorrelationResult:
-    """Return ``maximal_correlation``. A constant, or too few people, is no surprise in an audit."""
+    """Return ``maximal_correlation``. A constant, or too few people, gives zero without any warning."""
     subjects = options.get("subjects")
     if len(y if subjects is None else pd.unique(subjects)) < MIN_ROWS:
         return NO_DEPENDENCE

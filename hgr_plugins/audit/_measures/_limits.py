@@ -11,7 +11,7 @@ from hgr_plugins.audit._measures._rates import compared_rates
 from hgr_plugins.audit._measures._section import SELECTION, Section
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN, listed
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # so that a figure exactly at its limit passes
 
 
 class Limit(NamedTuple):
@@ -42,18 +42,20 @@ class Limit(NamedTuple):
 def broken_limits(section: Section, min_rows: int, by_value: bool = False) -> Iterator[str]:
     """Yield a line for each limit that is broken, or cannot be checked.
 
-    A section ``by_value`` divides a quantity as if it were codes. There only a whole interval counts.
+    A section ``by_value`` has a group for each value of a continuous attribute. There only intervals count.
     """
-    head = f"By {'single values of ' * by_value}{section.grouping.name}"
+    head = f"By single values of {section.grouping.name}" if by_value else f"By {section.grouping.name}"
     for limit in _limits_of(section):
-        contrasts = [section.deciding[name] for name in limit.rates if name in section.deciding]
-        if breach := (not by_value and _breach(limit, contrasts)) or _sure_breach(limit, contrasts):
+        contrasts = [section.limited[name] for name in limit.rates if name in section.limited]
+        breach = None if by_value else _measured_breach(limit, contrasts)
+        if breach := breach or _interval_breach(limit, contrasts):
             yield f"{head}, {breach}."
-        elif not by_value and (cause := _obstacle(limit, contrasts, section, min_rows)):
+        elif not by_value and (cause := _why_unchecked(limit, contrasts, section, min_rows)):
             yield f"{head}, the limit on {limit.what} cannot be checked: {cause}."
 
 
 def _limits_of(section: Section) -> Iterator[Limit]:
+    """Yield the limits that the user set."""
     criterion, adverse, min_ratio, max_gap = section.question
     the = "the adjusted" if section.controls else "the"
     if min_ratio is not None:
@@ -63,8 +65,8 @@ def _limits_of(section: Section) -> Iterator[Limit]:
         yield Limit(what, max_gap, False, compared_rates(criterion, adverse))
 
 
-def _breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
-    """Between compared groups, the measured figure decides."""
+def _measured_breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
+    """Describe the worst breach between two compared groups, going by the measured figure."""
     spreads = [np.where(one.main & (one.differences < 0), limit.measured(one), 0) for one in contrasts]
     if not limit.broken_by(widest := np.max(spreads, initial=0)):
         return None
@@ -74,8 +76,8 @@ def _breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
     return f"{limit.what} of {group!r} is {1 - widest:.3f}, under the limit of {limit.value:g}"
 
 
-def _sure_breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
-    """A small group breaks a limit if its whole interval does. The smallest are not named."""
+def _interval_breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
+    """Describe a breach by a whole interval, the only kind for a small group. The smallest go unnamed."""
     for one in contrasts:
         if (broken := one.pairs & limit.broken_by(limit.least(one))).any():
             named = (broken & one.shown & (one.differences < 0)).any(axis=1)
@@ -85,7 +87,8 @@ def _sure_breach(limit: Limit, contrasts: list[Contrasts]) -> str | None:
     return None
 
 
-def _obstacle(limit: Limit, contrasts: list[Contrasts], section: Section, min_rows: int) -> str | None:
+def _why_unchecked(limit: Limit, contrasts: list[Contrasts], section: Section, min_rows: int) -> str | None:
+    """Return the reason why a limit cannot be checked, or None if it can."""
     grouping = section.grouping
     if section.cases.guessed:
         return "nobody said which scores are selected. Pass threshold="
@@ -95,9 +98,8 @@ def _obstacle(limit: Limit, contrasts: list[Contrasts], section: Section, min_ro
         if (lacking := (one.pairs & ~one.shown).sum(axis=1) * grouping.compared).any():
             few = grouping.compared & (section.contrasts[name].own.people[:, 0] < FEWEST_SHOWN)
             if few.any():
-                return (
-                    f"the {name.replace('_', ' ')} of {listed(grouping.names[few])} rests on too few people"
-                )
+                rate = name.replace("_", " ")
+                return f"the {rate} of {listed(grouping.names[few])} rests on too few people"
             return _too_few_alike(grouping.names[lacking == lacking.max()])
         unadjusted = section.contrasts[name]
         unexplained = unadjusted.shown & ~one.shown & limit.broken_by(limit.least(unadjusted))
@@ -108,7 +110,7 @@ def _obstacle(limit: Limit, contrasts: list[Contrasts], section: Section, min_ro
         large_with_undecided = (grouping.rows + grouping.undecided >= min_rows) & (grouping.undecided > 0)
         counted = grouping.compared | large_with_undecided
         pairs = one.pairs & counted[:, None]
-        if any(limit.broken_by(limit.measured(one.with_undecided(rate)))[pairs].any() for rate in (0, 1)):
+        if any(limit.broken_by(limit.measured(one.with_undecided(end)))[pairs].any() for end in (0, 1)):
             group = np.where(counted & grouping.known, grouping.undecided_share, 0).argmax()
             return (
                 f"{grouping.undecided_share[group]:.1%} of {grouping.names[group]!r} have no decision, and "

@@ -13,9 +13,11 @@ from hgr_plugins.audit._table._groupings import AuditGrouping
 from hgr_plugins.audit._table._outcomes import EMPTY, YES
 from hgr_plugins.fairness import INDEPENDENCE, SEPARATION, SUFFICIENCY, Criterion, rate_limits
 
+# These only shape the curves, and templates/method.html quotes them.
 _MOST_THRESHOLDS = 1000
-_CALIBRATION_BINS, _CALIBRATION_TAIL = 10, 0.025
-FEWEST_FOR_A_POINT = 30
+_CALIBRATION_BINS, _CALIBRATION_TAIL = 10, 0.025  # deciles, with 95% intervals
+FEWEST_FOR_A_POINT = 30  # people; a rule of thumb
+
 _DECISION, _LABEL = np.indices((2, EMPTY + 1))
 _SELECTED, _POSITIVE, _LABELLED = _DECISION == YES, _LABEL == YES, _LABEL != EMPTY
 
@@ -33,7 +35,7 @@ class Rate(NamedTuple):
 
 
 RATES = {
-    "selection_rate": Rate(_SELECTED, _LABELLED | ~_LABELLED, INDEPENDENCE),
+    "selection_rate": Rate(_SELECTED, np.ones_like(_SELECTED), INDEPENDENCE),
     "true_positive_rate": Rate(_SELECTED, _POSITIVE, SEPARATION),
     "false_positive_rate": Rate(_SELECTED, _LABELLED & ~_POSITIVE, SEPARATION),
     "false_negative_rate": Rate(~_SELECTED, _POSITIVE, SEPARATION),
@@ -46,7 +48,8 @@ RATES = {
 
 def compared_rates(criterion: Criterion, adverse: bool) -> list[str]:
     """Return the rates that a criterion compares. The first error is the one that harms a person."""
-    errors = ["false_negative_rate", "false_positive_rate"][:: -1 if adverse else 1]
+    errors = ["false_negative_rate", "false_positive_rate"]
+    errors = errors[::-1] if adverse else errors
     by_condition = {"class": errors, "positive": errors[:1], "decision": ["precision", "false_omission_rate"]}
     return by_condition[criterion.given] if criterion.given else ["selection_rate"]
 
@@ -68,14 +71,14 @@ def threshold_table(grouping: AuditGrouping, cases: Cases) -> pd.DataFrame:
     thresholds = pd.Series(cases.score).groupby(bins).min().to_numpy()
     at_least = case_counts(bins, len(thresholds), grouping, cases)[::-1].cumsum(axis=0)[::-1]
     counts = np.stack([at_least[0] - at_least, at_least], axis=1)[..., grouping.compared]
-    people_a_row = grouping.people[grouping.compared] / grouping.rows[grouping.compared]
+    people_per_row = grouping.people[grouping.compared] / grouping.rows[grouping.compared]
     rates = {}
     for name, rate in list(RATES.items())[:-2]:  # the last two belong to no criterion's gap
         if rate.criterion in cases.criteria:
             # Towards either end hardly anyone gets one of the decisions, and a rate among those is noise.
             fewest = FEWEST_FOR_A_POINT if rate.criterion is SUFFICIENCY else FEWEST_SHOWN
             shares, rows = _shares(rate, counts)
-            rates[name] = np.where(rows * people_a_row >= fewest, shares, np.nan).ravel()
+            rates[name] = np.where(rows * people_per_row >= fewest, shares, np.nan).ravel()
     index = pd.MultiIndex.from_product([thresholds, grouping.names[grouping.compared]])
     table = pd.DataFrame(rates, index.set_names(["threshold", "group"]))
     by_threshold = table.groupby("threshold")

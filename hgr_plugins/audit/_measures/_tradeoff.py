@@ -21,11 +21,11 @@ from hgr_plugins.audit._table._sample import AuditSample
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import FairClassifier, fairness_gap
 
-_FEWEST_ROWS, _FEWEST_OF_A_CLASS = 100, 10
-_MOST_GROUPS = 10
+# These are rules of thumb. They decide whether a model is offered and on which rows, and change no rate.
+_FEWEST_ROWS, _FEWEST_OF_A_CLASS, _MOST_GROUPS = 100, 10, 10
+_USELESS, _LEAKING = 0.52, 0.99  # balanced accuracies that are hardly above chance, and too good to be true
 _FOLDS = 3
-_SUGGESTED_GAP = 0.02
-_USELESS, _LEAKING = 0.52, 0.99  # balanced accuracies
+_SUGGESTED_GAP = 0.02  # the bound, if the user sets no max_gap
 _PRINTED = """
 frontier = model.frontier_.set_index("max_gap")
 for bound in (frontier.index[-1], model.max_gap):
@@ -35,15 +35,17 @@ for bound in (frontier.index[-1], model.max_gap):
 
 
 class Tradeoff(NamedTuple):
+    """The accuracy of new models at each bound on the gap, and the code that fits the one at ``max_gap``."""
+
     frontier: pd.DataFrame
     max_gap: float
-    today: tuple[float, float]  # the gap and the accuracy of the audited decisions, on the same rows
+    audited: tuple[float, float]  # the gap and the accuracy of the audited decisions, on the same rows
     code: str
     notes: list[str]
-    partial: bool  # whether small groups were left out
+    omits_groups: bool  # whether small groups were left out
 
     @property
-    def free(self) -> pd.Series:
+    def unbounded(self) -> pd.Series:
         return self.frontier.iloc[-1]
 
     @property
@@ -52,15 +54,15 @@ class Tradeoff(NamedTuple):
 
 
 @contextmanager
-def noting(notes: list[str]) -> Iterator[None]:
-    """Keep our warnings for the report, whose reader would never see them otherwise."""
+def warnings_as_notes(notes: list[str]) -> Iterator[None]:
+    """Add our warnings to the ``notes``, since the report's reader would never see them otherwise."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FairnessWarning)
         yield
     notes += dict.fromkeys(str(one.message) for one in caught if issubclass(one.category, FairnessWarning))
 
 
-def weigh_tradeoff(sample: AuditSample, cases: Cases, attribute: Any, question: Question) -> Tradeoff | str:
+def fit_tradeoff(sample: AuditSample, cases: Cases, attribute: Any, question: Question) -> Tradeoff | str:
     """Fit the frontier, or say why there is none.
 
     It starts from the table as it was given, and each step on the rows adds its own line to the code.
@@ -70,7 +72,7 @@ def weigh_tradeoff(sample: AuditSample, cases: Cases, attribute: Any, question: 
         return "the table has no other columns to predict from"
     notes: list[str] = []
     rows, lines = _training_rows(sample, cases, attribute, notes)
-    partial, label = bool(notes), sample.roles["label"]
+    omits_groups, label = bool(notes), sample.roles["label"]
     y, groups = rows[label].isin(sample.label.positive).to_numpy(bool), rows[attribute]
     if groups.nunique() < 2:
         return "it takes two groups with labels"
@@ -79,24 +81,23 @@ def weigh_tradeoff(sample: AuditSample, cases: Cases, attribute: Any, question: 
 
     types = {name: "category" for name in features if name in sample.categorical}
     X = rows[features].astype(types)
-    lines.append(f"X = rows[{features!r}]" + f".astype({types!r})" * bool(types))
+    lines.append(f"X = rows[{features!r}].astype({types!r})" if types else f"X = rows[{features!r}]")
     if X.select_dtypes(float).isin([np.inf, -np.inf]).any(axis=None):
         X = X.replace([np.inf, -np.inf], np.nan)
         lines.append("X = X.replace([float('inf'), -float('inf')], float('nan'))")
-    subjects, whose = None, ""
+    subjects, subjects_code = None, ""
     if "count" in sample.roles:
-        subjects, whose = range(len(rows)), ", subjects=range(len(rows))"
+        subjects, subjects_code = range(len(rows)), ", subjects=range(len(rows))"
     elif (name := _subject_column(sample)) is not None:
-        subjects, whose = rows[name], f", subjects=rows[{name!r}]"
-    asked: dict[str, Any] = {
-        "criterion": question.criterion.name,
-        "sensitive_type": kind_of(sample.table[attribute]),
-    }
-    asked |= {"pos_label": False} if question.adverse and question.criterion.needs_positive else {}
+        subjects, subjects_code = rows[name], f", subjects=rows[{name!r}]"
+    kind = kind_of(sample.table[attribute])
+    asked: dict[str, Any] = {"criterion": question.criterion.name, "sensitive_type": kind}
+    if question.adverse and question.criterion.needs_positive:
+        asked["pos_label"] = False
     max_gap = _SUGGESTED_GAP if question.max_gap is None else float(question.max_gap)
     settings: dict[str, Any] = asked | {"max_gap": max_gap, "n_folds": _FOLDS}
     try:
-        with noting(notes):
+        with warnings_as_notes(notes):
             model = FairClassifier(**settings).fit(X, y, sensitive_features=groups, subjects=subjects)
     except ValueError as error:  # the rest of the audit stands without it
         return str(error).rstrip(".")
@@ -105,15 +106,16 @@ def weigh_tradeoff(sample: AuditSample, cases: Cases, attribute: Any, question: 
         f"y = rows[{label!r}].isin({sample.label.positive!r})",
         f"model = FairClassifier({arguments})",
         "# Check these held-out decisions. model.predict(X) has seen the labels, and looks better.",
-        f"decisions = model.fit_predict(X, y, sensitive_features=rows[{attribute!r}]{whose})",
+        f"decisions = model.fit_predict(X, y, sensitive_features=rows[{attribute!r}]{subjects_code})",
         _PRINTED,
     ]
     decisions = np.isin(rows.index, sample.origins[cases.decided == YES])
     with ignoring_warnings(FairnessWarning):  # the fit has said the same of these groups
-        today = fairness_gap(y, decisions, sensitive_features=groups, **asked), float(np.mean(y == decisions))
+        gap = fairness_gap(y, decisions, sensitive_features=groups, **asked)
+    audited = gap, float(np.mean(y == decisions))
     notes.insert(0, f"The model was fitted and cross-validated on {len(rows):,} rows.")
-    tradeoff = Tradeoff(model.frontier_, max_gap, today, "\n".join(lines), notes, partial)
-    if tradeoff.free["balanced_accuracy"] > _LEAKING and not sample.keep:
+    tradeoff = Tradeoff(model.frontier_, max_gap, audited, "\n".join(lines), notes, omits_groups)
+    if tradeoff.unbounded["balanced_accuracy"] > _LEAKING and not sample.keep:
         return "the other columns together give the label away, so some must have been recorded after it"
     if tradeoff.bounded["balanced_accuracy"] < _USELESS:
         return "within the bound, no model on these columns is much better than one decision for everyone"
@@ -153,9 +155,10 @@ def _training_rows(
 
 
 def _in_larger_groups(groups: pd.Series, cases: Cases, notes: list[str]) -> np.ndarray:
-    """Keep the ten largest groups if each has 2% of the rows, and the two largest in any case."""
+    """Mark the rows of the two largest groups, and of up to eight more that have 2% of the rows each."""
     codes = pd.factorize(groups)[0] + 1  # so that 0 is unknown
-    sizes = cases.people(codes, codes.max() + 1) * (np.arange(codes.max() + 1) > 0)
+    sizes = cases.people(codes, codes.max() + 1)
+    sizes[0] = 0
     ordered = np.sort(sizes[1:])[::-1][:_MOST_GROUPS]
     least = min(max(SMALL_SHARE * sizes.sum(), ordered.min(initial=np.inf)), ordered[:2].min(initial=np.inf))
     least = max(least, FEWEST_SHOWN)
@@ -165,7 +168,7 @@ def _in_larger_groups(groups: pd.Series, cases: Cases, notes: list[str]) -> np.n
 
 
 def _subject_column(sample: AuditSample) -> Any:
-    """Return the column that says whose each row is, whether it was named or found."""
+    """Return the column that says subjects_code each row is, whether it was named or found."""
     if "subject" in sample.roles or sample.subjects is None:
         return sample.roles.get("subject")
     subjects, table = joint_codes(sample.subjects), sample.table

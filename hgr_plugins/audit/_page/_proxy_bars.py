@@ -7,18 +7,19 @@ import pandas as pd
 
 from hgr_plugins._input.columns import is_numeric
 from hgr_plugins._input.identifiers import EMAIL
+from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.audit._table._cases import Cases
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 from hgr_plugins.audit._table._groupings import UNKNOWN, AuditGrouping, as_groups
 
-_MOST_VALUES, _MOST_GROUPS = 12, 5
+_MOST_VALUES, _MOST_GROUPS = 12, 5  # bars, and groups in a bar, that fit one picture
 
 
 def proxy_shape(
     column: pd.Series, kind: str, scores: Floats, grouping: AuditGrouping, cases: Cases, rows: np.ndarray
 ) -> pd.DataFrame:
-    """Count each group in a quantity's ranges, or at the values that carry most of the dependence.
+    """Count each group in a continuous column's ranges, or at the values that carry most dependence.
 
     The column and its ``scores`` are of the cases that ``rows`` marks.
     """
@@ -31,16 +32,14 @@ def proxy_shape(
         names = _with_open_ends(names)
     enough = cases.people(codes, len(names), rows) >= FEWEST_SHOWN
     by_value = pd.Series(scores).groupby(codes[rows]).agg(["mean", "size"])
-    by_value = by_value.loc[
-        [one for one in by_value.index if enough[one] and not re.search(EMAIL, names[one])]
-    ]
+    showable = [one for one in by_value.index if enough[one] and not re.search(EMAIL, names[one])]
+    by_value = by_value.loc[showable]
     if len(by_value) > _MOST_VALUES or not is_numeric(column):
-        telling = (by_value["mean"] ** 2 * by_value["size"]).nlargest(_MOST_VALUES).index
-        by_value = by_value.loc[telling].sort_values("mean")
-    counts = np.zeros((len(by_value), len(grouping.names)))
-    for place, value in enumerate(by_value.index):
-        counts[place] = np.bincount(grouping.codes[rows], weights * (codes[rows] == value), counts.shape[1])
-    shown = _telling_groups(counts, grouping.people >= FEWEST_SHOWN)
+        strongest = (by_value["mean"] ** 2 * by_value["size"]).nlargest(_MOST_VALUES).index
+        by_value = by_value.loc[strongest].sort_values("mean")
+    counts = count_table((codes[rows], grouping.codes[rows]), (len(names), len(grouping.names)), weights)
+    counts = counts[by_value.index.to_numpy(np.intp)]
+    shown = _most_varying_groups(counts, grouping.people >= FEWEST_SHOWN)
     shape = pd.DataFrame(counts[:, shown], [names[one] for one in by_value.index], grouping.names[shown])
     if (rest := np.delete(counts, shown, axis=1).sum(axis=1)).any():
         shape.insert(len(shown), "(others)", rest, allow_duplicates=True)
@@ -48,14 +47,14 @@ def proxy_shape(
 
 
 def _with_open_ends(names: list[str]) -> list[str]:
-    """The least and the greatest value are each one person's."""
+    """Leave the least and the greatest value out of the ranges' names, since each is one person's."""
     ranges = [name for name in names if name != UNKNOWN]
     ranges[0] = re.sub(r"^.+ to ", "up to ", ranges[0])
     ranges[-1] = re.sub(r"(?<!^up) to .+$", " or more", ranges[-1])
     return [*ranges, UNKNOWN]
 
 
-def _telling_groups(counts: Floats, eligible: np.ndarray) -> np.ndarray:
+def _most_varying_groups(counts: Floats, eligible: np.ndarray) -> np.ndarray:
     """Return the groups whose shares vary most between the values, by their part of χ²."""
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / max(counts.sum(), 1)
     parts = ((counts - expected) ** 2 / np.where(expected > 0, expected, 1)).sum(axis=0)

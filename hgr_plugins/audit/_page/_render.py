@@ -7,14 +7,13 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from hgr_plugins._input.spellings import as_text
 from hgr_plugins.audit._measures._proxies import LEARNER_ROWS
 from hgr_plugins.audit._measures._section import SELECTION, Section
 from hgr_plugins.audit._page import _pictures
 from hgr_plugins.audit._page._findings import Findings, points
-from hgr_plugins.audit._table._columns import FEWEST_SHOWN, listed, spelt
+from hgr_plugins.audit._table._columns import FEWEST_SHOWN, listed
 from hgr_plugins.audit._table._sample import AuditSample
-
-_SMALLEST_PVALUE = 0.001
 
 
 def render_page(
@@ -27,10 +26,11 @@ def render_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"figure": _figure, "points": points, "pvalue": _pvalue, "rows": _group_rows}
+    environment.filters |= {"figure": _figure, "points": points, "pvalue": _pvalue}
+    environment.filters["rows"] = lambda table: table.to_dict("records")
     drawings = {name: one for name, one in vars(_pictures).items() if name.startswith("draw_")}
     cases, roles = sections[0].cases, sample.roles
-    selected = f"{roles.get('score')!r} is at least {spelt(cases.threshold)}"
+    selected = f"{roles.get('score')!r} is at least {as_text(cases.threshold)}"
     if sample.decision:
         selected = f"{roles['decision']!r} is {listed(sample.decision.positive)}"
     return environment.get_template("report.html").render(
@@ -52,26 +52,24 @@ def render_page(
     )
 
 
-def _figure(value: float, spelling: str) -> str:
-    return "–" if pd.isna(value) else format(value, spelling)
+def _figure(value: float, spec: str) -> str:
+    """Format a number, or give a dash for a missing one."""
+    return "–" if pd.isna(value) else format(value, spec)
 
 
 def _pvalue(value: float) -> str:
-    return f"p < {_SMALLEST_PVALUE}" if value < _SMALLEST_PVALUE else f"p = {value:.3f}"
-
-
-def _group_rows(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return table.to_dict("records")
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
 def _largest_groups(section: Section) -> list[str]:
+    """Name the largest compared groups, as many as a picture has lines for."""
     compared = section.groups[section.grouping.compared]
     return compared.nlargest(_pictures.MOST_LINES, "rows").sort_index()["group"].tolist()
 
 
 def _pictured_groups(section: Section, worst: int) -> pd.DataFrame:
     """Return the summary's groups, the worst off first: the two that it names, and then the largest."""
-    groups, partner = section.groups, section.contrasts[SELECTION].standing.partners[worst]
+    groups, reference = section.groups, section.contrasts[SELECTION].comparison.references[worst]
     largest = groups["rows"][section.grouping.compared].nlargest(_pictures.MOST_LINES).index
-    shown = list(dict.fromkeys([worst, partner, *largest]))[: _pictures.MOST_LINES]
+    shown = list(dict.fromkeys([worst, reference, *largest]))[: _pictures.MOST_LINES]
     return groups.loc[shown].sort_values(SELECTION, ascending=not section.question.adverse, kind="stable")

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hgr_plugins._input.repeats import squared_weights
-from hgr_plugins._utils.codes import count_table
+from hgr_plugins._input.spellings import as_text
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.audit._table._columns import MIN_ROWS, spelt
+from hgr_plugins.audit._table._columns import MIN_ROWS
 from hgr_plugins.audit._table._outcomes import EMPTY, NO
 from hgr_plugins.audit._table._sample import AuditSample
 from hgr_plugins.fairness import (
@@ -20,6 +20,8 @@ from hgr_plugins.fairness import (
 
 
 class Question(NamedTuple):
+    """The criterion and the limits that the user asked about."""
+
     criterion: Criterion
     adverse: bool  # whether being selected is a harm
     min_ratio: float | None
@@ -38,35 +40,32 @@ class Cases(NamedTuple):
     score: Floats | None
     weights: Floats
     subjects: Codes | None
-    criteria: list[Criterion]  # those that the labels can speak to
+    criteria: list[Criterion]  # those that can be measured with these labels
     threshold: float | None
-    guessed: bool  # whether the threshold is ours
+    guessed: bool  # whether the threshold is the default one, at the median
 
     def people(self, cells: Codes, n_cells: int, rows: np.ndarray | slice = slice(None)) -> Floats:
-        """Return how many independent people some rows are worth in each cell."""
+        """Return each cell's effective sample size, in people, counting only ``rows``."""
         cells, weights = cells[rows], self.weights[rows]
         subjects = None if self.subjects is None or not len(cells) else self.subjects[rows]
         squares = weights * squared_weights(np.ones(len(cells)), subjects, cells)
-        # Rounding keeps a count of people whole where they are spread over rows.
-        return effective_rows(*(count_table((cells,), (n_cells,), one) for one in (weights, squares))).round(
-            6
-        )
+        totals = (np.bincount(cells, one, n_cells) for one in (weights, squares))
+        return effective_rows(*totals).round(6)  # so that rounding error leaves a whole number whole
 
 
 def decided_rows(sample: AuditSample, notes: list[str]) -> np.ndarray:
     """Mark the rows that have a decision and a score, where the audit has those."""
     kept = np.ones(len(sample.table), bool)
-    blanks = {
-        "decision": sample.decision and sample.decision.codes == EMPTY,
-        "score": None if sample.score is None else np.isnan(sample.score),
-    }
-    for role, blank in blanks.items():
-        if blank is not None and (n_blank := sample.weights[kept & blank].sum()):
+    missing = {}
+    if sample.decision:
+        missing["decision"] = sample.decision.codes == EMPTY
+    if sample.score is not None:
+        missing["score"] = np.isnan(sample.score)
+    for role, rows in missing.items():
+        if count := sample.weights[kept & rows].sum():
             name = sample.roles[role]
-            notes.append(
-                f"{n_blank:,.0f} row(s) have no value of {name!r}, and are left out of every figure."
-            )
-            kept &= ~blank
+            notes.append(f"{count:,.0f} row(s) have no value of {name!r}, and are left out of every figure.")
+            kept &= ~rows
     if kept.sum() < MIN_ROWS:
         raise ValueError(f"The table has {kept.sum()} usable row(s), and needs at least {MIN_ROWS}.")
     return kept
@@ -78,14 +77,15 @@ def read_cases(sample: AuditSample, threshold: float | None, notes: list[str]) -
         decided = sample.decision.codes
     else:
         assert sample.score is not None
-        threshold = _settled_threshold(sample.score, threshold, notes)
+        threshold = _checked_threshold(sample.score, threshold, notes)
         decided = (sample.score >= threshold).astype(np.intp)
     labels = sample.label.codes if sample.label else np.full(len(decided), EMPTY)
-    criteria = _measurable(sample, decided, labels, notes)
+    criteria = _measurable_criteria(sample, decided, labels, notes)
     return Cases(decided, labels, sample.score, sample.weights, sample.subjects, criteria, threshold, guessed)
 
 
-def _settled_threshold(score: Floats, threshold: float | None, notes: list[str]) -> float:
+def _checked_threshold(score: Floats, threshold: float | None, notes: list[str]) -> float:
+    """Return the threshold, by default the least score above the median. It must divide the rows."""
     if threshold is None:
         threshold = float(score[score > np.median(score)].min(initial=score.max()))
         notes.append(
@@ -94,14 +94,16 @@ def _settled_threshold(score: Floats, threshold: float | None, notes: list[str])
         )
     if not score.min() < threshold <= score.max():
         raise ValueError(
-            f"threshold={spelt(threshold)} selects all rows or none: the scores run "
+            f"threshold={as_text(threshold)} selects all rows or none: the scores run "
             f"from {score.min():g} to {score.max():g}."
         )
     return float(threshold)
 
 
-def _measurable(sample: AuditSample, decided: Codes, labels: Codes, notes: list[str]) -> list[Criterion]:
-    """Return the criteria that these labels can speak to, and note what they cannot."""
+def _measurable_criteria(
+    sample: AuditSample, decided: Codes, labels: Codes, notes: list[str]
+) -> list[Criterion]:
+    """Return the criteria that can be measured with these labels, and add a note on missing labels."""
     if not (labelled := labels != EMPTY).any():
         return [INDEPENDENCE]
     if labelled.all():

@@ -1,4 +1,4 @@
-"""Find the columns that the options name, and spell their values. Messages spell an option as ``name=``."""
+"""Find the columns that the options name, and list their values. Messages write an option as ``name=``."""
 
 import re
 from collections.abc import Collection
@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from hgr_plugins._input.spellings import spelling_key
+from hgr_plugins._input.spellings import as_text, spelling_key
 
+# The sizes of table that an audit takes.
 MIN_ROWS, MAX_ROWS, _MAX_COLUMNS, _MAX_CELLS = 8, 5_000_000, 2000, 100_000_000
-FEWEST_SHOWN = 10  # people, for fewer of whom a figure could tell what happened to one
+FEWEST_SHOWN = 10  # a rule of thumb for privacy: a figure on fewer people could reveal one person's outcome
 # What people and programs write for a value that is not known. "None" and "Other" are answers.
 PLACEHOLDERS = {"", "?", "-", "--", "—", ".", "na", "n/a", "#n/a", "n.a.", "nan", "null", "missing", "blank"}
 PLACEHOLDERS |= {"unknown", "(unknown)", "unspecified", "undisclosed", "declined", "refused", "no answer"}
@@ -21,7 +22,6 @@ PLACEHOLDERS |= {
     for refusal in ("prefer not", "i prefer not", "decline", "declined", "do not wish", "i do not wish")
     for verb in ("answer", "disclose", "say", "state", "self-identify")
 }
-_LISTED = 12
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -64,16 +64,14 @@ def placeholders(values: list[Any]) -> list[Any]:
     return [one for one in found if not (one == "NA" and among_codes)]
 
 
-def spelt(value: Any) -> str:
-    """Write a value as a spreadsheet shows it. pandas turns 1 into 1.0 when another row is empty."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def listed(values: Any, most: int | None = _LISTED) -> str:
+def listed(values: Any, most: int | None = 12) -> str:
+    """Quote the first few values for a message, and count the rest."""
     shown = list(values)[:most]
-    more = f" and {len(values) - len(shown):,} more" * (len(values) > len(shown))
-    return ", ".join(f"{spelt(value)[:60]!r}" for value in shown) + more
+    text = ", ".join(repr(as_text(value)[:60]) for value in shown)
+    return text if len(shown) == len(values) else f"{text} and {len(values) - len(shown):,} more"
 
 
 def as_list(values: Any) -> list[Any]:
-    return list(values) if pd.api.types.is_list_like(values) else [] if values is None else [values]
+    if values is None:
+        return []
+    return list(values) if pd.api.types.is_list_like(values) else [values]

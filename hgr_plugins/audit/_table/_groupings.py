@@ -10,17 +10,18 @@ import pandas as pd
 from hgr_plugins._input.columns import is_fractional, is_time
 from hgr_plugins._input.identifiers import is_identifier
 from hgr_plugins._input.kinds import is_continuous
+from hgr_plugins._input.spellings import as_text
 from hgr_plugins._input.variable import DEFAULT_BINS, MAX_GROUPS, Variable, as_ranges
 from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._table._cases import Cases
-from hgr_plugins.audit._table._columns import FEWEST_SHOWN, MIN_ROWS, spelt
+from hgr_plugins.audit._table._columns import FEWEST_SHOWN, MIN_ROWS
 from hgr_plugins.audit._table._sample import AuditSample
 
 UNKNOWN = "(unknown)"
-SMALL_SHARE = 0.02
-_ENOUGH_ROWS = 100  # which put a rate within ten points, however small a share they are
-_MAX_CROSSED = 2000
+SMALL_SHARE = 0.02  # of the rows, under which a group is small by default; a rule of thumb
+_ENOUGH_ROWS = 100  # give a rate to within ten points at 95%, so such a group is never small by default
+_MAX_CROSSED = 2000  # groups; a size limit
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class AuditGrouping:
     names: np.ndarray
     status: np.ndarray
     rows: np.ndarray
-    people: Floats  # how many independent ones those rows are worth
+    people: Floats  # the effective sample size of those rows
     undecided: np.ndarray  # the rows that have no decision
     crossed: bool
 
@@ -55,6 +56,8 @@ def default_min_rows(n_rows: float) -> int:
 
 @dataclass(frozen=True)
 class GroupingMaker:
+    """Divides the rows into groups, and decides which groups are large enough to compare."""
+
     sample: AuditSample  # all the rows
     decided: np.ndarray  # which of those are cases
     cases: Cases
@@ -62,15 +65,10 @@ class GroupingMaker:
 
     def groupings(self) -> list[AuditGrouping]:
         """Divide by each attribute, then by each pair, and then by all."""
-        attributes = self.sample.table[self.sample.attributes]
-        for _, column in attributes.items():
+        table, weights = self.sample.table[self.sample.attributes], self.sample.weights
+        for _, column in table.items():
             _check_attribute(column)
-        groups = pd.DataFrame(
-            {
-                name: as_groups(column, DEFAULT_BINS, self.sample.weights)
-                for name, column in attributes.items()
-            }
-        )
+        groups = pd.DataFrame({name: as_groups(table[name], DEFAULT_BINS, weights) for name in table})
         sizes = sorted({1, min(2, groups.shape[1]), groups.shape[1]})
         return [self._cross(groups[list(names)]) for size in sizes for names in combinations(groups, size)]
 
@@ -85,6 +83,7 @@ class GroupingMaker:
         ]
 
     def _cross(self, groups: pd.DataFrame) -> AuditGrouping:
+        """Return the grouping with a group for each combination of these columns that occurs."""
         name = " & ".join(map(str, groups))
         variable = Variable(name, groups, ("categorical",) * groups.shape[1])
         crossing = variable.groups(DEFAULT_BINS, self.sample.weights, most=np.inf)
@@ -98,7 +97,8 @@ class GroupingMaker:
         rows, undecided = (
             np.bincount(codes, self.sample.weights * part).round() for part in (self.decided, ~self.decided)
         )
-        people = self.cases.people(codes := codes[self.decided], n_groups)
+        codes = codes[self.decided]
+        people = self.cases.people(codes, n_groups)
         unknown = crossing.table.eq(UNKNOWN).any(axis=1).to_numpy()[order]
         sizes = np.where(unknown | (people < FEWEST_SHOWN), 0, rows)
         compared = sizes >= self.min_rows
@@ -111,13 +111,13 @@ class GroupingMaker:
 
 
 def as_groups(column: pd.Series, n_bins: int, weights: Floats) -> pd.Series:
-    """Name each row's value, or its range if the column is a quantity, as categories in sorted order."""
+    """Name each row's value, or its range if the column is continuous, as categories in sorted order."""
     known = column.dropna()
     if is_continuous(known):
         ranges = as_ranges(known, n_bins, weights[column.notna()])
         known = ranges.cat.rename_categories(lambda name: re.sub(r"^(.+) to \1$", r"\1", name))
     codes, values = pd.factorize(known, sort=True)
-    names = pd.Series([spelt(value) for value in values.tolist()] + [UNKNOWN])
+    names = pd.Series([as_text(value) for value in values.tolist()] + [UNKNOWN])
     rows = np.full(len(column), len(values))
     rows[column.notna()] = codes
     return pd.Series(pd.Categorical(names, names.unique(), ordered=True)[rows], name=column.name)

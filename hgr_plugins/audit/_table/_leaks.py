@@ -10,11 +10,12 @@ from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._utils.codes import quantile_bins
 from hgr_plugins._utils.types import Codes, Floats
 
-_MOST_ROWS, _ROWS_A_BIN, _MOST_BINS = 20_000, 10, 255
+# These are rules of thumb. They decide which columns new models leave out, and ``keep`` overrides them.
+_MOST_ROWS, _ROWS_PER_BIN, _MOST_BINS = 20_000, 10, 255
 # Shares of the label's variance that one column explains. The best column of Adult explains 0.21.
 _RESTATES, _SUSPECT = 0.8, 0.5
-_EXPECTED = 20  # rows of the other class that chance would put among the marked ones
-_EXCEPTIONS = 0.02  # of those
+_EXPECTED = 20  # the fewest rows of the other class that chance must put among the filled-in ones
+_EXCEPTIONS = 0.02  # the share of those that may still be there
 
 
 def leaking_columns(table: pd.DataFrame, y: np.ndarray) -> list[Any]:
@@ -39,17 +40,17 @@ def leaking_columns(table: pd.DataFrame, y: np.ndarray) -> list[Any]:
 
 
 def _value_codes(column: pd.Series) -> Codes:
-    """Number the values, or a quantity's ranges. Empty cells are 0."""
+    """Number the values, or the ranges of a continuous column. Missing values are 0."""
     if not is_continuous(column):
         return pd.factorize(column)[0] + 1
     codes, known = np.zeros(len(column), np.intp), column.notna().to_numpy()
-    n_bins = int(np.clip(known.sum() // _ROWS_A_BIN, 2, _MOST_BINS))
+    n_bins = int(np.clip(known.sum() // _ROWS_PER_BIN, 2, _MOST_BINS))
     codes[known] = 1 + quantile_bins(as_numbers(column)[known], n_bins)
     return codes
 
 
 def _held_out_means(codes: Codes, y: np.ndarray) -> Floats:
-    """Return the mean label of the other rows with the same code, and of one row of the overall mean."""
+    """Return the leave-one-out mean label at each row's code, smoothed by one row of the overall mean."""
     return (np.bincount(codes, y)[codes] - y + y.mean()) / np.bincount(codes)[codes]
 
 
@@ -59,11 +60,7 @@ def _marks_one_outcome(column: pd.Series, outcome: np.ndarray) -> bool:
     for marked in (codes > 0, codes != np.bincount(codes).argmax()):
         for other in (outcome, ~outcome):
             by_chance = marked.sum() * other.mean()
-            # The outcomes may be about equally common.
-            if (
-                other.mean() > 0.4
-                and by_chance >= _EXPECTED
-                and other[marked].sum() <= _EXCEPTIONS * by_chance
-            ):
+            is_common = other.mean() > 0.4  # under a half, since the outcomes may be about equally common
+            if is_common and by_chance >= _EXPECTED and other[marked].sum() <= _EXCEPTIONS * by_chance:
                 return True
     return False

@@ -1,5 +1,6 @@
 """Read a table and the roles of its columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._input.columns import as_array, as_columns, is_fractional, is_text
+from hgr_plugins._input.columns import as_array, as_columns, is_fractional, is_numeric, is_text
 from hgr_plugins._input.identifiers import is_identifier
-from hgr_plugins._input.kinds import guess_kind, is_continuous
+from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, guess_kind, is_continuous
 from hgr_plugins._input.recodings import recoded_columns
 from hgr_plugins._input.repeats import find_subjects, group_codes
 from hgr_plugins._input.spellings import merge_spellings
-from hgr_plugins._input.variable import MAX_GROUPS
-from hgr_plugins._utils.codes import joint_codes
+from hgr_plugins._input.variable import DEFAULT_BINS, MAX_GROUPS
+from hgr_plugins._utils.codes import first_rows, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._table._columns import check_size, find_columns, listed, placeholders
 from hgr_plugins.audit._table._frequencies import expand_counts, refuse_counts
@@ -46,14 +47,15 @@ class AuditSample:
     notes: list[str]
 
     def of_rows(self, kept: np.ndarray) -> "AuditSample":
+        """Return the sample of the rows that a mask marks."""
         if kept.all():
             return self
         parts: dict[str, Any] = {"table": self.table[kept].reset_index(drop=True)}
         for name in ("origins", "weights", "subjects", "score", "label", "decision"):
-            if (part := getattr(self, name)) is not None:
-                parts[name] = (
-                    part._replace(codes=part.codes[kept]) if isinstance(part, Outcome) else part[kept]
-                )
+            if isinstance(part := getattr(self, name), Outcome):
+                parts[name] = part._replace(codes=part.codes[kept])
+            elif part is not None:
+                parts[name] = part[kept]
         return replace(self, **parts)
 
     @cached_property
@@ -61,11 +63,11 @@ class AuditSample:
         """The columns that are the decision or the score in another form, such as the score's bands."""
         audited = [self.roles[role] for role in ("decision", "score") if role in self.roles]
         # Whatever the other columns are, a count's copies of one row agree in all of them.
-        rows = np.unique(self.origins, return_index=True)[1] if "count" in self.roles else slice(None)
+        rows = first_rows(self.origins) if "count" in self.roles else slice(None)
         table = self.table.iloc[rows]
         others = table[[name for name in self.others if name not in self.identifiers + self.keep]]
         found = [name for one in audited for name in recoded_columns(others, table[[one]])]
-        # A score may be computed from one quantity, which then follows it. Only coarser ones are its bands.
+        # A score may be computed from one continuous column, which is then a feature and no recoding.
         return [name for name in others if name in found and not is_continuous(others[name])]
 
     @cached_property
@@ -79,7 +81,7 @@ class AuditSample:
             return []
         rows = np.flatnonzero(self.label.codes != EMPTY)
         if self.subjects is not None:
-            rows = rows[np.unique(self.subjects[rows], return_index=True)[1]]
+            rows = rows[first_rows(self.subjects[rows])]
         columns = [name for name in self.usable if name not in self.keep]
         return leaking_columns(self.table[columns].iloc[rows], self.label.codes[rows] == YES)
 
@@ -89,6 +91,24 @@ class AuditSample:
             "recorded after the outcome. If one was known at the time, name it in keep=."
         )
         return [note] if self.leaks else []
+
+    def column_notes(self) -> Iterator[str]:
+        """Say what was assumed about the columns, and which option would settle it."""
+        for name in self.attributes:
+            if is_continuous(self.table[name]) and not is_fractional(self.table[name]):
+                yield (
+                    f"{name!r} is taken as continuous, and cut into at most {DEFAULT_BINS} ranges. If its "
+                    f"numbers are codes, pass categorical={name!r}."
+                )
+        for name in self.usable:
+            if name not in self.categorical and _is_text_with_many_numbers(self.table[name]):
+                yield (
+                    f"{name!r} holds numbers and also text, and is read as categories. If it is continuous, "
+                    f"make all of it numbers. If not, pass categorical={name!r}."
+                )
+        if self.recodings:
+            yield f"Left out as the decision or the score in another form: {listed(self.recodings)}."
+        yield from self.leak_notes()
 
     def features(self, attribute: Any) -> list[Any]:
         """Return the columns for a model that must not read this attribute, in any coding."""
@@ -111,22 +131,23 @@ def read_audit_sample(
     keep: Any = (),
 ) -> AuditSample:
     """Check the table once. ``roles`` names each role's column, or None."""
-    source = _as_source(table)
+    source = _checked_frame(table)
     roles = {role: find_columns(source, [name], role)[0] for role, name in roles.items() if name is not None}
     attributes, given = find_columns(source, attribute, "attribute"), find_columns(source, given, "given")
     _check_roles(attribute, attributes, given, roles)
     named, notes = [*attributes, *roles.values()], list(source.attrs.get("hgr_notes", []))
     unused = [name for name in find_columns(source, ignore, "ignore") if name not in named + given]
     categorical = [name for name in find_columns(source, categorical, "categorical") if name not in unused]
-    table = _readable(source.drop(columns=unused), named + given, notes)
+    table = _readable_columns(source.drop(columns=unused), named + given, notes)
     for name in attributes:
-        table[name] = _known_values(table[name], notes)
+        table[name] = _clean_attribute(table[name], notes)
     outcomes = list(dict.fromkeys(roles[role] for role in _OUTCOMES if role in roles))
     table = merge_spellings(table.drop(columns=outcomes))[0].join(table[outcomes])
     others = [name for name in table if name not in named]
     if "count" not in roles and roles.keys() & {"decision", "score"}:
         refuse_counts(table, attributes, outcomes, [name for name in others if name not in categorical])
-    identifiers = _identifiers(table, others, attributes, outcomes[-1])
+    groups, y = [group_codes(table[[name]]) for name in attributes], joint_codes(table[outcomes[-1]])
+    identifiers = [name for name in others if any(is_identifier(table[name], one, y) for one in groups)]
     table = table.astype(dict.fromkeys(categorical, "category"))
 
     if "count" in roles:
@@ -135,7 +156,7 @@ def read_audit_sample(
         table = table.iloc[origins].reset_index(drop=True)
         subjects: Codes | None = np.arange(len(table))  # these are different people, however alike their rows
     else:
-        subjects = _whose_rows(table, roles, attributes, identifiers, notes)
+        subjects = _subject_codes(table, roles, attributes, identifiers, notes)
         origins, weights = np.arange(len(table)), np.ones(len(table))
     evidence = table[[*outcomes, *(name for name in others if name not in identifiers)]]
     for name in [name for name in attributes + given if _holds_codes(table[name], evidence, subjects)]:
@@ -162,7 +183,7 @@ def read_audit_sample(
     )
 
 
-def _as_source(table: Any) -> pd.DataFrame:
+def _checked_frame(table: Any) -> pd.DataFrame:
     if not isinstance(table := as_array(table), pd.DataFrame):
         raise ValueError(f"table must be a DataFrame; got a {type(table).__name__}.")
     check_size(*table.shape)
@@ -174,19 +195,18 @@ def _as_source(table: Any) -> pd.DataFrame:
 
 
 def _check_roles(attribute: Any, attributes: list[Any], given: list[Any], roles: dict[str, Any]) -> None:
+    """Raise if an attribute, the count or the subject has a second role."""
     if not attributes or set(attributes) & {*roles.values(), *given}:
         raise ValueError(f"attribute={attribute!r} must name one or more columns that have no other role.")
     if {"count", "subject"} <= roles.keys():
-        raise ValueError(
-            "count= is for rows of several people, and subject= for several rows of one: pass one."
-        )
+        raise ValueError("count= is for rows of several people, subject= for several rows of one: pass one.")
     for role in roles.keys() & {"count", "subject"}:
         if [*roles.values(), *given].count(roles[role]) > 1:
             raise ValueError(f"{role}={roles[role]!r} must name a column that has no other role.")
 
 
-def _readable(table: pd.DataFrame, named: list[Any], notes: list[str]) -> pd.DataFrame:
-    """Return the table in pandas' own types. A column that no option names never raises."""
+def _readable_columns(table: pd.DataFrame, named: list[Any], notes: list[str]) -> pd.DataFrame:
+    """Convert to pandas' own types. A bad column is an error if it is ``named``, and else only a note."""
     columns = {}
     for name, column in table.items():
         if name not in named and column.dtype.kind == "f" and (infinite := column.abs() == np.inf).any():
@@ -195,7 +215,7 @@ def _readable(table: pd.DataFrame, named: list[Any], notes: list[str]) -> pd.Dat
         try:
             column = as_columns(column.to_frame(), "The table", allow_missing=True).iloc[:, 0]
             if column.dtype == object:
-                column.unique()
+                column.unique()  # raises for lists and other values that cannot be compared
             columns[name] = column
         except (TypeError, ValueError) as error:
             if name in named:
@@ -204,7 +224,7 @@ def _readable(table: pd.DataFrame, named: list[Any], notes: list[str]) -> pd.Dat
     return pd.DataFrame(columns, copy=False)
 
 
-def _known_values(column: pd.Series, notes: list[str]) -> pd.Series:
+def _clean_attribute(column: pd.Series, notes: list[str]) -> pd.Series:
     """Give each of an attribute's values one spelling, and empty the cells that say unknown."""
     if not is_text(column):
         return column
@@ -218,18 +238,14 @@ def _known_values(column: pd.Series, notes: list[str]) -> pd.Series:
     return merged[name]
 
 
-def _identifiers(table: pd.DataFrame, others: list[Any], attributes: list[Any], outcome: Any) -> list[Any]:
-    groups, y = [group_codes(table[[name]]) for name in attributes], joint_codes(table[outcome])
-    return [name for name in others if any(is_identifier(table[name], one, y) for one in groups)]
-
-
-def _whose_rows(
+def _subject_codes(
     table: pd.DataFrame,
     roles: dict[str, Any],
     attributes: list[Any],
     identifiers: list[Any],
     notes: list[str],
 ) -> Codes | None:
+    """Number each row's person, by the named column or by finding repeats. None means no row repeats."""
     if "subject" in roles:
         codes = pd.factorize(table[roles["subject"]])[0]
         subjects = joint_codes(np.where(codes < 0, -1 - np.arange(len(codes)), codes))
@@ -246,8 +262,16 @@ def _whose_rows(
     return subjects
 
 
+def _is_text_with_many_numbers(column: pd.Series) -> bool:
+    if is_numeric(column) or column.dtype == "category":
+        return False
+    values = pd.Series(column.dropna().unique()).astype(str)
+    is_number = values.str.fullmatch(r"\s*[-+]?(0|[1-9]\d*)(\.\d+)?\s*")
+    return bool(is_number.sum() > max(MAX_GUESSED_CATEGORIES, len(values) / 4))
+
+
 def _holds_codes(column: pd.Series, evidence: pd.DataFrame, subjects: Codes | None) -> bool:
-    """Tell whether many numbers are categories: the other columns show it, or they make no ranges."""
+    """Tell whether many whole numbers are categories: most rows share one, or the other columns show it."""
     if not is_continuous(column) or is_fractional(column):
         return False
     sizes = column.value_counts()

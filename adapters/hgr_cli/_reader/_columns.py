@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_cli._reader._cells import Figures, parse_dates
+from hgr_cli._reader._parsing import NumberParser, parse_dates
 from hgr_plugins._input.columns import is_numeric, is_time
-from hgr_plugins.audit import spelt
+from hgr_plugins._input.spellings import as_text
 
 
 class CellColumn:
@@ -30,22 +30,22 @@ class CellColumn:
         self.values = values.mask(values.isin(["", *missing]))
         is_text = self.values.map(lambda one: isinstance(one, str)).astype(bool)
         self.typed = self.values[~is_text].dropna()
-        self.figures = Figures(self.values[is_text], len(self.typed), thousands, separator)
+        self.parser = NumberParser(self.values[is_text], len(self.typed), thousands, separator)
 
     def parsed(self, decimal: str | None, stated: bool, date_format: str | None) -> pd.Series | None:
         """Return the values of the cells that are text, if all cells are numbers or all are dates."""
-        text = self.figures.values
+        text = self.parser.values
         numbers, dates = (all(isinstance(one, kind) for one in self.typed) for kind in (Real, datetime.date))
-        if self.figures.written.empty and len(self.typed):
+        if self.parser.written.empty and len(self.typed):
             return pd.Series(None, text.index, dtype=object)
-        found = self.figures.numbers(decimal, stated) if numbers else None
+        found = self.parser.numbers(decimal, stated) if numbers else None
         return parse_dates(text, date_format) if found is None and dates else found
 
     def filled(self, parsed: pd.Series | None) -> Any:
         """Return all the rows: the typed cells beside the ``parsed`` ones, or else all as text."""
         if parsed is None:
-            values = self.values.map(spelt, na_action="ignore").astype(object)
-            # A full stop after a word that other rows have without one is a slip.
+            values = self.values.map(as_text, na_action="ignore").astype(object)
+            # A full stop after a word that other rows have without one is a typing error.
             shorter = values.map(lambda one: one.removesuffix("."), na_action="ignore")
             values = shorter.where(shorter.isin(values), values)
         else:
@@ -55,7 +55,7 @@ class CellColumn:
 
 
 def without_missing(column: pd.Series, missing: Sequence[str]) -> pd.Series:
-    """Empty the cells that mean unknown. A number may be spelt in any way, and False is no number."""
+    """Set the ``missing`` values to NaN. Numbers are compared as numbers, and booleans as text."""
     if not missing:
         return column
     if is_numeric(column) and not is_time(column):
