@@ -6,6 +6,7 @@ import numpy as np
 
 from hgr_plugins._input.repeats import squared_weights
 from hgr_plugins._input.spellings import as_text
+from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.audit._table._columns import MIN_ROWS
 from hgr_plugins.audit._table._outcomes import EMPTY, NO
@@ -49,7 +50,7 @@ class Cases(NamedTuple):
         cells, weights = cells[rows], self.weights[rows]
         subjects = None if self.subjects is None or not len(cells) else self.subjects[rows]
         squares = weights * squared_weights(np.ones(len(cells)), subjects, cells)
-        totals = (np.bincount(cells, one, n_cells) for one in (weights, squares))
+        totals = (count_table((cells,), (n_cells,), one) for one in (weights, squares))
         return effective_rows(*totals).round(6)  # so that rounding error leaves a whole number whole
 
 
