@@ -16,7 +16,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warnings: false}
-            extensions: [docs/shared_parameters.py]
+            extensions: [docs/shared_examples.py, docs/shared_parameters.py]
             filters: ['!^_']
             heading_level: 3
             inherited_members: true

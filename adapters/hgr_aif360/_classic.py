@@ -13,12 +13,12 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
-from hgr_aif360._datasets import feature_table
+from hgr_aif360._datasets import Groups, feature_table, group_columns
 from hgr_aif360._dropping import columns_to_drop
+from hgr_aif360._examples import CLASSIC_EXAMPLE, with_example
 from hgr_aif360._frozen import frozen_features, pooled
-from hgr_aif360._groups import Groups, group_columns
-from hgr_aif360._indicators import Indicators, matching
-from hgr_aif360._networks import is_fair_network
+from hgr_aif360._indicators import Indicators, columns_of_features
+from hgr_aif360._shared import constructor_arguments, is_fair_network
 from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import ignoring_warnings
@@ -40,12 +40,13 @@ _DEFAULTS = FairClassifier().get_params()
 
 
 def _about_one_label(settings: Mapping[str, Any]) -> list[str]:
-    """Name the settings that speak of the favourable label."""
+    """Return the names of the given settings that need a favourable label to refer to."""
     values = {name: settings.get(name) for name in ("costs", "min_ratio", "selection_rate")}
     return [name for name, value in values.items() if value is not None and not isinstance(value, str)]
 
 
 def _without_policy(model: Any) -> Any:
+    """Return an unfitted copy with the default criterion, bounds and costs."""
     plain = {name: _DEFAULTS[name] for name in ("criterion", *_POLICY)}
     return clone(model).set_params(**plain) if isinstance(model, FairClassifier) else clone(model)
 
@@ -102,7 +103,7 @@ class _HGRTransformer(Stored, Transformer):
         adjustment_excludes : list of str, optional
             Features that the adjustment may not read. ``"job"`` stands for every ``"job=..."``.
         """
-        settings = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        settings = constructor_arguments(locals())
         super().__init__(**settings)
         self.__dict__.update(settings)
 
@@ -132,13 +133,12 @@ class _HGRTransformer(Stored, Transformer):
     ) -> Any:
         """Fit. If asked, return the out-of-fold probabilities."""
         table, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
-        holes = self.missing_attribute == "infer" or group_probabilities is not None
-        groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups, holes)
-        dropped = (
-            [name for name in columns_to_drop(table, named, self.estimator) if name in table]
-            if self.drop_prot_attr
-            else []
+        allow_missing = self.missing_attribute == "infer" or group_probabilities is not None
+        groups, named = group_columns(
+            dataset, self.unprivileged_groups, self.privileged_groups, allow_missing
         )
+        unwanted = columns_to_drop(table, named, self.estimator) if self.drop_prot_attr else []
+        dropped = [name for name in unwanted if name in table]
         features, self._as_array = frozen_features(self.estimator, table, dropped)
         self._indicators = Indicators(features) if self.estimator is None and not regression else None
         X, labels, weights = self._inputs(features), dataset.labels.ravel(), dataset.instance_weights
@@ -147,14 +147,13 @@ class _HGRTransformer(Stored, Transformer):
             model.set_params(sensitive_type=kinds)
         if isinstance(model, FairClassifier):
             columns = list(features if self._as_array else X)
-            hidden = matching(self.adjustment_excludes, table, columns) + [
-                one for one in dropped if one in columns
-            ]
+            hidden = columns_of_features(self.adjustment_excludes, table, columns)
+            hidden += [name for name in dropped if name in columns]
             model.set_params(
                 adjustment_excludes=list(map(columns.index, hidden)) if self._as_array else hidden
             )
         if not regression and self._pools(dataset):
-            if len(np.unique(labels)) > 2:
+            if len(np.unique(labels)) > 2:  # a second model picks the label, on the side that was decided
                 with ignoring_warnings(OneGroupWarning):
                     labeller = _without_policy(model).fit(X, labels, sample_weight=weights)
             if isinstance(self.estimator, FrozenEstimator):
@@ -179,11 +178,7 @@ class _HGRTransformer(Stored, Transformer):
         self.dropped_columns_ = dict.fromkeys(dropped, "attribute") | model.dropped_columns_
         self._labeller = labeller
         self._used = list(features.columns)
-        self._known = {
-            *table.columns,
-            *map(str, dataset.feature_names),
-            *dataset.protected_attribute_names,
-        }
+        self._known = {*table.columns, *map(str, dataset.feature_names), *dataset.protected_attribute_names}
         return proba
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
@@ -258,6 +253,7 @@ class _HGRTransformer(Stored, Transformer):
         return small
 
     def _read(self, dataset: StructuredDataset) -> Any:
+        """Check a data set against the one that ``fit`` saw, and return the model's X."""
         features = feature_table(dataset)
         missing = [name for name in self._used if name not in features.columns]
         extra = [name for name in features.columns if name not in self._known]
@@ -277,16 +273,11 @@ class _HGRTransformer(Stored, Transformer):
 
     def _keeps_labels(self, dataset: StructuredDataset) -> bool:
         """Tell whether the user's learner must see the data set's own labels, to which its settings refer."""
-        if (
-            self.estimator is None
-            or isinstance(self.estimator, FrozenEstimator)
-            or is_fair_network(self.estimator)
-        ):
+        learner = self.estimator
+        if learner is None or isinstance(learner, FrozenEstimator) or is_fair_network(learner):
             return False
-        return np.isscalar(dataset.favorable_label) and (
-            dataset.unfavorable_label,
-            dataset.favorable_label,
-        ) != (0, 1)
+        favourable = dataset.favorable_label
+        return np.isscalar(favourable) and (dataset.unfavorable_label, favourable) != (0, 1)
 
     def _in_order(self, costs: Any) -> Any:
         """Turn a matrix from our order of the labels into the classifier's, or back."""
@@ -346,113 +337,41 @@ class _HGRTransformer(Stored, Transformer):
         return self.classifier_
 
 
+@with_example(CLASSIC_EXAMPLE, max_gap=0.05)
 class HGRIndependence(_HGRTransformer):
     """A classifier whose ``statistical_parity_difference`` is within ``max_gap``.
 
     That is the difference between two groups in P(Ŷ = 1).
-
-    References
-    ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.datasets import BinaryLabelDataset
-    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
-    >>> from aif360.algorithms.inprocessing import HGRIndependence
-    >>> model = HGRIndependence([{"sex": 0}], [{"sex": 1}], max_gap=0.05).fit(data)
-    >>> model.classifier_.gap_ <= 0.05, model.predict(data).labels.shape
-    (True, (3000, 1))
     """
 
     _criterion = INDEPENDENCE
 
 
+@with_example(CLASSIC_EXAMPLE, max_gap=0.1)
 class HGRSeparation(_HGRTransformer):
-    """A classifier whose ``equalized_odds_difference`` is within ``max_gap``.
+    """A classifier whose ``equalized_odds_difference`` is within ``max_gap`` (Hardt et al., 2016).
 
     That is the larger difference between two groups in P(Ŷ = 1 | Y = 1) and in P(Ŷ = 1 | Y = 0).
-
-    References
-    ----------
-    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.datasets import BinaryLabelDataset
-    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
-    >>> from aif360.algorithms.inprocessing import HGRSeparation
-    >>> model = HGRSeparation([{"sex": 0}], [{"sex": 1}], max_gap=0.1).fit(data)
-    >>> model.classifier_.gap_ <= 0.1, model.predict(data).labels.shape
-    (True, (3000, 1))
     """
 
     _criterion = SEPARATION
 
 
+@with_example(CLASSIC_EXAMPLE, max_gap=0.1)
 class HGREqualOpportunity(_HGRTransformer):
-    """A classifier whose ``equal_opportunity_difference`` is within ``max_gap``.
+    """A classifier whose ``equal_opportunity_difference`` is within ``max_gap`` (Hardt et al., 2016).
 
     That is the difference between two groups in P(Ŷ = 1 | Y = 1).
-
-    References
-    ----------
-    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.datasets import BinaryLabelDataset
-    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
-    >>> from aif360.algorithms.inprocessing import HGREqualOpportunity
-    >>> model = HGREqualOpportunity([{"sex": 0}], [{"sex": 1}], max_gap=0.1).fit(data)
-    >>> model.classifier_.gap_ <= 0.1, model.predict(data).labels.shape
-    (True, (3000, 1))
     """
 
     _criterion = EQUAL_OPPORTUNITY
 
 
+@with_example(CLASSIC_EXAMPLE, max_gap=0.2)
 class HGRSufficiency(_HGRTransformer):
     """A classifier whose false discovery and omission rates differ by at most ``max_gap``.
 
-    Those are P(Y = 0 | Ŷ = 1) and P(Y = 1 | Ŷ = 0), compared between every two groups.
-
-    References
-    ----------
-    - Chouldechova (2017). Fair Prediction with Disparate Impact.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.datasets import BinaryLabelDataset
-    >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
-    >>> from aif360.algorithms.inprocessing import HGRSufficiency
-    >>> model = HGRSufficiency([{"sex": 0}], [{"sex": 1}], max_gap=0.2).fit(data)
-    >>> model.classifier_.gap_ <= 0.2, model.predict(data).labels.shape
-    (True, (3000, 1))
+    Those are P(Y = 0 | Ŷ = 1) and P(Y = 1 | Ŷ = 0), compared between every two groups (Chouldechova, 2017).
     """
 
     _criterion = SUFFICIENCY

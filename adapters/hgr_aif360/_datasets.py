@@ -1,7 +1,11 @@
-"""The features of AIF360's data sets, as a table."""
+"""Read the features and the groups of AIF360's data sets as tables."""
+
+from typing import Any
 
 import pandas as pd
 from aif360.datasets import RegressionDataset, StructuredDataset
+
+Groups = list[dict[str, Any]]
 
 
 def feature_table(dataset: StructuredDataset) -> pd.DataFrame:
@@ -16,3 +20,45 @@ def feature_table(dataset: StructuredDataset) -> pd.DataFrame:
         # Users replace the matrix and leave the names, which the host's own network never reads.
         names = [f"column {position}" for position in range(width)]
     return pd.DataFrame(dataset.features, columns=names)
+
+
+def group_columns(
+    dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None, allow_missing: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return a column for each listed group, which marks its rows, and the attributes that the groups name.
+
+    With ``allow_missing``, a row whose attribute is missing has missing values in those columns.
+    """
+    attributes = pd.DataFrame(dataset.protected_attributes, columns=dataset.protected_attribute_names)
+    if unprivileged is None and privileged is None:
+        return attributes, attributes
+    sides, named = [], []
+    for argument, groups in (("unprivileged_groups", unprivileged), ("privileged_groups", privileged)):
+        is_list = isinstance(groups, list | tuple)
+        if not (is_list and groups and all(group and isinstance(group, dict) for group in groups)):
+            raise ValueError(f"{argument} must be a list of dicts, such as [{{'sex': 0}}]; got {groups!r}.")
+        sides.append(pd.DataFrame({str(group): _members(attributes, group, argument) for group in groups}))
+        named += [name for group in groups for name in group]
+    if shared := (sides[0].any(axis=1) & sides[1].any(axis=1)).sum():
+        raise ValueError(
+            f"unprivileged_groups and privileged_groups must not overlap, but share {shared} rows."
+        )
+    columns, attributes = pd.concat(sides, axis=1), attributes[list(dict.fromkeys(named))]
+    for name, missing in attributes.isna().sum().items():
+        if missing and not allow_missing:
+            raise ValueError(f"The protected attribute {name!r} has {missing} missing value(s).")
+    return columns.mask(attributes.isna().any(axis=1), axis=0), attributes
+
+
+def _members(attributes: pd.DataFrame, group: dict[str, Any], argument: str) -> pd.Series:
+    for name in group:
+        if name not in attributes.columns:
+            raise ValueError(
+                f"{argument} names {name!r}, but the protected attributes are {list(attributes)}."
+            )
+    members = (attributes[list(group)] == list(group.values())).all(axis=1)
+    # Data with a single group is allowed: the classifier warns, and fits unconstrained.
+    if not members.any() and len(present := attributes[list(group)].drop_duplicates()) > 1:
+        examples = present.head(6).to_dict("records")
+        raise ValueError(f"{argument} lists {group}, which matches no row. The data set has {examples}.")
+    return members

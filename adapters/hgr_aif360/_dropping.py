@@ -15,26 +15,21 @@ def columns_to_drop(X: Any, attributes: pd.DataFrame, learner: Any = None) -> li
     """Return the columns that have an attribute's name, or that merely recode one.
 
     If the learner has a constraint for each column of X, they stay in place, and the fit makes them constant.
+    The fit searches the other columns again, since more can show once it has left out rows of zero weight.
     """
     if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
         return []
-    if (
-        learner is not None
-        and not isinstance(learner, FrozenEstimator)
-        and X.shape[1] in constrained_widths(learner)
-    ):
+    will_be_fitted = learner is not None and not isinstance(learner, FrozenEstimator)
+    if will_be_fitted and X.shape[1] in constrained_widths(learner):
         return []
-    dropped = list(
-        dict.fromkeys(
-            [name for name in attributes if isinstance(name, str)] + attribute_columns(X, attributes)
-        )
-    )
-    if not without(X, dropped).shape[1]:
+    names = [name for name in attributes if isinstance(name, str)]
+    dropped = list(dict.fromkeys(names + attribute_columns(X, attributes)))
+    if not drop_columns(X, dropped).shape[1]:
         raise ValueError("X holds nothing but the protected attribute, which drop_prot_attr=True leaves out.")
     return dropped
 
 
-def without(X: Any, dropped: list[Any], labels: Sequence[Any] = ()) -> Any:
+def drop_columns(X: Any, dropped: list[Any], labels: Sequence[Any] = ()) -> Any:
     """Return a table without those columns. An array as wide as fit's ``labels`` loses them by position."""
     unlabelled = sparse.issparse(X) or (isinstance(X, pd.DataFrame) and isinstance(X.columns, pd.RangeIndex))
     if not unlabelled:

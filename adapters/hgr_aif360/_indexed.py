@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_list_like
 from scipy import sparse
 
-from hgr_aif360._dropping import columns_to_drop, without
-from hgr_aif360._networks import is_fair_network
+from hgr_aif360._dropping import columns_to_drop, drop_columns
 from hgr_aif360._prot_attr import protected_attributes
+from hgr_aif360._shared import is_fair_network
 from hgr_plugins._input.cleaning import column_labels
 from hgr_plugins._input.columns import as_array
 from hgr_plugins._input.sample import Sample
@@ -22,17 +22,17 @@ class TakesProtAttr:
 
     prot_attr: Any
     drop_prot_attr: bool
-    _dropped: list[Any] = []
-    _given_labels: Sequence[Any] = ()
-    _n_attributes = 0  # that prot_attr gave in the fit
+    _dropped: list[Any] = []  # the labels of the columns that are left out
+    _given_labels: Sequence[Any] = ()  # the labels of all columns of X, as fit got it
+    _n_attributes = 0  # how many attributes prot_attr gave in the fit
 
     def _find(
-        self, X: Any, table: Any, sensitive_features: Any, holes: bool = False, learner: Any = None
+        self, X: Any, table: Any, sensitive_features: Any, allow_missing: bool = False, learner: Any = None
     ) -> pd.DataFrame:
         """Return the attributes, and note which columns to leave out. ``table`` is X as the fit reads it."""
-        attributes = protected_attributes(X, table, self.prot_attr, sensitive_features, holes)
+        attributes = protected_attributes(X, table, self.prot_attr, sensitive_features, allow_missing)
         self._dropped = columns_to_drop(table, attributes, learner) if self.drop_prot_attr else []
-        self._n_attributes = attributes.shape[1] * (sensitive_features is None)
+        self._n_attributes = attributes.shape[1] if sensitive_features is None else 0
         self._given_labels = (
             range(table.shape[1]) if sparse.issparse(table) else getattr(table, "columns", ())
         )
@@ -48,11 +48,11 @@ class TakesProtAttr:
         return {} if by_name or not self._n_attributes else {"prot_attr": None}
 
     def _without_attributes(self, table: Any) -> Any:
-        return without(table, self._dropped, self._given_labels)
+        return drop_columns(table, self._dropped, self._given_labels)
 
 
 class AdjustsByProtAttr(TakesProtAttr):
-    """The same for ``FairClassifier`` and ``FairRegressor``, before either of which it goes."""
+    """Adds ``prot_attr`` to ``FairClassifier`` or ``FairRegressor``. List it first among the base classes."""
 
     estimator: Any
     missing_attribute: str
@@ -98,21 +98,15 @@ class AdjustsByProtAttr(TakesProtAttr):
         self._dropped = []
         if probabilities is None or attributes is not None or self.prot_attr is not None:
             attributes = self._find(X, table, attributes, self.missing_attribute == "infer", self.estimator)
-        return super()._read_sample(  # type: ignore[misc]
-            X,
-            y,
-            attributes,
-            sample_weight,
-            subjects,
-            probabilities,
-            read_X=lambda _: self._without_attributes(table),
-        )
+        arguments = X, y, attributes, sample_weight, subjects, probabilities
+        return super()._read_sample(*arguments, read_X=lambda _: self._without_attributes(table))  # type: ignore[misc]
 
     def _describe(self, *fitted_on: Any) -> None:
         super()._describe(*fitted_on)  # type: ignore[misc]
         self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
 
     def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
+        """Turn positions in the user's X into positions among the columns that are kept."""
         kept = [at for at, label in enumerate(column_labels(given)) if label not in self._dropped]
         return [kept.index(position) for position in positions if position in kept]
 
@@ -120,7 +114,7 @@ class AdjustsByProtAttr(TakesProtAttr):
         return self._without_attributes(super()._as_table(X))  # type: ignore[misc]
 
     def _excluded(self) -> list[Any]:
-        """Leave out those that are dropped anyway. An array's other columns move up."""
+        """Return ``adjustment_excludes`` without the dropped columns. Positions in an array are shifted."""
         names = [name for name in super()._excluded() if name not in self._dropped]  # type: ignore[misc]
         if isinstance(self._given_labels, range | pd.RangeIndex):
             kept = [label for label in self._given_labels if label not in self._dropped]

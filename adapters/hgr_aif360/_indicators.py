@@ -34,10 +34,12 @@ class Indicators:
         return features.drop(columns=replaced).assign(**categories)
 
 
-def matching(names: Any, table: pd.DataFrame, columns: list[str]) -> list[str]:
+def columns_of_features(names: Any, table: pd.DataFrame, columns: list[str]) -> list[str]:
     """Return those of ``columns`` that hold the named features. An indicator stands for its family."""
+    if isinstance(names, str):
+        names = [names]
     found = []
-    for name in [] if names is None else [names] if isinstance(names, str) else names:
+    for name in [] if names is None else names:
         named = [label for label in table if name in (label, label.partition("=")[0])]
         if not named:
             raise ValueError(f"adjustment_excludes names {name!r}, which is no feature of the data set.")

@@ -15,6 +15,8 @@ from hgr_plugins.fairness import GroupPredictor
 class InferredGroups(Stored, Transformer):
     """Learn on one split where a reference model errs, and mark those rows of another from their features.
 
+    The groups are the environments of EIIL (Creager et al., 2021), as X alone predicts them.
+
     Parameters
     ----------
     reference : scikit-learn classifier, optional
@@ -30,18 +32,12 @@ class InferredGroups(Stored, Transformer):
     unprivileged_groups, privileged_groups : list of dict
         The two values, as AIF360's metrics and algorithms take them.
 
-    References
-    ----------
-    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
-
     Examples
     --------
     >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
     >>> from aif360.datasets import BinaryLabelDataset
+    >>> skill, sex, luck = np.random.default_rng(0).normal(size=(3, 3000))
+    >>> table = pd.DataFrame({"skill": skill, "sex": sex > 0, "hired": skill + luck > 0})
     >>> data = BinaryLabelDataset(df=table, label_names=["hired"], protected_attribute_names=["sex"])
     >>> from hgr_aif360 import InferredGroups
     >>> marked = InferredGroups().fit(data).transform(data)
@@ -80,8 +76,8 @@ class InferredGroups(Stored, Transformer):
         if self.name in [*dataset.protected_attribute_names, *features]:
             raise ValueError(f"dataset already has a column {self.name!r}. Give another name.")
         marked = dataset.copy(deepcopy=True)
-        served = ~self._predictor(features[self._names])
-        marked.protected_attributes = np.column_stack([dataset.protected_attributes, served])
+        well_served = ~self._predictor(features[self._names])
+        marked.protected_attributes = np.column_stack([dataset.protected_attributes, well_served])
         marked.protected_attribute_names = [*dataset.protected_attribute_names, self.name]
         marked.privileged_protected_attributes = [*marked.privileged_protected_attributes, np.ones(1)]
         marked.unprivileged_protected_attributes = [*marked.unprivileged_protected_attributes, np.zeros(1)]

@@ -15,12 +15,12 @@ _REMEDY = (
 
 
 def protected_attributes(
-    X: Any, read: Any, prot_attr: Any, sensitive_features: Any, holes: bool
+    X: Any, inputs: Any, prot_attr: Any, sensitive_features: Any, allow_missing: bool
 ) -> pd.DataFrame:
-    """Return the attributes, perhaps with ``holes``, indexed as ``read`` is: X as the fit reads it."""
-    table = read if isinstance(read, pd.DataFrame) else pd.DataFrame(index=range(check_lengths(X=read)))
+    """Return the attributes, with the index of ``inputs``, which is X as the fit reads it."""
+    table = inputs if isinstance(inputs, pd.DataFrame) else pd.DataFrame(index=range(check_lengths(X=inputs)))
     if sensitive_features is not None:
-        return _given(X, table.index, "sensitive_features", sensitive_features, holes)
+        return _read_values(X, table.index, "sensitive_features", sensitive_features, allow_missing)
     if prot_attr is None:
         levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
         for level in levels:
@@ -35,7 +35,7 @@ def protected_attributes(
     columns = []
     for item in prot_attr if several else [prot_attr]:
         if is_list_like(item := as_array(item)):
-            column = _given(X, table.index, "prot_attr", item, holes)
+            column = _read_values(X, table.index, "prot_attr", item, allow_missing)
         elif item in table.index.names:
             column = table.index.get_level_values(item).to_series()
         elif item in table.columns:
@@ -48,8 +48,8 @@ def protected_attributes(
     return pd.concat(columns, axis=1).set_axis(table.index)
 
 
-def _given(X: Any, index: pd.Index, name: str, values: Any, holes: bool) -> pd.DataFrame:
-    frame = as_columns(values, name, allow_missing=holes)
+def _read_values(X: Any, index: pd.Index, name: str, values: Any, allow_missing: bool) -> pd.DataFrame:
+    frame = as_columns(values, name, allow_missing=allow_missing)
     check_lengths(**{"X": index, name: frame})
     check_same_order(X=X, **{name: values})
     return frame.set_axis(index)

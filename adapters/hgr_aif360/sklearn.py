@@ -9,8 +9,9 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from hgr_aif360._examples import SKLEARN_EXAMPLE, with_example
 from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
-from hgr_aif360._networks import is_fair_network
+from hgr_aif360._shared import constructor_arguments, is_fair_network
 from hgr_plugins import fairness
 from hgr_plugins._input.columns import check_same_order, is_tensor
 from hgr_plugins._input.encoding import as_table
@@ -67,136 +68,43 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
 
         The other parameters are those of ``FairClassifier``, whose attributes and methods this has too.
         """
-        self.prot_attr = prot_attr
-        super().__init__(
-            estimator,
-            criterion=self.criterion,
-            max_gap=max_gap,
-            strength=strength,
-            random_state=random_state,
-            sensitive_type=sensitive_type,
-            n_bins=n_bins,
-            n_folds=n_folds,
-            n_jobs=n_jobs,
-            encode=encode,
-            min_ratio=min_ratio,
-            pos_label=pos_label,
-            costs=costs,
-            selection_rate=selection_rate,
-            confidence=confidence,
-            intersections=intersections,
-            min_group_size=min_group_size,
-            missing_attribute=missing_attribute,
-            adjustment_excludes=adjustment_excludes,
-            verbose=verbose,
-            drop_prot_attr=drop_prot_attr,
-            keep_rows=keep_rows,
-        )
+        settings = constructor_arguments(locals())
+        self.prot_attr = settings.pop("prot_attr")
+        super().__init__(criterion=self.criterion, **settings)
 
 
+@with_example(SKLEARN_EXAMPLE, max_gap=0.05)
 class HGRIndependence(_HGREstimator):
-    """A classifier whose selection rates differ between groups by at most ``max_gap``.
-
-    The selection rate is P(Ŷ = 1).
-
-    References
-    ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.sklearn.inprocessing import HGRIndependence
-    >>> X, y = table.drop(columns="hired"), table["hired"]
-    >>> model = HGRIndependence(prot_attr="sex", max_gap=0.05).fit(X, y)
-    >>> model.gap_ <= 0.05, model.predict(X).shape
-    (True, (3000,))
-    """
+    """A classifier whose selection rates, P(Ŷ = 1), differ between groups by at most ``max_gap``."""
 
     criterion = INDEPENDENCE.name
 
 
+@with_example(SKLEARN_EXAMPLE, max_gap=0.1)
 class HGRSeparation(_HGREstimator):
     """A classifier whose error rates differ between groups by at most ``max_gap``.
 
     The error rates are P(Ŷ = 0 | Y = 1) and P(Ŷ = 1 | Y = 0).
-
-    References
-    ----------
-    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.sklearn.inprocessing import HGRSeparation
-    >>> X, y = table.drop(columns="hired"), table["hired"]
-    >>> model = HGRSeparation(prot_attr="sex", max_gap=0.1).fit(X, y)
-    >>> model.gap_ <= 0.1, model.predict(X).shape
-    (True, (3000,))
     """
 
     criterion = SEPARATION.name
 
 
+@with_example(SKLEARN_EXAMPLE, max_gap=0.1)
 class HGREqualOpportunity(_HGREstimator):
     """A classifier whose true positive rates differ between groups by at most ``max_gap``.
 
     The true positive rate is P(Ŷ = 1 | Y = 1), where 1 stands for ``pos_label``.
-
-    References
-    ----------
-    - Hardt, Price and Srebro (2016). Equality of Opportunity in Supervised Learning.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.sklearn.inprocessing import HGREqualOpportunity
-    >>> X, y = table.drop(columns="hired"), table["hired"]
-    >>> model = HGREqualOpportunity(prot_attr="sex", max_gap=0.1).fit(X, y)
-    >>> model.gap_ <= 0.1, model.predict(X).shape
-    (True, (3000,))
     """
 
     criterion = EQUAL_OPPORTUNITY.name
 
 
+@with_example(SKLEARN_EXAMPLE, max_gap=0.2)
 class HGRSufficiency(_HGREstimator):
     """A classifier whose predictive values differ between groups by at most ``max_gap``.
 
     The predictive values are P(Y = 1 | Ŷ = 1) and P(Y = 0 | Ŷ = 0).
-
-    References
-    ----------
-    - Chouldechova (2017). Fair Prediction with Disparate Impact.
-    - Bellamy et al. (2018). AI Fairness 360.
-
-    Examples
-    --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
-    >>> from aif360.sklearn.inprocessing import HGRSufficiency
-    >>> X, y = table.drop(columns="hired"), table["hired"]
-    >>> model = HGRSufficiency(prot_attr="sex", max_gap=0.2).fit(X, y)
-    >>> model.gap_ <= 0.2, model.predict(X).shape
-    (True, (3000,))
     """
 
     criterion = SUFFICIENCY.name
@@ -204,11 +112,6 @@ class HGRSufficiency(_HGREstimator):
 
 class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[misc]
     """``hgr_plugins.fairness.FairRegressor``, with the ``prot_attr`` of ``HGRIndependence``.
-
-    References
-    ----------
-    - Agarwal, Dudík and Wu (2019). Fair Regression: Quantitative Definitions and Reduction-based Algorithms.
-    - Bellamy et al. (2018). AI Fairness 360.
 
     Examples
     --------
@@ -243,7 +146,7 @@ class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[
         pos_label: Any = None,
         keep_rows: bool = False,
     ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update(constructor_arguments(locals()))
 
 
 class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstimator):
@@ -251,24 +154,15 @@ class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstima
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
 
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
-    - Bellamy et al. (2018). AI Fairness 360.
-
     Examples
     --------
-    >>> import numpy as np, pandas as pd
-    >>> random = np.random.default_rng(0)
-    >>> table = pd.DataFrame({"skill": random.normal(size=3000), "sex": random.integers(2, size=3000)})
-    >>> table["proxy"] = table["sex"] + random.normal(size=3000)
-    >>> table["hired"] = table["skill"] + table["sex"] / 2 + random.normal(size=3000) > 0
     >>> from hgr_aif360.sklearn import HGRNetwork
+    >>> from hgr_plugins.datasets import load_adult
     >>> from hgr_plugins.neural import NeuralFairClassifier
-    >>> X, y = table.drop(columns="hired"), table["hired"]
-    >>> model = HGRNetwork(NeuralFairClassifier(epochs=2), prot_attr="sex").fit(X, y)
-    >>> model.estimator_.feature_names_in_.tolist()
-    ['skill', 'proxy']
+    >>> X, y = load_adult()
+    >>> model = HGRNetwork(NeuralFairClassifier(epochs=2), prot_attr="sex").fit(X[:2000], y[:2000])
+    >>> model.dropped_columns_
+    {'sex': 'attribute'}
     """
 
     __metadata_request__fit = {"sensitive_features": True}
@@ -320,11 +214,8 @@ class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstima
         from hgr_plugins._torch.batches import as_inputs  # this module must load without torch
 
         inputs = as_inputs(X, own_module=self.estimator.module is not None)
-        return (
-            as_table(inputs)
-            if is_tensor(inputs) and inputs.ndim == 2 and inputs.is_floating_point()
-            else inputs
-        )
+        is_table = is_tensor(inputs) and inputs.ndim == 2 and inputs.is_floating_point()
+        return as_table(inputs) if is_table else inputs
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.estimator)
