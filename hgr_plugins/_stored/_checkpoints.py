@@ -4,6 +4,8 @@ import torch
 
 from hgr_plugins._torch.state import State, nested, pop_nested
 from hgr_plugins.generalization import OffsetLearner
+from hgr_plugins.generalization._offset._probe import Probe
+from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._states import LogitSource, Phase
 from hgr_plugins.generalization._offset._validation import NETWORK_ALONE
 
@@ -16,6 +18,10 @@ def upgrade(module: torch.nn.Module, state: State, prefix: str) -> None:
     is_old = f"{prefix}phase_code" in state and f"{prefix}predictor_code" not in state
     if is_old and isinstance(module, OffsetLearner):
         _offset_learner_2(state, prefix)
+    if isinstance(module, Probe | Shortcut):
+        state.update(nested(f"{prefix}extractor", pop_nested(f"{prefix}view", state)))
+        if f"{prefix}n_sources" in state:
+            state[f"{prefix}n_originals"] = state.pop(f"{prefix}n_sources")
 
 
 def predictor_code(phase: int, head_leads: bool) -> int:

@@ -43,7 +43,13 @@ def _reservoir_2(sample: Any) -> None:
     rename(
         vars(sample), audit="validation", audit_keys="validation_keys", most_audited="most_validation_rows"
     )
+    rename(vars(sample), view="extractor")
     add(sample, most_validation_rows=math.inf, most_batches=math.inf)
+
+
+@upgrades("Probe", "Shortcut", version=2)
+def _extractor_2(module: Any) -> None:
+    rename(module._modules, view="extractor")
 
 
 @upgrades("Probe", version=2)
@@ -52,7 +58,13 @@ def _probe_2(probe: Any) -> None:
     for name, buffer in PROBE_HEADS.items():
         probe.add_module(name, head := SolvedHead())
         head.weights = buffers[buffer]
-    add(probe, predicts=True, has_style=False, meanwhile=None)
+    rename(vars(probe), n_sources="n_originals", next_look="next_search")
+    add(probe, predicts=True, has_style=False, interim_predictor=None)
+
+
+@upgrades("EIILClassifier", version=2)
+def _eiil_classifier_2(model: Any) -> None:
+    rename(vars(model), environments_="_environments")
 
 
 @upgrades("OffsetLearner", version=2)
@@ -62,8 +74,8 @@ def _offset_learner_2(learner: Any) -> None:
     rename(learner._modules, audited="validated")
     state.pop("probe", None)  # a learner without one had None there
     if not hasattr(learner, "probe"):
-        view, sizes = learner.shortcut.view, (learner.n_classes, learner.n_domains)
-        learner.probe = Probe(view, *sizes, predicts=False).to(learner.prior)
+        extractor, sizes = learner.shortcut.extractor, (learner.n_classes, learner.n_domains)
+        learner.probe = Probe(extractor, *sizes, predicts=False).to(learner.prior)
     learner.register_buffer("blend", learner.prior.new_tensor(NETWORK_ALONE))
     learner.predictor_code = predictor_code(learner.phase_code, vars(learner.probe).pop("leads", False))
     add(learner, _has_critic=True, _search_draws=0, _first_weights=deepcopy(learner.validated.state_dict()))

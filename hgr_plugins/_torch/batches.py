@@ -51,13 +51,15 @@ def _select_items(values: Dataset, kept: np.ndarray) -> Dataset:
 
 
 class CleanInputs(NamedTuple):
+    """X without the columns that no model may read, the cleaner that did that, and the rows that repeat."""
+
     X: Any
     cleaner: TableCleaner
     repeats: Repeats
 
     @classmethod
     def of(cls, sample: Sample, *, drop_attribute: bool = False) -> "CleanInputs":
-        """Leave out what no model may read of a table, which may be a tensor. Images stay as they are."""
+        """Clean a table, which may be a tensor. Images stay as they are."""
         cleaner, is_matrix = TableCleaner(), isinstance(sample.X, Tensor) and sample.X.ndim == 2
         table = replace(sample, X=pd.DataFrame(as_array(sample.X))) if is_matrix else sample
         X, repeats = cleaner.fit_transform(table, drop_attribute=drop_attribute)
@@ -95,9 +97,9 @@ class InputEncoder(Stored):
 
 def take(inputs: Any, rows: Tensor, module: nn.Module) -> Tensor:
     """Return some rows as a batch for a module."""
-    batch = (
-        inputs[rows] if isinstance(inputs, Tensor) else default_collate([inputs[i] for i in rows.tolist()])
-    )
+    if isinstance(inputs, Tensor):
+        return as_batch_for(inputs[rows], module)
+    batch = default_collate([inputs[i] for i in rows.tolist()])
     if not isinstance(batch, Tensor):
         raise ValueError("X is a Dataset, so each item must be one input tensor, without its label.")
     return as_batch_for(batch, module)

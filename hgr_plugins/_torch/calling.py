@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from hgr_plugins._torch.batches import as_batch_for, take
 
-_WITH_HEADS = ("torchvision.", "timm.")
-_changing = threading.Lock()
-_borrowed: dict[int, list[bool]] = {}  # each layer in use: its own mode, once for each caller
+_WITH_HEADS = ("torchvision.", "timm.")  # libraries whose models end in a classifier
+_lock = threading.Lock()
+_saved_modes: dict[int, list[bool]] = {}  # the training flag of each layer in use, once for each caller
 
 
 @torch.no_grad()
@@ -21,7 +21,7 @@ def call_frozen(source: Any, batch: Any, layer: str) -> Any:
     if not isinstance(source, nn.Module):
         output = source(batch)
         return getattr(output, "pooler_output", output)
-    headed = layer == "auto" and type(source).__module__.startswith(_WITH_HEADS)
+    has_head = layer == "auto" and type(source).__module__.startswith(_WITH_HEADS)
     with _evaluating(source), last_linear(source) as last:
         if isinstance(batch, Mapping):
             output = source(**{key: as_batch_for(value, source) for key, value in batch.items()})
@@ -29,7 +29,7 @@ def call_frozen(source: Any, batch: Any, layer: str) -> Any:
             output = source(as_batch_for(batch, source))
     if layer == "penultimate" and not last:
         raise ValueError("features='penultimate' needs an nn.Linear layer, and none ran.")
-    if last and (layer == "penultimate" or (headed and last[1] is output)):
+    if last and (layer == "penultimate" or (has_head and last[1] is output)):
         return last[0]
     return getattr(output, "pooler_output", output)
 
@@ -41,20 +41,20 @@ def _evaluating(module: nn.Module) -> Iterator[None]:
     A copy would not do: a compiled module, or one with a closure over its layers, calls the original's.
     """
     parts = list(module.modules())
-    with _changing:
+    with _lock:
         for part in parts:
-            modes = _borrowed.setdefault(id(part), [])
+            modes = _saved_modes.setdefault(id(part), [])
             modes.append(modes[0] if modes else part.training)
     try:
         module.eval()
         yield
     finally:
-        with _changing:
+        with _lock:
             for part in parts:
-                mode = _borrowed[id(part)].pop()
-                if not _borrowed[id(part)]:
+                mode = _saved_modes[id(part)].pop()
+                if not _saved_modes[id(part)]:
                     part.training = mode
-                    del _borrowed[id(part)]
+                    del _saved_modes[id(part)]
 
 
 @contextmanager
@@ -68,7 +68,7 @@ def last_linear(module: nn.Module) -> Iterator[list[Tensor]]:
             last[:] = inputs[0], output
 
     with ExitStack() as hooks:
-        with _changing:
+        with _lock:
             for layer in module.modules():
                 if isinstance(layer, nn.Linear):
                     hooks.enter_context(layer.register_forward_hook(record))

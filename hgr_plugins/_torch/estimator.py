@@ -23,6 +23,7 @@ from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
 from hgr_plugins._utils.settings import check_count
 
+# The default weight decay: AdamW's own for a user's module, and else a rule of thumb for small tables.
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
 
 
@@ -49,7 +50,7 @@ class BaseNetwork(Stored, BaseEstimator):
     lr: float
     weight_decay: float | None
     verbose: bool
-    _ramp = 0.0
+    _ramp = 0.0  # the share of the steps over which the penalty rises to full strength
 
     def _own_module(self) -> bool:
         return getattr(self, "module", None) is not None
@@ -62,7 +63,8 @@ class BaseNetwork(Stored, BaseEstimator):
         return int(check_random_state(random).randint(2**31 - 1))
 
     def _seeded(self, seed: int, device: torch.device) -> AbstractContextManager[None]:
-        return seeded(seed, device, foreign=self._own_module() or callable(getattr(self, "penalty", None)))
+        users_code = self._own_module() or callable(getattr(self, "penalty", None))
+        return seeded(seed, device, use_global=users_code)
 
     def _device(self, default: torch.device | str = "cpu") -> torch.device:
         try:
@@ -108,6 +110,7 @@ class BaseNetwork(Stored, BaseEstimator):
         self._encoder, self.module_, self.history_ = encoder, module, history
 
     def _read(self, X: Any) -> Any:
+        """Check new rows against the columns that ``fit`` saw."""
         check_is_fitted(self, "module_")
         X = self._encoder.cleaner.completed(self._as_inputs(X), getattr(self, "feature_names_in_", None))
         if isinstance(X, Tensor) and X.ndim == 2 and self._encoder.scaler is not None:
@@ -118,6 +121,11 @@ class BaseNetwork(Stored, BaseEstimator):
 
     def _apply(self, inputs: Any) -> Tensor:
         return outputs(self.module_, inputs, self.batch_size if self._own_module() else 8192)
+
+    def _output(self, X: Any) -> Tensor:
+        """Return the fitted module's output for new rows."""
+        X = self._read(X)
+        return self._apply(self._encoder(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

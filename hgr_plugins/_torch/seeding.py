@@ -10,28 +10,28 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-_global_turn = threading.RLock()
-_own: ContextVar[torch.Generator | None] = ContextVar("own", default=None)
+_global_lock = threading.RLock()
+_generator: ContextVar[torch.Generator | None] = ContextVar("generator", default=None)
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device | None = None, *, foreign: bool = False) -> Iterator[None]:
+def seeded(seed: int, device: torch.device | None = None, *, use_global: bool = False) -> Iterator[None]:
     """Give this thread a ``generator()`` of its own.
 
-    ``foreign`` code, such as the dropout in a user's module, knows only the global generators. They are then
-    seeded instead, and put back afterwards, so threads must take turns.
+    A user's code, such as dropout, knows only the global generators. With ``use_global`` those are seeded
+    instead, and restored afterwards, so threads must take turns.
     """
-    token = _own.set(None if foreign else torch.Generator().manual_seed(seed))
+    token = _generator.set(None if use_global else torch.Generator().manual_seed(seed))
     try:
-        with _global_generators(seed, device) if foreign else nullcontext():
+        with _global_generators(seed, device) if use_global else nullcontext():
             yield
     finally:
-        _own.reset(token)
+        _generator.reset(token)
 
 
 def generator() -> torch.Generator | None:
     """Return what to draw from, on the CPU. None stands for the global generator."""
-    return _own.get()
+    return _generator.get()
 
 
 class SeededLayers(TorchFunctionMode):
@@ -45,7 +45,7 @@ class SeededLayers(TorchFunctionMode):
 @contextmanager
 def _global_generators(seed: int, device: torch.device | None) -> Iterator[None]:
     on_gpu = device is not None and device.type == "cuda"
-    with _global_turn, torch.random.fork_rng(devices=[device] if on_gpu else []):
+    with _global_lock, torch.random.fork_rng(devices=[device] if on_gpu else []):
         torch.default_generator.manual_seed(seed)
         if on_gpu:
             with torch.cuda.device(device):
@@ -54,7 +54,7 @@ def _global_generators(seed: int, device: torch.device | None) -> Iterator[None]
 
 
 @contextmanager
-def aside() -> Iterator[None]:
-    """Draw random numbers on the CPU without moving the global generator, so that runs pair with ERM's."""
-    with _global_turn, torch.random.fork_rng(devices=[]):
+def restoring_random_state() -> Iterator[None]:
+    """Restore the CPU's global generator afterwards, so that a run draws the same batches as ERM's does."""
+    with _global_lock, torch.random.fork_rng(devices=[]):
         yield

@@ -17,8 +17,8 @@ class Stateful(Stored, nn.Module):
     """A module that also saves the attributes named in ``_saved``: counters, optimisers and critics.
 
     They are saved as plain tensors, which ``get_extra_state`` would not give, so that code which copies or
-    moves a checkpoint's values works. Any may be absent from a checkpoint. A counter
-    is a Python number, since reading a buffer would wait for the device.
+    moves a checkpoint's values works. Any may be absent from a checkpoint. A counter is a Python number,
+    since reading a buffer would wait for the device.
     """
 
     _saved: tuple[str, ...] = ()
@@ -43,6 +43,7 @@ class Stateful(Stored, nn.Module):
         super()._load_from_state_dict(state_dict, prefix, *more)
 
     def _apply(self, *arguments: Any, **keywords: Any) -> Any:
+        """Torch calls this for ``to`` and the like. The optimisers' states follow their parameters."""
         super()._apply(*arguments, **keywords)
         for name in self._saved:
             if isinstance(value := getattr(self, name, None), Optimizer):

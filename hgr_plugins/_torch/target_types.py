@@ -12,7 +12,7 @@ from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._input.labels import number_classes
 from hgr_plugins._utils.types import Floats
 
-_MAX_LONE_CLASSES = 1000
+_MAX_LONE_CLASSES = 1000  # rows, beyond which a y without repeats is taken for an identifier
 
 
 def refuse_lone_classes(y: pd.Series) -> None:
@@ -58,6 +58,9 @@ class ClassTarget:
         """Return them in the labels' sorted order."""
         return self.shaped(output).softmax(1).numpy()[:, np.argsort(self.labels)]
 
+    def predictions(self, output: Tensor) -> np.ndarray:
+        return np.sort(self.labels)[self.probabilities(output).argmax(axis=1)]
+
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(output, y.to(output.device), reduction="none")
 
@@ -99,6 +102,9 @@ class ContinuousTarget:
             raise ValueError(f"module returns {output.shape[1]} values a row, but y has one.")
         return output
 
+    def predictions(self, output: Tensor) -> Floats:
+        return self.shaped(output)[:, 0].numpy() * self.unit + self.centre
+
     def losses(self, output: Tensor, y: Tensor) -> Tensor:
         return (output[:, 0] - y.to(output)).square() / self.variance
 
@@ -107,8 +113,3 @@ class ContinuousTarget:
 
     def in_sorted_order(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return output, y
-
-
-def shaped_output(target: ClassTarget | ContinuousTarget, output: Tensor, n_rows: int) -> Tensor:
-    """Return a training batch's output in the shape that the target's loss reads."""
-    return target.shaped(output.reshape(n_rows, -1))

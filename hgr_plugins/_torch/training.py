@@ -16,8 +16,8 @@ from hgr_plugins._torch.tensors import ADVICE, check_finite
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins._utils.warn import warn
 
-_MIN_EPOCHS, _MIN_STEPS = 20, 500
-_STEPS_A_READ = 50  # between two reads of the losses, each of which waits for the device
+_MIN_EPOCHS, _MIN_STEPS = 20, 500  # the default length of training, a rule of thumb; epochs overrides it
+_STEPS_PER_READ = 50  # reading the losses waits for the device; this only affects speed
 
 
 def descend(optimizer: Optimizer, loss: Tensor) -> None:
@@ -39,9 +39,8 @@ def descend_and_log(optimizer: Optimizer, loss: Tensor, **more: Tensor) -> dict[
 def _epoch_rows(weights: Tensor) -> Tensor:
     """Shuffle the rows, each repeated in proportion to its weight by systematic sampling."""
     n_rows = len(weights)
-    points = (
-        torch.arange(n_rows, dtype=weights.dtype) + torch.rand((), generator=generator()).clamp(1e-3, 0.999)
-    ) / n_rows
+    start = torch.rand((), generator=generator()).clamp(1e-3, 0.999)
+    points = (torch.arange(n_rows, dtype=weights.dtype) + start) / n_rows
     rows = torch.searchsorted(weights.cumsum(0) / weights.sum(), points)
     return rows.clamp(max=n_rows - 1)[torch.randperm(n_rows, generator=generator())]
 
@@ -63,8 +62,8 @@ def train(
     """Minimise loss + strength × penalty by AdamW with a cosine schedule. Return each epoch's means.
 
     ``objective`` maps the numbers of a batch's rows to its loss and its penalty. Batches are of near-equal
-    size, because a short last one would give a noisy penalty. That comes in over the first ``ramp`` of steps.
-    ``validate`` runs in evaluation mode after each epoch, and what it returns joins the history.
+    size, because a short last one would give a noisy penalty. Its weight rises over the first share
+    ``ramp`` of the steps. ``validate`` runs in evaluation mode after each epoch, and adds to the history.
     """
     n_batches = math.ceil(len(weights) / check_count(batch_size, "batch_size", 1))
     default = max(_MIN_EPOCHS, math.ceil(_MIN_STEPS / n_batches))
@@ -81,17 +80,16 @@ def train(
         for epoch in bar:
             module.train()
             batches = _epoch_rows(weights).tensor_split(n_batches)
-            for start in range(0, n_batches, _STEPS_A_READ):
+            for start in range(0, n_batches, _STEPS_PER_READ):
                 log = []
-                for done, rows in enumerate(batches[start : start + _STEPS_A_READ], len(steps)):
+                for done, rows in enumerate(batches[start : start + _STEPS_PER_READ], len(steps)):
                     loss, penalty = objective(rows)
                     share = min(1, done / (ramp * epochs * n_batches)) ** 2 if ramp else 1
                     descend(optimizer, loss + share * strength * penalty)
                     schedule.step()
                     log.append(torch.stack([loss, penalty.reshape(()).to(loss.device)]).detach())
-                steps += [
-                    (epoch, *pair) for pair in check_finite(torch.stack(log).cpu(), "The loss").tolist()
-                ]
+                values = check_finite(torch.stack(log).cpu(), "The loss")
+                steps += [(epoch, *pair) for pair in values.tolist()]
             bar.set_postfix(loss=steps[-1][1], penalty=steps[-1][2], refresh=False)
             if validate:
                 module.eval()
@@ -115,9 +113,9 @@ def average_into(averaged: nn.Module, module: nn.Module, weight: float) -> None:
 
     This is the update inside torch's ``AveragedModel``, without its counter that is read from the device.
     """
-    pairs = zip(*([*one.parameters(), *one.buffers()] for one in (averaged, module)), strict=True)
+    old, new = ([*one.parameters(), *one.buffers()] for one in (averaged, module))
     means, latest = [], []
-    for mean, now in pairs:
+    for mean, now in zip(old, new, strict=True):
         if mean.is_floating_point():
             means.append(mean)
             latest.append(now)

@@ -13,34 +13,27 @@ from hgr_plugins.fairness import scale_derivatives
 from hgr_plugins.generalization._invariance import InvariantObjective
 from hgr_plugins.generalization._learner import Batch, Learner
 
-_PATIENCE = 20  # batches in a row with an empty environment, before a warning
+_PATIENCE = 20  # batches in a row with an empty environment; a rule of thumb that only decides a warning
 
 
 class EIILLearner(Learner):
-    """Ignores the domains, and learns across environments that a frozen reference model assigns.
+    """EIIL on batches: it ignores the domains, and a frozen reference model assigns the environments.
 
     A copy of the network first trains by ERM for ``reference_steps``. The network itself is untrained until
     then, so that selection by training accuracy cannot pick the reference. ``learner`` and ``strength`` are
     those of :class:`EIILClassifier`, and the other arguments those of :class:`OffsetLearner`.
 
-    References
-    ----------
-    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
-    - Arjovsky et al. (2019). Invariant Risk Minimization.
-
     Examples
     --------
     >>> import torch
     >>> _ = torch.manual_seed(0)
-    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
-    ...     y = torch.randint(2, (256,))
-    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
-    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
+    >>> x = torch.randn(1000, 2)
+    >>> y = (x[:, 0] > 0) ^ (torch.rand(1000) < 0.1)  # column 0 misleads in a tenth of the rows
     >>> from hgr_plugins.generalization import EIILLearner
     >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
     >>> learner = EIILLearner(*layers, n_classes=2, lr=0.05, reference_steps=30)
     >>> for _ in range(40):
-    ...     losses = learner.update([batch(0.9)])
+    ...     losses = learner.update([(x, y)])
     >>> round(losses["minority"], 1)  # the share of rows on which the reference errs
     0.1
     """
@@ -72,9 +65,8 @@ class EIILLearner(Learner):
 
     def _step(self, rows: Batch) -> dict[str, float]:
         if self.steps < self.reference_steps:
-            report = descend_and_log(
-                self.reference_optimizer, F.cross_entropy(self.reference(rows.x), rows.y)
-            )
+            loss = F.cross_entropy(self.reference(rows.x), rows.y)
+            report = descend_and_log(self.reference_optimizer, loss)
             report |= {"penalty": 0.0, "minority": 0.0}  # DomainBed's log needs the same names in every step
         else:
             self.reference.eval()
@@ -84,11 +76,11 @@ class EIILLearner(Learner):
             loss, penalty = self.objective(self.network(rows.x), rows.y, environments)
             total, minority = loss + self.objective.strength * penalty, environments.float().mean()
             report = descend_and_log(self.optimizer, total, penalty=penalty, minority=minority)
-            self._watch(report["minority"])
+            self._warn_if_one_sided(report["minority"])
         self.steps += 1
         return report
 
-    def _watch(self, minority: float) -> None:
+    def _warn_if_one_sided(self, minority: float) -> None:
         self._one_sided = self._one_sided + 1 if minority in (0, 1) else 0
         if self._one_sided == _PATIENCE:
             warn(

@@ -12,7 +12,7 @@ from hgr_plugins._input.columns import as_array, as_column, check_lengths, check
 from hgr_plugins._input.labels import read_classes
 from hgr_plugins._torch.tensors import as_matrix
 from hgr_plugins._torch.training import descend
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness import exact_environments, scale_derivatives
 
@@ -49,25 +49,25 @@ def infer_environments(
     >>> infer_environments([2.0, -1.0, 3.0, -2.0], [1, 0, 0, 0]).tolist()  # the third row is misclassified
     [0, 0, 1, 0]
     """
-    if method not in ("exact", "gradient"):
-        raise ValueError(f"method must be 'exact' or 'gradient'; got {method!r}.")
+    check_choice(method, "method", ("exact", "gradient"))
     check_same_order(logits=logits, y=y)
     if np.ndim(as_array(logits)) > 2:
         raise ValueError(f"logits must have shape (n,), (n, 1) or (n, k); got {np.shape(logits)}.")
     matrix = as_matrix(logits if isinstance(logits, Tensor) else np.array(as_array(logits)), "logits")
-    matrix = F.pad(matrix.detach().cpu().double(), (int(matrix.shape[1] == 1), 0))
-    codes = _columns_of(y, matrix.shape[1])
+    matrix = matrix.detach().cpu().double()
+    if matrix.shape[1] == 1:
+        matrix = F.pad(matrix, (1, 0))
+    codes = _logit_columns(y, matrix.shape[1])
     check_lengths(logits=matrix, y=codes)
     found = exact_environments(matrix.numpy(), codes)
     if method == "gradient":
         derivatives = scale_derivatives(matrix, matrix.softmax(1), codes)
-        found = _ascend(
-            derivatives, check_count(steps, "steps", 1), check_count(random_state, "random_state", 0)
-        )
+        steps, seed = check_count(steps, "steps", 1), check_count(random_state, "random_state", 0)
+        found = _split_by_gradient_ascent(derivatives, steps, seed)
     return torch.tensor(found, device=logits.device) if isinstance(logits, Tensor) else found
 
 
-def _columns_of(y: Any, width: int) -> Codes:
+def _logit_columns(y: Any, width: int) -> Codes:
     labels = read_classes(as_column(y, "y"))
     if labels.dtype.kind in "biuf" and labels.min() >= 0 and labels.max() < width:
         return labels.astype(np.intp)
@@ -81,7 +81,7 @@ def _columns_of(y: Any, width: int) -> Codes:
 
 
 @torch.enable_grad()
-def _ascend(derivatives: Tensor, steps: int, seed: int) -> Codes:
+def _split_by_gradient_ascent(derivatives: Tensor, steps: int, seed: int) -> Codes:
     odds = torch.randn(len(derivatives), generator=torch.Generator().manual_seed(seed), requires_grad=True)
     optimizer = torch.optim.Adam([odds], 0.001)
     g = (derivatives / (derivatives.abs().mean() or 1)).float()

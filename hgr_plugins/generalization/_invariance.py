@@ -10,8 +10,8 @@ from hgr_plugins._utils.settings import check_choice, check_non_negative
 from hgr_plugins.fairness import SEPARATION, scale_derivatives
 from hgr_plugins.neural import GroupDRO, make_penalty
 
-_STRENGTHS = {"irm": 10.0, "group_dro": 1.0, "hgr": 1.0}
-_HEAD_RIDGE = 0.1  # for logits of total variance one
+_STRENGTHS = {"irm": 10.0, "group_dro": 1.0, "hgr": 1.0}  # for IRM's, see docs/results/environments.md
+_HEAD_RIDGE = 0.1  # for logits of total variance one; a rule of thumb
 
 
 def irm_penalty(logits: Tensor, y: Tensor, environments: Tensor, n_environments: int) -> Tensor:

@@ -48,7 +48,7 @@ class BaseLearner(Stateful):
         raise NotImplementedError
 
     def forward(self, x: Tensor) -> Tensor:
-        """Return the logits. Call ``eval()`` first; then no row's depend on another row."""
+        """Return the logits. Call ``eval()`` first; then a row's logits depend on no other row."""
         return self._logits(x if isinstance(x, Tensor) else as_batch_for(as_array(x), self))
 
     def _logits(self, x: Tensor) -> Tensor:
@@ -65,6 +65,7 @@ class BaseLearner(Stateful):
             ) from error
 
     def _checked(self, minibatches: Minibatches) -> Batch:
+        """Check the domains' batches, and join them into one."""
         if len(minibatches) != self.n_domains:
             raise ValueError(
                 f"minibatches has {len(minibatches)} batches, but n_domains is {self.n_domains}."
@@ -76,9 +77,8 @@ class BaseLearner(Stateful):
                     f"minibatches[{d}] needs one integer class for each of its {len(x)} rows; "
                     f"y is {y.dtype} with shape {tuple(y.shape)}."
                 )
-        rows = Batch.join(
-            [Batch(x, y.long(), torch.full_like(y.long(), d)) for d, (x, y) in enumerate(minibatches)]
-        )
+        batches = [Batch(x, y.long(), torch.full_like(y.long(), d)) for d, (x, y) in enumerate(minibatches)]
+        rows = Batch.join(batches)
         if not len(rows.y):
             raise ValueError("minibatches has no rows.")
         # One read of the device, before a bad batch can reach batch normalisation's statistics.

@@ -12,7 +12,7 @@ from hgr_plugins.generalization._learner import BaseLearner, Batch, Minibatches
 from hgr_plugins.generalization._offset import input_keys
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
 
-_PENDING_ROWS = 2048  # adding them to the sums takes little longer than adding one batch
+_PENDING_ROWS = 2048  # added to the sums at once, which takes little longer than adding one batch
 
 
 class _CellSums(Resizable):
@@ -34,10 +34,8 @@ class _CellSums(Resizable):
     def add(self, features: np.ndarray, cells: np.ndarray, distinct: list[int]) -> None:
         n_cells, width = len(self.counts), features.shape[1]
         if not len(self.means):
-            self.means, self.scatter = (
-                self.means.new_zeros(n_cells, width),
-                self.means.new_zeros(width, width),
-            )
+            self.means = self.means.new_zeros(n_cells, width)
+            self.scatter = self.means.new_zeros(width, width)
         total = self.summary() + Summary.of(features, cells, n_cells)
         for name, value in {"counts": total.counts, "means": total.means, "scatter": total.spread}.items():
             getattr(self, name).copy_(torch.from_numpy(value))
@@ -55,11 +53,6 @@ class MCWLearner(BaseLearner):
     featurizer : torch.nn.Module
         It gives at most 10,000 features, and stays in evaluation mode.
     n_classes, n_domains : int
-
-    References
-    ----------
-    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
-      From Pre-Trained Networks.
 
     Examples
     --------
@@ -90,7 +83,7 @@ class MCWLearner(BaseLearner):
 
     @torch.no_grad()
     def update(self, minibatches: Minibatches) -> dict[str, float]:
-        """Add an ``(x, y)`` batch from each domain, always in the same order. Return how many rows differ."""
+        """Add an ``(x, y)`` batch from each domain, always in the same order. Count the distinct rows."""
         rows = self._checked(minibatches)
         features = self.featurizer(rows.x)
         if features.shape[1] > MAX_SIDE:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.seeding import aside
+from hgr_plugins._torch.seeding import restoring_random_state
 from hgr_plugins._torch.training import descend, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
 from hgr_plugins.fairness import SUFFICIENCY
@@ -37,10 +37,6 @@ class SeparationLearner(_Penalised):
     closed form. The other arguments are those of :class:`OffsetLearner`. It suits domains that differ in
     style. A shortcut whose rate differs little between the domains costs it little, and stays. The default
     ``strength`` is the largest tried that kept ERM's validation accuracy on real domains, within a point.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
 
     Examples
     --------
@@ -100,10 +96,9 @@ class _WithCritics(_Penalised):
         super().__init__(featurizer, classifier, n_classes, n_domains, lr, weight_decay)
         self.strength = check_non_negative(strength, "strength")
         self.critic_steps = check_count(critic_steps, "critic_steps", 1)
-        with aside():
-            self.critics = self._critic_class(
-                SUFFICIENCY, check_count(n_features, "n_features", 1), n_domains, n_classes
-            )
+        check_count(n_features, "n_features", 1)
+        with restoring_random_state():
+            self.critics = self._critic_class(SUFFICIENCY, n_features, n_domains, n_classes)
         self.critics.to(next(self.network.parameters()))
         self.critic_optimizer = torch.optim.Adam(self.critics.parameters(), CRITIC_RATE)
 
@@ -124,22 +119,17 @@ class SoftHGRLearner(_WithCritics):
     References
     ----------
     - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 4.27.
-    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
 
     Examples
     --------
     >>> import torch
     >>> _ = torch.manual_seed(0)
-    >>> def batch(agreement):  # column 0 is the signal, and column 1 a cue
-    ...     y = torch.randint(2, (256,))
-    ...     cue = torch.where(torch.rand(256) < agreement, y, 1 - y)
-    ...     return torch.stack([2 * y + torch.randn(256), 2.0 * cue], 1) - 1, y
     >>> from hgr_plugins.generalization import SoftHGRLearner
-    >>> layers = torch.nn.Identity(), torch.nn.Linear(2, 2)
+    >>> x, layers = torch.randn(256, 2), (torch.nn.Identity(), torch.nn.Linear(2, 2))
     >>> learner = SoftHGRLearner(*layers, n_features=2, n_classes=2, n_domains=2)
-    >>> for _ in range(60):
-    ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
-    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    >>> for _ in range(60):  # column 0 means the opposite in the second domain
+    ...     losses = learner.update([(x, x[:, 0] > 0), (x, x[:, 0] < 0)])
+    >>> list(losses), losses["penalty"] > 0.05  # the critics have found that
     (['loss', 'nll', 'penalty'], True)
     """
 

@@ -19,7 +19,7 @@ from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
-from hgr_plugins._torch.target_types import ClassTarget, shaped_output
+from hgr_plugins._torch.target_types import ClassTarget
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.settings import check_count, check_share
@@ -27,7 +27,7 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness import as_logits, exact_environments, seeded_clone
 from hgr_plugins.generalization._invariance import InvariantObjective
 
-_REFERENCE_STEPS = 100
+_REFERENCE_STEPS = 100  # a rule of thumb: few, so that the reference learns the shortcut and little else
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
 
 
@@ -127,26 +127,17 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         )
         X, labels = sample.X, sample.y
         known = sample.attribute.unbinned_groups() if sample.attribute else None
-        target, encoder = (
-            ClassTarget.of(labels, sort=own),
-            InputEncoder(CleanInputs.of(sample), sample.weights, own),
-        )
+        target = ClassTarget.of(labels, sort=own)
+        encoder = InputEncoder(CleanInputs.of(sample), sample.weights, own)
         count = 2 if known is None else int(known.max()) + 1
         objective = InvariantObjective(self.learner, self.strength, count, target.width)
         if self.validation_fraction is not None:
             check_share(self.validation_fraction, "validation_fraction")
         inputs, codes = encoder(X), target.encode(labels)
         if known is None:
-            known = exact_environments(
-                self._reference_logits(
-                    encoder.cleaner.transform(X) if isinstance(X, pd.DataFrame) else X,
-                    inputs,
-                    codes,
-                    target,
-                    seed,
-                ),
-                codes.numpy(),
-            )
+            clean = encoder.cleaner.transform(X) if isinstance(X, pd.DataFrame) else X
+            logits = self._reference_logits(clean, inputs, codes, target, seed)
+            known = exact_environments(logits, codes.numpy())
         with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
@@ -156,38 +147,36 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
 
     @property
     def environments_(self) -> np.ndarray:
-        # Formats 1 and 2 store it under the public name.
-        if (environments := vars(self).get("_environments", vars(self).get("environments_"))) is None:
-            check_is_fitted(self, "module_")
+        check_is_fitted(self, "module_")
+        if self._environments is None:
             raise RowsNotKeptError.needed_by("environments_")
-        return environments
+        return self._environments
 
     def _without_rows(self) -> dict[str, Any]:
-        return dict.fromkeys(vars(self).keys() & {"_environments", "environments_"})
+        return {"_environments": None} if hasattr(self, "_environments") else {}
 
     def predict_proba(self, X: Any) -> Floats:
         """Return a probability for each of ``classes_``."""
-        X = self._read(X)
-        return self._target.probabilities(self._apply(self._encoder(X)))
+        output = self._output(X)
+        return self._target.probabilities(output)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's class."""
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
+        output = self._output(X)
+        return self._target.predictions(output)
 
     def _reference_logits(self, X: Any, inputs: Any, y: Tensor, target: ClassTarget, seed: int) -> Floats:
+        """Fit the reference model, and return its logits on the same rows."""
         if self.reference is not None:
             if not hasattr(self.reference, "predict_proba"):
                 raise TypeError(
                     f"reference must be a classifier with predict_proba; got {self.reference!r:.60}."
                 )
             reference = seeded_clone(self.reference, seed).fit(X, target.labels[y])
-            return as_logits(
-                reference.predict_proba(X)[:, np.searchsorted(reference.classes_, target.labels)]
-            )
-        epochs = math.ceil(
-            _REFERENCE_STEPS / math.ceil(len(y) / check_count(self.batch_size, "batch_size", 1))
-        )
+            columns = np.searchsorted(reference.classes_, target.labels)
+            return as_logits(reference.predict_proba(X)[:, columns])
+        n_batches = math.ceil(len(y) / check_count(self.batch_size, "batch_size", 1))
+        epochs = math.ceil(_REFERENCE_STEPS / n_batches)
         if self.reference_epochs is not None:
             epochs = check_count(self.reference_epochs, "reference_epochs", 0)
         with self._seeded(seed, self._module_device()):
@@ -208,6 +197,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         target: ClassTarget,
         objective: InvariantObjective,
     ) -> pd.DataFrame:
+        """Train on the objective, and keep the epoch whose worst environment is most accurate."""
         rows, held_out = self._split(environments)
         best: dict[str, Any] = {"accuracy": -1}
 
@@ -223,17 +213,16 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
                 best.update(accuracy=accuracy, state=copy.deepcopy(module.state_dict()))
             return {"worst_accuracy": accuracy}
 
-        weights = balanced(
-            torch.ones(len(rows), dtype=torch.float64), objective.groups(y, environments)[rows]
-        )
-        history = self._train(
-            module, step, weights, objective.strength, validate=validate if len(held_out) else None
-        )
+        groups = objective.groups(y, environments)[rows]
+        weights = balanced(torch.ones(len(rows), dtype=torch.float64), groups)
+        after_epoch = validate if len(held_out) else None
+        history = self._train(module, step, weights, objective.strength, validate=after_epoch)
         if "state" in best:
             module.load_state_dict(best["state"])
         return history
 
     def _split(self, environments: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the training rows, and the validation rows: a share of each environment, or none."""
         order = torch.randperm(len(environments), generator=generator())
         groups = [order[environments[order] == value] for value in environments.unique()]
         parts = [group[: int(len(group) * (self.validation_fraction or 0))] for group in groups]
@@ -242,4 +231,4 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
 
 
 def _logits(module: nn.Module, inputs: Any, rows: Tensor, target: ClassTarget) -> Tensor:
-    return shaped_output(target, module(take(inputs, rows, module)), len(rows))
+    return target.shaped(module(take(inputs, rows, module)).reshape(len(rows), -1))

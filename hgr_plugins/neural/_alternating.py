@@ -17,12 +17,12 @@ from hgr_plugins.neural._variables import BatchVariable, check_category_count
 class Alternating:
     """Builds its critic from the first batch, and again whenever a new category changes its shape.
 
-    It is no module, or the critic's weights would be among the penalty's ``parameters()``.
+    It is not an ``nn.Module``, since the critic's weights would then be among the penalty's ``parameters()``.
     """
 
     def __init__(self, critic_class: type[nn.Module], criterion: Criterion, steps: int, seed: int) -> None:
         self.critic_class, self.criterion, self.steps, self.seed = critic_class, criterion, steps, seed
-        self.slots: dict[str, dict[tuple[float, ...], int]] = {"d": {}, "y": {}}
+        self.slots: dict[str, dict[tuple[float, ...], int]] = {"d": {}, "y": {}}  # each category's column
         self.kinds: dict[str, list[str]] = {}  # of the first batch, since all must be read in the same way
         self.widths: list[int] = []
 
@@ -45,11 +45,9 @@ class Alternating:
             return {}
         slots = {name: torch.tensor(list(one), dtype=torch.float64) for name, one in self.slots.items()}
         kinds = {name: torch.tensor([*map(KINDS.index, one)]) for name, one in self.kinds.items()}
-        parts = {"slots": slots, "kinds": kinds, "critic": self.critic.state_dict()}
         state = {"widths": torch.tensor(self.widths)} | nested("optimizer", moments(self.optimizer))
-        return state | {
-            key: value for name, part in parts.items() for key, value in nested(name, part).items()
-        }
+        state |= nested("slots", slots) | nested("kinds", kinds)
+        return state | nested("critic", self.critic.state_dict())
 
     def load_state_dict(self, state: State) -> None:
         for name, rows in pop_nested("slots", state).items():

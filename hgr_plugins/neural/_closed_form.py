@@ -16,10 +16,11 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._variables import BatchVariable
 
-_PRIOR_ROWS = 4
+# The bases were chosen on Communities and Crime (docs/results/neural.md). They set the penalty's values.
+_PRIOR_ROWS = 4  # the ridge, as a number of rows
 _MIN_RIDGE = 1e-5  # for each feature; below it a single-precision Gram matrix may not factorise
-_NARROW, _MAX_DIRECTIONS = 8, 32
-_MAX_FUNCTIONS = 10_000
+_NARROW, _MAX_DIRECTIONS = 8, 32  # the most columns that get waves of their own; the most oblique waves
+_MAX_FUNCTIONS = 10_000  # columns of a basis
 _INTERACTION = 0.1  # damps products with a continuous condition, which in a small batch mostly fit noise
 
 
@@ -43,6 +44,7 @@ def smooth_basis(z: Tensor) -> Tensor:
 
 
 def _normal_scores(values: Tensor) -> Tensor:
+    """Replace each value by the normal quantile of its rank in its column. Ties share their mean rank."""
     columns = values.T.contiguous()
     ordered = columns.sort().values
     twice_rank = torch.searchsorted(ordered, columns) + torch.searchsorted(ordered, columns, right=True)
@@ -93,6 +95,7 @@ def _whiten(basis: Tensor) -> Tensor:
 
 @torch.no_grad()
 def regress(features: Tensor, targets: Tensor, ridge: float) -> Tensor:
+    """Return the weights of a ridge regression without an intercept. No gradient flows through them."""
     n_rows, width = features.shape
     if width > n_rows:  # the dual form, so that the cost is never cubic in the width
         return features.T @ torch.cholesky_solve(targets, _gram_root(features.T, ridge, n_rows))

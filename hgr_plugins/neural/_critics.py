@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._soft_hgr import unchecked_soft_hgr
 
+# Rules of thumb. A critic that is too small or too slow underestimates the dependence.
 CRITIC_RATE = 0.01
 _WIDTH, _MAX_MODES = 32, 10
-_LIKELIHOOD_WEIGHT = 0.1
+_LIKELIHOOD_WEIGHT = 0.1  # see Adversary.forward
 
 
 def _small_network(n_inputs: int, n_outputs: int) -> nn.Module:

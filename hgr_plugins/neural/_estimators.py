@@ -15,17 +15,17 @@ from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
+from hgr_plugins._torch.calling import last_linear
 from hgr_plugins._torch.estimator import BaseNetwork
-from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget, shaped_output
+from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_non_negative
+from hgr_plugins._utils.settings import check_choice, check_non_negative
 from hgr_plugins._utils.types import Floats, Kinds
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import constant_errors, read_criterion, warn_if_no_better
-from hgr_plugins.neural._features import with_features
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
 from hgr_plugins.neural._group_dro import GroupDRO
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty, needs_groups
@@ -121,9 +121,8 @@ class _FairNetwork(BaseNetwork):
         d, target = AttributeTensor.of(sample, sort=is_users_own(self.penalty)), self._make_target(sample)
         if d is None:
             sample.warn_unconstrained()
-        encoder = InputEncoder(
-            CleanInputs.of(sample, drop_attribute=self.drop_prot_attr), sample.weights, self._own_module()
-        )
+        clean = CleanInputs.of(sample, drop_attribute=self.drop_prot_attr)
+        encoder = InputEncoder(clean, sample.weights, self._own_module())
         inputs, seed = encoder(sample.X), self._seed()
         with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
@@ -132,12 +131,13 @@ class _FairNetwork(BaseNetwork):
         self._keep(sample, encoder, module, history)
         self._target = target
         if d and strength:
-            self._warn_if_useless(self._decide(self._apply(inputs)), sample)
+            self._warn_if_useless(target.predictions(self._apply(inputs)), sample)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""
-        return self._decide(self._output(X))
+        output = self._output(X)
+        return self._target.predictions(output)
 
     def adapt(
         self: _Self,
@@ -213,7 +213,8 @@ class _FairNetwork(BaseNetwork):
     ) -> tuple[Callable[[Tensor], tuple[Tensor, Tensor]], Tensor]:
         """Return a batch's loss and penalty as a function of its rows, and the weights to draw them by."""
         y, weights = target.encode(sample.y), torch.tensor(sample.weights)
-        criterion, forward = read_criterion(self.criterion), with_features(module, self.penalize)
+        criterion = read_criterion(self.criterion)
+        on_features = check_choice(self.penalize, "penalize", ("output", "features")) == "features"
         penalty, dro, sort = None, None, is_users_own(self.penalty)
         if self.penalty != "group_dro":
             penalty = make_penalty(self.penalty, criterion, d and d.kinds, target.kind, seed)
@@ -224,8 +225,9 @@ class _FairNetwork(BaseNetwork):
             dro, weights = GroupDRO(int(cells.max()) + 1, strength), balanced(weights, cells)
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
-            output, features = forward(take(inputs, batch, module))
-            output = shaped_output(target, output, len(batch))
+            x = take(inputs, batch, module)
+            output, features = _output_and_features(module, x) if on_features else (module(x), None)
+            output = target.shaped(output.reshape(len(batch), -1))
             losses = target.losses(output, y[batch])
             if penalty is None or d is None or not strength:
                 return dro(losses, cells[batch]) if dro else losses.mean(), output.new_zeros(())
@@ -248,19 +250,21 @@ class _FairNetwork(BaseNetwork):
         """Return each row's error, and that of the best constant."""
         raise NotImplementedError
 
-    def _output(self, X: Any) -> Tensor:
-        X = self._read(X)
-        return self._apply(self._encoder(X))
-
     def _make_target(self, sample: Sample) -> Any:
         raise NotImplementedError
 
-    def _decide(self, output: Tensor) -> np.ndarray:
-        raise NotImplementedError
+
+def _output_and_features(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
+    """Return a module's output, and the input of its last linear layer."""
+    with last_linear(module) as last:
+        output = module(x)
+    if not last or (output.requires_grad and not last[0].requires_grad):
+        raise ValueError("penalize='features' needs a module with trainable layers before a last nn.Linear.")
+    return output, last[0]
 
 
 class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
-    """A network trained on cross-entropy plus ``strength`` × a penalty on dependence.
+    """A network trained on cross-entropy plus ``strength`` × a penalty, such as :class:`HGRPenalty`.
 
     Attributes
     ----------
@@ -270,10 +274,6 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
         Each epoch's mean ``loss`` and ``penalty``.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
 
     Examples
     --------
@@ -305,19 +305,11 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
         wrong = (sample.y.to_numpy() != predicted).astype(float)
         return wrong, constant_errors(joint_codes(sample.y), sample.weights)
 
-    def _decide(self, output: Tensor) -> np.ndarray:
-        return self.classes_[self._target.probabilities(output).argmax(axis=1)]
-
 
 class NeuralFairRegressor(ScoresAnyLabels, RegressorMixin, _FairNetwork):
     """A network trained on squared error, over the variance of y, plus ``strength`` × a penalty.
 
     Its attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
-    - Mary, Calauzènes and El Karoui (2019). Fairness-Aware Learning for Continuous Attributes and Treatments.
 
     Examples
     --------
@@ -336,6 +328,3 @@ class NeuralFairRegressor(ScoresAnyLabels, RegressorMixin, _FairNetwork):
     def _errors(self, predicted: np.ndarray, sample: Sample) -> tuple[Floats, Floats]:
         y = as_numbers(sample.y)
         return (y - predicted) ** 2, (y - np.average(y, weights=sample.weights)) ** 2
-
-    def _decide(self, output: Tensor) -> Floats:
-        return self._target.shaped(output)[:, 0].numpy() * self._target.unit + self._target.centre

@@ -15,7 +15,7 @@ from hgr_plugins._torch.training import descend_and_log
 from hgr_plugins._utils.settings import check_count, check_non_negative
 from hgr_plugins.neural._variables import AttributeTensor
 
-_RIDGE = 0.1  # for each standardised column
+_RIDGE = 0.1  # for each standardised column; a rule of thumb
 
 
 def clipped_steps(module: nn.Module, loss: Callable[[], Tensor], steps: int, lr: float) -> None:
@@ -45,9 +45,11 @@ def infer_attribute(few: Any, d: AttributeTensor, many: Any, *, as_groups: bool)
     known, unknown = (scaler.transform(part.cpu().numpy()) for part in (few, many))
     ridge = Ridge(_RIDGE * few.shape[1])
     if as_groups and d.kinds == ["categorical"]:
-        favour = ridge.fit(known, nn.functional.one_hot(d.values.long()).numpy()).predict(unknown)
+        group_scores = ridge.fit(known, nn.functional.one_hot(d.values.long()).numpy()).predict(unknown)
         # Few rows shrink every score towards the commonest group, which would take all the rows.
-        return AttributeTensor(torch.tensor((favour - favour.mean(0)).argmax(1)).double(), d.kinds)
+        return AttributeTensor(
+            torch.tensor((group_scores - group_scores.mean(0)).argmax(1)).double(), d.kinds
+        )
     targets = [
         rankdata(column) if kind == "continuous" else nn.functional.one_hot(row_codes(column[:, None]))[:, 1:]
         for column, kind in zip(d.values.reshape(len(few), -1).T, d.kinds, strict=True)

@@ -51,7 +51,6 @@ class Penalty(Stateful):
 
     References
     ----------
-    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
     - Mary, Calauzènes and El Karoui (2019). Fairness-Aware Learning for Continuous Attributes and Treatments.
     - Madras et al. (2018). Learning Adversarially Fair and Transferable Representations.
     - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
@@ -81,18 +80,15 @@ class Penalty(Stateful):
         random_state: int = 0,
     ) -> None:
         super().__init__()
-        chosen, asked = (
-            METHODS[check_choice(method, "The penalty's method", METHODS)],
-            read_criterion(criterion),
-        )
+        chosen = METHODS[check_choice(method, "The penalty's method", METHODS)]
+        asked = read_criterion(criterion)
         if criterion not in chosen.criteria:
             raise ValueError(f"criterion must be one of {chosen.criteria} for {method!r}; got {criterion!r}.")
         self.method, self.criterion = method, criterion
         self._kinds = {"d": check_kinds(d_type, "d_type"), "y": check_kinds(y_type, "y_type")}
         settings = check_count(critic_steps, "critic_steps", 1), check_count(random_state, "random_state", 0)
-        self._critic = (
-            Alternating(chosen.measure, asked, *settings) if isinstance(chosen.measure, type) else None
-        )
+        measure = chosen.measure
+        self._critic = Alternating(measure, asked, *settings) if isinstance(measure, type) else None
 
     def forward(self, u: Tensor, d: Any, y: Any = None) -> Tensor:
         """Return the penalty on one batch, as a scalar with the dtype and device of ``u``."""
@@ -118,6 +114,7 @@ class Penalty(Stateful):
         return f"{self.method!r}, {self.criterion!r}"
 
     def _read(self, matrix: Tensor, name: str, u: Tensor) -> BatchVariable:
+        """Split d or y into categories and numbers. A critic keeps the kinds that its first batch had."""
         settled = self._critic.kinds if self._critic else {}
         kinds = column_kinds(matrix, settled.get(name, self._kinds[name]), name, u)
         if name in METHODS[self.method].categorical and "continuous" in kinds:
@@ -157,7 +154,6 @@ class HGRPenalty(Penalty):
 
     References
     ----------
-    - Wang et al. (2019). An Efficient Approach to Informative Feature Extraction from Multimodal Data.
     - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
 
     Examples
@@ -183,10 +179,10 @@ class HGRPenalty(Penalty):
         critic_steps: int = 5,
         random_state: int = 0,
     ) -> None:
-        if critic not in ("closed_form", "neural"):
-            raise ValueError(f"critic must be 'closed_form' or 'neural'; got {critic!r}.")
+        check_choice(critic, "critic", ("closed_form", "neural"))
+        method = "soft_hgr" if critic == "neural" else "hgr"
         super().__init__(
-            "soft_hgr" if critic == "neural" else "hgr",
+            method,
             criterion,
             d_type=d_type,
             y_type=y_type,
@@ -196,7 +192,7 @@ class HGRPenalty(Penalty):
 
 
 class _InOwnLoop(Penalty):
-    """Our loops find a value that is not finite when they read their losses, so ``u`` need not be read."""
+    """A penalty that does not check ``u`` for NaN, since our training loops check their losses anyway."""
 
     _checks_u = False
 

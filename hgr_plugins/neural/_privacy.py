@@ -25,19 +25,19 @@ from hgr_plugins.fairness import INDEPENDENCE, audit_representation
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
 from hgr_plugins.neural._variables import AttributeTensor
 
-_EMBEDDING_WIDTH = 32  # columns of fractions
+_EMBEDDING_WIDTH = 32  # this many columns of fractions look like an embedding; it only decides a warning
 
 
 class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
+    """An encoder that is trained on a decoder's loss plus the penalty that a subclass gives."""
+
     n_components: int
     strength: float
-    hidden_layer_sizes: Sequence[int]
     y_type: str | None
 
     def transform(self, X: Any) -> Floats:
         """Return the representation U. This is deterministic, and needs neither y nor the attribute."""
-        X = self._read(X)
-        return self._apply(self._encoder(X))[:, : self._n_features_out].numpy().copy()
+        return self._output(X)[:, : self._n_features_out].numpy().copy()
 
     def audit(
         self,
@@ -60,7 +60,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
             subjects=subjects,
         )
 
-    def _fit(self, sample: Sample, outputs_each: int) -> None:
+    def _fit(self, sample: Sample, outputs_per_component: int) -> None:
         """Train the encoder beside a decoder of y, or of X if there is no y. The decoder is not kept."""
         strength = check_non_negative(self.strength, "strength")
         width = check_count(self.n_components, "n_components", 1)
@@ -68,15 +68,15 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         inputs, target, seed, device = encoder(sample.X), self._target(sample), self._seed(), self._device()
         y = target.encode(sample.y) if target else None
         variance = inputs.square().mean().item() or 1
-        release = self._release(sample, seed)
+        encode = self._penalised_encoding(sample, seed)
         with self._seeded(seed, device):
-            module = perceptron(inputs.shape[1], self.hidden_layer_sizes, outputs_each * width)
+            module = perceptron(inputs.shape[1], self.hidden_layer_sizes, outputs_per_component * width)
             decoder = perceptron(width, self.hidden_layer_sizes, target.width if target else inputs.shape[1])
             both = nn.ModuleList([module, decoder]).to(device)
 
             def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
                 x = take(inputs, batch, module)
-                u, penalty = release(module(x), batch)
+                u, penalty = encode(module(x), batch)
                 if target is None or y is None:
                     return (decoder(u) - x).square().mean() / variance, penalty
                 return target.losses(decoder(u), y[batch]).mean(), penalty
@@ -95,7 +95,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         refuse_lone_classes(sample.y)
         return ClassTarget(sample.y.astype(object).unique())
 
-    def _release(self, sample: Sample, seed: int) -> Any:
+    def _penalised_encoding(self, sample: Sample, seed: int) -> Any:
         """Return a function from the encoder's output and the batch's rows to U and its penalty."""
         raise NotImplementedError
 
@@ -122,7 +122,7 @@ class PrivacyFunnel(_Representation):
     strength : float, default=10.0
         The penalty's weight against the decoder's loss. It is not on the scale of the bottleneck's.
     y_type : {"categorical", "continuous"}, optional
-        Overrides the guess that fractions, or more than 30 distinct numbers, are a quantity.
+        Overrides the guess that fractions, or more than 30 distinct numbers, are continuous.
     random_state, penalty, sensitive_type, hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device
         As in ``NeuralFairClassifier``, and so is ``verbose``.
 
@@ -182,8 +182,7 @@ class PrivacyFunnel(_Representation):
 
     def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> "PrivacyFunnel":
         """Train the encoder. X is any table; rows are matched by position."""
-        if self.keep not in ("auto", "y", "X"):
-            raise ValueError(f"keep must be 'auto', 'y' or 'X'; got {self.keep!r}.")
+        check_choice(self.keep, "keep", ("auto", "y", "X"))
         if self.keep == "y" and y is None:
             raise ValueError("keep='y' requires y to be passed, but the target y is None.")
         y = None if self.keep == "X" else y
@@ -196,10 +195,10 @@ class PrivacyFunnel(_Representation):
                 "hgr_plugins.fairness.ConceptEraser, which keeps its width, or pass y or raise n_components.",
                 UnsuitableDataWarning,
             )
-        self._fit(sample, outputs_each=1)
+        self._fit(sample, outputs_per_component=1)
         return self
 
-    def _release(self, sample: Sample, seed: int) -> Any:
+    def _penalised_encoding(self, sample: Sample, seed: int) -> Any:
         if (d := AttributeTensor.of(sample, sort=is_users_own(self.penalty))) is None:
             sample.warn_unconstrained()
         penalty = make_penalty(self.penalty, INDEPENDENCE, d and d.kinds, "categorical", seed)
@@ -216,13 +215,9 @@ def _is_embedding(X: pd.DataFrame) -> bool:
 class InformationBottleneck(_Representation):
     """A representation that keeps what predicts y and as little else of X as it can. It needs no attribute.
 
-    The variational form of Alemi et al. (2017): U is Gaussian in training, and ``transform`` returns its
-    mean. The penalty, its divergence from a standard normal, bounds I(X; U) in nats for the noisy U alone.
-    ``strength`` is that bound's weight; the other arguments are those of :class:`PrivacyFunnel`.
-
-    References
-    ----------
-    - Alemi et al. (2017). Deep Variational Information Bottleneck.
+    The deep variational information bottleneck (Alemi et al., 2017): U is Gaussian in training, and
+    ``transform`` returns its mean. The penalty, its divergence from a standard normal, bounds I(X; U) in nats
+    for the noisy U alone. ``strength`` is its weight; the other arguments are as in :class:`PrivacyFunnel`.
 
     Examples
     --------
@@ -263,18 +258,18 @@ class InformationBottleneck(_Representation):
 
     def fit(self, X: Any, y: Any) -> "InformationBottleneck":
         """Train the encoder."""
-        self._fit(read_fit(X, y, read_X=self._as_inputs), outputs_each=2)
+        self._fit(read_fit(X, y, read_X=self._as_inputs), outputs_per_component=2)
         return self
 
-    def _release(self, sample: Sample, seed: int) -> Any:
-        def release(output: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
+    def _penalised_encoding(self, sample: Sample, seed: int) -> Any:
+        def encode(output: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
             mean, spread = output.chunk(2, 1)
             posterior = Normal(mean, nn.functional.softplus(spread) + 1e-4, validate_args=False)
             divergence = kl_divergence(posterior, Normal(0.0, 1.0))
             noise = torch.randn(mean.shape, generator=generator(), dtype=mean.dtype).to(mean.device)
             return mean + noise * posterior.scale, divergence.sum(1).mean()
 
-        return release
+        return encode
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

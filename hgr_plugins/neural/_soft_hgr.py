@@ -29,10 +29,9 @@ def soft_hgr(f: Tensor, g: Tensor) -> Tensor:
         raise ValueError(
             f"f and g must have the same shape; got {tuple(np.shape(f))} and {tuple(np.shape(g))}."
         )
+    dtype = f.dtype if isinstance(f, Tensor) else first.dtype
     with torch.autocast(first.device.type, enabled=False):
-        return unchecked_soft_hgr(first, second.to(first)).to(
-            f.dtype if isinstance(f, Tensor) else first.dtype
-        )
+        return unchecked_soft_hgr(first, second.to(first)).to(dtype)
 
 
 def unchecked_soft_hgr(f: Tensor, g: Tensor) -> Tensor:

@@ -42,9 +42,8 @@ def sweep_strengths(
         raise ValueError(f"strengths must be a list of one number or more; got {strengths!r}.")
     subjects = CleanInputs.of(sample).repeats.subjects
     if isinstance(cv, Integral):
-        cv = folds_by_subject(int(cv), y if is_classifier(estimator) else np.zeros(len(y)), subjects) or (
-            StratifiedKFold if is_classifier(estimator) else KFold
-        )(cv, shuffle=True, random_state=seed)
+        strata, splitter = (y, StratifiedKFold) if is_classifier(estimator) else (np.zeros(len(y)), KFold)
+        cv = folds_by_subject(int(cv), strata, subjects) or splitter(cv, shuffle=True, random_state=seed)
     folds = list(cv.split(X, y) if hasattr(cv, "split") else cv)
     options = {"criterion": estimator.criterion, "sensitive_type": kinds, "sensitive_features": d}
     rows = []
@@ -60,7 +59,6 @@ def sweep_strengths(
             row["accuracy"] = float(np.mean(y.to_numpy() == predicted))
         else:
             row = {"mse": mean_squared_error(y, predicted)}
-        rows.append(
-            {"strength": strength, **row, "hgr": fairness_hgr(y, predicted, subjects=subjects, **options)}
-        )
+        hgr = fairness_hgr(y, predicted, subjects=subjects, **options)
+        rows.append({"strength": strength, **row, "hgr": hgr})
     return pd.DataFrame(rows)

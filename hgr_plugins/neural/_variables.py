@@ -43,7 +43,7 @@ class BatchVariable(NamedTuple):
 
 
 class AttributeTensor(NamedTuple):
-    """An estimator's attribute as a penalty takes it: a column for each quantity, and one of codes."""
+    """An estimator's attribute as a penalty takes it: its continuous columns, and one column of codes."""
 
     values: Tensor
     kinds: list[str]
@@ -69,7 +69,7 @@ def check_category_count(count: int, name: str) -> None:
 
 
 def column_kinds(matrix: Tensor, kinds: ColumnKinds, name: str, u: Tensor) -> list[str]:
-    """Return each column's kind, by the user's word or else by a guess from this batch and its ``u``."""
+    """Return each column's kind, as the user stated it or else as guessed from this batch and its ``u``."""
     stated = stated_kinds(kinds, range(matrix.shape[1]), f"{name}_type")
     return [kind or guess_kind(matrix[:, j].double().numpy(), [u]) for j, kind in enumerate(stated)]
 

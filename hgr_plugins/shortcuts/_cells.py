@@ -1,4 +1,4 @@
-"""Split features into the effects of class and domain, their interaction, and the rest."""
+"""Split features into the effects of class and domain, their interaction, and residuals."""
 
 import numpy as np
 from scipy import linalg, sparse
@@ -28,7 +28,7 @@ class Cells:
         self.by_domain = self.roots * indicators(self.domains)
         self.by_domain /= np.linalg.norm(self.by_domain, axis=0)
         self.basis = linalg.orth(np.hstack([self.roots * indicators(self.y), self.by_domain]))
-        self.freedom = len(first) - self.basis.shape[1]  # of the interaction, in one column
+        self.freedom = len(first) - self.basis.shape[1]  # the interaction's degrees of freedom, per column
 
     def saturated(self) -> "Cells":
         """Return the same cells with an effect for each, so that nothing is left of the interaction."""
@@ -53,10 +53,10 @@ class Cells:
         """Return the mean of each row's cell."""
         return (self.profile(values) / self.roots)[self.codes]
 
-    def whitening(self, x: Floats, most: int) -> tuple[Floats, Floats]:
-        """Return the deviations of the leading components of the rest, and the map to unit variance."""
-        rest = self.fitted(x)
-        rest -= x
-        variances, axes = principal_axes(rest, self.weights)
-        deviations = np.sqrt(variances[:most])
-        return deviations, axes[:, :most] / deviations
+    def whitening(self, x: Floats, n_components: int) -> tuple[Floats, Floats]:
+        """Return the standard deviations of the residuals' leading components, and their whitening map."""
+        residuals = self.fitted(x)
+        residuals -= x
+        variances, axes = principal_axes(residuals, self.weights)
+        deviations = np.sqrt(variances[:n_components])
+        return deviations, axes[:, :n_components] / deviations

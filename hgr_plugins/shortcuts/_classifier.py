@@ -20,10 +20,10 @@ from hgr_plugins._utils.settings import check_choice, check_flag
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
+from hgr_plugins.shortcuts._cue_search import CueSearch, SearchOutcome
 from hgr_plugins.shortcuts._finder import describe_shortcut
-from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head, log_shares
+from hgr_plugins.shortcuts._head import fit_head, log_shares
 from hgr_plugins.shortcuts._sample import FeatureSample
-from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _PRIORS = ("observed", "equal")
 
@@ -66,7 +66,6 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
     ----------
     - Clark, Yatskar and Zettlemoyer (2019). Don't Take the Easy Way Out: Ensemble Based Methods for Avoiding
       Known Dataset Biases.
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications.
 
     Examples
     --------
@@ -110,38 +109,32 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         random, given = check_random_state(self.random_state), cues is not None
         guess, priors = check_flag(self.guess, "guess"), check_choice(self.priors, "priors", _PRIORS)
         name = "cues" if given else "domains"
-        sample = read_fit(
-            X,
-            y,
-            cues if given else domains,
-            sample_weight,
-            "categorical",
-            subjects=subjects,
-            attribute_name=name,
-        )
-        rows = FeatureSample.of(sample, cleaner := TableCleaner())
-        sources = rows.groups * (not given)
-        search = CueSearch(rows, sources)
+        groups = cues if given else domains
+        sample = read_fit(X, y, groups, sample_weight, "categorical", subjects=subjects, attribute_name=name)
+        cleaner = TableCleaner()
+        rows = FeatureSample.of(sample, cleaner)
+        domain_codes = np.zeros_like(rows.groups) if given else rows.groups
+        search = CueSearch(rows, domain_codes)
         if given:
-            verdict = _stated_cue(rows)
+            outcome = _stated_cue(rows)
         elif domains is not None:
-            verdict = search.across_domains(random)
+            outcome = search.across_domains(random)
         else:
-            verdict = search.guess() if guess else search.give_up("fit got neither domains nor cues")
-        head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights, subjects=rows.subjects)
-        if head.gain < MIN_GAIN and given:
+            outcome = search.guess() if guess else search.give_up("fit got neither domains nor cues")
+        head = fit_head(rows, domain_codes, outcome.cues)
+        if given and not head.is_informative:
             warn(
                 "Beside cues, X says nothing about y on held-out rows, so expect accuracy near chance.",
                 ShortcutWarning,
             )
-        elif head.gain < MIN_GAIN:
+        elif not head.is_informative:
             warn(
                 "Nothing but the inferred cue predicts y, so it is left in. It may be the class itself, "
                 "under noisy labels; or the model rests on a shortcut alone.",
                 ShortcutWarning,
             )
-            verdict = verdict._replace(status="unclear", cues=search.no_cue)
-            head = fit_head(rows.x, rows.y, sources, verdict.cues, rows.weights, subjects=rows.subjects)
+            outcome = outcome._replace(status="unclear", cues=search.no_cue)
+            head = fit_head(rows, domain_codes, outcome.cues)
 
         validate_data(self, pd.DataFrame(columns=rows.columns), skip_check_array=True)
         record_cleaning(self, cleaner, sample)
@@ -150,7 +143,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         intercept = head.intercept - (priors == "equal") * log_shares(rows.y, rows.weights)
         self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], intercept[order])
         names = ["all"] if domains is None else rows.group_names
-        self.shortcut_ = describe_shortcut(search, verdict, names, rows.group_names if given else None)
+        self.shortcut_ = describe_shortcut(search, outcome, names, rows.group_names if given else None)
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -173,13 +166,15 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         return tags
 
 
-def _stated_cue(rows: FeatureSample) -> Verdict:
-    if rows.groups.any():
-        if joint_codes(rows.groups, rows.y).max() == rows.groups.max():
-            warn(
-                "cues fixes y in every row, so nothing tells the class from the cue. Add counter-examples.",
-                ShortcutWarning,
-            )
-        return Verdict("given", rows.groups)
-    warn("cues has only one value, so nothing is removed.", OneGroupWarning)
-    return Verdict("none", rows.groups)
+def _stated_cue(rows: FeatureSample) -> SearchOutcome:
+    """Take the user's ``cues`` as they are, and warn if they are of no use."""
+    if not rows.groups.any():
+        warn("cues has only one value, so nothing is removed.", OneGroupWarning)
+        return SearchOutcome("none", rows.groups)
+    if joint_codes(rows.groups, rows.y).max() == rows.groups.max():
+        warn(
+            "Each value of cues occurs with only one class of y, so the class cannot be told from the cue. "
+            "Add rows in which they disagree.",
+            ShortcutWarning,
+        )
+    return SearchOutcome("given", rows.groups)

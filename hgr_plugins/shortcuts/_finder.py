@@ -14,8 +14,8 @@ from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import RowsNotKeptError
 from hgr_plugins._utils.codes import sorted_rows
 from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins.shortcuts._cue_search import CueSearch, SearchOutcome
 from hgr_plugins.shortcuts._sample import FeatureSample
-from hgr_plugins.shortcuts._search import CueSearch, Verdict
 
 _BY_ROW = ("cues", "scores")
 
@@ -54,20 +54,19 @@ class ShortcutResult:
 
 
 def describe_shortcut(
-    search: CueSearch, verdict: Verdict, domain_names: Any, cue_names: Any
+    search: CueSearch, outcome: SearchOutcome, domain_names: Any, cue_names: Any
 ) -> ShortcutResult:
-    """Put a verdict in the user's rows, units and names. Without names, the values are numbered."""
+    """Put an outcome in the user's rows, units and names. Without ``cue_names``, the values are numbered."""
     rows, cells = search.rows, search.cells
-    cues, order = pd.factorize(verdict.cues[rows.positions])
-    coef, intercept = (part[order] for part in search.reader(verdict.cues))
+    cues, order = pd.factorize(outcome.cues[rows.positions])
+    coef, intercept = (part[order] for part in search.reader(outcome.cues))
     scores = rows.x @ (coef * rows.scale).T + (intercept + coef @ rows.centre)
     labels = pd.DataFrame({"class": rows.classes[cells.y], "domain": np.asarray(domain_names)[cells.domains]})
-    shares = (cells.profile(indicators(verdict.cues)) / cells.roots)[:, order]
-    rates = pd.DataFrame(
-        shares, pd.MultiIndex.from_frame(labels), None if cue_names is None else cue_names[order]
-    )
+    shares = (cells.profile(indicators(outcome.cues)) / cells.roots)[:, order]
+    columns = None if cue_names is None else cue_names[order]
+    rates = pd.DataFrame(shares, pd.MultiIndex.from_frame(labels), columns)
     rates = rates.rename_axis(columns="cue").iloc[sorted_rows(labels)]
-    test = verdict.status, verdict.statistic, verdict.pvalue
+    test = outcome.status, outcome.statistic, outcome.pvalue
     return ShortcutResult(*test, cues, scores[rows.positions], rates, coef, intercept, rows.columns)
 
 
@@ -118,7 +117,6 @@ def find_shortcut(
 
     References
     ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications.
     - Wu (1986). Jackknife, Bootstrap and Other Resampling Methods in Regression Analysis.
 
     Examples
@@ -134,10 +132,8 @@ def find_shortcut(
     """
     if domains is None:
         raise ValueError("domains is None, but the test compares domains.")
-    rows = FeatureSample.of(
-        read_fit(X, y, domains, None, "categorical", subjects=subjects, attribute_name="domains"),
-        TableCleaner(),
-    )
+    sample = read_fit(X, y, domains, None, "categorical", subjects=subjects, attribute_name="domains")
+    rows = FeatureSample.of(sample, TableCleaner())
     search = CueSearch(rows, rows.groups)
-    verdict = search.across_domains(check_random_state(random_state))
-    return describe_shortcut(search, verdict, rows.group_names, None)
+    outcome = search.across_domains(check_random_state(random_state))
+    return describe_shortcut(search, outcome, rows.group_names, None)

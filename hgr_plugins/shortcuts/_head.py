@@ -1,5 +1,6 @@
 """A ridge logistic head that leaves to an offset what the cue says about the class."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,21 +11,21 @@ from hgr_plugins._input.features import indicators, principal_axes
 from hgr_plugins._utils.codes import count_table, joint_codes
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._cells import Cells
+from hgr_plugins.shortcuts._sample import FeatureSample
 
-MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
+_MIN_GAIN = 2  # in log-likelihood; chance gives that much about once in forty fits
+# The rest are rules of thumb. These set how long the cross-validation of the ridge takes.
 _RIDGES = 20 / np.sqrt(10) ** np.arange(12)  # for features of total variance one
-_PATIENCE = 2
-_FOLDS = 5
-_TUNING_ROWS = 10_000
-_DEPENDENCE = 0.5
-_PRIOR_ROWS = 4
-_SMALL_GROUP = 10
+_PATIENCE, _FOLDS, _TUNING_ROWS = 2, 5, 10_000
+_DEPENDENCE = 0.5  # the weight of what the cue explains of the logits; it affects every fit with a cue
+_PRIOR_ROWS = 4  # shrinks a small cell's rates of the cue towards those of its class
+_SMALL_GROUP = 10  # a group of this many rows counts half in choosing the ridge
 
 
 class LinearHead(NamedTuple):
     coef: Floats  # (features, classes)
     intercept: Floats
-    gain: float  # in held-out log-likelihood, over the offsets alone
+    is_informative: bool  # whether it adds to the offsets' log-likelihood on held-out rows
 
 
 def class_offsets(y: Codes, domains: Codes, cues: Codes, weights: Floats, shape: tuple[int, int]) -> Floats:
@@ -39,30 +40,20 @@ def log_shares(y: Codes, weights: Floats) -> Floats:
     return np.log(np.bincount(y, weights) / weights.sum())
 
 
-def fit_head(
-    x: Floats,
-    y: Codes,
-    domains: Codes,
-    cues: Codes,
-    weights: Floats,
-    kept: Any = slice(None),
-    subjects: Codes | None = None,
-) -> LinearHead:
-    """Fit to the ``kept`` rows, with the ridge that cross-validation chooses.
-
-    With one cue value it is logistic regression.
-    """
+def fit_head(sample: FeatureSample, domains: Codes, cues: Codes, kept: Any = slice(None)) -> LinearHead:
+    """Fit to the ``kept`` rows, with a cross-validated ridge. Without a cue this is logistic regression."""
+    x, y, weights, subjects = sample.x, sample.y, sample.weights, sample.subjects
     axes = principal_axes(x, weights)[1]
     table = class_offsets(y, domains, cues, weights, (domains.max() + 1, y.max() + 1))
-    design = np.ones((len(x), axes.shape[1] + 1), np.float32)  # the fit's time goes into reading it
+    design = np.ones((len(x), axes.shape[1] + 1), np.float32)  # single precision, for speed
     design[:, :-1] = x @ axes
     rows = [part[kept] for part in (design, y, cues, table[domains, cues] * cues.any(), weights)]
-    order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: -(-len(x) // _TUNING_ROWS)]
+    order = np.argsort(joint_codes(y, cues)[kept], kind="stable")[:: math.ceil(len(x) / _TUNING_ROWS)]
     people = np.arange(len(order)) if subjects is None else joint_codes(subjects[kept][order])
     ridge, sharpness, gain = _tune(people, *(part[order] for part in rows))
     coef = sharpness * _Likelihood(*rows).solve(ridge, 1e-6)
     shares = log_shares(y, weights) * cues.any()  # which the offsets took from the head
-    return LinearHead(axes @ coef[:-1], coef[-1] + shares, gain)
+    return LinearHead(axes @ coef[:-1], coef[-1] + shares, bool(gain >= _MIN_GAIN))
 
 
 class _Likelihood:
@@ -101,7 +92,7 @@ class _Likelihood:
 def _tune(
     subjects: Codes, x: Floats, y: Codes, cues: Codes, offsets: Floats, weights: Floats
 ) -> tuple[float, ...]:
-    """Return the ridge, the factor that calibrates its logits, and their gain. Rows come by group."""
+    """Return the ridge, the factor that calibrates its logits, and their gain. Rows are sorted by group."""
     folds = [subjects % _FOLDS == fold for fold in range(min(_FOLDS, subjects.max() + 1))]
     fits = [_Likelihood(*(part[~held] for part in (x, y, cues, offsets, weights))) for held in folds]
 
@@ -117,9 +108,9 @@ def _tune(
         losses.append((log_loss(logits), _group_error(logits, y, cues, weights)))
         if len(losses) > np.argmin(losses, axis=0)[0] + _PATIENCE or losses[-1][0] < 1:
             break
-    best = np.argmin(losses, axis=0)[int(cues.any())]
+    best_log_loss, best = np.argmin(losses, axis=0)  # with a cue, the groups' errors choose
     if not cues.any():
-        return _RIDGES[best], 1, np.inf
+        return _RIDGES[best_log_loss], 1, np.inf
     sharp = minimize_scalar(lambda factor: log_loss(factor * path[best]), bounds=(0.1, 30))
     return _RIDGES[best], sharp.x, log_loss(0 * offsets) - sharp.fun
 

@@ -8,8 +8,8 @@ from scipy import sparse
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.shortcuts._cells import Cells
 
-_DRAWS = 999
-_ENTRIES = 4_000_000  # in an array of one batch of draws
+_DRAWS = 999  # conventional; it makes the smallest p-value 0.001
+_ENTRIES = 4_000_000  # in the array of one batch of draws, to bound the memory
 
 
 class Interaction(NamedTuple):
@@ -21,23 +21,19 @@ class InteractionTest:
     """The largest of several standardised measures of interaction, and its wild bootstrap.
 
     Each draw flips the signs of the units' residuals, so cells may differ in spread. It takes its own largest
-    measure, so the p-value pays for the choice among them.
+    measure, so the p-value allows for the choice among them.
     """
 
     def __init__(self, cells: Cells, z: Floats, random: np.random.RandomState) -> None:
         self.cells = cells
         n_rows, n_columns = z.shape
         self.sizes = np.unique(np.minimum(2 ** np.arange(1, 8), n_columns))
-        leverage = (
-            np.bincount(cells.units, cells.weights)[cells.units]
-            * ((cells.basis / cells.roots) ** 2).sum(axis=1)[cells.codes]
-        )
+        cell_leverage = ((cells.basis / cells.roots) ** 2).sum(axis=1)
+        leverage = np.bincount(cells.units, cells.weights)[cells.units] * cell_leverage[cells.codes]
         factors = cells.summing.sum(axis=0) / np.sqrt(np.maximum(1 - leverage, 1e-9))
         residuals = (z - cells.fitted(z)) * factors[:, None]
-        residuals, codes = (
-            sparse.csr_array((np.ones(n_rows), (cells.units, np.arange(n_rows)))) @ residuals,
-            cells.codes[np.unique(cells.units, return_index=True)[1]],
-        )
+        residuals = sparse.csr_array((np.ones(n_rows), (cells.units, np.arange(n_rows)))) @ residuals
+        codes = cells.codes[np.unique(cells.units, return_index=True)[1]]  # each unit's cell
         parts = np.split(residuals[np.argsort(codes)], np.cumsum(np.bincount(codes))[:-1])
         additive = cells.additive(cells.profile(z))
         n_batches = min(_DRAWS, 1 + _DRAWS * max(additive.size, n_rows // 4) // _ENTRIES)

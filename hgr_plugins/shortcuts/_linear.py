@@ -8,11 +8,11 @@ import numpy as np
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import ShortcutWarning
-from hgr_plugins.shortcuts._head import MIN_GAIN, class_offsets, fit_head
+from hgr_plugins.shortcuts._cue_search import CueSearch
+from hgr_plugins.shortcuts._head import class_offsets, fit_head
 from hgr_plugins.shortcuts._sample import FeatureSample
-from hgr_plugins.shortcuts._search import CueSearch
 
-_ENOUGH_TO_CLEAR = 3000  # rows; a cue at 90% and 80% then shows at about eight standard errors
+_ROWS_TO_RULE_OUT = 3000  # a cue at 90% and 80% then shows at about eight standard errors
 _ABSENT = -30.0  # the logit of a class that no row has
 
 
@@ -39,26 +39,24 @@ def fit_linear(
     """
     rows, random = FeatureSample.from_codes(x, y, domains), np.random.RandomState(0)
     search = CueSearch(rows, rows.groups)
-    with ignoring_warnings(ShortcutWarning):  # the learner has more to try, and speaks for itself
+    with ignoring_warnings(ShortcutWarning):  # the learner has more to try, and gives its own warnings
         if search.obstacle:
             return LinearFit("not searched", False, None)
         # With style, a cue that could be found is suspected too, and that takes less time.
         skips_test = search.has_style and not final
         status, cues, *_ = ("style", search.no_cue) if skips_test else search.across_domains(random)
-    cleared = status == "none" and len(y) >= _ENOUGH_TO_CLEAR
-    if not (status in final or cleared or cues.any()):
+    ruled_out = status == "none" and len(y) >= _ROWS_TO_RULE_OUT
+    if not (status in final or ruled_out or cues.any()):
         cues = search.suspect(random)
     if not cues.any():
         return LinearFit(status, search.has_style, None)
-    head = fit_head(
-        rows.x, rows.y, rows.groups, cues, rows.weights, ~held if status in final else slice(None)
-    )
-    if status in final and head.gain < MIN_GAIN:  # the cue may be the class itself
+    kept = ~held if status in final else slice(None)
+    head = fit_head(rows, rows.groups, cues, kept)
+    if status in final and not head.is_informative:  # the cue may be the class itself
         return LinearFit("unclear", search.has_style, None)
     logits = np.zeros((sizes[1], x.shape[1] + 1))
     logits[:, -1] = _ABSENT
     logits[rows.classes] = np.column_stack(rows.in_users_units(head.coef, head.intercept))
     offsets = class_offsets(y, domains, cues, rows.weights, sizes)
-    return LinearFit(
-        status, search.has_style, CueModel(logits, np.column_stack(search.reader(cues)), offsets)
-    )
+    cue = CueModel(logits, np.column_stack(search.reader(cues)), offsets)
+    return LinearFit(status, search.has_style, cue)

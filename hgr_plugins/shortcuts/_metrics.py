@@ -26,10 +26,6 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
         together: the cue alone hides the few rows where they disagree.
     sample_weight : array-like of shape (rows,), optional
 
-    References
-    ----------
-    - Sagawa et al. (2020). Distributionally Robust Neural Networks for Group Shifts.
-
     Examples
     --------
     >>> from hgr_plugins.shortcuts import worst_group_accuracy

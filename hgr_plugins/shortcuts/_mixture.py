@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import vq
+from scipy.cluster.vq import ClusterError, kmeans2, vq
+from scipy.linalg import pinvh
 from scipy.ndimage import uniform_filter1d
 from scipy.special import softmax
 from sklearn.cluster import kmeans_plusplus
@@ -15,10 +16,11 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._pursuit import pursue
 
+# Rules of thumb. They shape the candidates for the cue, which _evidence.py then tests.
 _ITERATIONS = 10  # more of them drift from a faint cue to the strongest clusters
-VARIANCE_FLOOR = 1e-3  # of a variance, for a cue that is read without noise
-_NEIGHBOURS = 15
-_ROWS_A_VALUE = 150
+_VARIANCE_FLOOR = 1e-3  # keeps the covariance invertible where a cue is read without noise
+_NEIGHBOURS = 15  # components over which the share of noise is averaged
+_ROWS_PER_VALUE = 150  # needed to try a cue of more than two values
 
 
 class CueFit(NamedTuple):
@@ -30,15 +32,16 @@ class CueFit(NamedTuple):
 
 
 def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
-    rest, posterior = z - cells.fitted(z), 0.9 * indicators(start) + 0.1 / (start.max() + 1)
+    """Run EM on whitened features, from a first guess at each row's value."""
+    residuals, posterior = z - cells.fitted(z), 0.9 * indicators(start) + 0.1 / (start.max() + 1)
     identity = np.eye(z.shape[1])
     for _ in range(_ITERATIONS):
-        effects, scatter = cue_effects(cells, rest, posterior)
-        covariance = (1 + VARIANCE_FLOOR) * identity - effects.T @ scatter @ effects / len(z)
+        effects, scatter = cue_effects(cells, residuals, posterior)
+        covariance = (1 + _VARIANCE_FLOOR) * identity - effects.T @ scatter @ effects / len(z)
         readers = np.linalg.solve(covariance, effects.T)
         products = effects @ readers
         expected = cells.fitted(posterior)
-        evidence = rest @ readers + expected @ products - np.diag(products) / 2
+        evidence = residuals @ readers + expected @ products - np.diag(products) / 2
         counts = cells.roots * cells.profile(posterior) + 0.5
         joint = evidence + np.log(counts / counts.sum(axis=1, keepdims=True))[cells.codes]
         posterior = softmax(joint, axis=1)
@@ -48,11 +51,12 @@ def fit_cue(cells: Cells, z: Floats, start: Codes) -> CueFit:
     return CueFit(posterior, evidence, effects, np.median(distances), distances.min())
 
 
-def cue_effects(cells: Cells, rest: Floats, posterior: Floats) -> tuple[np.ndarray, Floats]:
+def cue_effects(cells: Cells, residuals: Floats, posterior: Floats) -> tuple[np.ndarray, Floats]:
     """Regress whitened residuals on the cue. Return the effects, and the cue's scatter given the cell."""
     explained = cells.additive(cells.profile(posterior))
     scatter = np.diag(cells.weights @ posterior) - explained.T @ explained
-    effects = _inverse(scatter) @ ((posterior.T * cells.weights) @ rest)
+    # The scatter is singular: the values' probabilities sum to one, and the cue may be the class itself.
+    effects = pinvh(scatter, atol=1e-6, rtol=0) @ ((posterior.T * cells.weights) @ residuals)
     # Each component is shrunk by the share of noise among its neighbours, or EM would fit that noise.
     signal = ((scatter @ effects) * effects).sum(axis=0) / max(len(scatter) - 1, 1)
     return effects * (1 - 1 / np.maximum(uniform_filter1d(signal, _NEIGHBOURS), 1)), scatter
@@ -62,10 +66,12 @@ def cue_reader(cells: Cells, z: Floats, posterior: Floats) -> tuple[Floats, Floa
     """Return the linear discriminant of the cue's values, with class and domain counted as noise."""
     effects = cue_effects(cells, z - cells.fitted(z), posterior)[0]
     effects -= cells.weights @ posterior @ effects / len(z)
-    noise = z - posterior @ effects
-    covariance = (noise.T * cells.weights) @ noise / len(z) + VARIANCE_FLOOR * np.eye(z.shape[1])
-    readers = np.linalg.solve(covariance, effects.T)
+    readers = np.linalg.solve(floored_covariance(z - posterior @ effects, cells.weights), effects.T)
     return readers, -np.diag(effects @ readers) / 2
+
+
+def floored_covariance(residuals: Floats, weights: Floats) -> Floats:
+    return (residuals.T * weights) @ residuals / len(residuals) + _VARIANCE_FLOOR * np.eye(residuals.shape[1])
 
 
 def nearest_class(cells: Cells, centred: Floats) -> Codes:
@@ -80,7 +86,7 @@ def cue_starts(cells: Cells, scores: Floats, random: np.random.RandomState) -> I
     yield nearest_class(cells, centred)
     effect, interaction = (np.linalg.svd(part, False)[2] for part in cells.split(cells.profile(scores)))
     for n_values in (2, 3, 4, 6):
-        if n_values > max(2, len(scores) / _ROWS_A_VALUE):
+        if n_values > max(2, len(scores) / _ROWS_PER_VALUE):
             return
         spaces = [centred @ interaction[: min(n_values - 1, cells.freedom)].T]
         if n_values < n_classes:
@@ -111,15 +117,9 @@ def within_domains(cells: Cells, scores: Floats) -> Floats:
 
 
 def _clusters(points: Floats, n_values: int, random: np.random.RandomState) -> Codes:
+    """Return rough k-means clusters as a start for EM. SciPy's has less overhead than scikit-learn's."""
     centres = kmeans_plusplus(points, n_values, random_state=random)[0]
-    for _ in range(10):
-        members = indicators(codes := joint_codes(vq(points, centres)[0]))
-        centres = members.T @ points / members.sum(axis=0)[:, None]
-    return codes
-
-
-def _inverse(scatter: Floats) -> Floats:
-    """Invert where the cue varies. It does not in the sum of its values, nor if it is the class itself."""
-    values, axes = np.linalg.eigh(scatter)
-    kept = values > 1e-6
-    return axes[:, kept] / values[kept] @ axes[:, kept].T
+    try:
+        return joint_codes(kmeans2(points, centres, iter=10, minit="matrix", missing="raise")[1])
+    except ClusterError:  # a cluster is empty, as when there are too few distinct points
+        return joint_codes(vq(points, centres)[0])

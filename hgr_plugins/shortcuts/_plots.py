@@ -1,5 +1,6 @@
 """A picture of a shortcut: how often its cue goes with each class, and the rows that show what it is."""
 
+import math
 from pathlib import PurePath
 from typing import Any
 
@@ -14,8 +15,8 @@ from hgr_plugins._utils.settings import check_count
 from hgr_plugins.shortcuts._classifier import ShortcutFreeClassifier
 from hgr_plugins.shortcuts._finder import ShortcutResult
 
-_MOST_STRIPS, _MOST_TICKS, _MOST_NUMBERS = 10, 40, 120
-_CHARACTERS = 90
+# What fits in a figure: values of the cue with examples, ticks on an axis, printed rates, and a line of text.
+_MAX_STRIPS, _MAX_TICKS, _MAX_NUMBERS, _CHARACTERS = 10, 40, 120, 90
 _AS_TYPED: dict[str, Any] = {"parse_math": False, "fontsize": 9}
 
 
@@ -37,10 +38,6 @@ class ShortcutDisplay:
     ----------
     axes_, figure_
         The matplotlib objects, after ``plot``.
-
-    References
-    ----------
-    - Geirhos et al. (2020). Shortcut Learning in Deep Neural Networks.
 
     Examples
     --------
@@ -86,7 +83,7 @@ class ShortcutDisplay:
         values, (second, best) = scores.argmax(axis=1), np.sort(scores, axis=1)[:, -2:].T
         table = pd.DataFrame({"class": sample.y, "cue": rates.columns[values]})
         ends = np.argsort(second - best)
-        commonest = np.sort(np.argsort(-rates.mean().to_numpy())[:_MOST_STRIPS])
+        commonest = np.sort(np.argsort(-rates.mean().to_numpy())[:_MAX_STRIPS])
         strips = [(f"Cue {rates.columns[value]}", ends[values[ends] == value]) for value in commonest]
         against = best - scores[np.arange(len(scores)), usual.to_numpy().argmax(axis=1)[classes]]
         ranks = pd.Series(-against).groupby(classes).rank(method="first")[against > 0]
@@ -114,7 +111,7 @@ class ShortcutDisplay:
         self.figure_ = self.axes_[0].figure
         if axes is None:
             height = 1.5 * len(strips) if pictured else 0.2 * (len(strips) + len(self.rows))
-            self.figure_.set_size_inches(12, max(4, height, 0.2 * min(len(self.rates), _MOST_TICKS)))
+            self.figure_.set_size_inches(12, max(4, height, 0.2 * min(len(self.rates), _MAX_TICKS)))
             self.axes_[0].get_gridspec().set_width_ratios([1, 2 if self.rates.shape[1] < 7 else 1.5])
         _draw_rates(self.axes_[0], self.rates)
         self.axes_[1].set_axis_off()
@@ -126,10 +123,10 @@ def _draw_rates(ax: Any, rates: pd.DataFrame) -> None:
     ax.imshow(rates, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     cells = [f"{label}, {domain}" for label, domain in rates.index]
     for axis, names in ((ax.xaxis, [str(value) for value in rates.columns]), (ax.yaxis, cells)):
-        step = -(-len(names) // _MOST_TICKS)
+        step = math.ceil(len(names) / _MAX_TICKS)
         axis.set_ticks(range(0, len(names), step), names[::step], **_AS_TYPED)
     ax.set(xlabel="Cue", ylabel="Class, domain", title="Share of the cell's rows")
-    if rates.size <= _MOST_NUMBERS:
+    if rates.size <= _MAX_NUMBERS:
         for (row, column), rate in np.ndenumerate(rates.to_numpy()):
             ax.text(column, row, f"{rate:.0%}", ha="center", va="center", color="w" if rate > 0.6 else "k")
 
@@ -140,7 +137,7 @@ def _draw_texts(ax: Any, strips: list[pd.DataFrame]) -> None:
         lines.append((strip["heading"].iloc[0], "bold"))
         for label, cue, text in strip[["class", "cue", "example"]].to_numpy():
             line = " ".join(f"[{label}, cue {cue}] {text}".split())
-            lines.append((line[:_CHARACTERS] + "…" * (len(line) > _CHARACTERS), "normal"))
+            lines.append((line if len(line) <= _CHARACTERS else line[:_CHARACTERS] + "…", "normal"))
     for number, (line, weight) in enumerate(lines):
         top = 1 - number / len(lines)
         ax.text(0, top, line, va="top", weight=weight, transform=ax.transAxes, clip_on=True, **_AS_TYPED)
@@ -150,9 +147,8 @@ def _draw_images(ax: Any, strips: list[pd.DataFrame]) -> None:
     width, height = 1 / max(map(len, strips)), 1 / len(strips)
     for number, strip in enumerate(strips):
         top = 1 - number * height
-        ax.text(
-            0, top, strip["heading"].iloc[0], va="top", weight="bold", transform=ax.transAxes, **_AS_TYPED
-        )
+        heading = strip["heading"].iloc[0]
+        ax.text(0, top, heading, va="top", weight="bold", transform=ax.transAxes, **_AS_TYPED)
         for column, (label, cue, image) in enumerate(strip[["class", "cue", "example"]].to_numpy()):
             tile = ax.inset_axes([column * width, top - 0.84 * height, 0.95 * width, 0.7 * height])
             tile.imshow(_pixels(image), cmap="gray")

@@ -4,15 +4,17 @@ Those rows are a cue's counter-examples. Where the domains differ in style, they
 the style hides what the cue does to the cells' means.
 """
 
+import math
+
 import numpy as np
 
 from hgr_plugins._input.features import indicators
 from hgr_plugins._utils.types import Codes, Floats
 
-_STARTS, _ITERATIONS, _MOST_ROWS = 64, 20, 10_000
+_STARTS, _ITERATIONS, _MAX_ROWS = 64, 20, 10_000  # rules of thumb that bound the time
 # In standard deviations. Counter-examples lie at 1.5 if they are 30% of the rows, and at 3 if they are 10%.
 _APART = 1.3
-_STEEPNESS = 4
+_STEEPNESS = 4  # of the soft step at _APART; a rule of thumb
 
 
 def pursue(z: Floats, residuals: Floats, y: Codes) -> Floats:
@@ -23,8 +25,8 @@ def pursue(z: Floats, residuals: Floats, y: Codes) -> Floats:
     """
     classes = indicators(y)
     means = classes.T @ z / classes.sum(axis=0)[:, None]
-    towards = _unit((means - means.mean(axis=0)).T)
-    some = slice(None, None, -(-len(y) // _MOST_ROWS))
+    towards = _unit_columns((means - means.mean(axis=0)).T)
+    some = slice(None, None, math.ceil(len(y) / _MAX_ROWS))
     residuals, y = residuals[some].astype(np.float32), y[some]
 
     def outwards(directions: Floats) -> tuple[np.ndarray, np.ndarray]:
@@ -35,17 +37,17 @@ def pursue(z: Floats, residuals: Floats, y: Codes) -> Floats:
 
     axes = np.eye(z.shape[1])[:, :_STARTS]
     paired = towards[:, np.arange(axes.shape[1]) % len(means)]
-    directions = _unit(np.hstack([towards[:, :_STARTS], np.copysign(axes, paired) + 0.7 * paired]))
+    directions = _unit_columns(np.hstack([towards[:, :_STARTS], np.copysign(axes, paired) + 0.7 * paired]))
     for _ in range(_ITERATIONS):
         signs, distances = outwards(directions)
         apart = (1 + np.tanh(_STEEPNESS / 2 * (distances - _APART))) / 2
         slopes = _STEEPNESS * (apart * (1 - apart)).mean(axis=0)
-        directions = _unit(residuals.T @ (signs * apart) / len(y) - slopes * directions)
+        directions = _unit_columns(residuals.T @ (signs * apart) / len(y) - slopes * directions)
     distances = outwards(directions)[1]
     apart = distances > _APART
     explained = (distances * apart).mean(axis=0) ** 2 / (apart.var(axis=0) + 1e-9)
     return directions[:, np.argsort(-explained, kind="stable")]
 
 
-def _unit(columns: Floats) -> Floats:
+def _unit_columns(columns: Floats) -> Floats:
     return columns / (np.linalg.norm(columns, axis=0) + 1e-12)

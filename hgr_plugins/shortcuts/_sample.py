@@ -32,11 +32,12 @@ class FeatureSample:
     @classmethod
     def of(cls, sample: Sample, cleaner: TableCleaner) -> "FeatureSample":
         """Fit the cleaner, which makes identifiers constant, and merge the copies of a row."""
-        feature_values(sample.X)
+        feature_values(sample.X)  # raises unless X holds finite numbers
         (labels, classes), grouping = number_classes(sample.y), discrete(sample)
         table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
         x, copies = feature_values(table), repeats.places
         first = np.unique(copies, return_index=True)[1]
+        # Sorted along an arbitrary fixed direction, the rows lose the order in which they came.
         order = np.argsort(np.einsum("ij,j->i", x, np.cos(np.arange(x.shape[1])))[first], kind="stable")
         kept, positions = first[order], np.argsort(order)[copies]
         weights = np.bincount(positions, sample.weights / sample.weights.max()).astype(np.float64)
@@ -47,19 +48,9 @@ class FeatureSample:
         table = grouping.table
         names = table.iloc[:, 0].to_numpy() if table.shape[1] == 1 else grouping.names()
         subjects = joint_codes(repeats.subjects[kept])
-        return cls(
-            x,
-            labels,
-            codes,
-            weights,
-            positions,
-            centre,
-            scale,
-            classes[used],
-            names[seen],
-            sample.X.columns,
-            subjects if subjects.max() + 1 < len(kept) else None,
-        )
+        shared = subjects if subjects.max() + 1 < len(kept) else None
+        classes, names, columns = classes[used], names[seen], sample.X.columns
+        return cls(x, labels, codes, weights, positions, centre, scale, classes, names, columns, shared)
 
     @classmethod
     def from_codes(cls, x: Floats, y: Codes, groups: Codes) -> "FeatureSample":

@@ -217,7 +217,7 @@ def test_a_network_that_rests_on_a_cue_does_not_take_the_place_of_a_suspected_he
         x[:, 2] = x[:, 2].sign()
         x[:, 1] *= x[:, 2]
     learner = lab.learner(domains)
-    with mock.patch("hgr_plugins.generalization._offset._probe.is_even", return_value=False):
+    with mock.patch("hgr_plugins.generalization._offset._probe.is_equally_accurate", return_value=False):
         lab.train(learner, domains, 80)
     assert learner.phase == "searching" and lab.accuracy(learner, domains[-1]) > 0.7
 

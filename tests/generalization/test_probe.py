@@ -49,7 +49,7 @@ def test_every_checkpoint_is_useful_and_does_without_the_cue(lab, scores, noise)
     assert learner.phase == "offset" and learner.probe.augmented == bool(noise)
 
 
-def test_no_draw_of_an_validated_source_is_trained_on(lab):
+def test_no_draw_of_a_validation_row_is_trained_on(lab):
     domains = features()
     learner = lab.learner(domains, probe="inputs")
     train(learner, domains, 100, 0.3)
@@ -71,7 +71,7 @@ def test_noisy_copies_are_no_evidence(lab):
         "searched": 1,
         "released": 0,
     }
-    assert 500 < learner.probe.n_sources <= 610
+    assert 500 < learner.probe.n_originals <= 610
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])
@@ -95,7 +95,7 @@ def test_a_pretrained_featuriser_is_read_frozen_and_on_its_device(lab, device):
     sizes = {"input_shape": (WIDTH,), "n_classes": 2, "n_domains": 2}
     learner = OffsetLearner(featurizer, nn.Linear(64, 2), probe="featurizer", **sizes).to(device).train()
     train(learner, domains, 110, 0.3, device)
-    torch.testing.assert_close(learner.probe.view(x).cpu(), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(learner.probe.extractor(x).cpu(), expected, atol=1e-4, rtol=1e-4)
     assert not torch.allclose(featurizer.eval()(x).cpu(), expected, atol=1e-2)
     assert (learner.eval()(x).argmax(1).cpu() == domains[-1][1]).float().mean() > 0.74
 
@@ -117,7 +117,7 @@ def test_mirrored_and_recoloured_images_are_averaged_until_their_tint_shows(devi
     learner = OffsetLearner(nn.Flatten(), nn.Linear(288, 2), probe="featurizer", **sizes).to(device)
     while learner.phase == "searching":
         learner.update([drawn(*one) for one in domains])
-    assert learner.phase == "offset" and 720 < learner.probe.n_sources < 820
+    assert learner.phase == "offset" and 720 < learner.probe.n_originals < 820
     assert (learner.eval()(x.to(device)).argmax(1).cpu() == y).float().mean() > 0.7
 
 
@@ -148,7 +148,7 @@ def test_large_inputs_are_searched_on_after_the_validation_rows_are_full(lab, mo
     learner = lab.learner(domains, probe="inputs")
     train(learner, domains, 60)
     assert (
-        learner.phase == "offset" and len(learner._validation_rows.y) < 60 and learner.probe.n_sources > 750
+        learner.phase == "offset" and len(learner._validation_rows.y) < 60 and learner.probe.n_originals > 750
     )
 
 

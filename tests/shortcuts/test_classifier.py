@@ -113,7 +113,7 @@ def test_noisier_labels_in_one_domain_do_not_remove_the_class(planted):
         (lambda y: {}, "neither domains nor cues", "not searched"),
         (lambda y: {"domains": 0 * y}, "domains has only one value", "not searched"),
         (lambda y: {"cues": 0 * y}, "cues has only one value", "none"),
-        (lambda y: {"cues": y}, "cues fixes y", "given"),
+        (lambda y: {"cues": y}, "cues occurs with only one class of y", "given"),
     ],
 )
 def test_warnings(planted, given, message, status):

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 # The domains' offsets are nearly collinear, and their small differences are mostly noise.
-_RIDGE = 1e-3
+_RIDGE = 1e-3  # a rule of thumb
 
 
 class Cleaning(nn.Module):
@@ -37,4 +37,5 @@ class Cleaning(nn.Module):
 
 
 def _regressors(offsets: Tensor) -> Tensor:
+    """Centre each domain's offsets over the classes, and put them all in one row."""
     return (offsets - offsets.mean(2, keepdim=True)).flatten(1)

@@ -13,10 +13,10 @@ from hgr_plugins._torch.training import descend
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.neural import conditional_soft_hgr
 
+# Rules of thumb. They affect which cues the critic sees; the validation rows must still confirm a cue.
 _STEPS, _CHECK_EVERY, _BATCH, _RATE = 600, 50, 256, 0.01
 _WEIGHT_DECAY = 0.003
-_SPARSITY = 0.003
-_GUIDANCE = 0.05
+_SPARSITY, _GUIDANCE = 0.003, 0.05  # the weights of the two terms of Critic._prior
 
 
 class Critic(nn.Module):
@@ -67,7 +67,7 @@ class Critic(nn.Module):
         counts = torch.ones_like(self.shares)  # so that a class absent from a domain has a share above zero
         counts.index_put_((fitting.y, fitting.d), counts.new_ones(()), accumulate=True)
         self.shares.copy_(counts / counts.sum(1, keepdim=True))
-        fit_small(self, lambda rows: -self(rows), fitting, validation, self._prior, _WEIGHT_DECAY)
+        fit_in_memory(self, lambda rows: -self(rows), fitting, validation, self._prior, _WEIGHT_DECAY)
         return self
 
     def _prior(self, rows: Batch) -> Tensor:
@@ -81,7 +81,7 @@ def pick(table: Tensor, index: Tensor) -> Tensor:
     return table[torch.arange(len(index), device=index.device), index]
 
 
-def fit_small(
+def fit_in_memory(
     module: nn.Module,
     loss: Callable[[Batch], Tensor],
     fitting: Batch,

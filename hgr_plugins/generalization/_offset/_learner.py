@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hgr_plugins._torch.seeding import aside
+from hgr_plugins._torch.seeding import restoring_random_state
 from hgr_plugins._torch.training import average_into, descend_and_log
 from hgr_plugins._utils.settings import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
 from hgr_plugins.generalization._offset._cleaning import Cleaning
 from hgr_plugins.generalization._offset._critic import pick
+from hgr_plugins.generalization._offset._extractors import FlatInputs
 from hgr_plugins.generalization._offset._probe import Finding, Probe
 from hgr_plugins.generalization._offset._report import ShortcutReport
 from hgr_plugins.generalization._offset._reservoir import (
@@ -22,22 +23,26 @@ from hgr_plugins.generalization._offset._reservoir import (
     Reservoir,
     in_batches,
     input_keys,
-    source_keys,
+    original_keys,
 )
-from hgr_plugins.generalization._offset._search import search_sample, warn_of_doubts
+from hgr_plugins.generalization._offset._search import search_sample, warn_if_too_few_rows
 from hgr_plugins.generalization._offset._shortcut import Shortcut
 from hgr_plugins.generalization._offset._states import LogitSource, Phase
-from hgr_plugins.generalization._offset._validation import NETWORK_ALONE, Validation, is_even, side_by_side
-from hgr_plugins.generalization._offset._view import FlatView
+from hgr_plugins.generalization._offset._validation import (
+    NETWORK_ALONE,
+    Validation,
+    is_equally_accurate,
+    side_by_side,
+)
 
-_MAX_VALIDATION_NUMBERS = 2**27
+_MAX_VALIDATION_NUMBERS = 2**27  # 512 MB in single precision
 # Training rows between two validations, for each validation row. Validation then adds a tenth to the time.
 _VALIDATION_INTERVAL = 3
 _BLEND_INTERVAL = 4000  # the same in rows, at least, where there is no cue and validation only sets the blend
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
-_AVERAGE_STEPS = 100
-# The average's horizon is the steps so far over these. A new network's first weights are useless,
-# but a pretrained one's are not.
+_AVERAGE_STEPS = 100  # a rule of thumb; average_steps overrides it
+# The average spans at most the steps so far divided by these, which are rules of thumb too. A new network's
+# first weights are useless, but a pretrained one's are not.
 _HORIZON_FROM_SCRATCH, _HORIZON_IN_FINE_TUNING = 10, 2
 _PHASES = {"found": Phase.OFFSET, "not searched": Phase.NOT_SEARCHED}
 
@@ -139,16 +144,20 @@ class OffsetLearner(Learner):
             raise ValueError(f"keep_offset must be true or false; got {keep_offset!r}.")
         self.keep_offset = keep_offset
         width = check_count(critic_width, "critic_width", 2)
-        with aside():
+        with restoring_random_state():
             self.shortcut = Shortcut(self.input_shape, n_classes, n_domains, width)
         self.averaged = deepcopy(self.network).requires_grad_(False).eval()
         self.validated = deepcopy(self.averaged)
         self.cleaning = Cleaning(n_classes, n_domains)
-        views = {"inputs": FlatView(math.prod(self.input_shape)), "featurizer": featurizer}
-        view = self.shortcut.view if probe is None else deepcopy(views[check_choice(probe, "probe", views)])
-        self.probe = Probe(view, n_classes, n_domains, predicts=probe is not None)
+        choices = {"inputs": FlatInputs(math.prod(self.input_shape)), "featurizer": featurizer}
+        extractor: nn.Module = self.shortcut.extractor
+        if probe is not None:
+            extractor = deepcopy(choices[check_choice(probe, "probe", choices)])
+        self.probe = Probe(extractor, n_classes, n_domains, predicts=probe is not None)
         # The critic can search only if it reads what the probe has gathered.
-        self._has_critic = probe is None or (probe == "inputs" and isinstance(self.shortcut.view, FlatView))
+        self._has_critic = probe is None or (
+            probe == "inputs" and isinstance(self.shortcut.extractor, FlatInputs)
+        )
         self.register_buffer("prior", torch.zeros(n_classes))
         self.register_buffer("blend", torch.tensor(NETWORK_ALONE))
         self.phase_code = int(Phase.SEARCHING if n_domains > 1 else Phase.NOT_SEARCHED)
@@ -158,11 +167,10 @@ class OffsetLearner(Learner):
             self.train()
 
         most = max(_MAX_VALIDATION_NUMBERS // math.prod(self.input_shape), 1)
-        n_rows = check_count(search_rows, "search_rows", 1)
-        n_rows, n_steps = (
-            (n_rows, math.inf) if probe else (min(n_rows, VALIDATION_ONE_IN * most), _LATEST_SEARCH)
-        )
-        self._sample = Reservoir(n_rows, view, most, n_steps)
+        n_rows, n_steps = check_count(search_rows, "search_rows", 1), math.inf
+        if not probe:
+            n_rows, n_steps = min(n_rows, VALIDATION_ONE_IN * most), _LATEST_SEARCH
+        self._sample = Reservoir(n_rows, extractor, most, n_steps)
         self._validation_rows: Batch | None = None
         self._first_weights = deepcopy(self.network.state_dict()) if probe == "inputs" else {}
         self._steps = self._since_validation = self._search_draws = 0
@@ -190,11 +198,11 @@ class OffsetLearner(Learner):
             return self.prior.repeat(len(x), 1)
         if self.predictor_code == LogitSource.AVERAGED:
             return self.averaged(x)
-        views = self._view(x)
+        features = self._features(x)
         if self.predictor_code == LogitSource.HEAD:
-            return self.probe.head(views)
-        logits = self.cleaning(self.validated(x), self._offsets(views))
-        return side_by_side(self._head_logits(self.probe.head, views), logits) @ self.blend + self.prior
+            return self.probe.head(features)
+        logits = self.cleaning(self.validated(x), self._offsets(features))
+        return side_by_side(self._head_logits(self.probe.head, features), logits) @ self.blend + self.prior
 
     @property
     def _has_head(self) -> bool:
@@ -203,28 +211,28 @@ class OffsetLearner(Learner):
 
     @property
     def _head_stands_in(self) -> bool:
-        """Whether the network is cleaned of the probe's head, for want of a cue that has been found."""
+        """Whether the probe's head is regressed out of the network's logits, as no cue has been found yet."""
         return self.phase_code == Phase.SEARCHING and not self.probe.predicts
 
-    def _head_logits(self, head: SolvedHead, views: Tensor) -> Tensor | None:
-        return head(views) - self.prior if self._has_head else None
+    def _head_logits(self, head: SolvedHead, features: Tensor) -> Tensor | None:
+        return head(features) - self.prior if self._has_head else None
 
     @property
-    def _finder(self) -> Probe | Shortcut:
+    def _cue_reader(self) -> Probe | Shortcut:
         """What reads the cue. It is the critic's shortcut only if the critic found one."""
         by_critic = self.phase_code == Phase.OFFSET and not self.probe.has_cue
         return self.shortcut if by_critic else self.probe
 
-    def _view(self, x: Tensor) -> Tensor:
-        return self._finder.view(x)
+    def _features(self, x: Tensor) -> Tensor:
+        return self._cue_reader.extractor(x)
 
-    def _offsets(self, views: Tensor) -> Tensor:
+    def _offsets(self, features: Tensor) -> Tensor:
         """Return each domain's logits from the cue, as (rows, domains, classes), or zeros without one."""
         if self.phase_code == Phase.OFFSET:
-            return self._finder.offsets(views)
+            return self._cue_reader.offsets(features)
         if self._head_stands_in:
-            return self.probe.head_for_validation(views)[:, None].expand(-1, self.n_domains, -1)
-        return self.prior.new_zeros(len(views), self.n_domains, self.n_classes)
+            return self.probe.head_for_validation(features)[:, None].expand(-1, self.n_domains, -1)
+        return self.prior.new_zeros(len(features), self.n_domains, self.n_classes)
 
     def _checked(self, minibatches: Minibatches) -> Batch:
         rows = super()._checked(minibatches)
@@ -250,21 +258,20 @@ class OffsetLearner(Learner):
         return {"loss": self._loss} | {name: float(holds) for name, holds in states.items()}
 
     def _step_without_validation_rows(self, rows: Batch) -> None:
+        """Hold out the batch's validation rows, train on the rest, and search or validate if that is due."""
         x, sample, probe = rows.x.detach(), self._sample, self.probe
         searching = self.phase_code == Phase.SEARCHING
-        views = self._view(x)
-        kept = probe.marked(x, views) if searching or probe.augmented else views
-        keys = source_keys(x, probe.recognise(rows._replace(x=kept))) if probe.augmented else input_keys(x)
+        features = self._features(x)
+        kept = probe.with_invariants(x, features) if searching or probe.augmented else features
+        keys = original_keys(x, probe.recognise(rows._replace(x=kept))) if probe.augmented else input_keys(x)
         # A loaded checkpoint holds no rows, so they are gathered then too.
-        free = (
-            sample.add(rows, kept, keys)
-            if searching or self._validation_rows is None
-            else sample.not_withheld(keys)
-        )
+        gathering = searching or self._validation_rows is None
+        trainable = sample.add(rows, kept, keys) if gathering else sample.not_withheld(keys)
         if not (searching and self._fine_tunes):  # a pretrained network waits for its head
             with torch.no_grad():
-                offset = pick(self._offsets(views), rows.d)[free] if self.phase_code == Phase.OFFSET else 0
-            self._descend(rows.take(free), offset)
+                has_offset = self.phase_code == Phase.OFFSET
+                offset = pick(self._offsets(features), rows.d)[trainable] if has_offset else 0
+            self._descend(rows.take(trainable), offset)
         if searching:
             self._search()
         elif self._validation_rows is None and (sample.complete or 0 < self._search_draws <= sample.drawn):
@@ -289,7 +296,7 @@ class OffsetLearner(Learner):
         finding = search_sample(self._sample, self.probe, critic, self.prior.device)
         if finding is None:
             # DomainBed scores the first step, which can learn a shortcut before any test could show it.
-            if len(self._sample.fitting) == 2 and not self.probe.n_sources:
+            if len(self._sample.fitting) == 2 and not self.probe.n_originals:
                 self.predictor_code = int(LogitSource.AVERAGED)
             return
         if finding.status:
@@ -301,9 +308,10 @@ class OffsetLearner(Learner):
             self._validate(finding.validation, self.averaged)
 
     def _predictor_after(self, finding: Finding) -> LogitSource:
+        """Choose what gives the logits after a search. docs/generalization.md has this as a table."""
         searching, has_head = self.phase_code == Phase.SEARCHING, self._has_head
-        if searching and self.probe.meanwhile is not None:
-            return self.probe.meanwhile
+        if searching and self.probe.interim_predictor is not None:
+            return self.probe.interim_predictor
         if self.phase_code == Phase.OFFSET:
             return LogitSource.HEAD if has_head else LogitSource.VALIDATED
         if self._fine_tunes:
@@ -312,7 +320,7 @@ class OffsetLearner(Learner):
         return LogitSource.VALIDATED if blends else LogitSource.AVERAGED
 
     def _end_search(self, finding: Finding) -> None:
-        warn_of_doubts(finding, self.n_classes, self.n_domains)
+        warn_if_too_few_rows(finding, self.n_classes, self.n_domains)
         self._search_draws, probe = self._sample.drawn, self.probe
         self.phase_code = int(_PHASES.get(str(finding.status), Phase.NO_SHORTCUT))
         if self._fine_tunes:
@@ -324,16 +332,17 @@ class OffsetLearner(Learner):
             # The offset holds each domain's class shares, so the network learns none.
             self.prior.copy_((finding.fitting.y.bincount(minlength=self.n_classes) + 1).log().log_softmax(0))
             with torch.no_grad():
-                self.report = ShortcutReport.of(finding.fitting, self._finder.cues(finding.fitting.x))
+                self.report = ShortcutReport.of(finding.fitting, self._cue_reader.cues(finding.fitting.x))
 
     def _restart(self) -> None:
-        """Forget the validation rows, which were not recognised until now."""
+        """Start again, since the network has trained on unrecognised copies of the validation rows."""
         for one in (self.network, self.averaged):
             one.load_state_dict(self._first_weights)
         self.optimizer.state.clear()
         self._steps = 0
 
     def _resume_validation(self) -> None:
+        """Take new validation rows after a checkpoint, which holds none, has been loaded."""
         rows = self._sample.collect(self.prior.device)[1]
         if len(rows.y) < 2:
             return
@@ -344,15 +353,20 @@ class OffsetLearner(Learner):
     def _validate(self, rows: Batch, network: nn.Module) -> None:
         """Clean and blend a network on rows that it never trained on, and adopt it if it is the best."""
         self._since_validation, device = 0, self.prior.device
-        logits, views = (in_batches(module, rows.x, device) for module in (network, self._view))
-        head = self._head_logits(self.probe.head_for_validation, views)
-        validation = Validation.of(head, logits, self._offsets(views), rows.y.to(device), rows.d.to(device))
-        if self._finder is self.shortcut and not self.keep_offset and validation.outdoes_offset(self.prior):
+        logits, features = (in_batches(module, rows.x, device) for module in (network, self._features))
+        head = self._head_logits(self.probe.head_for_validation, features)
+        validation = Validation.of(
+            head, logits, self._offsets(features), rows.y.to(device), rows.d.to(device)
+        )
+        if (
+            self._cue_reader is self.shortcut
+            and not self.keep_offset
+            and validation.outdoes_offset(self.prior)
+        ):
             self.phase_code, self.predictor_code = int(Phase.RELEASED), int(LogitSource.AVERAGED)
             self._validation_rows = self.report = None
-        elif self._head_stands_in and not is_even(
-            validation.logits, rows
-        ):  # the head has missed the network's cue
+        elif self._head_stands_in and not is_equally_accurate(validation.logits, rows):
+            # The head has missed the network's cue.
             self.predictor_code, self._validation_rows = int(LogitSource.HEAD), None
         # The head is free of the cue by construction; the network only as far as validation can show.
         elif head is not None and self.predictor_code == LogitSource.HEAD and not validation.beats_head():
@@ -364,6 +378,5 @@ class OffsetLearner(Learner):
             self._report_on(validation.logits, validation)
 
     def _report_on(self, logits: Tensor, validation: Validation) -> None:
-        self.report = self.report and self.report.scored(
-            logits + validation.offset, logits + self.prior, validation.y
-        )
+        if self.report:
+            self.report = self.report.scored(logits + validation.offset, logits + self.prior, validation.y)

@@ -1,4 +1,4 @@
-"""Linear models on a frozen view of the inputs: they find a cue in few rows, and give the network a start."""
+"""Linear models on frozen features: they find a cue in few rows, and give the network a start."""
 
 import math
 from collections.abc import Collection
@@ -11,47 +11,49 @@ from torch import Tensor, nn
 from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch
+from hgr_plugins.generalization._offset._augmentation import Fingerprints, normalised_grey
 from hgr_plugins.generalization._offset._reservoir import VALIDATION_ONE_IN, Reservoir, in_batches
-from hgr_plugins.generalization._offset._sources import Fingerprints, without_looks
 from hgr_plugins.generalization._offset._states import LogitSource
-from hgr_plugins.generalization._offset._validation import is_even
+from hgr_plugins.generalization._offset._validation import is_equally_accurate
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
 from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
 
-_FIRST_LOOK = 256  # fewer rows hold too few counter-examples, and any model of them rests on the shortcut
-_GROWTH = 4
-_START_RIDGE = 0.01  # of the mean variance, for when there are hardly more rows than features
-_DRAWS_A_SOURCE = 2.5
-_BLUR = 0.15  # of the sources' variance; augmentation can hide a cue until many draws are averaged
-_AUGMENTED = 0.85  # sources for each distinct input
+# All are rules of thumb; none has a measurement of its own. These two set when the early searches run.
+_FIRST_SEARCH = 256  # draws; fewer hold too few counter-examples, so any model of them rests on the shortcut
+_GROWTH = 4  # each search waits for this many times as many rows as the last one had
+# These apply only under augmentation. The last two can end the search before search_rows are drawn.
+_AUGMENTED = 0.85  # the inputs count as augmented with fewer originals than this for each draw
+_DRAWS_PER_ORIGINAL = 2.5  # enough to conclude that there is no cue
+_BLUR = 0.15  # a cue is inferred once augmentation adds under this share to the variance of the mean features
+_START_RIDGE = 0.01  # of the mean variance; it matters only with hardly more rows than features
 _STATUSES = ("found", "none", "unclear", "style", "not searched")
 
 
 class Finding(NamedTuple):
     status: str | None  # None while the search goes on
-    fitting: Batch  # of views
+    fitting: Batch  # its x holds features, whereas that of the validation rows holds inputs
     validation: Batch
-    records: Tensor  # validation rows with the same number may be copies
+    copy_ids: Tensor  # validation rows with the same number may be copies
 
 
 class Probe(Resizable):
-    """Holds the view, a head on it, and the cue that the head does without."""
+    """Holds the extractor, a head on it, and the cue that the head does without."""
 
     rates: Tensor  # log P(cue, class | domain) up to a constant: (domains, values, classes)
-    _saved = ("n_sources",)
+    _saved = ("n_originals",)
 
-    def __init__(self, view: nn.Module, n_classes: int, n_domains: int, predicts: bool) -> None:
-        """``predicts`` says whether the view is good enough to predict from, and to recognise copies by."""
+    def __init__(self, extractor: nn.Module, n_classes: int, n_domains: int, predicts: bool) -> None:
+        """``predicts`` says whether the features are good enough to predict from and to recognise copies."""
         super().__init__(rates=torch.empty(0))
-        self.view = view.requires_grad_(False)
-        self.view.train(False)
+        self.extractor = extractor.requires_grad_(False)
+        self.extractor.train(False)
         self.sizes, self.predicts = (n_domains, n_classes), predicts
         self.head, self.reader = SolvedHead(), SolvedHead()
         self.head_for_validation = SolvedHead()  # the same head, from the other rows alone
         self.fingerprints = Fingerprints(n_classes, n_domains)
-        self.n_sources, self.next_look = 0, _FIRST_LOOK
+        self.n_originals, self.next_search = 0, _FIRST_SEARCH
         self.has_style = False
-        self.meanwhile: LogitSource | None = None  # what must predict until the next look, to keep a cue out
+        self.interim_predictor: LogitSource | None = None  # keeps a suspected cue out until the next search
 
     @property
     def has_cue(self) -> bool:
@@ -64,136 +66,142 @@ class Probe(Resizable):
     def train(self, mode: bool = True) -> "Probe":
         return self
 
-    def offsets(self, views: Tensor) -> Tensor:
+    def offsets(self, features: Tensor) -> Tensor:
         """Return each domain's logits from the cue alone, as (rows, domains, classes)."""
-        return (self.reader(views)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
+        return (self.reader(features)[:, None, :, None] + self.rates).logsumexp(2).log_softmax(2)
 
-    def cues(self, views: Tensor) -> Tensor:
+    def cues(self, features: Tensor) -> Tensor:
         """Return the value of the cue that each row shows."""
-        return (self.reader(views) + self.rates.logsumexp((0, 2))).argmax(1)
+        return (self.reader(features) + self.rates.logsumexp((0, 2))).argmax(1)
 
-    def marked(self, x: Tensor, views: Tensor) -> Tensor:
-        """Beside the views of images, put features that mirroring and changes of colour leave alone."""
+    def with_invariants(self, x: Tensor, features: Tensor) -> Tensor:
+        """For images, stack the features with others that mirroring and changes of colour leave alone."""
         if x.ndim != 4 or not self.predicts:
-            return views
-        grey = without_looks(x)
-        return torch.stack([views, self.view(grey) + self.view(grey.flip(3))], 1)
+            return features
+        grey = normalised_grey(x)
+        return torch.stack([features, self.extractor(grey) + self.extractor(grey.flip(3))], 1)
 
-    def recognise(self, marked: Batch) -> Tensor:
-        """Return the number of each draw's validation source, or −1."""
-        return self.fingerprints.recognise(_apart(marked)[1])
+    def recognise(self, stacked: Batch) -> Tensor:
+        """Return the number of the validation row of which each draw is a copy, or −1."""
+        return self.fingerprints.recognise(_unstack(stacked)[1])
 
-    def look(self, sample: Reservoir, device: torch.device, decides: bool) -> Finding | None:
+    def search_if_due(self, sample: Reservoir, device: torch.device, leave_to_critic: bool) -> Finding | None:
         """Fit to what has been gathered, now and then, and give a status once more draws would not help.
 
-        Unless it ``decides``, the status is "style" or "not searched", and it keeps no head.
+        With ``leave_to_critic``, the status is "style" or "not searched", and no head is kept.
         """
-        if not sample.complete and sample.drawn < self.next_look:
+        if not sample.complete and sample.drawn < self.next_search:
             return None
         fitting, validation = sample.gathered()
-        marked = in_batches(lambda x: self.marked(x, self.view(x)), validation.x, device).cpu()
-        views, marks = _apart(Batch.join([validation._replace(x=marked), fitting]))
-        means, held, augmented = views, torch.arange(len(views.y)) < len(validation.y), False
-        if self.predicts and decides and sample.may_be_augmented:
-            sources = self.fingerprints.group(marks)
+        n_validation = len(validation.y)
+        stacked = in_batches(lambda x: self.with_invariants(x, self.extractor(x)), validation.x, device)
+        draws, invariant = _unstack(Batch.join([validation._replace(x=stacked.cpu()), fitting]))
+
+        # The rows that are searched: the draws, or under augmentation the mean of each original's draws.
+        rows, held, augmented = draws, torch.arange(len(draws.y)) < n_validation, False
+        if self.predicts and not leave_to_critic and sample.may_be_augmented:
+            originals = self.fingerprints.group(invariant)
             self.fingerprints.to(self.rates)
-            if augmented := len(sources.first) < _AUGMENTED * len(views.y):
-                means, held = sources.means(views), sources.first < len(validation.y)
-                held[math.ceil(len(held) / VALIDATION_ONE_IN) :] = (
-                    False  # each draw had its own chance of that
-                )
-        self.n_sources = len(held)
-        self.next_look = max(_GROWTH * len(held), 2 * sample.drawn) if augmented else _GROWTH * sample.drawn
-        status = self._fit(
-            means, held, _final_statuses(sample, views.x, means.x, augmented) if decides else ()
-        )
+            augmented = len(originals.first) < _AUGMENTED * len(draws.y)
+        if augmented:
+            rows, held = originals.means(draws), originals.first < n_validation
+            # Each draw had its own chance to be held out, so too many originals would be.
+            held[math.ceil(len(held) / VALIDATION_ONE_IN) :] = False
+        self.n_originals = len(held)
+        self.next_search = max(_GROWTH * len(held), 2 * sample.drawn) if augmented else _GROWTH * sample.drawn
+
+        final = () if leave_to_critic else _final_statuses(sample, draws.x, rows.x, augmented)
+        status = self._fit(rows, held, final)
         if status == "found" and augmented and validation.x.ndim == 4:
-            self._damp(means, held, sources.damping(views.x))
+            self._damp(rows, held, originals.damping(draws.x))
         if not (status or sample.complete):
-            return Finding(None, fitting, validation, torch.arange(len(validation.y)))
+            return Finding(None, fitting, validation, torch.arange(n_validation))
         if not status:
             status = "style" if self.has_style else "not searched"
             self.forget_head()
-        fitting, validated, records = sample.collect(device)
+
+        fitting, validated, copy_ids = sample.collect(device)
         if not augmented:
-            return Finding(status, _apart(fitting)[0], validated, records)
-        records = torch.arange(int(held.sum()))
-        self.fingerprints.remember(sources.means(marks).take(held).to(device))
-        sample.withheld = set((VALIDATION_ONE_IN * records).tolist())
-        validation = validation.take(sources.first[held])
-        return Finding(status, means.take(~held).to(device), validation, records.to(device))
+            return Finding(status, _unstack(fitting)[0], validated, copy_ids)
+        copy_ids = torch.arange(int(held.sum()))
+        self.fingerprints.remember(originals.means(invariant).take(held).to(device))
+        sample.withheld = set((VALIDATION_ONE_IN * copy_ids).tolist())
+        validation = validation.take(originals.first[held])
+        return Finding(status, rows.take(~held).to(device), validation, copy_ids.to(device))
 
     def forget_head(self) -> None:
         for head in (self.head, self.head_for_validation):
             head.set(torch.empty(0))
 
-    def start(self, classifier: nn.Module, views: Tensor) -> None:
-        """Make a linear classifier give the head's logits on these views, as nearly as it can."""
+    def start(self, classifier: nn.Module, features: Tensor) -> None:
+        """Make a linear classifier give the head's logits on these features, as nearly as it can."""
         if not (isinstance(classifier, nn.Linear) and classifier.bias is not None and self.head.fitted):
             return
-        x, logits = (part.cpu().double().numpy() for part in (views, self.head(views)))
+        x, logits = (part.cpu().double().numpy() for part in (features, self.head(features)))
         fit = Ridge(_START_RIDGE * len(x) * x.var(axis=0).mean() or 1).fit(x, logits)
         classifier.load_state_dict({"weight": torch.tensor(fit.coef_), "bias": torch.tensor(fit.intercept_)})
 
-    def _search(self, sources: Batch, held: Tensor, final: Collection[str]) -> LinearFit:
-        x, y, d = (part.numpy() for part in sources)
+    def _search(self, rows: Batch, held: Tensor, final: Collection[str]) -> LinearFit:
+        x, y, d = (part.numpy() for part in rows)
         return fit_linear(x, y, d, held.numpy(), self.sizes, final)
 
-    def _fit(self, sources: Batch, held: Tensor, final: Collection[str]) -> str | None:
+    def _fit(self, rows: Batch, held: Tensor, final: Collection[str]) -> str | None:
         """Fit the head, and return the search's status if it is among the ``final`` ones."""
-        status, self.has_style, cue = self._search(sources, held, final)
-        # Where the view does not predict, a cue may not be linear in it, so the critic judges if it can.
-        judges = self.predicts or self.has_style
-        status = "unclear" if status == "found" and not judges else status
+        status, self.has_style, cue = self._search(rows, held, final)
+        # A cue may not be linear in features that do not predict, so there the critic decides if it can.
+        trusts_search = self.predicts or self.has_style
+        status = "unclear" if status == "found" and not trusts_search else status
         self.forget_head()
-        if not (cue and judges):
-            self._fit_for_new_domains(sources, held)
+        if not (cue and trusts_search):
+            self._fit_for_new_domains(rows, held)
         if cue:
             self._adopt(cue, found=status == "found" and status in final)
-        if judges or not self.head_for_validation.fitted or held.sum() < 2:
-            self.meanwhile = LogitSource.HEAD if cue else None
-        elif is_even(self.head(sources.x), sources):
-            self.meanwhile = LogitSource.HEAD
+        if trusts_search or not self.head_for_validation.fitted or held.sum() < 2:
+            self.interim_predictor = LogitSource.HEAD if cue else None
+        elif is_equally_accurate(self.head(rows.x), rows):
+            self.interim_predictor = LogitSource.HEAD
         else:  # the head rests on a cue that no linear search shows, so the network is cleaned of the head
-            self.meanwhile = LogitSource.VALIDATED
+            self.interim_predictor = LogitSource.VALIDATED
         return status if status in final else None
 
     def _adopt(self, cue: CueModel, found: bool) -> None:
+        """Take the head that does without a cue. Unless the cue is only suspected, take its offsets too."""
         self.head.set(cue.head)
         if found:  # that head has left out the validation rows
             self.head_for_validation.set(cue.head)
             self.reader.set(cue.reader)
             self.rates = self.rates.new_tensor(cue.offsets)
 
-    def _fit_for_new_domains(self, sources: Batch, held: Tensor) -> None:
-        if held.all() or sources.x.shape[1] > MAX_SIDE:
+    def _fit_for_new_domains(self, rows: Batch, held: Tensor) -> None:
+        """Fit ``domain_head`` twice: without the ``held`` rows for validation, and then with them."""
+        if held.all() or rows.x.shape[1] > MAX_SIDE:
             return
-        (n_domains, n_classes), x, rooted = self.sizes, sources.x.double().numpy(), are_counts(sources.x)
-        x, cells = unit_roots(x) if rooted else x, cell_numbers(sources.y, sources.d, n_domains).numpy()
+        (n_domains, n_classes), x, rooted = self.sizes, rows.x.double().numpy(), are_counts(rows.x)
+        x, cells = unit_roots(x) if rooted else x, cell_numbers(rows.y, rows.d, n_domains).numpy()
         summary = Summary.of(x[:0], cells[:0], n_classes * n_domains)
-        for head, rows in ((self.head_for_validation, ~held.numpy()), (self.head, held.numpy())):
-            summary += Summary.of(x[rows], cells[rows], n_classes * n_domains)
+        for head, part in ((self.head_for_validation, ~held.numpy()), (self.head, held.numpy())):
+            summary += Summary.of(x[part], cells[part], n_classes * n_domains)
             head.set(domain_head(summary, n_domains), rooted)
 
-    def _damp(self, sources: Batch, held: Tensor, damping: Tensor) -> None:
-        """Fit again to damped views, unless that hides the cue, which is why the search does without it."""
-        status, _, cue = self._search(sources._replace(x=sources.x @ damping), held, _STATUSES)
+    def _damp(self, rows: Batch, held: Tensor, damping: Tensor) -> None:
+        """Fit again with the augmented directions shrunk, and keep that fit if it still finds the cue."""
+        status, _, cue = self._search(rows._replace(x=rows.x @ damping), held, _STATUSES)
         if status == "found" and cue:
             for weights in (cue.head, cue.reader):
                 weights[:, :-1] = weights[:, :-1] @ damping.numpy()
             self._adopt(cue, found=True)
 
 
-def _final_statuses(sample: Reservoir, views: Tensor, means: Tensor, augmented: bool) -> Collection[str]:
+def _final_statuses(sample: Reservoir, draws: Tensor, means: Tensor, augmented: bool) -> Collection[str]:
     """Return the outcomes that would end the search now. It takes fewer draws to test than to infer a cue."""
     rate = sample.drawn / len(means)
-    enough = augmented and rate >= _DRAWS_A_SOURCE
-    if sample.complete or (enough and views.var(0).sum() < (1 + _BLUR * rate) * means.var(0).sum()):
+    enough = augmented and rate >= _DRAWS_PER_ORIGINAL
+    if sample.complete or (enough and draws.var(0).sum() < (1 + _BLUR * rate) * means.var(0).sum()):
         return _STATUSES
     return ["none", "style"] if sample.full or enough else []
 
 
-def _apart(marked: Batch) -> list[Batch]:
-    """Return the views and the marks, which are the same for anything but images."""
-    stacked = marked.x.float() if marked.x.ndim == 3 else marked.x.float()[:, None]
-    return [marked._replace(x=stacked[:, part]) for part in (0, -1)]
+def _unstack(rows: Batch) -> list[Batch]:
+    """Undo ``with_invariants``. For anything but images, the two kinds of feature are the same."""
+    stacked = rows.x.float() if rows.x.ndim == 3 else rows.x.float()[:, None]
+    return [rows._replace(x=stacked[:, part]) for part in (0, -1)]

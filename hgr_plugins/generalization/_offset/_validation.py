@@ -18,12 +18,14 @@ from hgr_plugins.generalization._offset._critic import pick
 # On logits of unit spread. The ridge shares the weight between two that do about as well, and on real domains
 # such a mixture does better in a new domain than either. The least weight keeps the logits from vanishing.
 _RIDGE, _LEAST = 1.0, 0.01
-_RELEASE_ODDS = 2.0
-_LEVEL = 0.05
+_RELEASE_ODDS = 2.0  # a rule of thumb; keep_offset turns the release off
+_LEVEL = 0.05  # conventional
 NETWORK_ALONE = (0.0, 1.0)  # as the weights of the head and the network
 
 
 class Validation(NamedTuple):
+    """The cleaning and the blend that the validation rows choose, and their logits on those rows."""
+
     y: Tensor
     offset: Tensor  # each row's, for its own domain
     cleaning: Cleaning
@@ -33,12 +35,10 @@ class Validation(NamedTuple):
     @classmethod
     def of(cls, head: Tensor | None, network: Tensor, offsets: Tensor, y: Tensor, d: Tensor) -> "Validation":
         """``head`` and ``network`` are logits, and ``offsets`` has the shape (rows, domains, classes)."""
-        cleaning, offset = (
-            Cleaning(offsets.shape[2], offsets.shape[1]).fit(network, offsets, y),
-            pick(offsets, d),
-        )
+        cleaning = Cleaning(offsets.shape[2], offsets.shape[1]).fit(network, offsets, y)
+        offset = pick(offsets, d)
         members = side_by_side(head, cleaning(network, offsets))
-        weights = network.new_tensor(NETWORK_ALONE) if head is None else _blend(members, offset, y)
+        weights = network.new_tensor(NETWORK_ALONE) if head is None else _blend_weights(members, offset, y)
         return cls(y, offset, cleaning, members, weights)
 
     @property
@@ -66,7 +66,7 @@ class Validation(NamedTuple):
         return (right + 1) / (len(self.y) - right + 1)
 
 
-def is_even(logits: Tensor, rows: Batch) -> bool:
+def is_equally_accurate(logits: Tensor, rows: Batch) -> bool:
     """Whether the logits are right as often in every domain. Those that rest on a shortcut are not."""
     right = logits.argmax(1).cpu() == rows.y.cpu()
     return bool(chi2_contingency(crosstab(rows.d.cpu().numpy(), right.numpy()).count).pvalue > _LEVEL)
@@ -76,16 +76,13 @@ def side_by_side(head: Tensor | None, network: Tensor) -> Tensor:
     return torch.stack([torch.zeros_like(network) if head is None else head, network], 2)
 
 
-def _blend(logits: Tensor, offset: Tensor, y: Tensor) -> Tensor:
+def _blend_weights(logits: Tensor, offset: Tensor, y: Tensor) -> Tensor:
     """Return the weights of several models' logits, (rows, classes, models), that minimise the log loss."""
     logits = logits.double().cpu()
     spreads = (logits - logits.mean(0)).diff(dim=1).abs().mean((0, 1)).numpy()
     spreads[spreads == 0] = 1
-    scaled, offsets, own = (
-        logits.numpy() / spreads,
-        offset.cpu().numpy(),
-        (np.arange(len(y)), y.cpu().numpy()),
-    )
+    scaled, offsets = logits.numpy() / spreads, offset.cpu().numpy()
+    own = np.arange(len(y)), y.cpu().numpy()  # the index of each row's own class
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(scaled @ weights + offsets, axis=1)

@@ -1,4 +1,4 @@
-"""What the critic sees of an input: enough to show a shortcut, and cheap enough to keep for many rows."""
+"""Fixed features of an input: enough to show a shortcut, and cheap enough to keep for many rows."""
 
 import math
 from collections.abc import Sequence
@@ -7,16 +7,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_MAX_SIDE = 64
-_FILTERS = 32
-_GRID = 4
+# Rules of thumb. Checkpoints hold tensors of the sizes that the last two give.
+_MAX_SIDE = 64  # pixels; a larger image is shrunk, which hides finer cues
+_FILTERS, _GRID = 32, 4
 
 
-def make_view(shape: Sequence[int]) -> "ImageView | FlatView":
-    return ImageView(shape[0]) if len(shape) == 3 else FlatView(math.prod(shape))
+def make_extractor(shape: Sequence[int]) -> "RandomFilters | FlatInputs":
+    return RandomFilters(shape[0]) if len(shape) == 3 else FlatInputs(math.prod(shape))
 
 
-class FlatView(nn.Module):
+class FlatInputs(nn.Module):
     """The input's own numbers."""
 
     def __init__(self, n_outputs: int) -> None:
@@ -32,7 +32,7 @@ class FlatView(nn.Module):
         return spreads.clamp(min=spreads.median())
 
 
-class ImageView(nn.Module):
+class RandomFilters(nn.Module):
     """The mean and the largest response to fixed random filters at two depths, and a coarse map of the image.
 
     The dependence that reveals a shortcut is too faint to train filters on. Random ones show colours,

@@ -12,7 +12,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._cells import Cells
-from hgr_plugins.shortcuts._evidence import FAINT, Evidence
+from hgr_plugins.shortcuts._evidence import MIN_SEPARATION, Evidence
 from hgr_plugins.shortcuts._interaction import InteractionTest
 from hgr_plugins.shortcuts._mixture import (
     counter_example_starts,
@@ -24,17 +24,18 @@ from hgr_plugins.shortcuts._mixture import (
 )
 from hgr_plugins.shortcuts._sample import FeatureSample
 
-_COMPONENTS = 128
-_ROWS_A_COMPONENT = 8
-_MIN_ROWS, _MIN_ROWS_A_CELL = 100, 4
-_LEVEL, _BEYOND_DOUBT = 0.05, 0.01
+# The search was designed on the tasks of docs/results/shortcuts.md. Only _STYLE has a measurement of its own.
+_MAX_COMPONENTS, _ROWS_PER_COMPONENT = 128, 8  # rules of thumb; a cue outside these components is missed
+_MIN_ROWS, _MIN_ROWS_PER_CELL = 100, 4  # rules of thumb; with fewer rows the status is "not searched"
+_LEVEL = 0.05  # the test's significance level, which find_shortcut documents
+_RESIDUAL_LEVEL = 0.01  # conventional; a cue explains the interaction if what it leaves has a larger p-value
 # The variance that the domains' means add to a row, in units of one component's variance within cells. It
 # was at most 0.02 where domains were drawn from one source, and from 0.2 to 30 on real ones.
 _STYLE = 0.1
-_HANDICAP = 1.2
+_COMPLEXITY_PENALTY = 1.2  # a rule of thumb; it only ranks candidates that are all accepted
 
 
-class Verdict(NamedTuple):
+class SearchOutcome(NamedTuple):
     status: str
     cues: Codes
     statistic: float = np.nan
@@ -46,18 +47,17 @@ class CueSearch:
 
     def __init__(self, rows: FeatureSample, domains: Codes) -> None:
         self.rows, self.cells = rows, Cells(rows.y, domains, rows.weights, rows.subjects)
-        self.n_rows = round(
-            len(domains) / np.mean(squared_weights(rows.weights, rows.subjects, self.cells.codes))
-        )  # what unequal weights and shared subjects are worth
-        most = int(np.clip(self.n_rows // _ROWS_A_COMPONENT, 1, _COMPONENTS))
-        self.deviations, self.whitening = self.cells.whitening(rows.x, most)
+        design_effect = np.mean(squared_weights(rows.weights, rows.subjects, self.cells.codes))
+        self.n_rows = round(len(domains) / design_effect)  # the effective sample size
+        n_components = int(np.clip(self.n_rows // _ROWS_PER_COMPONENT, 1, _MAX_COMPONENTS))
+        self.deviations, self.whitening = self.cells.whitening(rows.x, n_components)
         self.z = rows.x @ self.whitening
         self.no_cue = np.zeros_like(domains)
 
     @cached_property
     def obstacle(self) -> str:
         """Why the domains cannot be compared, if they cannot."""
-        return self._unlike_domains() or self._too_little()
+        return self._design_obstacle() or self._data_obstacle()
 
     @cached_property
     def has_style(self) -> bool:
@@ -66,36 +66,36 @@ class CueSearch:
         chance = self.cells.domains.max() * self.z.shape[1] / self.n_rows
         return bool(shifts.var(axis=0).sum() - chance > _STYLE + 3 * chance * np.sqrt(2 / self.z.shape[1]))
 
-    def across_domains(self, random: np.random.RandomState) -> Verdict:
-        cells = self.cells
+    def across_domains(self, random: np.random.RandomState) -> SearchOutcome:
+        """Test for an interaction of class and domain, and infer the cue that causes it."""
         if self.obstacle:
             return self.give_up(self.obstacle)
-        test = InteractionTest(cells, self.z, random)
-        statistic, pvalue = test(cells.profile(self.z))
+        test = InteractionTest(self.cells, self.z, random)
+        statistic, pvalue = test(self.cells.profile(self.z))
         if pvalue >= _LEVEL:
-            return Verdict("none", self.no_cue, statistic, pvalue)
+            return SearchOutcome("none", self.no_cue, statistic, pvalue)
         if self.has_style:
             cues = self._clearest([one for one in self._within_cells(random) if one.rate_differs])
         else:
-            cues = self._explaining(test, statistic, random)
+            cues = self._explaining_interaction(test, statistic, random)
         if cues.any():
-            return Verdict("found", cues, statistic, pvalue)
+            return SearchOutcome("found", cues, statistic, pvalue)
         if self.has_style:
-            return Verdict("style", cues, statistic, 1.0)
+            return SearchOutcome("style", cues, statistic, 1.0)
         warn(
             f"What separates the classes differs between domains (p = {pvalue:.3f}), but no cue could be "
             "inferred, so nothing is removed. It may be faint or continuous, or one domain may be harder. "
             "Add rows, or pass cues to ShortcutFreeClassifier.",
             ShortcutWarning,
         )
-        return Verdict("unclear", cues, statistic, pvalue)
+        return SearchOutcome("unclear", cues, statistic, pvalue)
 
-    def guess(self) -> Verdict:
+    def guess(self) -> SearchOutcome:
         """Take the likeliest cue, without a test."""
-        if obstacle := self._too_little():
+        if obstacle := self._data_obstacle():
             return self.give_up(obstacle)
         cues = self._likeliest()
-        return Verdict("guessed" if cues.any() else "none", cues)
+        return SearchOutcome("guessed" if cues.any() else "none", cues)
 
     def suspect(self, random: np.random.RandomState) -> Codes:
         """Return the cue that more rows might confirm, if there is one."""
@@ -112,36 +112,40 @@ class CueSearch:
     def _likeliest(self) -> Codes:
         """Return the values nearest to what separates the classes, if they lie apart."""
         fit = fit_cue(self.cells, self.z, self._nearest_class())
-        return joint_codes(fit.posterior.argmax(axis=1)) if fit.separation > FAINT else self.no_cue
+        return joint_codes(fit.posterior.argmax(axis=1)) if fit.separation > MIN_SEPARATION else self.no_cue
 
     def _clearest(self, candidates: list[Evidence]) -> Codes:
-        plain = [one for one in candidates if one.stands_out]
-        return max(plain, key=lambda one: one.clarity).cues if plain else self.no_cue
+        clear = [one for one in candidates if one.stands_out]
+        return max(clear, key=lambda one: one.clarity).cues if clear else self.no_cue
 
-    def _explaining(self, test: InteractionTest, statistic: float, random: np.random.RandomState) -> Codes:
-        """Where the domains look alike, a faint cue is believed too, if it accounts for the interaction."""
+    def _explaining_interaction(
+        self, test: InteractionTest, statistic: float, random: np.random.RandomState
+    ) -> Codes:
+        """Return the best cue among domains without style. A faint one must explain the interaction."""
         n_classes, best, chosen = len(self.rows.classes), (False, 0.0), self.no_cue
         for number, start in enumerate(cue_starts(self.cells, self.z * self.deviations, random)):
             fit = fit_cue(self.cells, self.z, start)
-            one = Evidence.of(fit, self.cells, self.z, self.n_rows)
+            one = Evidence(fit, self.cells, self.z, self.n_rows)
             left = test(self.cells.profile(self.z - fit.posterior @ fit.effects))
-            accounts = left.pvalue > _BEYOND_DOUBT or left.statistic < statistic / 2
-            believed = one.rate_differs and (one.stands_out or (accounts and one.is_visible(n_classes)))
+            explains = left.pvalue > _RESIDUAL_LEVEL or left.statistic < statistic / 2
+            accepted = one.rate_differs and ((explains and one.is_visible(n_classes)) or one.stands_out)
             # The later starts have seen the interaction, and more values can fit more of its noise.
             n_values = len(fit.effects)
-            handicap = _HANDICAP ** ((number > 0) + (n_values > n_classes) + np.log(n_values) / 2)
-            if believed and (rank := (one.follows_class, one.interaction / handicap)) > best:
+            complexity = int(number > 0) + int(n_values > n_classes) + np.log(n_values) / 2
+            rank = one.follows_class, one.interaction / _COMPLEXITY_PENALTY**complexity
+            if accepted and rank > best:
                 best, chosen = rank, one.cues
         return chosen
 
     def _within_cells(self, random: np.random.RandomState) -> list[Evidence]:
-        """Infer cues with a free mean for each cell, which is where style goes."""
+        """Infer candidates with a free mean for each cell, which absorbs the domains' styles."""
         cells, scores = self.cells.saturated(), self.z * self.deviations
-        z = scores @ cells.whitening(scores, _COMPONENTS)[1]
+        z = scores @ cells.whitening(scores, _MAX_COMPONENTS)[1]
         starts = [self._nearest_class(), *counter_example_starts(self.cells, z, random)] if z.size else []
-        return [Evidence.of(fit_cue(cells, z, start), self.cells, z, self.n_rows) for start in starts]
+        return [Evidence(fit_cue(cells, z, start), self.cells, z, self.n_rows) for start in starts]
 
-    def _unlike_domains(self) -> str:
+    def _design_obstacle(self) -> str:
+        """Return why these classes and domains cannot show an interaction, if so. Warn of empty cells."""
         cells, rows = self.cells, self.rows
         if not cells.domains.any():
             return "domains has only one value, and it takes two to compare"
@@ -157,11 +161,12 @@ class CueSearch:
             )
         return ""
 
-    def _too_little(self) -> str:
-        if self.n_rows < (needed := max(_MIN_ROWS, _MIN_ROWS_A_CELL * len(self.cells.y))):
+    def _data_obstacle(self) -> str:
+        """Return why X is too small or too uniform to search, or an empty string."""
+        if self.n_rows < (needed := max(_MIN_ROWS, _MIN_ROWS_PER_CELL * len(self.cells.y))):
             return f"X has too few rows: it takes {needed} distinct ones, and these count as {self.n_rows}"
         return "" if self.z.size else "X does not vary within a class and domain"
 
-    def give_up(self, obstacle: str) -> Verdict:
+    def give_up(self, obstacle: str) -> SearchOutcome:
         warn(f"No shortcut was searched for, because {obstacle}.", ShortcutWarning)
-        return Verdict("not searched", self.no_cue)
+        return SearchOutcome("not searched", self.no_cue)
