@@ -17,6 +17,7 @@ from hgr_plugins.audit import write_together
 
 _BATCH = 32
 _PIECE = 256  # images, whose features are kept together until the whole file is written
+_READER = 2  # raise it when an image's features change, so that an earlier version's pieces are not taken up
 
 
 def embed(folder: Path, model: str, size: int | None, output: Path) -> int:
@@ -43,7 +44,7 @@ def _features(paths: list[Path], name: str, size: int | None, unfinished: Path) 
     with tqdm(total=len(paths), unit="image") as progress:
         for piece in (paths[rows] for rows in gen_batches(len(paths), _PIECE)):
             stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in piece]
-            file = unfinished / f"{joblib.hash((name, size, stamps))}.npy"
+            file = unfinished / f"{joblib.hash((_READER, name, size, stamps))}.npy"
             if not file.exists():
                 x = np.concatenate([encode(piece[rows]) for rows in gen_batches(len(piece), _BATCH)])
                 np.save(content := BytesIO(), x)
@@ -70,7 +71,8 @@ def _encoder(name: str, size: int | None) -> Callable[[list[Path]], np.ndarray]:
         raise ValueError(f"--model {name} cannot be loaded: {error}") from error
     network.to(device).eval()
     settings = timm.data.resolve_model_data_config(network, {"img_size": size})
-    prepare = timm.data.create_transform(**settings)
+    # timm would crop the edges off. DomainBed too squeezes the whole image into the square.
+    prepare = timm.data.create_transform(**settings | {"crop_mode": "squash", "crop_pct": 1.0})
 
     @torch.no_grad()
     def encode(paths: list[Path]) -> np.ndarray:

@@ -1,13 +1,18 @@
-"""Read a folder of ``domain/class/image``."""
+"""Read images, and a folder of ``domain/class/image``."""
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from hgr_plugins._utils.warn import warn
 
-_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+# Pillow's names. It also knows the endings of documents, videos and arrays, which are no images of a class.
+_FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "QOI", "TGA", "TIFF", "WEBP")
+# What white can be in a file of more than 8 bits: in fractions or a mask, and in data of 8, 12 or 16 bits.
+_WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1)
+_FAINT = 32  # of 255 levels; a drawing that differs from white by less is lost on it
 
 
 def list_images(root: Path) -> pd.DataFrame:
@@ -18,7 +23,7 @@ def list_images(root: Path) -> pd.DataFrame:
     for domain in _folders(root):
         for label in _folders(domain):
             if not (images := list(filter(_is_image, _files(label)))):
-                raise ValueError(f"The class folder {label} holds no image ({', '.join(_SUFFIXES)}).")
+                raise ValueError(f"The class folder {label} holds no image ({', '.join(_FORMATS)}).")
             rows += [(file, domain.name, label.name) for file in images]
     # The root's own files are notes or embeddings, unless they are images.
     others = {file for file in _files(root) if file.parent != root or _is_image(file)}
@@ -30,14 +35,45 @@ def list_images(root: Path) -> pd.DataFrame:
 
 
 def open_image(path: Path) -> Image.Image:
-    """Return the image in RGB, and upright as a viewer shows it."""
+    """Return the image in a file as ``as_rgb`` does. One that is damaged or cut short is an error."""
+    # DomainBed has Pillow fill in truncated images, for the whole process.
+    lenient, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
     try:
         with Image.open(path) as image:
-            if image.mode.startswith(("I", "F")):
-                raise ValueError("it has more than 8 bits a pixel, and would be clipped; scale it first")
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            return as_rgb(image)
+    except Exception as error:  # each of Pillow's decoders has its own classes
         raise ValueError(f"The image {path} cannot be read: {error}.") from error
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = lenient
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    """Return the image upright, in RGB of 8 bits. What is transparent is white, or black if all else is."""
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = _eight_bits(image)
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    on_white, on_black = (
+        Image.alpha_composite(Image.new("RGBA", image.size, colour), image).convert("RGB")
+        for colour in ("white", "black")
+    )
+    shown = 255 - np.min(on_white)
+    return on_black if shown < _FAINT and np.max(on_black) > shown else on_white
+
+
+def _eight_bits(image: Image.Image) -> Image.Image:
+    """Scale by the depth, where Pillow would clip. Stretching each image would lose how bright it is."""
+    levels = np.asarray(image)
+    low, high = levels.min(), levels.max()
+    if not 0 <= low <= high <= _WHITES[-1]:
+        raise ValueError(f"its values run from {low} to {high}; scale them to between 0 and {_WHITES[-1]}")
+    white = next(one for one in _WHITES if one >= high)
+    grey = Image.fromarray(np.rint(levels * (255 / white)).astype(np.uint8))
+    if "transparency" in image.info:
+        grey.putalpha(Image.fromarray(levels != image.info["transparency"]))
+    return grey
 
 
 def _folders(parent: Path) -> list[Path]:
@@ -56,4 +92,4 @@ def _visible(parent: Path) -> list[Path]:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    return Image.registered_extensions().get(path.suffix.lower()) in _FORMATS

@@ -1,6 +1,6 @@
 """A picture of a shortcut: how often its cue goes with each class, and the rows that show what it is."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -164,9 +164,12 @@ def _pixels(image: Any) -> np.ndarray:
     """Return channels last, in a range that matplotlib shows whole."""
     from PIL import Image  # comes with matplotlib, and is as slow to import
 
+    from hgr_plugins._utils.images import as_rgb, open_image
+
     if isinstance(image, PurePath):
-        with Image.open(str(image)) as opened:
-            image = opened.convert("RGB")
+        image = open_image(Path(image))
+    elif isinstance(image, Image.Image):
+        image = as_rgb(image)
     pixels = np.asarray(as_array(image))
     if pixels.ndim == 3 and pixels.shape[-1] not in (1, 3, 4):
         pixels = np.moveaxis(pixels, 0, -1)

@@ -30,14 +30,21 @@ def test_rates_ends_and_counter_examples(planted):
     assert (y != cue)[rows.index[against]].all() and y[rows.index[against]].sum() == 3
 
 
-@pytest.mark.parametrize("form", ["grey", "channels first", "path"])
+@pytest.mark.parametrize("form", ["grey", "channels first", "path", "transparent path", "palette"])
 def test_images(planted, form, tmp_path):
     X, y, d, cue = planted()
     pixels = np.uint8(255 * np.eye(5, 6))
     Image.fromarray(pixels).save(tmp_path / "one.png")
-    image = {"grey": pixels, "channels first": np.stack([pixels - 9.0] * 3), "path": tmp_path / "one.png"}[
-        form
-    ]
+    Image.fromarray(np.dstack([0 * pixels, 255 - pixels])).save(tmp_path / "clear.png")
+    palette = Image.fromarray(np.uint8(pixels == 0))
+    palette.putpalette([255, 255, 255, 0, 0, 0])
+    image = {
+        "grey": pixels,
+        "channels first": np.stack([pixels - 9.0] * 3),
+        "path": tmp_path / "one.png",
+        "transparent path": tmp_path / "clear.png",
+        "palette": palette,
+    }[form]
     shown = ShortcutDisplay.from_shortcut(
         find_shortcut(X, y, domains=d), X, y, examples=[image] * 1000, n_rows=1
     )
