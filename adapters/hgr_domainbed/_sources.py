@@ -9,9 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 from domainbed import networks
-from torch import nn
+from torch import Tensor, nn
 
-_PREFIX = "featurizer."
+# Where an algorithm keeps the featuriser that it predicts with. The first that a checkpoint has is taken.
+_PREFIXES = (
+    "network_sma.0.",  # ERM++, which predicts from an average of its weights
+    "featurizer.",
+    "featurizer_label.",  # ADRMX
+    "network_f.",  # SagNet
+    "network.net.0.",  # Fish
+)
+# What the host always did, before July 2024 made these into hyperparameters.
+_EARLIER_HPARAMS = {"vit": False, "resnet50_augmix": False, "freeze_bn": True}
+_URM_OUTPUTS = {"tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "relu": nn.ReLU, "identity": nn.Identity}
 
 
 def _scalar_from(module: str) -> Callable[..., Any]:
@@ -38,13 +48,15 @@ _SCALARS: list[Any] = [
 def load_featurizer(path: str | PathLike[str]) -> nn.Module:
     """Return the featuriser in one of DomainBed's ``model.pkl`` files, on the CPU and in evaluation mode.
 
-    The file is read with ``weights_only=True``, and may have been written under NumPy 1 or 2.
+    It computes the features that the checkpoint's algorithm predicts from: URM's end in its activation, and
+    those of ERM++ come from its averaged weights. The file is read with ``weights_only=True``, and may have
+    been written by an earlier DomainBed, and under NumPy 1 or 2.
 
     Parameters
     ----------
     path : str or path-like
-        A checkpoint from DomainBed's ``train`` script, of an algorithm that keeps a ``featurizer``, as ERM
-        does.
+        A checkpoint from DomainBed's ``train`` script. ARM's is refused, because its features of an image
+        depend on the rest of the batch.
 
     Returns
     -------
@@ -55,7 +67,7 @@ def load_featurizer(path: str | PathLike[str]) -> nn.Module:
     Raises
     ------
     ValueError
-        If the file is not a whole checkpoint, or holds no featuriser.
+        If the file is not a whole checkpoint, or holds no featuriser that this DomainBed can build.
 
     References
     ----------
@@ -92,10 +104,31 @@ def load_featurizer(path: str | PathLike[str]) -> nn.Module:
             ValueError,
         ) as error:
             raise ValueError(f"path {str(path)!r} is not a whole DomainBed checkpoint: {error!r}") from error
-    weights = {name.removeprefix(_PREFIX): value for name, value in state.items() if name.startswith(_PREFIX)}
-    if not weights:
+    if any(name.startswith("context_net.") for name in state):
+        raise ValueError(f"path {str(path)!r} is of ARM, whose features depend on the rest of the batch.")
+    prefix = next((one for one in _PREFIXES if any(name.startswith(one) for name in state)), None)
+    if prefix is None:
         raise ValueError(f"path {str(path)!r} is of an algorithm that keeps no featurizer, as ERM does.")
-    featurizer = networks.Featurizer(shape, hparams)
-    featurizer.load_state_dict(weights)
+    weights = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+    try:
+        featurizer = _architecture(tuple(shape), _EARLIER_HPARAMS | hparams, weights)
+        if saved.get("args", {}).get("algorithm", "URM") == "URM" and "urm_generator_output" in hparams:
+            featurizer.get_submodule("activation")  # an earlier host has none, and would ignore a new one
+            featurizer.activation = _URM_OUTPUTS[hparams["urm_generator_output"]]()
+        featurizer.load_state_dict(weights)
+    except (AttributeError, KeyError, RuntimeError) as error:
+        raise ValueError(
+            f"path {str(path)!r} holds a featurizer that this DomainBed cannot build: {error!r}"
+        ) from error
     featurizer.eval()
+    return featurizer
+
+
+def _architecture(shape: tuple[int, ...], hparams: dict[str, Any], weights: dict[str, Tensor]) -> nn.Module:
+    """Return the host's featuriser, in the form that it had when these weights were saved."""
+    if len(shape) == 1:  # it had 128 outputs until March 2021, whatever its width
+        return networks.MLP(shape[0], len(weights["output.weight"]), hparams)
+    featurizer = networks.Featurizer(shape, hparams)
+    if "network.conv1.bias" in weights:  # in spring 2021, batch normalisation was fused into the convolutions
+        networks.remove_batch_norm_from_resnet(featurizer.network)
     return featurizer
