@@ -49,7 +49,7 @@ def run_shell(code, capsys):
             pytest.importorskip("domainbed.algorithms", reason="needs DomainBed's checkout")
             command = shlex.quote(sys.executable) + line.removeprefix("python")
             done = subprocess.run(command, shell=True, capture_output=True, text=True)
-            status, printed, error = done.returncode, done.stdout, done.stderr
+            status, printed, error = done.returncode, done.stdout, done.stdout + done.stderr
         assert status == 0, error
         print(printed)
 
@@ -62,17 +62,25 @@ def agrees(shown, printed):
     return all(abs(a - b) <= (0.015 if abs(a) <= 1 else max(3, 0.05 * abs(a))) for a, b in pairs)
 
 
+def continuation(page):
+    """The recipe for one's own images goes on into a tutorial, which then prints other figures."""
+    blocks = steps("docs/tutorials/two-sites.md")[1:] if page.endswith("own-images.md") else []
+    return [(language, code, "...") for language, code, _ in blocks]
+
+
 @pytest.mark.parametrize("page", [page for page in LESSONS if steps(page)])
 def test_a_lesson_prints_what_it_shows(page, monkeypatch, tmp_path, capsys, recwarn):
     monkeypatch.chdir(tmp_path)
     namespace = {}
-    for language, code, shown in steps(page):
+    for language, code, shown in steps(page) + continuation(page):
         run_python(code, namespace) if language == "python" else run_shell(code, capsys)
         printed = capsys.readouterr().out
         assert shown or language == "sh" or not printed, f"The page does not show:\n{printed}"
         lines = iter(printed.splitlines())
         for line in shown.splitlines():
             assert line == "..." or any(agrees(line, one) for one in lines), f"{line}\nis not in\n{printed}"
+    if continuation(page):
+        assert namespace["shown"].axes_[1].child_axes and re.search(r"HGRSufficiency +X +\d", printed)
     assert page != "README.md" or not [
         one.message for one in recwarn if issubclass(one.category, FairnessWarning)
     ]
