@@ -1,7 +1,8 @@
 """Add our algorithms to a host when the host is imported. ``HGR_PLUGINS_AUTOREGISTER=0`` turns this off.
 
-``hgr_autoregister.pth`` imports this module at every start of Python, so it imports only what Python has
-loaded already: ``typing`` and ``importlib.abc`` alone would each cost more than the whole hook.
+``hgr_autoregister.pth``, or from Python 3.15 ``hgr_autoregister.start``, imports this module at every start
+of Python. So it imports only what Python has loaded already: ``typing`` and ``importlib.abc`` alone would
+each cost more than the whole hook.
 """
 
 import os
@@ -22,13 +23,44 @@ _ADAPTERS = {
     "domainbed.command_launchers": "hgr_domainbed",
     "domainbed.datasets": "hgr_domainbed",
     "domainbed.hparams_registry": "hgr_domainbed",
+    "domainbed.lib.reporting": "hgr_domainbed",
 }
+# The floors of pyproject.toml that AIF360 decides: its main branch installs an older scikit-learn.
+_OLDEST = {"aif360": ("aif360", "0.6.1"), "sklearn": ("scikit-learn", "1.7")}
+
+
+def too_old_for_aif360() -> "str | None":
+    """Return why AIF360 cannot be served, or None. It is asked here because the adapter would not import."""
+    from packaging.version import Version
+
+    for module, (package, oldest) in _OLDEST.items():
+        version = getattr(__import__(module), "__version__", oldest)  # a checkout of AIF360 states none
+        if Version(version).release < Version(oldest).release:
+            return (
+                f"AIF360 is left untouched, because {package} is {version} and we need {oldest}. "
+                f"Run: pip install '{package}>={oldest}'"
+            )
+    return None
 
 
 def domainbed_directory() -> str:
     """Return where DomainBed's checkout is looked for."""
     folder = os.environ.get("DOMAINBED_DIR") or "~/.cache/hgr-plugins/DomainBed"
     return os.path.abspath(os.path.expanduser(folder))  # noqa: PTH100, PTH111 (pathlib is slow to import)
+
+
+def package_folder(spec: "ModuleSpec | None") -> "str | None":
+    """Return where a ``domainbed`` keeps its code. A folder of data or results has none, nor has a clone.
+
+    Python takes any folder of that name for a package, and some forks do have no ``__init__.py``.
+    """
+    from pathlib import Path
+
+    for folder in map(Path, spec and spec.submodule_search_locations or []):
+        modules = (file for pattern in ("*.py", "*/*.py") for file in folder.glob(pattern))
+        if any(file.parent != folder / "domainbed" for file in modules):
+            return str(folder)
+    return None
 
 
 def _ask_later_finders(finder: object, *arguments: "Any") -> "ModuleSpec | None":
@@ -50,7 +82,7 @@ class CheckoutFinder:
         from importlib.machinery import PathFinder
 
         spec = _ask_later_finders(cls, name, path, target)
-        if spec and spec.origin:  # and not just some folder of that name
+        if spec and (spec.origin or package_folder(spec)):
             return spec
         return PathFinder.find_spec(name, [domainbed_directory()]) or spec
 
@@ -82,10 +114,20 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
         try:
-            __import__(_ADAPTERS[module.__name__], fromlist=["attach"]).attach(module)
+            adapter = _ADAPTERS[module.__name__]
+            if adapter != "hgr_aif360" or not too_old_for_aif360():
+                __import__(adapter, fromlist=["attach"]).attach(module)
         except Exception as error:  # the host must stay usable, whatever is wrong with us
             print(f"hgr-plugins could not register in {module.__name__}: {error!r}", file=sys.stderr)
 
 
-if os.environ.get("HGR_PLUGINS_AUTOREGISTER") != "0":
-    sys.meta_path[:0] = [_Finder(), CheckoutFinder]
+_FINDERS: "list[Any]" = [_Finder(), CheckoutFinder]
+
+
+def install() -> None:
+    """Switch the hook on. Importing this module does so too, but a ``.start`` file must name a function."""
+    if os.environ.get("HGR_PLUGINS_AUTOREGISTER") != "0":
+        sys.meta_path[:0] = [finder for finder in _FINDERS if finder not in sys.meta_path]
+
+
+install()

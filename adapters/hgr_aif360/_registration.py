@@ -21,8 +21,8 @@ def attach(host: ModuleType) -> None:
             if hasattr(host, "__all__"):
                 host.__all__ = [*host.__all__, name]  # type: ignore[attr-defined]
     if source.__name__ == "hgr_aif360._classic":
-        extend(host.ExponentiatedGradientReduction)
-        extend(host.GridSearchReduction)
+        for name in vars(host).keys() & {"ExponentiatedGradientReduction", "GridSearchReduction"}:
+            extend(getattr(host, name))
 
 
 def register() -> None:

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hgr_domainbed._contract import unserved
 from hgr_domainbed._registration import SOURCES, attach, find_checkout, no_checkout, no_extra, register
 
 if TYPE_CHECKING:

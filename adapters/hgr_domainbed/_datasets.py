@@ -39,9 +39,10 @@ class ColoredMNIST4(datasets.ColoredMNIST):
 
 
 def attach(host: ModuleType) -> None:
-    add_classes(host, host.DATASETS, ColoredMNIST4, DomainFolders, Embeddings)
-    for name in host.DATASETS:
-        _supply_root(getattr(host, name))
+    add_classes(host, [], ColoredMNIST4, DomainFolders, Embeddings)  # _results.py says when they are listed
+    for dataset in (ColoredMNIST4, *map(vars(host).get, host.DATASETS)):
+        if isinstance(dataset, type):  # a fork may list a name that it does not define
+            _supply_root(dataset)
 
 
 def _supply_root(dataset: Any) -> None:

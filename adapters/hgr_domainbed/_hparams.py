@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from domainbed.lib.misc import seed_hash
 
+from hgr_domainbed._registration import means_ours
+
 Space = dict[str, tuple[Any, Callable[[np.random.RandomState], Any]]]
 
 # The host's own ranges for the learning rate, the batch size and the rest apply unchanged.
@@ -51,15 +53,21 @@ def attach(host: ModuleType) -> None:
         return
 
     @wraps(stock)
-    def extended(algorithm: str, dataset: str, random_seed: int) -> dict[str, tuple[Any, Any]]:
+    def extended(
+        algorithm: str, dataset: str, random_seed: int, *more: Any, **keywords: Any
+    ) -> dict[str, tuple[Any, Any]]:
+        def of_host(algorithm: str, dataset: str) -> dict[str, tuple[Any, Any]]:
+            return stock(algorithm, dataset, random_seed, *more, **keywords)
+
         def borrowed(algorithm: str, dataset: str, prefix: str) -> dict[str, tuple[Any, Any]]:
-            lent = stock(algorithm, dataset, random_seed)
+            lent = of_host(algorithm, dataset)
             return {name: pair for name, pair in lent.items() if name.startswith(prefix)}
 
         # The host would give a data set that it does not know the settings for a ResNet.
-        pairs = stock(algorithm, "ColoredMNIST" if dataset == "ColoredMNIST4" else dataset, random_seed)
-        space = SPACES.get(algorithm, {})
-        if dataset == "Embeddings":
+        small = dataset == "ColoredMNIST4" and means_ours("datasets", dataset)
+        pairs = of_host(algorithm, "ColoredMNIST" if small else dataset)
+        space = SPACES[algorithm] if algorithm in SPACES and means_ours("algorithms", algorithm) else {}
+        if dataset == "Embeddings" and means_ours("datasets", dataset):
             pairs |= borrowed(algorithm, "ColoredMNIST", "lr")  # the rates for an untrained network
             space = space | _ON_EMBEDDINGS
         if not space:

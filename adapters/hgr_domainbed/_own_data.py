@@ -1,6 +1,8 @@
 """The user's own images or embeddings, as data sets of the host."""
 
 import json
+import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +15,25 @@ from domainbed import datasets
 from torch import Tensor
 from torchvision import transforms
 
-from hgr_domainbed._host_run import host_flags
+from hgr_domainbed._host_run import host_flags, run_folder
 from hgr_plugins._utils.images import list_images, open_image
 from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.warn import warn
 from hgr_plugins.datasets import data_directory
 
-_HOLDOUT = 0.2  # the host's default
+
+def _split_flags() -> Namespace:
+    """Read how the host's ``train`` will split each domain. Its flags may be abbreviated."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=bool(run_folder()))
+    parser.add_argument("--holdout_fraction", type=float, default=0.2)
+    parser.add_argument("--uda_holdout_fraction", type=float, default=0)
+    parser.add_argument("--task")
+    return parser.parse_known_args()[0]
+
+
+def _sweeps_over_pairs() -> bool:
+    """Return whether this is the host's ``sweep``, and it holds out two domains at a time."""
+    single = any(word.startswith("--si") and "--single_test_envs".startswith(word) for word in sys.argv)
+    return Path(sys.argv[0]).stem == "sweep" and not single
 
 
 class _DomainNames:
@@ -29,7 +43,13 @@ class _DomainNames:
         flags = host_flags()
         if flags.input_dir:
             return _logged_domains(dataset.__name__, flags.input_dir)
-        return dataset._domains_in(flags.data_dir)
+        names = list(map(str, pd.factorize(dataset._read(flags.data_dir)[1]["domain"], sort=True)[1]))
+        if len(names) < 3 and _sweeps_over_pairs():
+            raise ValueError(
+                f"{flags.data_dir} has the domains {names}, and a sweep that holds out pairs needs three. "
+                "With two, pass --single_test_envs."
+            )
+        return names
 
 
 def _logged_domains(name: str, folder: Path) -> list[str]:
@@ -80,22 +100,31 @@ class _OwnData(datasets.MultipleDomainDataset):
                 f"{dict(enumerate(self.ENVIRONMENTS))}."
             )
         for env, (name, size) in enumerate(zip(self.ENVIRONMENTS, sizes, strict=True)):
-            held = int(size * _HOLDOUT)
-            if not held:
-                raise ValueError(f"The domain {name!r} has {size} row(s), too few to hold out a fifth.")
-            if env not in test_envs and size - held < hparams.get("batch_size", 0):
-                raise ValueError(
-                    f"The domain {name!r} has {size - held} rows to train on, and DomainBed would hang with "
-                    f"a batch_size of {hparams['batch_size']}. Lower that with --hparams."
-                )
+            self._check_splits(name, size, env in test_envs, hparams)
 
-    @classmethod
-    def _domains_in(cls, root: Path) -> list[str]:
-        try:
-            return list(map(str, pd.factorize(cls._read(root)[1]["domain"], sort=True)[1]))
-        except (OSError, ValueError) as error:  # a sweep that names no data set asks every one
-            warn(f"{cls.__name__} gets no runs: {error}", UserWarning)
-            return []
+    def _check_splits(self, name: str, size: int, tested: bool, hparams: Mapping[str, Any]) -> None:
+        """The host fails obscurely on an empty split, and waits for ever on one that cannot fill a batch."""
+        flags = _split_flags()
+        flag = "holdout_fraction"
+        drawn = kept = size - int(size * flags.holdout_fraction)
+        if not 0 < kept < size:
+            raise ValueError(
+                f"The domain {name!r} has {size} row(s), and --{flag} {flags.holdout_fraction} leaves none "
+                f"to {'hold out' if kept > 0 else 'train or test on'}."
+            )
+        if tested:
+            flag, drawn = "uda_holdout_fraction", int(kept * flags.uda_holdout_fraction)
+            if not 0 <= drawn < kept:
+                raise ValueError(f"--{flag} must be at least 0 and below 1; got {vars(flags)[flag]}.")
+            if flags.task != "domain_adaptation" and not self.N_WORKERS:  # workers draw ahead in any task
+                return
+        # Balanced batches are drawn with replacement, to their full size.
+        if 0 < drawn < hparams.get("batch_size", 0) and not hparams.get("class_balanced"):
+            raise ValueError(
+                f"The domain {name!r} has {drawn} rows to train on at --{flag} {vars(flags)[flag]}, and "
+                f"DomainBed would hang with a batch_size of {hparams['batch_size']}. "
+                "Lower that with --hparams."
+            )
 
     @staticmethod
     def _read(root: Path) -> tuple[np.ndarray, pd.DataFrame]:

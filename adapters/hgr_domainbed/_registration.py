@@ -6,18 +6,22 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from hgr_autoregister import CheckoutFinder, domainbed_directory
+from hgr_autoregister import CheckoutFinder, domainbed_directory, package_folder
+from hgr_domainbed._contract import unserved
 
 SOURCES = {
     "domainbed.algorithms": "hgr_domainbed._algorithms",
     "domainbed.command_launchers": "hgr_domainbed._launcher",
     "domainbed.datasets": "hgr_domainbed._datasets",
     "domainbed.hparams_registry": "hgr_domainbed._hparams",
+    "domainbed.lib.reporting": "hgr_domainbed._results",
 }
 
 
 def attach(host: ModuleType) -> None:
-    """Add our part to one of the host's modules."""
+    """Add our part to one of the host's modules, unless the host is one that we cannot serve."""
+    if not (checkout := find_checkout()) or unserved(checkout):
+        return
     source = import_module(SOURCES[host.__name__])
     # If the source is still importing this very host module, it attaches itself when it has finished.
     if hasattr(source, "attach"):
@@ -25,11 +29,16 @@ def attach(host: ModuleType) -> None:
 
 
 def add_classes(host: ModuleType, listed: list[str], *classes: type) -> None:
-    """Put classes where the host looks them up, unless it has its own of those names."""
+    """Put classes where the host looks them up, and list them, unless it has its own of those names."""
     for one in classes:
-        vars(host).setdefault(one.__name__, one)
-        if one.__name__ not in listed:
+        if vars(host).setdefault(one.__name__, one) is one and one.__name__ not in listed:
             listed.append(one.__name__)
+
+
+def means_ours(module: str, name: str) -> bool:
+    """Return whether the name of one of our classes means that class, and not one that a fork has."""
+    found = getattr(import_module(f"domainbed.{module}"), name, None)
+    return found is None or any(one.__module__.startswith("hgr_") for one in getattr(found, "__mro__", ()))
 
 
 def register() -> None:
@@ -43,8 +52,9 @@ def register() -> None:
     >>> "HGRSufficiency" in ALGORITHMS
     True
     """
-    if not find_checkout():
-        raise ImportError(no_checkout())
+    checkout = find_checkout()
+    if obstacle := unserved(checkout) if checkout else no_checkout():
+        raise ImportError(obstacle)
     for name in SOURCES:
         try:
             attach(import_module(name))
@@ -56,8 +66,8 @@ def find_checkout() -> Path | None:
     """Make DomainBed importable if it can be, and return the folder that it comes from."""
     if CheckoutFinder not in sys.meta_path:
         sys.meta_path.insert(0, CheckoutFinder)
-    spec = find_spec("domainbed")
-    return Path(spec.origin).parents[1] if spec and spec.origin else None
+    folder = package_folder(find_spec("domainbed"))
+    return Path(folder).parent if folder else None
 
 
 def no_checkout() -> str:

@@ -68,6 +68,7 @@ def test_the_wheel_has_the_hook_and_adult(wheel):
         "hgr_cli",
         "hgr_autoregister.py",
         "hgr_autoregister.pth",
+        "hgr_autoregister.start",
     }
     assert "hgr_plugins/datasets/adult/adult.data.gz" in wheel.namelist()
 
@@ -82,6 +83,20 @@ def test_python_starts_silently_whatever_is_missing(wheel, tmp_path, files):
         [Path(paths["scripts"], "python"), "-I", "-c", code], capture_output=True, text=True
     )
     assert (done.stdout.strip(), done.stderr) == (str(files is None), "")
+
+
+@pytest.mark.parametrize("switch, added", [("1", "2"), ("0", "0")])
+def test_the_start_file_alone_switches_the_hook_on(wheel, python, switch, added):
+    """Python 3.15 calls each line of it, and then ignores the imports in the .pth file (PEP 829)."""
+    code = """
+import pkgutil, sys
+sys.meta_path[:] = before = [one for one in sys.meta_path if one.__module__ != "hgr_autoregister"]
+del sys.modules["hgr_autoregister"]
+pkgutil.resolve_name(sys.argv[1])()
+print(len(sys.meta_path) - len(before))
+"""
+    (line,) = wheel.read("hgr_autoregister.start").decode().split()
+    assert ":" in line and python(code, line, HGR_PLUGINS_AUTOREGISTER=switch).stdout.strip() == added
 
 
 def test_the_wheel_refuses_a_joblib_without_unordered_results(wheel):

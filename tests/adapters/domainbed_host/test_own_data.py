@@ -2,7 +2,10 @@
 
 import os
 import re
+import runpy
 import shlex
+import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -99,6 +102,53 @@ def test_bad_embeddings_are_named(tmp_path, changes, message):
         hgr_domainbed.Embeddings(write_embeddings(tmp_path, **changes), [0], {"batch_size": 32})
 
 
+@pytest.mark.parametrize(
+    "flags, hparams, message",
+    [
+        ("--holdout_fraction 0.5", {}, "'old' has 300 rows to train on at --holdout_fraction 0.5"),
+        ("--holdout_fraction 0.5", {"class_balanced": True}, None),
+        ("--holdout_fraction=0.1", {"batch_size": 540}, None),
+        ("--holdout_fraction 0", {}, "--holdout_fraction 0.0 leaves none to hold out"),
+        ("--holdout_fraction 1", {}, "leaves none to train or test on"),
+        ("--uda_holdout_fraction 0.1 --task domain_adaptation", {}, "'new' has 48 rows .* --uda_holdout"),
+        ("--uda_holdout_fraction 0.1", {}, None),
+        ("--uda_holdout_fraction 1", {}, "--uda_holdout_fraction must be at least 0 and below 1"),
+    ],
+)
+def test_a_split_is_refused_just_where_the_host_would_fail(tmp_path, monkeypatch, flags, hparams, message):
+    monkeypatch.setattr(sys, "argv", ["train", *flags.split()])
+    with pytest.raises(ValueError, match=message) if message else nullcontext():
+        hgr_domainbed.Embeddings(write_embeddings(tmp_path), [0], {"batch_size": 400} | hparams)
+
+
+def test_the_hosts_train_stops_where_it_would_hang(tmp_path, monkeypatch):
+    flags = f"--dataset Embeddings --data_dir {write_embeddings(tmp_path)} --output_dir {tmp_path} --hold .99"
+    monkeypatch.setattr(sys, "argv", ["train", *flags.split()])
+    for stream in ("stdout", "stderr"):  # the host replaces them
+        monkeypatch.setattr(sys, stream, getattr(sys, stream))
+    monkeypatch.setattr("domainbed.lib.fast_data_loader.InfiniteDataLoader", None)  # so that none can hang
+    with pytest.raises(ValueError, match="has 6 rows to train on at --holdout_fraction 0.99"):
+        runpy.run_module("domainbed.scripts.train", run_name="__main__")
+
+
+def test_a_sweep_names_what_is_wrong_with_the_data(script, tmp_path):
+    flags = "launch --datasets Embeddings --algorithms ERM --n_hparams 1 --n_trials 1 --skip_confirmation"
+    flags = [*flags.split(), "--command_launcher=dummy", "--data_dir", tmp_path, "--output_dir", tmp_path]
+    with pytest.raises(FileNotFoundError, match="embeddings.npz"):
+        script("sweep", flags)
+    write_embeddings(tmp_path, domain=np.arange(1800) % 2)
+    with pytest.raises(ValueError, match="With two, pass --single_test_envs"):
+        script("sweep", flags)
+    assert "Launched 2 jobs" in script("sweep", [*flags, "--single"])
+
+
+def test_a_truncated_photo_is_named_and_not_filled_in(photos):
+    Image.effect_noise((99, 99), 50).save(file := photos / "a/dog/2.JPG")
+    os.truncate(file, file.stat().st_size // 2)
+    with pytest.raises(ValueError, match="a/dog/2.JPG cannot be read: image file is truncated"):
+        list(hgr_domainbed.DomainFolders(photos, [1], {})[0])
+
+
 def test_noise_reaches_training_domains_alone(tmp_path):
     data = hgr_domainbed.Embeddings(write_embeddings(tmp_path), [2], {"embedding_noise": 0.5})
     spreads = [torch.stack([data[env][0][0] for _ in range(500)])[:, 2:].std(0).mean() for env in (0, 2)]
@@ -158,18 +208,37 @@ def test_the_hosts_whole_protocol(script, tmp_path, monkeypatch):
 
 
 def test_embed_writes_what_the_model_computes(photos, model, tmp_path, capsys):
-    import timm
+    from torchvision import transforms
 
     name, network = model
     assert main(["embed", str(photos), "--model", name, "--output", str(tmp_path / "embeddings.npz")]) == 0
     assert "15/15" in capsys.readouterr().err
     network.reset_classifier(0)
-    prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    card = network.pretrained_cfg
+    resize = transforms.Resize(card["input_size"][1:], transforms.InterpolationMode(card["interpolation"]))
+    prepare = transforms.Compose(
+        [resize, transforms.ToTensor(), transforms.Normalize(card["mean"], card["std"])]
+    )
     with np.load(tmp_path / "embeddings.npz") as file:
         for x, y, domain, path in zip(*(file[key] for key in ("x", "y", "domain", "path")), strict=True):
             assert path.startswith(f"{domain}/{y}/")
             assert x == pytest.approx(network(prepare(Image.open(photos / path))[None])[0].tolist(), abs=1e-4)
     assert [len(domain) for domain in hgr_domainbed.Embeddings(tmp_path, [0], {})] == [6, 9]
+
+
+def test_embed_sees_every_edge_and_through_transparency(model, tmp_path):
+    (folder := tmp_path / "photos/site/class").mkdir(parents=True)
+    marks = [(0, 0, 0, 0), (0, 0, 8, 480), (632, 0, 640, 480), (0, 0, 640, 6), (0, 474, 640, 480)]
+    for number, box in enumerate(marks):
+        for name, ground in (("clear", (0, 0, 0, 0)), ("white", "white")):
+            image = Image.new("RGBA", (640, 480), ground)
+            image.paste("black", box)
+            image.save(folder / f"{name}{number}.png")
+    output = tmp_path / "embeddings.npz"
+    assert main(["embed", str(tmp_path / "photos"), "--model", model[0], "--output", str(output)]) == 0
+    clear, white = np.split(np.load(output)["x"], 2)
+    np.testing.assert_allclose(clear, white, atol=1e-6)
+    assert (np.abs(white[1:] - white[0]).max(axis=1) > 1e-4).all()
 
 
 def test_embed_takes_a_size_and_resumes(photos, model, tmp_path, monkeypatch):
@@ -209,7 +278,7 @@ def test_embed_takes_a_size_and_resumes(photos, model, tmp_path, monkeypatch):
     [
         (lambda root: (root / "b c/dog/1.png").write_bytes(b"no image"), [], r"b c/dog/1.png cannot be read"),
         (lambda root: os.truncate(root / "a/dog/2.JPG", 400), [], r"a/dog/2.JPG cannot be read"),
-        (lambda root: Image.new("I;16", (9, 9)).save(root / "a/dog/1.png"), [], "more than 8 bits"),
+        (lambda root: Image.new("F", (9, 9), -1).save(root / "a/dog/1.tif"), [], "1.tif .* values run from"),
         (lambda root: (root / "a/cat").mkdir(), [], "a/cat holds no image"),
         (lambda root: (root / "c").mkdir(), [], "must be domain/class/image"),
         (lambda root: None, ["--model", "resnet19"], "--model resnet19 cannot be loaded"),

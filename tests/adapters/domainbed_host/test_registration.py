@@ -9,7 +9,7 @@ from domainbed import algorithms, command_launchers, datasets, hparams_registry
 import hgr_domainbed
 assert algorithms.get_algorithm_class("HGRSufficiency") is hgr_domainbed.HGRSufficiency
 print(
-    algorithms.ALGORITHMS.count("MISufficiency"), datasets.DATASETS.count("ColoredMNIST4"),
+    algorithms.ALGORITHMS.count("MISufficiency"), int(datasets.ColoredMNIST4 is hgr_domainbed.ColoredMNIST4),
     int("submitit" in command_launchers.REGISTRY),
     int("mi_lambda" in hparams_registry.default_hparams("MISufficiency", "PACS")),
 )
