@@ -61,7 +61,7 @@ def test_a_deep_image_equals_its_copy_in_eight_bits(reread, name, dtype, white, 
     assert (reread(Image.fromarray((greys * (white / 255)).astype(dtype)), name) == greys[..., None]).all()
 
 
-@pytest.mark.parametrize("value", [-1, np.nan, 1e6])
+@pytest.mark.parametrize("value", [-1, 1.02, np.nan, 1e6])
 def test_values_with_no_known_scale_are_refused(reread, value):
     with pytest.raises(ValueError, match="a.tif cannot be read: its values run from"):
         reread(Image.fromarray(np.float32([[0, value]])), "a.tif")

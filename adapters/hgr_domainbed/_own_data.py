@@ -1,6 +1,5 @@
 """The user's own images or embeddings, as data sets of the host."""
 
-import json
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
@@ -16,6 +15,7 @@ from torch import Tensor
 from torchvision import transforms
 
 from hgr_domainbed._host_run import host_flags, run_folder
+from hgr_domainbed._results import LOADED
 from hgr_plugins._utils.images import list_images, open_image
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins.datasets import data_directory
@@ -30,34 +30,25 @@ def _split_flags() -> Namespace:
     return parser.parse_known_args()[0]
 
 
-def _sweeps_over_pairs() -> bool:
-    """Return whether this is the host's ``sweep``, and it holds out two domains at a time."""
-    single = any(word.startswith("--si") and "--single_test_envs".startswith(word) for word in sys.argv)
-    return Path(sys.argv[0]).stem == "sweep" and not single
-
-
 class _DomainNames:
     """``ENVIRONMENTS``, which ``sweep`` and ``collect_results`` read off the class, with no path to go by."""
 
     def __get__(self, _: Any, dataset: type["_OwnData"]) -> list[str]:
-        flags = host_flags()
-        if flags.input_dir:
-            return _logged_domains(dataset.__name__, flags.input_dir)
-        names = list(map(str, pd.factorize(dataset._read(flags.data_dir)[1]["domain"], sort=True)[1]))
-        if len(names) < 3 and _sweeps_over_pairs():
+        sweeping = Path(sys.argv[0]).stem == "sweep"
+        if not sweeping and (logged := LOADED.get(dataset.__name__)):
+            if len(logged) > 1:
+                raise ValueError(
+                    f"The runs of {dataset.__name__} are on unlike data, with the domains {logged}."
+                )
+            return list(*logged)
+        root = host_flags().data_dir
+        names = list(map(str, pd.factorize(dataset._read(root)[1]["domain"], sort=True)[1]))
+        if sweeping and len(names) < 3 and not any(word.startswith("--si") for word in sys.argv):
             raise ValueError(
-                f"{flags.data_dir} has the domains {names}, and a sweep that holds out pairs needs three. "
+                f"{root} has the domains {names}, and a sweep that holds out pairs needs three. "
                 "With two, pass --single_test_envs."
             )
         return names
-
-
-def _logged_domains(name: str, folder: Path) -> list[str]:
-    lines = (line for log in folder.glob("*/results.jsonl") for line in log.read_text().splitlines()[:1])
-    runs = [run for run in map(json.loads, lines) if run["args"]["dataset"] == name]
-    if len(found := {tuple(run["hparams"]["domain_names"]) for run in runs}) > 1:
-        raise ValueError(f"The runs of {name} in {folder} are on unlike data, with the domains {found}.")
-    return list(found.pop()) if found else []
 
 
 class _Domain(torch.utils.data.Dataset):

@@ -9,7 +9,11 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from hgr_domainbed._registration import means_ours
+
 _DATASETS = ("ColoredMNIST4", "DomainFolders", "Embeddings")
+# Each of our data sets in the results that were loaded last, and the names of the domains in its runs.
+LOADED: dict[str, set[tuple[str, ...]]] = {}
 
 
 def attach(host: ModuleType) -> None:
@@ -20,10 +24,13 @@ def attach(host: ModuleType) -> None:
     @wraps(stock)
     def load_records(*arguments: Any, **keywords: Any) -> Any:
         records = stock(*arguments, **keywords)
-        named = {record.get("args", {}).get("dataset") for record in records}
-        if ours := [name for name in _DATASETS if name in named]:
-            listed = import_module("domainbed.datasets").DATASETS
-            listed += [name for name in ours if name not in listed]
+        LOADED.clear()
+        for name in _DATASETS:
+            runs = [record for record in records if record.get("args", {}).get("dataset") == name]
+            if runs and means_ours("datasets", name):
+                LOADED[name] = {tuple(run["hparams"].get("domain_names", ())) for run in runs}
+                if name not in (listed := import_module("domainbed.datasets").DATASETS):
+                    listed.append(name)
         return records
 
     load_records.hgr_plugins = True  # type: ignore[attr-defined]

@@ -12,7 +12,7 @@ from hgr_plugins._utils.warn import warn
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "QOI", "TGA", "TIFF", "WEBP")
 # What white can be in a file of more than 8 bits: in fractions or a mask, and in data of 8, 12 or 16 bits.
 _WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1)
-_FAINT = 32  # of 255 levels; a drawing that differs from white by less is lost on it
+_FAINT = 32  # of 255 levels; what differs from its ground by less is lost on it
 
 
 def list_images(root: Path) -> pd.DataFrame:
@@ -59,16 +59,17 @@ def as_rgb(image: Image.Image) -> Image.Image:
         Image.alpha_composite(Image.new("RGBA", image.size, colour), image).convert("RGB")
         for colour in ("white", "black")
     )
-    shown = 255 - np.min(on_white)
-    return on_black if shown < _FAINT and np.max(on_black) > shown else on_white
+    shown = 255 - np.asarray(on_white).min()
+    return on_black if shown < _FAINT and np.asarray(on_black).max() > shown else on_white
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:
     """Scale by the depth, where Pillow would clip. Stretching each image would lose how bright it is."""
     levels = np.asarray(image)
     low, high = levels.min(), levels.max()
-    if not 0 <= low <= high <= _WHITES[-1]:
-        raise ValueError(f"its values run from {low} to {high}; scale them to between 0 and {_WHITES[-1]}")
+    # Fractions that overshoot 1 would pass for a black image of 8 bits.
+    if not 0 <= low <= high <= _WHITES[-1] or (image.mode == "F" and 1 < high < _FAINT):
+        raise ValueError(f"its values run from {low} to {high}; scale them so that black is 0 and white 255")
     white = next(one for one in _WHITES if one >= high)
     grey = Image.fromarray(np.rint(levels * (255 / white)).astype(np.uint8))
     if "transparency" in image.info:

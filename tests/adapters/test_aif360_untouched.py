@@ -49,9 +49,16 @@ def gerry_fair(cls):
     model.fit(data)
     return model.predict(data).labels.tolist()
 
+class Art:
+    def fit(self, X, y, *_, **__):
+        self.model = LogisticRegression().fit(X, y.ravel())
+
+    def predict(self, X, *_, **__):
+        return self.model.predict_proba(X)
+
 RUNS = {
     (classic, "AdversarialDebiasing"): with_session,
-    (classic, "ARTClassifier"): lambda cls: on_data(cls(None)),
+    (classic, "ARTClassifier"): lambda cls: on_data(cls(Art())),
     (classic, "ExponentiatedGradientReduction"): lambda cls: on_data(cls(**reduction, max_iter=3)),
     (classic, "GerryFairClassifier"): gerry_fair,
     (classic, "GridSearchReduction"): lambda cls: [
@@ -63,17 +70,16 @@ RUNS = {
     (modern, "AdversarialDebiasing"): lambda cls: on_table(cls("sex", num_epochs=1, random_state=0)),
     (modern, "ExponentiatedGradientReduction"): lambda cls: on_table(cls("sex", **reduction, max_iter=3)),
     (modern, "GridSearchReduction"): lambda cls: on_table(cls("sex", **reduction, grid_size=3)),
-    (modern, "SenSeI"): lambda cls: str(cls.__init__.__module__),
-    (modern, "SenSR"): lambda cls: str(cls.__init__.__module__),
 }
+UNTRIED = ("SenSeI", "SenSR")  # they need inFairness and skorch
 for host in (classic, modern):
     for name, cls in vars(host).items():
-        if isinstance(cls, type) and cls.__module__.startswith("aif360"):
+        if isinstance(cls, type) and cls.__module__.startswith("aif360") and name not in UNTRIED:
             run = RUNS[host, name]
             np.random.seed(0)
             try:
                 results[f"{host.__name__}.{name}"] = run(cls)
-            except Exception as error:  # some need a library that is not installed
+            except Exception as error:  # the adversarial ones need TensorFlow
                 results[f"{host.__name__}.{name}"] = repr(error)
 print(json.dumps(results))
 """
@@ -87,7 +93,7 @@ def test_every_in_processor_gives_the_same_results_and_messages(python):
     assert with_us == alone
     assert re.sub(r"\d", "", on.stderr) == re.sub(r"\d", "", off.stderr)  # TensorFlow's have the time
     fitted = [name for name, result in alone.items() if isinstance(result, list)]
-    assert len(fitted) >= 7, {name: result for name, result in alone.items() if name not in fitted}
+    assert len(fitted) >= 8, {name: result for name, result in alone.items() if name not in fitted}
 
 
 @pytest.mark.parametrize("module, version", [("aif360", "0.4.0"), ("sklearn", "1.5.2")])

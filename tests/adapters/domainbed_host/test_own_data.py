@@ -1,5 +1,6 @@
 """The user's images and embeddings in the real host."""
 
+import json
 import os
 import re
 import runpy
@@ -140,6 +141,29 @@ def test_a_sweep_names_what_is_wrong_with_the_data(script, tmp_path):
     with pytest.raises(ValueError, match="With two, pass --single_test_envs"):
         script("sweep", flags)
     assert "Launched 2 jobs" in script("sweep", [*flags, "--single"])
+
+
+def test_results_on_our_data_get_their_tables_without_the_data(script, tmp_path):
+    def log(folder, domains):
+        args = {
+            "dataset": "Embeddings",
+            "algorithm": "ERM",
+            "test_envs": [0],
+            "trial_seed": 0,
+            "hparams_seed": 0,
+        }
+        scores = {f"env{env}_{part}_acc": 0.5 for env in range(3) for part in ("in", "out")}
+        (tmp_path / folder).mkdir()
+        record = {"args": args, "hparams": {"domain_names": domains}, "step": 0} | scores
+        (tmp_path / folder / "results.jsonl").write_text(json.dumps(record) + "\n")
+
+    log("first", ["a", "b", "c"])
+    assert re.search(
+        r"Algorithm +a +b +c +Avg *\nERM +50.0", script("collect_results", ["--input", tmp_path])
+    )
+    log("second", ["a", "b", "d"])
+    with pytest.raises(ValueError, match="runs of Embeddings are on unlike data"):
+        script("collect_results", ["--input_dir", tmp_path])
 
 
 def test_a_truncated_photo_is_named_and_not_filled_in(photos):
