@@ -1,6 +1,7 @@
 """The thesis's four-domain ColoredMNIST, and a data directory for runs that name none."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import wraps
 from types import ModuleType
 from typing import Any
@@ -46,7 +47,7 @@ def attach(host: ModuleType) -> None:
 
 
 def _supply_root(dataset: Any) -> None:
-    """The host's scripts pass ``--data_dir`` first, and None without that flag."""
+    """The host's scripts pass ``--data_dir`` first, and None without that flag. Act only if that fails."""
     stock = dataset.__init__
     if getattr(stock, "hgr_plugins", False):
         return
@@ -54,8 +55,10 @@ def _supply_root(dataset: Any) -> None:
     @wraps(stock)
     def init(self: Any, *arguments: Any, **keywords: Any) -> None:
         if arguments and arguments[0] is None:
+            with suppress(TypeError, ValueError):  # a fork's data set may have a default of its own
+                return stock(self, *arguments, **keywords)
             arguments = (str(data_directory()), *arguments[1:])
-        stock(self, *arguments, **keywords)
+        return stock(self, *arguments, **keywords)
 
     init.hgr_plugins = True  # type: ignore[attr-defined]
     dataset.__init__ = init

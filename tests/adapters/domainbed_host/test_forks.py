@@ -97,12 +97,14 @@ def test_a_fork_that_we_serve_keeps_its_own_names_and_arguments(copy, python, tm
     copy("algorithms.py", "class Fish(", "class EIIL(ERM): pass\nclass Fish(")
     copy("datasets.py", "class Debug224(", "class Embeddings(Debug): pass\nclass Debug224(")
     copy("datasets.py", '"Debug28",', '"Debug28", "Planned",')
+    copy("datasets.py", "self.num_classes = 2\n", "self.num_classes, self.root = 2, root or 'its own'\n")
     copy("hparams_registry.py", "dataset, random_seed):", "dataset, random_seed, extra=0):")
     copy("hparams_registry.py", "    hparams = {}", "    hparams = {'extra': (extra, extra)}")
     code = """
 from domainbed.hparams_registry import _hparams
 assert _hparams("EIIL", "Embeddings", 1, extra=3) == _hparams.__wrapped__("EIIL", "Embeddings", 1, 3)
 assert "EIIL" not in algorithms.ALGORITHMS and "HGRSufficiency" in algorithms.ALGORITHMS
+assert datasets.Debug28(None, [], {}).root == "its own"
 assert algorithms.EIIL.__module__ == "domainbed.algorithms"
 """
     done = python(IMPORT + code, tmp_path)
