@@ -1,0 +1,37 @@
+"""List our data sets in the host only once results on them have been loaded.
+
+``collect_results`` omits a data set that is not in ``DATASETS``. But a sweep that names none takes all that
+are, and so do the host's tests, and neither may change because we are installed.
+"""
+
+from functools import wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from hgr_domainbed._registration import means_ours
+
+_DATASETS = ("ColoredMNIST4", "DomainFolders", "Embeddings")
+# Each of our data sets in the results that were loaded last, and the names of the domains in its runs.
+LOADED: dict[str, set[tuple[str, ...]]] = {}
+
+
+def attach(host: ModuleType) -> None:
+    stock = host.load_records
+    if getattr(stock, "hgr_plugins", False):
+        return
+
+    @wraps(stock)
+    def load_records(*arguments: Any, **keywords: Any) -> Any:
+        records = stock(*arguments, **keywords)
+        LOADED.clear()
+        for name in _DATASETS:
+            runs = [record for record in records if record.get("args", {}).get("dataset") == name]
+            if runs and means_ours("datasets", name):
+                LOADED[name] = {tuple(run["hparams"].get("domain_names", ())) for run in runs}
+                if name not in (listed := import_module("domainbed.datasets").DATASETS):
+                    listed.append(name)
+        return records
+
+    load_records.hgr_plugins = True  # type: ignore[attr-defined]
+    host.load_records = load_records  # type: ignore[attr-defined]
