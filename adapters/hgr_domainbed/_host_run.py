@@ -8,12 +8,14 @@ from hgr_plugins.datasets import data_directory
 
 
 def host_flags() -> argparse.Namespace:
-    """Read the flags that we need from the command line, with the host's defaults."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    """Read the flags that we need from the command line, with the host's defaults and abbreviations."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=bool(run_folder()))
     parser.add_argument("--data_dir", type=Path, default=data_directory())
-    parser.add_argument("--input_dir", type=Path)
     parser.add_argument("--test_envs", nargs="+", default=["0"])
     parser.add_argument("--steps", type=int)
+    parser.add_argument("--holdout_fraction", type=float, default=0.2)
+    parser.add_argument("--uda_holdout_fraction", type=float, default=0)
+    parser.add_argument("--task")
     return parser.parse_known_args()[0]
 
 

@@ -1,7 +1,6 @@
 """The user's own images or embeddings, as data sets of the host."""
 
 import sys
-from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,20 +13,11 @@ from domainbed import datasets
 from torch import Tensor
 from torchvision import transforms
 
-from hgr_domainbed._host_run import host_flags, run_folder
+from hgr_domainbed._host_run import host_flags
 from hgr_domainbed._results import LOADED
 from hgr_plugins._utils.images import list_images, open_image
 from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins.datasets import data_directory
-
-
-def _split_flags() -> Namespace:
-    """Read how the host's ``train`` will split each domain. Its flags may be abbreviated."""
-    parser = ArgumentParser(add_help=False, allow_abbrev=bool(run_folder()))
-    parser.add_argument("--holdout_fraction", type=float, default=0.2)
-    parser.add_argument("--uda_holdout_fraction", type=float, default=0)
-    parser.add_argument("--task")
-    return parser.parse_known_args()[0]
 
 
 class _DomainNames:
@@ -95,7 +85,7 @@ class _OwnData(datasets.MultipleDomainDataset):
 
     def _check_splits(self, name: str, size: int, tested: bool, hparams: Mapping[str, Any]) -> None:
         """The host fails obscurely on an empty split, and waits for ever on one that cannot fill a batch."""
-        flags = _split_flags()
+        flags = host_flags()
         flag = "holdout_fraction"
         drawn = kept = size - int(size * flags.holdout_fraction)
         if not 0 < kept < size:
