@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -28,6 +29,12 @@ from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning
 from hgr_plugins.datasets import load_adult
 from hgr_plugins.fairness import FairRegressor, fairness_gap
 
+
+def balanced_accuracy_of(y_true, y_pred, pos_label):
+    """The threshold is then on the probability of ``pos_label``."""
+    return balanced_accuracy_score(y_true, y_pred)
+
+
 TRADEOFFS = [
     LogisticRegression(class_weight="balanced"),
     make_pipeline(StandardScaler(), LogisticRegression(class_weight={0: 1, 1: 5})),
@@ -37,6 +44,9 @@ TRADEOFFS = [
     FixedThresholdClassifier(LogisticRegression(), threshold=0.9, pos_label=0),
     FixedThresholdClassifier(LogisticRegression(), threshold=-2.0, response_method="decision_function"),
     TunedThresholdClassifierCV(LogisticRegression(), cv=2),
+    TunedThresholdClassifierCV(
+        LogisticRegression(), scoring=make_scorer(balanced_accuracy_of, pos_label=0), cv=2
+    ),
 ]
 
 

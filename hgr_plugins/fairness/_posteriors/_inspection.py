@@ -1,11 +1,13 @@
 """What a user's learner says about itself: its trade-off, its threshold, its monotone columns, its rows."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
@@ -103,15 +105,24 @@ def own_threshold(fitted: Any) -> tuple[float, int, bool] | None:
     """Return a learner's threshold, the place of the class above it, and whether it is on probabilities."""
     for part, _ in fitted_parts(fitted):
         if isinstance(part, THRESHOLDED):
-            threshold = part.threshold if isinstance(part, FixedThresholdClassifier) else part.best_threshold_
-            scorer = getattr(part, "_curve_scorer", None)
-            label = getattr(part, "pos_label", None) if scorer is None else scorer._get_pos_label()
+            if isinstance(part, FixedThresholdClassifier):
+                threshold, label = part.threshold, part.pos_label
+            else:
+                threshold, label = part.best_threshold_, _label_above_threshold(part)
             place = 1 if label is None else list(part.classes_).index(label)
             on_probabilities = part.response_method != "decision_function" and hasattr(part, "predict_proba")
             return (0.5 * on_probabilities if threshold == "auto" else threshold), place, on_probabilities
         if not isinstance(part, Pipeline | FrozenEstimator) and not hasattr(part, "best_estimator_"):
             break  # it combines or calibrates its parts' probabilities, whatever their thresholds
     return None
+
+
+def _label_above_threshold(tuned: TunedThresholdClassifierCV) -> Any:
+    """No public attribute gives this label, so ask a copy whose threshold every score exceeds."""
+    probe = copy.copy(tuned).set_params(response_method="predict_proba")
+    probe.estimator_ = DummyClassifier().fit(np.zeros((2, 1)), tuned.classes_)
+    probe.best_threshold_ = -np.inf
+    return probe.predict(np.zeros((1, 1)))[0]
 
 
 def monotone_columns(fitted: Any, X: Any, encode: Any = lambda X: X) -> list[int]:
