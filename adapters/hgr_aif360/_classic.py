@@ -251,7 +251,7 @@ class _HGRTransformer(Stored, Transformer):
         return self._with_frontier().explain(self._read(dataset))
 
     def deployable(self) -> "_HGRTransformer":
-        """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
+        """Return a copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
         small = copy.copy(self)
         small.classifier_ = self._with_frontier().deployable()
         small._labeller = self._labeller and self._labeller.deployable()

@@ -78,7 +78,7 @@ class AdjustsByProtAttr(TakesProtAttr):
         return super().fit_predict(X, y, **arguments)  # type: ignore[misc]
 
     def deployable(self) -> Any:
-        """Return a small copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
+        """Return a copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
         small = super().deployable()  # type: ignore[misc]
         small.prot_attr = None  # it may be the rows' own values
         return small

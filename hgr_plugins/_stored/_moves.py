@@ -31,7 +31,7 @@ _MOVES = {
     "fairness._inferred": "fairness._environments._groups",
     "fairness._metrics": "fairness",
     "fairness._multipliers": "fairness._rules._multipliers",
-    "fairness._packed": "fairness._posteriors._packed",
+    "fairness._packed": "_stored._packed_trees",
     "fairness._plots": "fairness",
     "fairness._policy": "fairness._policy._policy",
     "fairness._posteriors": "fairness._posteriors._models",

@@ -11,7 +11,6 @@ from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._input.columns import check_same_order
-from hgr_plugins._input.encoding import TableEncoder
 from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._stored import SavedWithoutRows
@@ -109,30 +108,23 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         return predicted
 
     def deployable(self: _Self) -> _Self:
-        """Return a small copy that predicts the same, and holds nothing of the training rows.
+        """Return a copy that predicts the same, and holds only what prediction needs.
 
-        It has no ``at`` or ``frontier_``. Histogram boosting is repacked to answer a few rows quickly. A
-        learner that itself stores rows, as nearest neighbours and kernel methods do, is refused.
+        It has no ``at`` or ``frontier_``, and nothing of the training rows. A learner that itself stores
+        rows, as nearest neighbours and kernel methods do, is refused.
         """
         check_is_fitted(self, "groups_")
         small = copy.copy(self)
         small._frontier, small._is_deployable = None, True
         if self._is_deployable:
             return small
-        small._model = copy.deepcopy(self._model)
-        of_target, of_group = small._learners()
+        of_target, of_group = self._learners()
         kinds = [name for one in (*of_target, *of_group) for name in parts_with_rows(one.fitted, one.n_rows)]
         if kinds := kinds + (parts_with_rows(self.estimator) if self._frozen else []):
             raise ValueError(
                 f"estimator holds training rows in its fitted {kinds[0]}, so no copy of this model is "
                 "free of them. Use a learner that stores none, such as boosting or a linear model."
             )
-        small._encoder, small._group_encoder = (
-            _pack(self._encoder, of_target),
-            _pack(self._group_encoder, of_group),
-        )
-        if self._encoder is self._group_encoder:
-            small._group_encoder = small._encoder
         return small
 
     def _without_rows(self) -> dict[str, Any]:
@@ -242,12 +234,3 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         n_folds = self.n_folds or default_folds(training.sample, self._is_frozen(), training.every_row)
         masks = held_out_masks(training.sample, n_folds, training.random)
         return Fitting(training.sample.weights, masks, training.random, self.n_jobs, self.verbose)
-
-
-def _pack(encoder: Any, models: list[Predictor]) -> Any:
-    """Repack the models if they are histogram boosting, and return the encoder that then suits them."""
-    if not (isinstance(encoder, TableEncoder) and encoder.native):
-        return encoder
-    for model in models:
-        model.pack()
-    return encoder.for_arrays()

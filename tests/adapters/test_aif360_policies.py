@@ -51,7 +51,9 @@ def test_both_apis_equal_the_plain_classifier(small):
     assert_array_equal(classic.deployable().predict(dataset(small)).labels[:, 0] == 1, plain.predict(X))
     assert_array_equal(indexed.deployable().predict(table), plain.predict(X))
     assert sorted(classic.rates_.selection_rate) == sorted(plain.rates_.selection_rate)
-    assert len(pickle.dumps(classic.deployable())) < len(pickle.dumps(classic)) / 4
+    assert len(pickle.dumps(classic.deployable())) < len(pickle.dumps(classic))
+    with pytest.raises(AttributeError, match="holds no training rows"):
+        classic.deployable().at(min_ratio=0.8)
 
 
 def test_groups_that_are_partly_known_or_probable(small):

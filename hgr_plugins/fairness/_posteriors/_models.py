@@ -24,7 +24,6 @@ from hgr_plugins.fairness._posteriors._learners import (
     seeded_clone,
     stopping_settings,
 )
-from hgr_plugins.fairness._posteriors._packed import PackedTrees
 
 MAX_SEED = 2**31 - 1
 _QUICK_VALIDATION = 5000  # rows
@@ -79,11 +78,6 @@ class Predictor(Stored):
 
     fitted: Any
     n_rows: int | None  # that it was fitted on
-
-    def pack(self) -> None:
-        """Repack histogram boosting's trees, after which they take arrays."""
-        if self.fitted is not None:
-            self.fitted = PackedTrees(self.fitted)
 
 
 class Model(Predictor):
