@@ -24,10 +24,9 @@ from hgr_plugins._utils.types import Kinds
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import OneGroupWarning
 from hgr_plugins.fairness import (
-    BOUNDS,
     EQUAL_OPPORTUNITY,
     INDEPENDENCE,
-    OPTIONS,
+    POLICY_SETTINGS,
     SEPARATION,
     SUFFICIENCY,
     Criterion,
@@ -35,7 +34,7 @@ from hgr_plugins.fairness import (
     out_of_fold_probabilities,
 )
 
-_POLICY = {*BOUNDS, *OPTIONS} - {"criterion", "pos_label"}
+_POLICY = set(POLICY_SETTINGS) - {"criterion", "pos_label"}
 _DEFAULTS = FairClassifier().get_params()
 
 

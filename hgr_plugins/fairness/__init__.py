@@ -1,6 +1,5 @@
 """Fair classifiers and a regressor, their metrics and their plots."""
 
-from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._classifier import FairClassifier, out_of_fold_probabilities
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments._exact import as_logits, exact_environments, scale_derivatives
@@ -35,7 +34,7 @@ from hgr_plugins.fairness._policy._criteria import (
     Criterion,
     read_criterion,
 )
-from hgr_plugins.fairness._policy._policy import BOUNDS, OPTIONS
+from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
 from hgr_plugins.fairness._posteriors._inspection import constrained_widths
 from hgr_plugins.fairness._posteriors._learners import default_learner, seeded_clone
@@ -51,7 +50,6 @@ __all__ = [
     "DiscreteFairClassifier",
     "FairClassifier",
     "FairRegressor",
-    "FairnessWarning",
     "FrontierDisplay",
     "MarginDisplay",
     "SelectiveClassifier",

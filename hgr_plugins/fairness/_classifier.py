@@ -17,7 +17,7 @@ from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._explanation import explanation
 from hgr_plugins.fairness._membership import check_missing_at_random
-from hgr_plugins.fairness._policy._policy import BOUNDS, OPTIONS, ClassSummary, Policy
+from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS, ClassSummary, Policy
 from hgr_plugins.fairness._posteriors._calibration import calibrate_frozen
 from hgr_plugins.fairness._posteriors._cross_fitting import where_rows_repeat
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
@@ -232,7 +232,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         ``min_group_size`` stay as they are unless you name them, and None lifts one.
         """
         self._fitted_frontier()
-        self._check_changes(changes, (*BOUNDS, *OPTIONS))
+        self._check_changes(changes, POLICY_SETTINGS)
         named = {"max_gap": max_gap, "min_ratio": changes.get("min_ratio"), "strength": strength}
         if bounds := {name: value for name, value in named.items() if value is not None}:
             changes |= bounds if len(self._policy.bounds) > 1 and strength is None else named
@@ -368,9 +368,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         frontier.missing_at_random = check_missing_at_random(evidence, sample.known)
 
     def _read_policy(self, format_version: int = FORMAT_VERSION) -> Policy:
-        return Policy.read(
-            {name: getattr(self, name) for name in (*BOUNDS, *OPTIONS)}, self._classes, format_version
-        )
+        settings = {name: getattr(self, name) for name in POLICY_SETTINGS}
+        return Policy.read(settings, self._classes, format_version)
 
     def _choose(self, policy: Policy) -> None:
         self._policy, n_classes = policy, len(self._classes.labels)

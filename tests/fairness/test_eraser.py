@@ -15,8 +15,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from hgr_plugins import FairnessWarning
 from hgr_plugins.datasets import data_directory
-from hgr_plugins.fairness import ConceptEraser, FairnessWarning, audit_representation
+from hgr_plugins.fairness import ConceptEraser, audit_representation
 
 from constrained import constrained
 

@@ -40,7 +40,7 @@ def test_agreement_with_aif360(weights):
     for criterion, value in expected.items():
         assert fairness_gap(y, predicted, criterion=criterion, **options) == pytest.approx(value)
     assert equal_opportunity_difference(y, predicted, **options) == pytest.approx(
-        -host.equal_opportunity_difference()
+        host.equal_opportunity_difference()
     )
     impact = host.disparate_impact()
     assert discrimination(y, predicted, **options) == pytest.approx(max(impact, 1 / impact) - 1)

@@ -116,7 +116,7 @@ def test_metrics_merge_spellings():
     true, predicted = ["yes", "Yes", "no", "yes ", "yes", "no"], ["YES", "yes", "no", "Yes", "No", "no"]
     asked = {"sensitive_features": list("aaabbB"), "pos_label": "Yes"}
     assert fairness.fairness_gap(true, predicted, criterion="equal_opportunity", **asked) == 0.5
-    assert fairness.equal_opportunity_difference(true, predicted, privileged="A", **asked) == 0.5
+    assert fairness.equal_opportunity_difference(true, predicted, privileged="A", **asked) == -0.5
 
 
 def test_legends_show_names_as_typed(small):

@@ -14,7 +14,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from torch import nn
 
-PACKAGES = "core fairness shortcuts transfer neural generalization outliers".split()  # noqa: SIM905
+PACKAGES = "core exceptions fairness shortcuts transfer neural generalization outliers".split()  # noqa: SIM905
 
 
 class Program(NamedTuple):

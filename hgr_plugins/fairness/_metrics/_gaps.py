@@ -332,10 +332,9 @@ def equal_opportunity_difference(
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Return the true positive rate of the privileged group minus that of the rest.
+    """Return the true positive rate of the rest minus that of the privileged group.
 
-    It is positive when the privileged group is favoured. **AIF360's metric of this name has the opposite
-    sign.**
+    It is negative when the privileged group is favoured, as in AIF360. The thesis has the opposite sign.
 
     Parameters
     ----------
@@ -352,8 +351,8 @@ def equal_opportunity_difference(
     >>> from hgr_plugins.fairness import equal_opportunity_difference
     >>> y_true, y_pred = [1, 1, 0, 0, 1, 1, 0, 0], [1, 1, 1, 0, 1, 0, 0, 0]
     >>> group = list("aaaabbbb")
-    >>> equal_opportunity_difference(y_true, y_pred, sensitive_features=group, privileged="a")  # 2/2 - 1/2
-    0.5
+    >>> equal_opportunity_difference(y_true, y_pred, sensitive_features=group, privileged="a")  # 1/2 - 2/2
+    -0.5
     """
     sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, None)
     assert sample.attribute
@@ -369,4 +368,4 @@ def equal_opportunity_difference(
                 "sensitive_features, so its true positive rate is undefined."
             )
         rates.append(np.average(predicted[members], weights=sample.weights[members]))
-    return float(rates[0] - rates[1])
+    return float(rates[1] - rates[0])

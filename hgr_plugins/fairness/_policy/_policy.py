@@ -20,15 +20,8 @@ DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
 # classes take 11 seconds, 25 take 46, and 30 take minutes.
 _MAX_RATES = 1250
 BOUNDS = ("max_gap", "min_ratio", "strength")
-OPTIONS = (
-    "criterion",
-    "pos_label",
-    "costs",
-    "selection_rate",
-    "confidence",
-    "intersections",
-    "min_group_size",
-)
+_GROUPING = ("intersections", "min_group_size")
+POLICY_SETTINGS = (*BOUNDS, *_GROUPING, "criterion", "pos_label", "costs", "selection_rate", "confidence")
 
 
 class ClassSummary(NamedTuple):
@@ -102,7 +95,7 @@ class Policy(Stored):
             pos_label = np.sort(labels).tolist()[-1] if guessed else settings["pos_label"]
             given["positive"] = find_positive(pos_label, labels.tolist(), about_one_class)
         given["format_version"] = format_version
-        return cls(criterion, **given, **{name: settings[name] for name in OPTIONS[-2:]})
+        return cls(criterion, **given, **{name: settings[name] for name in _GROUPING})
 
     @property
     def bounds(self) -> dict[str, float]:
