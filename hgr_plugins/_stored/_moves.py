@@ -47,6 +47,7 @@ _MOVES = {
     "fairness._selective:SelectiveClassifier": "fairness:SelectiveClassifier",
     "fairness._selective_plots": "fairness",
     "fairness._thresholds": "fairness._rules._thresholds",
+    "fairness._thresholds:Sweep": "fairness._rules._thresholds:ThresholdScan",
     "fairness._transport": "fairness._rules._transport",
     "generalization._base": "generalization._learner",
     "generalization._base:Rows": "generalization._learner:Batch",

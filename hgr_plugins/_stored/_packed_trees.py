@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hgr_plugins._utils.types import Floats
-
 _MOST_PAIRS = 200_000  # of a row and a tree that are walked at a time, to limit memory
 
 
@@ -14,25 +12,25 @@ class PackedTrees:
     """Gives a fitted classifier's probabilities, or a regressor's predictions, for an array of numbers."""
 
     link: Any  # scikit-learn's, between predictions and sums of leaves
-    baseline: Floats
+    baseline: np.ndarray
     columns: np.ndarray  # the order in which the trees see the columns: the categorical ones come first
-    categories: list[Floats]  # the sorted values of each of those
+    categories: list[np.ndarray]  # the sorted values of each of those
     sets: np.ndarray  # of categories that go left, as bits
     roots: np.ndarray  # the first node of each tree
     # The rest have an entry for each node.
     to_right: np.ndarray  # how far on its right child is, or zero for a leaf; the left child is the next node
     features: np.ndarray
     missing_left: np.ndarray
-    numbers: Floats  # a leaf's value, a threshold, or a place in ``sets``
+    numbers: np.ndarray  # a leaf's value, a threshold, or a place in ``sets``
 
-    def predict_proba(self, X: Floats) -> Floats:
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
         scores = self._raw(X)
         return softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1)
 
-    def predict(self, X: Floats) -> Floats:
+    def predict(self, X: np.ndarray) -> np.ndarray:
         return self.link.inverse(self._raw(X).ravel())
 
-    def _raw(self, X: Floats) -> Floats:
+    def _raw(self, X: np.ndarray) -> np.ndarray:
         """Return each row's scores before the link function."""
         values = np.asarray(X, float)[:, self.columns]
         for column, known in zip(values.T, self.categories, strict=False):
@@ -41,7 +39,7 @@ class PackedTrees:
         parts = np.array_split(values, min(len(values), 1 + len(values) * len(self.roots) // _MOST_PAIRS))
         return self.baseline + np.concatenate([self._sums(part) for part in parts])
 
-    def _sums(self, values: Floats) -> Floats:
+    def _sums(self, values: np.ndarray) -> np.ndarray:
         """Walk all rows down all trees at once, and add up the leaves of each class."""
         nodes = np.tile(self.roots, len(values))
         walking = np.flatnonzero(self.to_right[nodes])

@@ -39,7 +39,7 @@ from hgr_plugins.fairness._rules._diagnostics import checked_rule
 from hgr_plugins.fairness._rules._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._rules._measures import MEASURES, gap_interval, list_rates
 
-_OVERSAMPLED = 1.25  # how many times as often one class must be copied as another, for that to be meant
+_OVERSAMPLED = 1.25  # a class copied this many times as often as another is oversampled; a rule of thumb
 
 
 class FairClassifier(BaseFairClassifier, BasePostProcessor):
@@ -153,7 +153,6 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
     References
     ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
     - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
 
     Examples
@@ -168,8 +167,6 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     >>> model = FairClassifier(LogisticRegression(), max_gap=0.05).fit(X, y, sensitive_features=group)
     >>> print(f"{model.gap_:.2f}, and without the bound {model.at(max_gap=1).gap_:.1f}")
     0.05, and without the bound 0.2
-    >>> model.predict(X).shape
-    (4000,)
     """
 
     def __init__(
@@ -245,9 +242,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     @property
     def frontier_(self) -> pd.DataFrame:
         if self._fitted_frontier() is None:
-            return pd.DataFrame(
-                columns=[self._policy.varied, *MEASURES, "balanced_accuracy", "recall"], dtype=float
-            )
+            return pd.DataFrame(columns=[self._policy.varied, *MEASURES], dtype=float)
         return self._frontier.table()
 
     @property
@@ -260,15 +255,14 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     def gap_interval_(self) -> ConfidenceInterval:
         if (frontier := self._fitted_frontier()) is None:
             return ConfidenceInterval(0.0, 0.0)
-        return ConfidenceInterval(
-            *gap_interval(frontier.counts(frontier.matrix()), frontier.sample, self._policy)[1:]
-        )
+        _, low, high = gap_interval(frontier.counts(frontier.matrix()), frontier.sample, self._policy)
+        return ConfidenceInterval(low, high)
 
     def class_probabilities(self, X: Any) -> Floats:
         """Return the learner's calibrated P(class | x) for each of ``classes_``, before any adjustment.
 
-        Unlike ``predict_proba``, it is a risk that can be taken at its word, and no bound holds for it. A
-        fit to one group holds out no rows, and then gives the learner's probabilities as they are.
+        Unlike ``predict_proba``, it can be read as a risk, and no bound holds for it. A fit to one group
+        holds out no rows, and then gives the learner's probabilities as they are.
         """
         return self._class_probabilities(self._inputs(self._read(X)), X)[:, self._class_order]
 
@@ -317,9 +311,9 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self._classes = ClassSummary(sample.labels, sample.class_shares)
         policy = self._read_policy()
         policy.check(sample)
-        self._frozen = (
-            FrozenClasses(self.estimator, sample.labels, deciding=True) if self._is_frozen() else None
-        )
+        self._frozen = None
+        if self._is_frozen():
+            self._frozen = FrozenClasses(self.estimator, sample.labels, deciding=True)
         X, parameters = self._fit_encoder(training, fit_params, n_given)
         deciding = learner is not None and states_tradeoff(learner)
         # Costs other than the learner's own need calibrated probabilities, and so rows that are held out.
@@ -348,7 +342,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self._classes = self._classes._replace(weights=_with_oversampling(weights, training))
 
         monotone = self._fit_group_encoder(training, fitted)
-        inputs = X, X if self._group_encoder is self._encoder is not None else self._group_inputs(training.X)
+        shared = self._encoder is not None and self._group_encoder is self._encoder
+        inputs = X, (X if shared else self._group_inputs(training.X))
         of_group, groups = fit_groups(inputs[1], sample, fitting, by_class)
         self._model, counted = Posteriors(ensembles + of_group, scaling), np.flatnonzero(fitting.counted)
 
@@ -372,20 +367,20 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         return Policy.read(settings, self._classes, format_version)
 
     def _choose(self, policy: Policy) -> None:
+        """Set the rule for this policy, and the attributes that describe it."""
         self._policy, n_classes = policy, len(self._classes.labels)
         self._rule: Rule | None
         self._unconstrained = policy.gains(n_classes)  # from the classes' probabilities to scores
         if self._frontier is not None:
             policy.check(self._frontier.sample)
             frontier = self._frontier = self._frontier.under(policy)
-            counts = frontier.counts(matrix := checked_rule(frontier))
+            matrix = checked_rule(frontier)
+            counts = frontier.counts(matrix)
             self._rule = Rule(matrix, float(counts.softness))
             self.gap_ = gap_interval(counts, frontier.sample, policy)[0]
             self._unconstrained = frontier.unconstrained()[:: frontier.sample.n_groups]
         elif policy.selection_rate:
-            raise ValueError(
-                "The fit had only one group and held out no rows, so selection_rate takes a new one."
-            )
+            raise ValueError("selection_rate needs a new fit: this one had one group, and held out no rows.")
         else:
             gains = self._unconstrained
             self._rule = Rule(gains, softness_of(gains, np.eye(n_classes))) if policy.costs else None
@@ -393,6 +388,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         self.costs_ = self._sorted_costs()
 
     def _sorted_costs(self) -> Floats:
+        """Return the policy's costs in the order of ``classes_``."""
         order = np.argsort(self._classes.labels)
         return self._policy.cost_table(len(order))[np.ix_(order, order)]
 
@@ -405,7 +401,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
         if isinstance(self._model, Posteriors):
             return cast(Any, self._model.models(given=bool(self._frozen)))
-        return [self._model] * (self._model is not None), []
+        return ([] if self._model is None else [self._model]), []
 
     def _frozen_probabilities(self, X: Any) -> Floats | None:
         """A frozen model gets X as it was given, but with the spellings of the fit."""

@@ -14,9 +14,7 @@ from hgr_plugins._input.columns import as_column, as_numbers
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.core import ConfidenceInterval
-from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._policy._comparisons import Partition, partitions
@@ -32,7 +30,7 @@ from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._rules._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 
 _SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
-_TIED = 0.02  # of the rows
+_TIED = 0.02  # the share of rows with one score, from which ties are allowed for; a rule of thumb
 _GROUPING = ("intersections", "min_group_size")
 
 
@@ -82,18 +80,13 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
 
     Examples
     --------
-    >>> import numpy as np
-    >>> random = np.random.default_rng(0)
-    >>> group = random.integers(2, size=4000)
-    >>> X = random.normal(size=(4000, 2)) + np.outer(group, [0, 2])  # the second column is a proxy
-    >>> y = X[:, 0] + group + random.normal(size=4000)
+    >>> from sklearn.datasets import load_diabetes
     >>> from sklearn.linear_model import Ridge
     >>> from hgr_plugins.fairness import FairRegressor
-    >>> model = FairRegressor(Ridge(), max_gap=0.05).fit(X, y, sensitive_features=group)
-    >>> model.gap_ <= 0.05, round(model.at(max_gap=1).gap_, 1)
-    (True, 0.2)
-    >>> model.predict(X).shape
-    (4000,)
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> model = FairRegressor(Ridge(), max_gap=0.05).fit(X, y, sensitive_features=X["sex"])
+    >>> model.gap_ <= 0.05 < model.at(max_gap=1).gap_
+    True
     """
 
     def __init__(
@@ -137,11 +130,10 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""
         table = self._read(X)
         inputs = self._inputs(table)
-        scores = (
-            self._frozen.predict(self._cleaner.respelled(X), table.shape[0])
-            if self._frozen
-            else self._model.scores(inputs[0])
-        )
+        if self._frozen:
+            scores = self._frozen.predict(self._cleaner.respelled(X), table.shape[0])
+        else:
+            scores = self._model.scores(inputs[0])
         return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -175,8 +167,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     def gap_interval_(self) -> ConfidenceInterval:
         if self._fitted_frontier() is None:
             return ConfidenceInterval(0.0, 0.0)
-        with ignoring_warnings(ConstantModelWarning):
-            measures = self._frontier.checked(self._bound)[1]
+        measures = self._frontier.measured(self._bound)[1]
         return ConfidenceInterval(measures["gap_low"], measures["gap_high"])
 
     def _saved_frontier(self) -> Any:
@@ -185,10 +176,8 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
         sample, learner = training.sample, self._learner()
         check_gap(self.max_gap, "max_gap")
-        parts, response = (
-            self._partitions(sample),
-            Response.read(training.y, sample.weights, self.estimator, self.pos_label),
-        )
+        parts = self._partitions(sample)
+        response = Response.read(training.y, sample.weights, self.estimator, self.pos_label)
         self._frozen = FrozenScores(self.estimator, response) if self._is_frozen() else None
         X, parameters = self._fit_encoder(training, fit_params, n_given)
         self._model, fitting, task = Regression(), self._fitting(training), (X, response, learner, parameters)
@@ -198,9 +187,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
                 refuse_memorised_rows(training.X, response.values[:, None], scores[:, None])
                 scores = scores[fitting.counted]
             else:
-                scores = self._model.cross_fit(
-                    *task, self._fitting_of_target(fitting, sample, training.random)
-                )
+                scores = self._model.cross_fit(*task, self._fitting_of_target(fitting, training))
             self._fit_group_encoder(training, None if self._frozen else self._model.of_target[0].fitted)
             rows = self._fit_groups(training, response.values, scores, fitting)
             self._frontier = ScoreFrontier(rows, parts, self.verbose)
@@ -230,14 +217,12 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     def _partitions(self, sample: CodedSample) -> list[Partition]:
         return partitions(sample.group_table, sample.group_rows, self.intersections, self.min_group_size)
 
-    def _fitting_of_target(
-        self, fitting: Fitting, sample: CodedSample, random: np.random.RandomState
-    ) -> Fitting:
+    def _fitting_of_target(self, fitting: Fitting, training: Training) -> Fitting:
         """A user's learner is used as one model, so its out-of-fold scores must not be means of several."""
         if self._learner() is None or len(fitting.masks) <= _SINGLE_FOLDS:
             return fitting
-        masks = held_out_masks(sample, _SINGLE_FOLDS, random)
-        return Fitting(sample.weights, masks, random, self.n_jobs, self.verbose)
+        masks = held_out_masks(training.sample, _SINGLE_FOLDS, training.random)
+        return Fitting(fitting.weights, masks, training.random, self.n_jobs, self.verbose)
 
     def _fit_groups(self, training: Training, y: Floats, scores: Floats, fitting: Fitting) -> ScoreRows:
         """Fit the models of the group, and return the counted rows, whose ``scores`` these are."""
@@ -249,9 +234,8 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         def in_use(positions: Codes) -> Floats:
             return self._model.groups(_safe_indexing(X, np.flatnonzero(fitting.counted)[positions]))
 
-        deployed = where_rows_repeat(
-            _safe_indexing(hide_columns(training.X, self._hidden_columns), fitting.counted), in_use
-        )
+        visible = hide_columns(training.X, self._hidden_columns)
+        deployed = where_rows_repeat(_safe_indexing(visible, fitting.counted), in_use)
         if deployed is not None:
             posteriors, deployed = deployed, None
         elif np.unique(scores, return_counts=True)[1].max() > _TIED * len(scores) + 1:
@@ -259,6 +243,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         return ScoreRows(y[fitting.counted], scores, posteriors, counted, deployed)
 
     def _choose(self) -> None:
+        """Set the rule for ``max_gap``, and its ``gap_``."""
         self._bound = check_gap(self.max_gap, "max_gap")
         self._rule: Any = None
         self.gap_ = 0.0

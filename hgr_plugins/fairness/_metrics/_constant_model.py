@@ -6,6 +6,8 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning
 
+LOOSEN_THE_BOUND = "Loosen that (see frontier_), or add features."
+
 
 def warn_if_no_better(
     losses: Floats,

@@ -7,21 +7,15 @@ import numpy as np
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning, UnmetBoundWarning, UnsuitableDataWarning
-from hgr_plugins.fairness._metrics._constant_model import warn_if_no_better
-from hgr_plugins.fairness._policy._comparisons import Partition
+from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, as_disparity
 from hgr_plugins.fairness._rules._frontier import Frontier
 from hgr_plugins.fairness._rules._measures import LEVEL
-from hgr_plugins.fairness._rules._search import (
-    COLLAPSED,
-    RATE_TOLERANCE,
-    share_not_commonest,
-    unconstrained_rule,
-)
-from hgr_plugins.fairness._rules._thresholds import Sweep
+from hgr_plugins.fairness._rules._search import COLLAPSED, RATE_TOLERANCE, minority_share, unconstrained_rule
+from hgr_plugins.fairness._rules._thresholds import ThresholdScan
 
-_DEAR = 0.5  # of the lead over a constant rule, left by the confidence
+_LEAST_KEPT = 0.5  # warn if a confidence leaves less of the lead over a constant rule; a rule of thumb
 
 
 def checked_rule(frontier: Frontier) -> Floats:
@@ -40,7 +34,7 @@ def checked_rule(frontier: Frontier) -> Floats:
     if not policy.selection_rate:  # which no constant rule could meet
         _warn_if_useless(frontier)
         if policy.confidence and frontier.has_rows:
-            _warn_if_confidence_is_dear(frontier)
+            _warn_if_confidence_is_costly(frontier)
     return frontier.matrix()
 
 
@@ -60,10 +54,11 @@ def _losses(frontier: Frontier) -> tuple[Floats, Floats, Floats, Floats]:
 
 
 def _warn_if_useless(frontier: Frontier) -> None:
+    """Warn if the rule is nearly constant, or no better than a constant one."""
     policy = frontier.policy
     rules = frontier.matrix(), unconstrained_rule(frontier.sample, policy)
-    varied, free = (share_not_commonest(frontier.counts(one).outcomes[0][..., None]) for one in rules)
-    remedy = "Loosen that (see frontier_), or add features."
+    varied, free = (minority_share(frontier.counts(one).outcomes[0][..., None]) for one in rules)
+    remedy = LOOSEN_THE_BOUND
     if frontier.monotone:
         remedy += " The adjustment can read only the columns that the learner does not hold monotone."
     if varied <= COLLAPSED * free:
@@ -77,32 +72,25 @@ def _warn_if_useless(frontier: Frontier) -> None:
         warn_if_no_better(losses, constant, weights, policy.described(), remedy, squares)
 
 
-def _warn_if_confidence_is_dear(frontier: Frontier) -> None:
-    policy = frontier.policy
-    if (plain := frontier.under(replace(policy, confidence=None))).is_met:
-        ours, theirs = (
-            float(weights @ (constant - losses))
-            for losses, constant, weights, _ in map(_losses, (frontier, plain))
+def _lead(frontier: Frontier) -> float:
+    """Return how much less the rule loses than the best constant one."""
+    losses, constant, weights, _ = _losses(frontier)
+    return float(weights @ (constant - losses))
+
+
+def _warn_if_confidence_is_costly(frontier: Frontier) -> None:
+    plain = frontier.under(replace(frontier.policy, confidence=None))
+    ours, theirs = _lead(frontier), (_lead(plain) if plain.is_met else 0)
+    if theirs > 0 and ours < _LEAST_KEPT * theirs:
+        warn(
+            f"To show {frontier.policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its "
+            f"lead over a constant one. {_rows_needed(frontier, plain)}",
+            UnsuitableDataWarning,
         )
-        if ours < _DEAR * theirs and theirs > 0:
-            warn(
-                f"To show {policy.described()}, the rule keeps only {max(ours, 0) / theirs:.0%} of its "
-                f"lead over a constant one. {_rows_needed(frontier, plain)}",
-                UnsuitableDataWarning,
-            )
-
-
-def _smallest_group(parts: list[Partition]) -> str:
-    rows, group = min(
-        (part.rows[i], part.grouping.quoted(i))
-        for part in parts
-        for i in map(int, np.flatnonzero(part.bounded))
-    )
-    return f"The smallest group has {rows:.0f} row(s): {group}."
 
 
 def _rows_needed(frontier: Frontier, plain: Frontier) -> str:
-    """Say how many rows would show the bounds for a rule that uses half of the first."""
+    """Say how many rows the confidence would need, for the ``plain`` rule at half of the first bound."""
     policy, sample = frontier.policy, frontier.sample
     half = as_disparity(policy.varied, as_disparity(policy.varied, policy.bounds[policy.varied]) / 2)
     tables, factors = plain.counts(plain.matrix(half))[:2], [1.0]
@@ -110,15 +98,18 @@ def _rows_needed(frontier: Frontier, plain: Frontier) -> str:
         comparison, allowed = policy.comparison(sample, name), as_disparity(name, value)
         if allowed == 0:
             return f"No number of rows can show {name}={value:g}."
-        spread, limit = (
-            comparison.spread(tables[0]),
-            comparison.limits(*tables, policy.confidence or LEVEL)[1],
-        )
+        spread = comparison.spread(tables[0])
+        limit = comparison.limits(*tables, policy.confidence or LEVEL)[1]
         factors.append(((limit - spread) / max(allowed - spread, allowed / 4)) ** 2)
     rows = float(f"{max(factors) * sample.group_rows.sum():.2g}")
+    smallest, name = min(
+        (part.rows[i], part.grouping.quoted(i))
+        for part in policy.partitions(sample)
+        for i in np.flatnonzero(part.bounded).tolist()
+    )
     return (
         f"It would take about {rows:,.0f} rows of known group, and there are {sample.group_rows.sum():,.0f}. "
-        + _smallest_group(policy.partitions(sample))
+        f"The smallest group has {smallest:.0f} row(s): {name}."
     )
 
 
@@ -126,13 +117,11 @@ def _why_not(frontier: Frontier) -> str:
     """Name the cause, and the nearest request that can be met."""
     policy, name = frontier.policy, frontier.policy.varied
     cause = f"No rule was found that meets {policy.described()} for {policy.criterion.name}."
-    if (
-        policy.confidence
-        and frontier.has_rows
-        and (plain := frontier.under(replace(policy, confidence=None))).is_met
-    ):
-        cause = f"These rows cannot show {policy.described()} for any rule that is not nearly constant. "
-        cause += _rows_needed(frontier, plain)
+    if policy.confidence and frontier.has_rows:
+        plain = frontier.under(replace(policy, confidence=None))
+        if plain.is_met:
+            cause = f"These rows cannot show {policy.described()} for any rule that is not nearly constant. "
+            cause += _rows_needed(frontier, plain)
     if policy.is_default and frontier.tightest <= DEFAULT_MAX_GAP:
         return f"{cause} The default bound also keeps four fifths, and max_gap={DEFAULT_MAX_GAP} does not."
     if frontier.tightest < 1:
@@ -142,8 +131,8 @@ def _why_not(frontier: Frontier) -> str:
         return _why_not(frontier.under(replace(policy, max_gap=None)))  # the ratio is out of reach by itself
     if policy.selection_rate and policy.positive is not None:
         scores = frontier.in_use @ unconstrained_rule(frontier.sample, policy)
-        sweep = Sweep(scores, policy.positive, frontier.sample.weights / frontier.sample.weights.sum())
-        rate = sweep.outcomes(sweep.selecting(policy.selection_rate)).rates[0]
+        scan = ThresholdScan(scores, policy.positive, frontier.sample.weights / frontier.sample.weights.sum())
+        rate = scan.outcomes(scan.selecting(policy.selection_rate)).rates[0]
         if abs(rate - policy.selection_rate) > RATE_TOLERANCE:
-            return f"{cause} Like rows get like decisions, so the nearest selection_rate is {rate:.3f}."
+            return f"{cause} Equal rows get equal decisions, so the nearest selection_rate is {rate:.3f}."
     return cause

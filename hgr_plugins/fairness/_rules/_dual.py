@@ -6,8 +6,9 @@ from scipy.optimize import nnls
 
 from hgr_plugins._utils.types import Floats
 
-_SLACK = 1e-3  # violation allowed per unit of multiplier: keeps a step finite when no rule meets its bound
-_GUESSES = 30
+# Both are rules of thumb. The slack is the violation allowed for each unit of a multiplier.
+_SLACK = 1e-3  # keeps a step finite when no rule meets its bound
+_GUESSES = 30  # at the signs, before the slower solver takes over; it only affects speed
 
 
 def multipliers_for(

@@ -13,7 +13,7 @@ from hgr_plugins.core import inverse_root, modal_scores
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._criteria import Criterion
 
-_RANK_TOLERANCE = 1e-10
+_RANK_TOLERANCE = 1e-10  # smaller eigenvalues are rounding error
 
 
 class Eigenproblem:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hgr_plugins._stored import RowsNotKeptError, Stored
 from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._policy import Policy, as_disparity
 from hgr_plugins.fairness._rules._eigen import Eigenproblem
@@ -18,7 +18,8 @@ from hgr_plugins.fairness._rules._measures import Counts, measure
 from hgr_plugins.fairness._rules._multipliers import Candidates
 from hgr_plugins.fairness._rules._search import Search, unconstrained_rule
 
-_BOUNDS = 20
+# What ``frontier_`` lists: this many bounds, or these strengths.
+_N_BOUNDS = 20
 _STRENGTHS = np.r_[0, np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel(), 1000]
 
 
@@ -40,12 +41,13 @@ def softness_of(matrix: Floats, posteriors: Floats) -> float:
 
 
 def _summing_to_one(matrix: Floats) -> Floats:
+    """Shift a rule so that each row's scores sum to one, which changes no decision."""
     return matrix - matrix.mean(axis=1, keepdims=True) + 1 / matrix.shape[1]
 
 
 def listed_bounds(loosest: float) -> Floats:
     """Return the bounds at which a frontier is measured, up to one that the unconstrained rule meets."""
-    return np.linspace(0, np.ceil(loosest * 1e4) / 1e4, _BOUNDS + 1)[1:].round(4)
+    return np.linspace(0, np.ceil(loosest * 1e4) / 1e4, _N_BOUNDS + 1)[1:].round(4)
 
 
 class Frontier(Stored):
@@ -54,9 +56,7 @@ class Frontier(Stored):
     # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
     # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
     deployed: Floats | None = None
-    saved: tuple[Floats, list[Any]] | None = (
-        None  # in place of the rows: some rules, and their counts stacked
-    )
+    saved: tuple[Floats, list[Any]] | None = None  # in place of the rows: some rules and their stacked counts
     quick = verbose = False
     monotone = by_class = False  # as in ``Search``
     missing_at_random = True
@@ -88,11 +88,8 @@ class Frontier(Stored):
             rules += map(self.matrix, _STRENGTHS)
         other = copy.copy(self)
         other.saved = np.array(rules), [np.array(part) for part in zip(*map(self.counts, rules), strict=True)]
-        other.posteriors, other.deployed, other.sample = (
-            self.posteriors[:0].copy(),
-            None,
-            self.sample.without_rows(),
-        )
+        other.posteriors, other.deployed = self.posteriors[:0].copy(), None
+        other.sample = self.sample.without_rows()
         return other
 
     @property
@@ -105,13 +102,13 @@ class Frontier(Stored):
 
     @property
     def _counted(self) -> Floats:
+        """The posteriors on which rules are chosen and measured. Old models used the out-of-fold ones."""
         return self.posteriors if self.policy.gives_nearest else self.in_use
 
     @cached_property
     def _candidates(self) -> Candidates:
-        search = Search(
-            self._counted, self.sample, self.policy, self.monotone, self.by_class, self.deployed is not None
-        )
+        coarse = self.deployed is not None and not self.policy.has_old_defaults
+        search = Search(self._counted, self.sample, self.policy, self.monotone, self.by_class, coarse)
         return search.run(self.quick, self.verbose)
 
     @cached_property
@@ -129,12 +126,12 @@ class Frontier(Stored):
             return True
         if self._keeps_four_fifths:
             return self._candidates.default is not None
-        return (
-            self.tightest <= as_disparity(self.policy.varied, self.policy.bounds[self.policy.varied]) + 1e-12
-        )
+        name = self.policy.varied
+        return self.tightest <= as_disparity(name, self.policy.bounds[name]) + 1e-12
 
     @property
     def _keeps_four_fifths(self) -> bool:
+        """Whether the bound is the default one, and so also limits the ratio of selection rates."""
         return self.policy.is_default and bool(self.policy.four_fifths(self.sample))
 
     def matrix(self, value: float | None = None) -> Floats:
@@ -154,23 +151,17 @@ class Frontier(Stored):
             return self._candidates.unbounded
         return unconstrained_rule(self.sample, policy)
 
-    def decisions(self, matrix: Floats) -> Codes:
-        return (self._counted @ matrix).argmax(axis=1)
-
     def counts(self, matrix: Floats) -> Counts:
         if self.saved is not None:
             rules, stacked = self.saved
             if not (found := np.isclose(rules, matrix, rtol=1e-12, atol=1e-15).all(axis=(1, 2))).any():
                 raise RowsNotKeptError.needed_by("A strength that frontier_ does not list")
             return Counts._make(part[found.argmax()] for part in stacked)
-        sample, decisions = self.sample, self.decisions(matrix)
-        tables, shape = sample.tables(decisions), (sample.n_classes,) * 2
-        outcomes = [
-            count_table((decisions, sample.y), shape, one) for one in (sample.weights, sample.squares)
-        ]
-        return Counts(
-            *tables, sample.fine_table(decisions), np.array(outcomes), softness_of(matrix, self.posteriors)
-        )
+        sample, decisions = self.sample, (self._counted @ matrix).argmax(axis=1)
+        cells, shape = (decisions, sample.y), (sample.n_classes, sample.n_classes)
+        outcomes = np.array([count_table(cells, shape, one) for one in (sample.weights, sample.squares)])
+        softness = softness_of(matrix, self.posteriors)
+        return Counts(*sample.tables(decisions), sample.fine_table(decisions), outcomes, softness)
 
     def table(self) -> pd.DataFrame:
         """Measure the policy's first bound and a range of others, from the tightest to the unconstrained."""
@@ -181,11 +172,8 @@ class Frontier(Stored):
                 spreads = spreads[(spreads >= self.tightest) & (spreads < 1)]
             others = as_disparity(name, spreads).round(4)
         own = self.policy.bounds[name]
-        values = np.unique(np.r_[own, others])[:: 1 if name == "max_gap" else -1]
-        counts = [self.counts(self.matrix(None if value == own else value)) for value in values]
-        return pd.DataFrame(
-            [
-                {name: value} | measure(one, self.sample, self.policy)
-                for value, one in zip(values, counts, strict=True)
-            ]
-        )
+        rows = []
+        for value in sorted(np.unique(np.r_[own, others]), reverse=name != "max_gap"):
+            counts = self.counts(self.matrix(None if value == own else value))
+            rows.append({name: value} | measure(counts, self.sample, self.policy))
+        return pd.DataFrame(rows)

@@ -15,7 +15,8 @@ from hgr_plugins.fairness._policy._policy import Policy, is_zero_or_one
 
 LEVEL = 0.95
 Z = float(norm.isf((1 - LEVEL) / 2))
-MEASURES = ["gap", "gap_low", "gap_high", "accuracy", "accuracy_low", "accuracy_high", "hgr"]
+_FIRST_MEASURES = ["gap", "gap_low", "gap_high", "accuracy", "accuracy_low", "accuracy_high", "hgr"]
+MEASURES = [*_FIRST_MEASURES, "balanced_accuracy", "recall"]  # the columns that every frontier has
 
 
 class Counts(NamedTuple):
@@ -24,9 +25,7 @@ class Counts(NamedTuple):
     table: Floats
     squares: Floats  # of the weights
     fine: Floats  # with continuous attributes cut finely
-    outcomes: (
-        Floats  # the weights and their squares by ``[decision, class]``, whether the group is known or not
-    )
+    outcomes: Floats  # the weights and their squares by ``[decision, class]``, also where no group is known
     softness: float  # of the rule's probabilities
 
 
@@ -51,7 +50,7 @@ def measure(counts: Counts, sample: CodedSample, policy: Policy) -> dict[str, fl
         *np.clip([accuracy, accuracy - margin, accuracy + margin], 0, 1),
         max(table_hgr(view, policy.criterion) for view in views),
     ]
-    measures = dict(zip(MEASURES, values, strict=True))
+    measures = dict(zip(_FIRST_MEASURES, values, strict=True))
     if policy.min_ratio:
         ratios = policy.comparison(sample, "min_ratio")
         high, low = 1 - ratios.limits(table, squares, LEVEL)

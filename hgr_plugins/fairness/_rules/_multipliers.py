@@ -20,15 +20,16 @@ from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, width_of
 from hgr_plugins.fairness._posteriors._learners import FEW_LABELS
 from hgr_plugins.fairness._rules._dual import multipliers_for
-from hgr_plugins.fairness._rules._thresholds import Sweep
+from hgr_plugins.fairness._rules._thresholds import ThresholdScan
 
 # The bound at each step, as a share of the unconstrained gap. The steps at zero let the hard cases settle.
+# A rule of thumb: more steps give more rules to choose from, and take longer.
 _SCHEDULE = np.r_[np.linspace(1, 0, 51)[1:] ** 1.5, np.zeros(15)]
-_STRIDE = 5
-_SCALES = np.geomspace(0.25, 4, 60)  # steps of 5%; on AIF360's coarse Adult the best rules lie near 1.3
-_NEAR_ENOUGH = 0.04  # of the unconstrained gap, beyond the noise of a count
-_NEGLIGIBLE = 1e-4  # a product of two soft decisions, at the margin where a row ceases to count as near
-_DENSE = 0.05  # the share of non-zeros from which a dense product is the faster
+# Short cuts for speed, all rules of thumb. Every rule's gap is still counted exactly.
+_STRIDE = 5  # steps of the schedule that a quick path takes at once
+_NEAR_ENOUGH = 0.04  # of the unconstrained gap, by which a quick step may miss its bound beyond noise
+_NEGLIGIBLE = 1e-4  # with many classes, a row adds nothing to a pair whose soft decisions multiply to less
+_DENSE = 0.05  # the share of non-zeros from which the gradients are made dense
 
 
 class Candidates(NamedTuple):
@@ -64,10 +65,11 @@ def path(
     (moved, rate), weights = selection, sample.weights / sample.weights.sum()
 
     def settled(rule: Floats) -> tuple[Floats, Floats, list[list[Linearised]]]:
+        """Shift the rule to the selection rate, if any. Return it with its scores and the groups' rates."""
         scores = posteriors @ rule
         if rate:
-            sweep = Sweep(scores, moved, weights)
-            shift = sweep.shifts(sweep.selecting(rate))
+            scan = ThresholdScan(scores, moved, weights)
+            shift = scan.shifts(scan.selecting(rate))
             rule, scores = rule + shift, scores + shift
         tables = sample.tables(scores.argmax(axis=1))
         return rule, scores, [list(one.linearise(*tables)) for one in comparisons]
@@ -75,12 +77,10 @@ def path(
     rule, scores, rates = settled(free)
     yield rule, scores
     widths, multipliers, place = np.array([width_of(parts) for parts in rates]), None, 0
-    selected = sparse.csc_array(np.repeat(np.eye(sample.n_classes)[:, [moved]], len(free), axis=0))
-    budget = (
-        [(Linearised(np.zeros(1), selected, np.full(1, -1), np.ones(1, bool), np.zeros(1)), 0.0)]
-        if rate
-        else []
-    )
+    budget = []
+    if rate:  # one more constraint: a step may not change the share of the rows that is selected
+        selected = sparse.csc_array(np.repeat(np.eye(sample.n_classes)[:, [moved]], len(free), axis=0))
+        budget = [(Linearised(np.zeros(1), selected, np.full(1, -1), np.ones(1, bool), np.zeros(1)), 0.0)]
     while place < len(_SCHEDULE):
         bounds = _SCHEDULE[place] * widths
         constraints = [(part, bound) for parts, bound in zip(rates, bounds, strict=True) for part in parts]
@@ -94,16 +94,6 @@ def path(
         allowed = bounds + _NEAR_ENOUGH * widths + np.linalg.norm(weights) / 2
         reached = quick and ([width_of(parts) for parts in rates] <= allowed).all()
         place += _STRIDE if reached else 1
-
-
-def rescaled(free: Floats, last: Floats, posteriors: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Yield a path's last rule with its adjustment scaled down and up, and the scores of each.
-
-    Where many rows are equal, the rates move in jumps, and Newton's steps stall short of good rules.
-    """
-    for scale in _SCALES:
-        rule = free + scale * (last - free)
-        yield rule, posteriors @ rule
 
 
 def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floats, float]:
@@ -124,7 +114,7 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
     blocks = np.zeros((n_classes, posteriors.shape[1]) * 2)
     for a, b in combinations(range(n_classes), 2):
         contest = columns[a] * columns[b]
-        rows = np.flatnonzero(contest > _NEGLIGIBLE * (n_classes > FEW_LABELS))
+        rows = np.flatnonzero(contest > (_NEGLIGIBLE if n_classes > FEW_LABELS else 0))
         weighted = posteriors[rows] * np.sqrt(density[rows] * contest[rows])[:, None]
         flow = weighted.T @ weighted
         blocks[a, :, b] = blocks[b, :, a] = -flow

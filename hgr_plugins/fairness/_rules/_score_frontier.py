@@ -1,7 +1,8 @@
 """All the rules that one set of out-of-fold scores offers, and what each does on those rows."""
 
+import copy
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness._coded_sample import CodedSample
-from hgr_plugins.fairness._metrics._constant_model import warn_if_no_better
+from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better
 from hgr_plugins.fairness._metrics._distributions import ComparedGroups, Distributions, Pools
 from hgr_plugins.fairness._policy._comparisons import Partition
 from hgr_plugins.fairness._rules._frontier import listed_bounds
@@ -20,9 +21,10 @@ from hgr_plugins.fairness._rules._measures import LEVEL, Z
 from hgr_plugins.fairness._rules._transport import SHARES, Transport, transports
 
 SCORE_MEASURES = ["gap", "gap_low", "gap_high", "mse", "mse_low", "mse_high"]
-_POOLING_COST = 0.2  # of the scores' variance
-_CAUTION = 0.9  # the distance is only nearly linear between two steps
-_NOTABLE_POOL = 0.25  # of the rows
+# Rules of thumb. The first two decide which rule is chosen; each candidate meets the bound by pooling.
+_POOLING_COST = 0.2  # the charge for a pooled row, as a share of the scores' variance
+_CAUTION = 0.9  # shortens an interpolation between two steps, since the distance is only nearly linear
+_NOTABLE_POOL = 0.25  # the share of rows with one value, beyond which a fit warns
 _SAVED_BOUNDS = np.r_[0, 0.001, 0.002, np.arange(0.005, 0.1, 0.005), np.arange(0.1, 1, 0.01)].round(3)
 
 
@@ -55,6 +57,8 @@ class ScoreRows(NamedTuple):
 class ScoreFrontier(Stored):
     """The rules for every bound on the distance between the groups of some partitions."""
 
+    saved: tuple[list[ScoreRule], pd.DataFrame] | None = None  # in place of the rows: rules and measures
+
     def __init__(self, rows: ScoreRows, parts: list[Partition], verbose: bool, widens: bool = True) -> None:
         self.rows, self.parts, self.widens = rows, parts, widens
         groups, unmixing = self._groups(), rows.sample.unmixing
@@ -63,18 +67,23 @@ class ScoreFrontier(Stored):
         path = transports(rows.scores, rows.posteriors @ self.to_contrasts, groups)
         self.path = list(tqdm(path, "Finding rules", len(SHARES) + 1, disable=not verbose))
 
-    def regrouped(
-        self, partition: Callable[[CodedSample], list[Partition]], verbose: bool
-    ) -> "ScoreFrontier":
+    def regrouped(self, split: Callable[[CodedSample], list[Partition]], verbose: bool) -> "ScoreFrontier":
         """Return the frontier of the same rows for other sets of groups."""
-        return ScoreFrontier(self.rows, partition(self.rows.sample), verbose, self.widens)
+        if self.saved:
+            raise RowsNotKeptError.needed_by("at() for anything but another max_gap")
+        return ScoreFrontier(self.rows, split(self.rows.sample), verbose, self.widens)
 
-    def without_rows(self, max_gap: float) -> "SavedScoreFrontier":
-        """Return the rules for this bound, for those that the table lists, and for round ones between."""
+    def without_rows(self, max_gap: float) -> "ScoreFrontier":
+        """Keep the rules for this bound, for those that the table lists, and for round ones between."""
+        if self.saved:
+            return self
         listed = listed_bounds(self.path[0][1])
         bounds = np.unique(np.r_[max_gap, listed, _SAVED_BOUNDS[listed[-1] > _SAVED_BOUNDS]])
-        rules = [self.rule(bound) for bound in bounds]
-        return SavedScoreFrontier(rules, pd.DataFrame(map(self._measure, rules), bounds), listed)
+        rules, measures = zip(*map(self.measured, bounds), strict=True)
+        other = copy.copy(self)
+        other.saved, other.path = (list(rules), pd.DataFrame(measures, bounds)), self.path[:1]
+        del other.rows, other.parts
+        return other
 
     def rule(self, max_gap: float) -> ScoreRule:
         """Return the rule within the bound that moves the scores least, with a charge for the rows it pools.
@@ -110,31 +119,34 @@ class ScoreFrontier(Stored):
                 return
 
     def checked(self, max_gap: float) -> tuple[ScoreRule, dict[str, float]]:
-        """Return the rule and its measures, with a warning if it is of little use."""
-        rule, groups, (y, scores, posteriors, *_) = self.rule(max_gap), self._groups(), self.rows
-        moved, setting = rule.apply(scores, posteriors), f"max_gap={max_gap:g}"
-        remedy = "Loosen that (see frontier_), or add features."
+        """Return the rule and its measures. Where the rows are at hand, warn if it is of little use."""
+        rule, measures = self.measured(max_gap)
+        if self.saved:
+            return rule, measures
+        y, weights = self.rows.y, self.rows.sample.weights / self.rows.sample.weights.sum()
+        moved, setting = rule.apply(self.rows.scores, self.rows.posteriors), f"max_gap={max_gap:g}"
         levels = (level for pools in rule.pools for level in pools.levels)
-        pooled = max((groups.weights @ (moved == level) for level in levels), default=0)
+        pooled = max((weights @ (moved == level) for level in levels), default=0)
         if pooled > _NOTABLE_POOL:
             extent = "partly " if np.ptp(moved) else ""
-            warn(
-                f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value. "
-                + remedy,
-                ConstantModelWarning,
-            )
+            message = f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value."
+            warn(f"{message} {LOOSEN_THE_BOUND}", ConstantModelWarning)
         elif np.ptp(y):
-            warn_if_no_better(
-                (moved - y) ** 2, (groups.weights @ y - y) ** 2, groups.weights, setting, remedy
-            )
-        return rule, self._measure(rule)
+            warn_if_no_better((moved - y) ** 2, (weights @ y - y) ** 2, weights, setting, LOOSEN_THE_BOUND)
+        return rule, measures
 
     def table(self, max_gap: float) -> pd.DataFrame:
         """Measure this bound and a range of others, from a tight one to the unconstrained."""
         bounds = np.unique(np.r_[max_gap, listed_bounds(self.path[0][1])])
-        return pd.DataFrame([{"max_gap": bound} | self._measure(self.rule(bound)) for bound in bounds])
+        return pd.DataFrame([{"max_gap": bound} | self.measured(bound)[1] for bound in bounds])
 
-    def _measure(self, rule: ScoreRule) -> dict[str, Any]:
+    def measured(self, max_gap: float) -> tuple[ScoreRule, dict[str, Any]]:
+        """Return the rule and its measures. Without rows, a bound between two saved ones gets the tighter."""
+        if self.saved:
+            rules, measures = self.saved
+            place = int(measures.index.searchsorted(max_gap + 1e-12, side="right")) - 1
+            return rules[place], measures.iloc[place].to_dict()
+        rule = self.rule(max_gap)
         groups, moved = self._groups(), rule.apply(self.rows.scores, self.rows.posteriors)
         (gap, widest), margin = Distributions(moved, groups).distances(), groups.margin(LEVEL)
         losses, subjects = (moved - self.rows.y) ** 2, self.rows.sample.subjects
@@ -142,31 +154,9 @@ class ScoreFrontier(Stored):
         deviations = groups.weights * (losses - mse)
         error = Z * np.linalg.norm(deviations if subjects is None else np.bincount(subjects, deviations))
         values = gap, max(gap - margin, 0), min(widest + margin, 1), mse, max(mse - error, 0), mse + error
-        return dict(zip(SCORE_MEASURES, values, strict=True))
+        return rule, dict(zip(SCORE_MEASURES, values, strict=True))
 
     def _groups(self) -> ComparedGroups:
         sample = self.rows.sample
         shares = np.eye(sample.n_groups)[sample.groups] if sample.shares is None else sample.shares
         return ComparedGroups(shares, sample.weights, self.parts, sample.subjects, self.widens)
-
-
-class SavedScoreFrontier(NamedTuple):
-    """A frontier without its rows. A bound between two of its own gets the rule of the tighter."""
-
-    rules: list[ScoreRule]
-    measures: pd.DataFrame  # of each rule, by its bound
-    listed: Floats
-
-    def regrouped(self, partition: Any, verbose: bool) -> NoReturn:
-        raise RowsNotKeptError.needed_by("at() for anything but another max_gap")
-
-    def without_rows(self, max_gap: float) -> "SavedScoreFrontier":
-        return self
-
-    def checked(self, max_gap: float) -> tuple[ScoreRule, dict[str, float]]:
-        place = int(self.measures.index.searchsorted(max_gap + 1e-12, side="right")) - 1
-        return self.rules[place], self.measures.iloc[place].to_dict()
-
-    def table(self, max_gap: float) -> pd.DataFrame:
-        bounds = np.unique(np.r_[max_gap, self.listed])
-        return pd.DataFrame([{"max_gap": bound} | self.checked(bound)[1] for bound in bounds])

@@ -1,6 +1,6 @@
 """Try rules along the solver's paths, and keep the best for every value of the bound.
 
-Each rule of a path is swept through its thresholds. By default there are further paths, whose costs step from
+Each rule of a path is tried at a range of thresholds. By default there are more paths, whose costs step from
 the policy's to balanced ones, because the most accurate rule within a bound can be close to constant.
 Where the useful rule lies between two of those paths, the search halves the step.
 """
@@ -22,19 +22,21 @@ from hgr_plugins.fairness._policy._costs import (
     steps_between,
 )
 from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_disparity
-from hgr_plugins.fairness._rules._multipliers import Candidates, path, rescaled
+from hgr_plugins.fairness._rules._multipliers import Candidates, path
 from hgr_plugins.fairness._rules._selection import Floor, best_rules
-from hgr_plugins.fairness._rules._thresholds import Sweep
+from hgr_plugins.fairness._rules._thresholds import ThresholdScan
 
 # The best rule on paper can leave a whole group tied, so that noise in the posteriors decides for it. That
-# noise differs on new rows, and so does the gap. Rules therefore pay in accuracy for adding near ties.
+# noise differs on new rows: for separation on Adult, the gap there rose past 0.1. Rules therefore pay in
+# accuracy for adding near ties. The size of that charge is a rule of thumb, as are the numbers after it.
 _TIE_COST = 0.2
-_MIN_ROWS_PER_DECISION = 20
-_FEWEST_TO_STARVE = 100  # rows of a group; a smaller one may lack a decision by chance
+_MIN_ROWS_PER_DECISION = 20  # that sufficiency needs in each group, or 5% of the group if that is less
+_SMALL_GROUP = 100  # rows, below which a group may lack a decision by chance
 _HALVINGS = 3  # of the step between two paths, which leaves their costs within a factor of 1.2
 _CLEAR = 2  # standard errors, by which a lead is beyond chance
-COLLAPSED = 0.1  # of the unconstrained rule's decisions for classes other than its commonest
+COLLAPSED = 0.1  # a rule is nearly constant with this much of the unconstrained rule's ``minority_share``
 RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
+_SCALES = np.geomspace(0.25, 4, 60)  # steps of 5%; on AIF360's coarse Adult the best rules lie near 1.3
 
 
 class _Tried(NamedTuple):
@@ -43,7 +45,7 @@ class _Tried(NamedTuple):
     shifts: Floats
     gaps: Floats
     gains: Floats  # as the posteriors expect them, which unlike a count does not chase label noise
-    leads: Floats  # in balanced accuracy, likewise
+    leads: Floats  # in expected balanced accuracy, over the best constant rule
     keeps_ratio: np.ndarray  # whether the groups' rates of each decision are within four fifths
 
 
@@ -53,20 +55,19 @@ class _Pool(NamedTuple):
     tried: _Tried
     steps: Codes  # the rule that each row of ``tried`` shifts
     rules: Floats
-    shares: list[float]  # the path of each rule
+    shares: list[float]  # the path of each rule: how far its costs lie towards balanced ones
 
     @classmethod
     def of(cls, paths: dict[float, list[tuple[Floats, _Tried]]]) -> "_Pool":
-        rules, sweeps = zip(*chain.from_iterable(paths.values()), strict=True)
-        steps = np.repeat(np.arange(len(sweeps)), [len(one.gaps) for one in sweeps])
+        rules, tried = zip(*chain.from_iterable(paths.values()), strict=True)
+        steps = np.repeat(np.arange(len(tried)), [len(one.gaps) for one in tried])
         shares = [share for share, along in paths.items() for _ in along]
-        return cls(_Tried(*map(np.concatenate, zip(*sweeps, strict=True))), steps, np.array(rules), shares)
+        return cls(_Tried(*map(np.concatenate, zip(*tried, strict=True))), steps, np.array(rules), shares)
 
     def best(self, rows: np.ndarray, floor: Floor | None) -> tuple[Codes, Floats]:
         """Return ``best_rules`` among some rows."""
-        places, gaps = best_rules(
-            self.tried.gaps[rows], self.tried.gains[rows], self.tried.leads[rows], floor
-        )
+        tried = self.tried
+        places, gaps = best_rules(tried.gaps[rows], tried.gains[rows], tried.leads[rows], floor)
         return np.flatnonzero(rows)[places], gaps
 
     def best_at(self, bound: float, floor: Floor | None) -> Any:
@@ -74,6 +75,7 @@ class _Pool(NamedTuple):
         return next(reversed(self.best(self.tried.gaps <= bound, floor)[0]), None)
 
     def matrices(self, places: Codes) -> Floats:
+        """Return the rules at these places, each shifted to its threshold."""
         return self.rules[self.steps[places]] + self.tried.shifts[places, None, :]
 
 
@@ -82,7 +84,8 @@ def unconstrained_rule(sample: CodedSample, policy: Policy) -> Floats:
     return np.repeat(policy.gains(sample.n_classes), sample.n_groups, axis=0)
 
 
-def share_not_commonest(tables: Floats) -> Floats:
+def minority_share(tables: Floats) -> Floats:
+    """Return the share of the rows that do not get the commonest decision."""
     totals = tables.sum(axis=(-2, -1))
     return np.sort(totals)[..., :-1].sum(axis=-1) / totals.sum(axis=-1)
 
@@ -103,7 +106,7 @@ class Search:
         coarse: bool,
     ) -> None:
         self.sample, self.policy, self.monotone, self.by_class = sample, policy, monotone, by_class
-        self.coarse = coarse and not policy.has_old_defaults
+        self.coarse = coarse
         # The solver needs the posteriors of the groups as they are counted.
         unmixing = np.eye(sample.n_groups) if sample.unmixing is None else sample.unmixing
         self.basis = np.kron(np.eye(sample.n_classes), unmixing)
@@ -111,14 +114,13 @@ class Search:
         self.weights = sample.weights / sample.weights.sum()
         self.gains = posteriors @ unconstrained_rule(sample, policy)
         classes = posteriors.reshape(len(posteriors), sample.n_classes, -1).sum(axis=2)
-        self.class_weights = balanced_weights(
-            sample.class_shares, np.bincount(sample.y, minlength=sample.n_classes)
-        )
+        class_rows = np.bincount(sample.y, minlength=sample.n_classes)
+        self.class_weights = balanced_weights(sample.class_shares, class_rows)
         recalls = classes * self.class_weights
         self.recalls = recalls / (self.weights @ recalls).sum()
         self.comparisons = {name: policy.comparison(sample, name) for name in policy.bounds}
         self.ratios = policy.four_fifths(sample)
-        self.least_varied = COLLAPSED * share_not_commonest(sample.table(self.gains.argmax(axis=1)))
+        self.least_varied = COLLAPSED * minority_share(sample.table(self.gains.argmax(axis=1)))
 
     def run(self, quick: bool, verbose: bool) -> Candidates:
         """Find the rules for all values of the policy's first bound at once."""
@@ -128,7 +130,7 @@ class Search:
         def follow(shares: Any) -> _Pool:
             """Add the paths whose costs lie these shares of the way to balanced ones."""
             for share in tqdm(shares, "Finding rules", disable=not verbose):
-                paths[share] = list(self._sweeps(costs ** (1 - share) * balanced**share, quick or share > 0))
+                paths[share] = list(self._try(costs ** (1 - share) * balanced**share, quick or share > 0))
             return _Pool.of(paths)
 
         pool = follow([0.0])
@@ -140,31 +142,29 @@ class Search:
         tight = pool.best((pool.tried.gaps <= usual / 2) & pool.tried.keeps_ratio, None)[0][-1:]
         if not (pool.tried.leads[tight] > floor.below(leads.max(keepdims=True))).any():
             pool = follow(steps_between(costs, balanced)[1:])
-        for _ in range(_HALVINGS * (len(paths) > 1)):
+        for _ in range(_HALVINGS if len(paths) > 1 else 0):
             useful, accurate = (pool.best_at(usual, one) for one in (floor, None))
             if useful == accurate:
                 break
-            shares = sorted(paths)
-            place = shares.index(chosen := pool.shares[pool.steps[useful]])
-            pool = follow(
-                [(chosen + one) / 2 for one in shares[max(place - 1, 0) : place + 2] if one != chosen]
-            )
+            shares, chosen = sorted(paths), pool.shares[pool.steps[useful]]
+            place = shares.index(chosen)
+            neighbours = [one for one in shares[max(place - 1, 0) : place + 2] if one != chosen]
+            pool = follow([(chosen + one) / 2 for one in neighbours])
         shift = shifts[best_rules(np.zeros(len(gains)), gains, leads, floor)[0][-1]]
-        return self._candidates(pool, floor)._replace(
-            unbounded=unconstrained_rule(self.sample, self.policy) + shift
-        )
+        return self._candidates(pool, floor, unconstrained_rule(self.sample, self.policy) + shift)
 
-    def _candidates(self, pool: _Pool, floor: Floor | None) -> Candidates:
+    def _candidates(self, pool: _Pool, floor: Floor | None, unbounded: Floats | None = None) -> Candidates:
+        """Keep the best rule of the pool for each bound, and that for the default bound."""
         places, gaps = pool.best(np.ones(len(pool.steps), bool), floor)
         within = pool.tried.keeps_ratio & (pool.tried.gaps <= DEFAULT_MAX_GAP + 1e-12)
         default = pool.matrices(pool.best(within, floor)[0])[-1] if self.ratios and within.any() else None
-        return Candidates(pool.matrices(places), gaps, default)
+        return Candidates(pool.matrices(places), gaps, default, unbounded)
 
     def _thresholds(self) -> tuple[Floats, Floats, Floats]:
         """Return the unconstrained rule's shift, gain and lead at each threshold."""
-        sweep = Sweep(self.gains, self._commonest(), self.weights)
-        outcomes = sweep.outcomes(sweep.spanning())
-        gains, recalls = (sweep.expected(outcomes, one) for one in (self.gains, self.recalls))
+        scan = ThresholdScan(self.gains, self._commonest(), self.weights)
+        outcomes = scan.outcomes(scan.spanning())
+        gains, recalls = (scan.expected(outcomes, one) for one in (self.gains, self.recalls))
         return outcomes.shifts, gains, recalls - self._chance()
 
     def _commonest(self) -> int:
@@ -172,6 +172,7 @@ class Search:
         return int((self.sample.class_shares @ self.policy.gains(self.sample.n_classes)).argmax())
 
     def _floor(self) -> Floor | None:
+        """Return the balanced accuracy that a rule must keep, or None if only its cost counts."""
         if self.policy.objective == "costs" or self.policy.selection_rate:
             return None
         shares = self.weights * self.class_weights[self.sample.y]
@@ -183,30 +184,31 @@ class Search:
         """Return the balanced accuracy of the best constant rule."""
         return float((self.weights @ self.recalls).max())
 
-    def _sweeps(self, costs: Floats, quick: bool) -> Iterator[tuple[Floats, _Tried]]:
+    def _try(self, costs: Floats, quick: bool) -> Iterator[tuple[Floats, _Tried]]:
         """Yield each rule of the path for these costs, and what its thresholds do."""
         sample, policy, gains = self.sample, self.policy, as_gains(costs)
         # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
         unit = 1.0 if policy.has_old_defaults else stake(costs)
         free, rate = np.repeat(gains, sample.n_groups, axis=0) / unit, policy.selection_rate
-        # A sweep ends at the best constant rule, unless the selection rate leaves it just one threshold.
+        # A scan ends at the best constant rule, unless the selection rate leaves it just one threshold.
         moved = policy.positive if rate and policy.positive is not None else self._commonest()
         free_ties, chance = None, self._chance()
         for rule, scores in self._rules(free, moved, quick):
             rule = self.basis @ rule
             if self.monotone and not _keeps_order(rule, sample.n_classes, self.by_class):
                 continue
-            sweep = Sweep(scores, moved, self.weights)
-            outcomes = sweep.outcomes(np.zeros(1) if rate else sweep.spanning(self.coarse))
+            scan = ThresholdScan(scores, moved, self.weights)
+            outcomes = scan.outcomes(np.zeros(1) if rate else scan.spanning(self.coarse))
             bonus = np.zeros(len(outcomes.ties))
             if free_ties is None:
-                free_ties = outcomes.ties[unmoved := np.abs(outcomes.shifts).sum(axis=1).argmin()]
+                unmoved = np.abs(outcomes.shifts).sum(axis=1).argmin()
+                free_ties = outcomes.ties[unmoved]
                 # Of the rules that decide alike on these rows, the learner's own is the one to keep.
-                bonus[unmoved] = 1e-10 * (policy.objective == "learner")
+                bonus[unmoved] = 1e-10 if policy.objective == "learner" else 0
             # A coarse table is counted as it will be predicted, so noise decides none of its ties.
-            charge = unit * _TIE_COST * (not self.coarse) * np.maximum(outcomes.ties - free_ties, 0)
-            tables = sweep.tables(outcomes, sample)
-            squares = tables if sample.counts_rows else sweep.tables(outcomes, sample, 2)
+            charge = 0 if self.coarse else unit * _TIE_COST * np.maximum(outcomes.ties - free_ties, 0)
+            tables = scan.tables(outcomes, sample)
+            squares = tables if sample.counts_rows else scan.tables(outcomes, sample, 2)
             gaps, allowed = self._spreads(tables, squares)
             if rate:
                 allowed &= np.abs(outcomes.rates - rate) <= max(RATE_TOLERANCE, self.weights.max())
@@ -214,18 +216,22 @@ class Search:
             tried = (
                 unit * outcomes.shifts,
                 gaps,
-                sweep.expected(outcomes, self.gains) - charge + bonus,
-                sweep.expected(outcomes, self.recalls) - chance,
+                scan.expected(outcomes, self.gains) - charge + bonus,
+                scan.expected(outcomes, self.recalls) - chance,
                 np.max(shortfalls, axis=0) <= 1 - FOUR_FIFTHS + 1e-12,
             )
             yield unit * rule, _Tried(*(one[allowed] for one in tried))
 
     def _rules(self, free: Floats, moved: int, quick: bool) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the rules and scores of one path, and on a coarse table rescalings of its last rule."""
         rate, comparisons = self.policy.selection_rate, list(self.comparisons.values())
         for rule, scores in path(free, self.posteriors, self.sample, comparisons, (moved, rate), quick):
             yield rule, scores
         if self.coarse and not rate:
-            yield from rescaled(free, rule, self.posteriors)
+            # Where many rows are equal, rates move in jumps, and Newton's steps stall short of good rules.
+            for scale in _SCALES:
+                rescaled = free + scale * (rule - free)
+                yield rescaled, self.posteriors @ rescaled
 
     def _spreads(self, tables: Floats, squares: Floats) -> tuple[Floats, np.ndarray]:
         """Return what the first bound limits in each table, and whether the other demands are met."""
@@ -233,20 +239,18 @@ class Search:
         if policy.confidence:
             level = 1 - (1 - policy.confidence) / len(comparisons)
             spreads = [one.limits(tables, squares, level)[1] for one in comparisons]
-            allowed = share_not_commonest(tables) >= self.least_varied  # a constant rule shows nothing
+            allowed = minority_share(tables) >= self.least_varied  # a constant rule shows nothing
         else:
-            spreads, allowed = (
-                [one.excess(tables, squares) for one in comparisons],
-                np.ones(len(tables), bool),
-            )
+            spreads = [one.excess(tables, squares) for one in comparisons]
+            allowed = np.ones(len(tables), bool)
         for (name, value), spread in list(zip(policy.bounds.items(), spreads, strict=True))[1:]:
             allowed &= spread <= as_disparity(name, value) + 1e-12
         if policy.criterion.given == "decision":
             # Rules that hide a group from a decision are set aside, whatever their gap seems to be.
-            for view in (comparison := policy.comparison(sample)).views(tables / sample.weights.mean()):
-                allowed &= ~_starves_a_group(
-                    view, _FEWEST_TO_STARVE * (comparison.widens and view.shape[-1] > 2)
-                )
+            comparison = policy.comparison(sample)
+            for view in comparison.views(tables / sample.weights.mean()):
+                exempt_below = _SMALL_GROUP if comparison.widens and view.shape[-1] > 2 else 0
+                allowed &= ~_has_rare_decision(view, exempt_below)
         return spreads[0], allowed
 
 
@@ -256,9 +260,9 @@ def _keeps_order(rule: Floats, n_classes: int, by_class: bool) -> bool:
     return bool((margins[-1] >= (margins[0].max() if by_class else margins[0])).all())
 
 
-def _starves_a_group(tables: Floats, fewest: int) -> np.ndarray:
+def _has_rare_decision(tables: Floats, exempt_below: int) -> np.ndarray:
     """Tell whether a decision is made, but too seldom in some group for its rates there to mean anything."""
     sizes = tables.sum(axis=-2)
     rows = sizes.sum(axis=-2, keepdims=True)
-    starved = (sizes < np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * rows)) & (rows >= fewest)
-    return (starved & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))
+    too_few = (sizes < np.minimum(_MIN_ROWS_PER_DECISION, 0.05 * rows)) & (rows >= exempt_below)
+    return (too_few & sizes.any(axis=-1, keepdims=True)).any(axis=(-2, -1))

@@ -10,7 +10,7 @@ from hgr_plugins._utils.types import Codes, Floats
 # Of the best lead in balanced accuracy within the bound. The aim is two thirds on new rows, and with exactly
 # that share here, rare outcomes kept between 0.66 and 0.75 there.
 _KEPT_LEAD = 0.72
-_MOST_KEPT = 0.85  # with the margin for sampling error; the last part of the lead costs the most accuracy
+_MOST_KEPT = 0.85  # a rule of thumb that caps the margin; the last part of the lead costs the most accuracy
 
 
 class Floor(NamedTuple):
@@ -22,17 +22,15 @@ class Floor(NamedTuple):
     def below(self, best: Floats) -> Floats:
         """Return the floor, with a margin so that it holds on new rows too."""
         lead = np.minimum(best, self.most)
-        return np.where(
-            best > self.noise, np.minimum(_KEPT_LEAD * lead + self.noise, _MOST_KEPT * lead), -np.inf
-        )
+        kept = np.minimum(_KEPT_LEAD * lead + self.noise, _MOST_KEPT * lead)
+        return np.where(best > self.noise, kept, -np.inf)
 
 
 def best_rules(gaps: Floats, gains: Floats, leads: Floats, floor: Floor | None) -> tuple[Codes, Floats]:
     """Return the places of the rules that are best under some bound, and the least such bound of each."""
     order = np.lexsort([-gains.round(12), gaps.round(12)])
-    floors = (
-        np.full(len(order), -np.inf) if floor is None else floor.below(np.maximum.accumulate(leads[order]))
-    )
+    best_leads = np.maximum.accumulate(leads[order])
+    floors = np.full(len(order), -np.inf) if floor is None else floor.below(best_leads)
     chosen: list[int] = []
     heap: list[tuple[float, int, int]] = []
     bounds = []

@@ -7,8 +7,9 @@ import numpy as np
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 
+# Rules of thumb. More thresholds come closer to the bound, and take longer.
 _THRESHOLDS, _MOST_THRESHOLDS = 100, 400
-_TIE = 0.02
+_TIE = 0.02  # a row whose score is this close to a threshold is nearly tied
 
 
 class Outcomes(NamedTuple):
@@ -20,15 +21,15 @@ class Outcomes(NamedTuple):
     moves: tuple[Codes, Codes]  # for each row, the first threshold that gives it the class, and its rival
 
 
-class Sweep:
+class ThresholdScan:
     """The rows in the order in which a rising score for the class ``moved`` would win them."""
 
     def __init__(self, scores: Floats, moved: int, weights: Floats) -> None:
         n_rows, self.n_classes = scores.shape
         rivals = np.delete(np.arange(self.n_classes), moved)
-        self.rival = (
-            rivals[scores[:, rivals].argmax(axis=1)] if len(rivals) > 1 else np.full(n_rows, rivals[0])
-        )
+        self.rival = np.full(n_rows, rivals[0])  # each row's best class but for the moved one
+        if len(rivals) > 1:
+            self.rival = rivals[scores[:, rivals].argmax(axis=1)]
         self.moved, self.weights = moved, weights
         self.lead = scores[np.arange(n_rows), self.rival] - scores[:, moved]
         order = self.order = np.argsort(self.lead)
@@ -55,6 +56,7 @@ class Sweep:
         return self._after(self.breaks[[np.abs(self.below[self.breaks + 1] - rate).argmin()]])
 
     def _after(self, breaks: Codes) -> Floats:
+        """Return the thresholds halfway between these sorted rows and the next."""
         return (self.ordered[breaks] + self.ordered[breaks + 1]) / 2
 
     def shifts(self, thresholds: Floats) -> Floats:
@@ -71,10 +73,8 @@ class Sweep:
         """Return each threshold's mean, over the rows, of ``values[row, decision]``."""
         kept = values[np.arange(len(self.lead)), self.rival]
         changes = self.weights * (values[:, self.moved] - kept)
-        return (
-            self.weights @ kept
-            + np.bincount(outcomes.moves[0], changes, len(outcomes.shifts) + 1)[:-1].cumsum()
-        )
+        by_threshold = np.bincount(outcomes.moves[0], changes, len(outcomes.shifts) + 1)[:-1]
+        return self.weights @ kept + by_threshold.cumsum()
 
     def tables(self, outcomes: Outcomes, sample: CodedSample, power: int = 1) -> Floats:
         """Count the rows by ``[threshold, decision, class, group]``, with their weights to this power."""

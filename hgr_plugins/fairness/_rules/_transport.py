@@ -11,18 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
+from sklearn.utils import gen_batches
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._metrics._distributions import ComparedGroups, Distributions
 from hgr_plugins.fairness._rules._dual import multipliers_for
 
-# The bound at each step, as a share of the unconstrained distance.
-SHARES = np.r_[np.linspace(1, 0, 25)[1:] ** 1.5, np.zeros(4)]
-_QUANTILES = np.r_[0.005, 0.02, np.linspace(0, 1, 21)[1:-1], 0.98, 0.995]
+# Rules of thumb, set on the tables of docs/results/policies.md. They affect error and time, not the bound.
+SHARES = np.r_[np.linspace(1, 0, 25)[1:] ** 1.5, np.zeros(4)]  # of the first distance, for each step's bound
+_QUANTILES = np.r_[0.005, 0.02, np.linspace(0, 1, 21)[1:-1], 0.98, 0.995]  # at which the knots lie
 _RESPONDING_ROWS = 4000  # which estimate a step; all rows count its outcome
 _UNKNOWNS = 120  # solved for at a time
 _ROWS_AT_A_TIME = 2048
-_STIFFNESS = 10
+_STIFFNESS = 10  # scales the curvature, so that the slack of the dual step counts for less
 
 
 class Transport(NamedTuple):
@@ -34,8 +35,7 @@ class Transport(NamedTuple):
     def apply(self, scores: Floats, contrasts: Floats) -> Floats:
         if not self.multipliers.any():
             return scores
-        starts = range(0, len(scores), _ROWS_AT_A_TIME)
-        parts = (slice(start, start + _ROWS_AT_A_TIME) for start in starts)
+        parts = gen_batches(len(scores), _ROWS_AT_A_TIME)
         return np.concatenate([self._moved(scores[part], contrasts[part]) for part in parts])
 
     def leads(self, scores: Floats, contrasts: Floats) -> Floats:
@@ -55,6 +55,7 @@ class Transport(NamedTuple):
         return Transport(knots, np.column_stack(columns))
 
     def towards(self, other: "Transport", share: float) -> "Transport":
+        """Return the map that lies this share of the way to another."""
         knots = np.union1d(self.knots, other.knots)
         ours, theirs = (one.with_knots(knots).multipliers for one in (self, other))
         return Transport(knots, ours + share * (theirs - ours))
@@ -67,7 +68,8 @@ def transports(
     ends = np.array([scores.min(), scores.max()])
     transport = Transport(ends, np.zeros((2, contrasts.shape[1])))
     counted = Distributions(scores, groups)
-    yield transport, (widest := counted.distance)
+    widest = counted.distance
+    yield transport, widest
     few = np.random.default_rng(0).permutation(len(scores))[:_RESPONDING_ROWS]
     for share in SHARES:
         # The knots follow the new scores, which gather where the old ones may have been sparse.
