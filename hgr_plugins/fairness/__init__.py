@@ -4,7 +4,7 @@ from hgr_plugins.fairness._classifier import FairClassifier, out_of_fold_probabi
 from hgr_plugins.fairness._discrete import DiscreteFairClassifier
 from hgr_plugins.fairness._environments._exact import as_logits, exact_environments, scale_derivatives
 from hgr_plugins.fairness._environments._groups import GroupPredictor
-from hgr_plugins.fairness._eraser import ConceptEraser
+from hgr_plugins.fairness._eraser._estimator import ConceptEraser
 from hgr_plugins.fairness._metrics._constant_model import constant_errors, warn_if_no_better
 from hgr_plugins.fairness._metrics._gaps import (
     discrimination,

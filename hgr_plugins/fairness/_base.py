@@ -19,7 +19,7 @@ from hgr_plugins.fairness._coded_sample import CodedSample
 
 
 class BaseFairEstimator(BaseEstimator):
-    """Reads any table at prediction as it did at fit."""
+    """An estimator that cleans X in ``fit``, and cleans new rows in the same way."""
 
     __metadata_request__fit = {"sensitive_features": True}
     sensitive_type: Kinds
@@ -30,6 +30,7 @@ class BaseFairEstimator(BaseEstimator):
         return as_table(X)
 
     def _read(self, X: Any) -> Any:
+        """Check new rows against the columns of the fit, and return them cleaned."""
         check_is_fitted(self, "groups_")
         X = self._cleaner.completed(self._as_table(X), self._labels)
         X = validate_data(self, X, reset=False, skip_check_array=True)
@@ -49,9 +50,8 @@ class BaseFairEstimator(BaseEstimator):
         validate_data(self, sample.X, skip_check_array=True)
         self._labels = getattr(sample.X, "columns", None)
         record_cleaning(self, self._cleaner, sample)
-        self.groups_ = coded.grouping.listed(
-            counted=bool(sample.attribute and sample.attribute.continuous_columns())
-        )
+        has_ranges = bool(sample.attribute and sample.attribute.continuous_columns())
+        self.groups_ = coded.grouping.listed(counted=has_ranges)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -72,6 +72,7 @@ class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):
         return self.classes_[best]
 
     def _probabilities(self, X: Any, as_given: Any) -> Floats:
+        """Return a column for each class number. X is cleaned, and a frozen model reads ``as_given``."""
         raise NotImplementedError
 
     def _describe(self, sample: Sample, coded: CodedSample) -> None:

@@ -16,13 +16,13 @@ from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._membership import read_membership
 
-_MAX_TABLE_ENTRIES = 2000
+_MAX_TABLE_ENTRIES = 2000  # classes² × groups
 _BY_ROW = ("weights", "y", "groups", "fine_groups", "shares", "subjects")
 
 
 @dataclass(frozen=True)
 class CodedSample:
-    """Classes and groups are numbered in order of first appearance. For a quantity, there is one class."""
+    """Classes and groups are numbered in order of first appearance. A continuous y has one class."""
 
     weights: Floats
     y: Codes
@@ -41,9 +41,9 @@ class CodedSample:
         cls, sample: Sample, n_bins: int, group_probabilities: Any = None, *, classes: bool = True
     ) -> "CodedSample":
         """Number the rows. Warn when they give nothing to constrain."""
-        codes, labels = (
-            number_classes(sample.y) if classes else (np.zeros(len(sample.y), np.intp), np.zeros(1))
-        )
+        codes, labels = np.zeros(len(sample.y), np.intp), np.zeros(1)
+        if classes:
+            codes, labels = number_classes(sample.y)
         coded = cls(sample.weights, codes, labels, *read_membership(sample, n_bins, group_probabilities))
         if coded.n_classes**2 * coded.n_groups > _MAX_TABLE_ENTRIES:
             raise ValueError(
@@ -88,15 +88,15 @@ class CodedSample:
 
     @cached_property
     def squares(self) -> Floats:
+        """The squared weights, from which sampling errors follow. A subject's rows count as one."""
         return squared_weights(self.weights, self.subjects, self.cells if self.by_class else self.groups)
 
     @property
     def known(self) -> np.ndarray:
-        return (
-            np.ones(len(self.y), dtype=bool)
-            if self.shares is None
-            else np.count_nonzero(self.shares, axis=1) > 0
-        )
+        """Mark the rows whose group is known, or has probabilities."""
+        if self.shares is None:
+            return np.ones(len(self.y), dtype=bool)
+        return np.count_nonzero(self.shares, axis=1) > 0
 
     @property
     def grouping(self) -> Grouping:
@@ -115,17 +115,13 @@ class CodedSample:
 
     def count(self, codes: tuple[Codes, ...], shape: tuple[int, ...], power: int = 1) -> Floats:
         """Add up the rows' weights, or with the power 2 their ``squares``, by ``[*codes, class, group]``."""
-        codes, shape, weights = (
-            (*codes, self.y),
-            (*shape, self.n_classes),
-            self.weights if power == 1 else self.squares,
-        )
+        codes, shape = (*codes, self.y), (*shape, self.n_classes)
+        weights = self.weights if power == 1 else self.squares
         if self.shares is None:
             return count_table((*codes, self.groups), (*shape, self.n_groups), weights)
         entries = weights, np.ravel_multi_index(codes, shape), np.arange(len(weights) + 1)
-        return (sparse.csc_array(entries, (np.prod(shape), len(weights))) @ self.shares**power).reshape(
-            *shape, -1
-        )
+        by_row = sparse.csc_array(entries, (np.prod(shape), len(weights)))
+        return (by_row @ self.shares**power).reshape(*shape, -1)
 
     def table(self, decisions: Codes, power: int = 1) -> Floats:
         """Count the rows by ``[decision, class, group]``."""

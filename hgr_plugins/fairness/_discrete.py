@@ -98,9 +98,8 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         self._describe(sample, coded)
         symbols, self._symbols = pd.factorize(symbol_hashes(X))
         self._symbols = pd.Index(self._symbols)
-        self._is_common = np.bincount(
-            symbols[repeats.first_of_subjects], minlength=len(self._symbols)
-        ) >= fewest_people(len(X))
+        n_people = np.bincount(symbols[repeats.first_of_subjects], minlength=len(self._symbols))
+        self._is_common = n_people >= fewest_people(len(X))
         if len(self._symbols) > len(X) / 2 and np.ptp(coded.weights) == 0:
             warn(
                 f"X has {len(self._symbols)} distinct rows among {len(X)}, so this model will mostly "
@@ -115,19 +114,14 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         posteriors = counts / counts.sum(axis=1, keepdims=True)
         features, rule = Eigenproblem(posteriors[symbols], coded, criterion).solve(strength)
         self._table = clip_to_probabilities(posteriors @ rule)
-        first_rows = X.iloc[np.unique(symbols, return_index=True)[1]]
-        self.x_functions_ = pd.DataFrame(
-            posteriors[:-1] @ features, index=pd.MultiIndex.from_frame(first_rows)
-        )
-        if len(np.unique(self._table[:-1].argmax(axis=1))) == 1:
-            message = f"At strength={strength:g} the rule is constant: it gives one class to every row."
-            warn(message, ConstantModelWarning)
+        index = pd.MultiIndex.from_frame(X.iloc[np.unique(symbols, return_index=True)[1]])
+        self.x_functions_ = pd.DataFrame(posteriors[:-1] @ features, index=index)
+        decisions, setting = self._table.argmax(axis=1)[symbols], f"strength={strength:g}"
+        if len(np.unique(decisions)) == 1:
+            warn(f"At {setting} the rule is constant: it gives one class to every row.", ConstantModelWarning)
         elif coded.n_groups > 1:
-            wrong = (self._table.argmax(axis=1)[symbols] != coded.y).astype(float)
-            constant = constant_errors(coded.y, coded.weights)
-            warn_if_no_better(
-                wrong, constant, coded.weights, f"strength={strength:g}", "Lower it, or add features."
-            )
+            errors, constant = (decisions != coded.y).astype(float), constant_errors(coded.y, coded.weights)
+            warn_if_no_better(errors, constant, coded.weights, setting, "Lower it, or add features.")
         return self
 
     def _without_rows(self) -> dict[str, Any]:
@@ -146,16 +140,17 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
 
 
 def symbol_hashes(X: pd.DataFrame) -> np.ndarray:
-    """Return each row's number. Dtypes and the spelling of a missing value do not matter."""
+    """Return a hash of each row. Dtypes and the form of a missing value do not matter."""
     columns = []
     for _, column in X.items():
         codes, values = pd.factorize(column)
-        spelt = np.array([*map(_spelt, values.tolist()), "missing"], dtype=object)
-        columns.append(pd.util.hash_array(spelt)[codes])
+        texts = np.array([*map(_as_text, values.tolist()), "missing"], dtype=object)
+        columns.append(pd.util.hash_array(texts)[codes])
     return row_hashes(pd.DataFrame(np.transpose(columns)))
 
 
-def _spelt(value: Any) -> str:
+def _as_text(value: Any) -> str:
+    """Write a value so that 1 and 1.0 are the same, and "1" is not."""
     if is_number(value):
         return f"number {int(value) if float(value).is_integer() else float(value)}"
     return f"text {value}"

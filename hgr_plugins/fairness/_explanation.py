@@ -1,4 +1,4 @@
-"""What a rule changes, and which columns it goes by."""
+"""The table of ``FairClassifier.explain``: what a rule changes, and which columns drive that."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from hgr_plugins._input.cleaning import column_labels, shuffled
 from hgr_plugins._utils.types import Floats
 
-_SHUFFLED_ROWS = 1000
+_SHUFFLED_ROWS = 1000  # on which the drivers are estimated; a limit on time
 
 
 def explanation(
@@ -27,18 +27,15 @@ def explanation(
     """
     n_rows, labels = X.shape[0], column_labels(X)
     sizes = adjustments(X, np.arange(n_rows))
-    inferred = {
-        "inferred_group": groups.idxmax(axis=1).to_numpy(),
-        "group_probability": groups.max(axis=1).to_numpy(),
-    }
-    table = pd.DataFrame(decided | {"adjustment": sizes} | inferred, getattr(X, "index", None))
+    table = pd.DataFrame(decided | {"adjustment": sizes}, getattr(X, "index", None))
+    table["inferred_group"] = groups.idxmax(axis=1).to_numpy()
+    table["group_probability"] = groups.max(axis=1).to_numpy()
     rows = np.random.default_rng(0).permutation(n_rows)[:_SHUFFLED_ROWS]
     part, swap = _safe_indexing(X, rows), np.roll(np.arange(len(rows)), 1)
     varying = np.unique(part.indices) if sparse.issparse(X) else range(len(labels) if n_rows > 1 else 0)
-    moved = {
-        labels[j]: np.abs(adjustments(shuffled(part, j, swap), rows) - sizes[rows]).mean() for j in varying
-    }
-    table.attrs["drivers"] = {
-        label: float(moved[label]) for label in sorted(moved, key=lambda one: -moved[one])
-    }
+    drivers = {}
+    for position in varying:
+        changes = adjustments(shuffled(part, position, swap), rows) - sizes[rows]
+        drivers[labels[position]] = float(np.abs(changes).mean())
+    table.attrs["drivers"] = dict(sorted(drivers.items(), key=lambda item: -item[1]))
     return table

@@ -11,10 +11,11 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import MissingAttributeWarning
 
+_ROUNDING = 0.011  # by which probabilities that were published to two places may miss a sum of one
+# Rules of thumb. The first affects only the frontier's ``hgr``, and the others when a fit warns or refuses.
 _FINE_BINS = 20
-_ROUNDING = 0.011  # as of probabilities published to two places
 _NOT_BY_CHANCE = 4  # standard errors
-_LEAST_SHOWN = 1e-3  # of the variance of a membership, which the probabilities must explain
+_LEAST_EXPLAINED = 1e-3  # the share of a group indicator's variance that the probabilities must explain
 
 
 class Membership(NamedTuple):
@@ -31,11 +32,10 @@ def read_membership(sample: Sample, n_bins: int, probabilities: Any = None) -> M
         return _from_probabilities(sample, probabilities)
     groups, fine_groups = np.zeros((2, len(sample.weights)), np.intp)
     groups[sample.known], table = sample.groups(n_bins)
-    if sample.attribute and (n_quantities := len(sample.attribute.continuous_columns())):
-        fine_bins = max(n_bins, round(_FINE_BINS ** (1 / n_quantities)))
-        fine_groups[sample.known] = sample.attribute.groups(
-            fine_bins, sample.weights[sample.known], np.inf
-        ).codes
+    if sample.attribute and (continuous := sample.attribute.continuous_columns()):
+        fine_bins = max(n_bins, round(_FINE_BINS ** (1 / len(continuous))))
+        weights = sample.weights[sample.known]
+        fine_groups[sample.known] = sample.attribute.groups(fine_bins, weights, np.inf).codes
     else:
         fine_groups = groups
     if len(table) == 1:
@@ -45,6 +45,7 @@ def read_membership(sample: Sample, n_bins: int, probabilities: Any = None) -> M
 
 
 def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
+    """Check ``group_probabilities``, and turn them into the share with which a row counts in each group."""
     name = "group_probabilities"
     if sample.attribute:
         raise ValueError(f"Give sensitive_features or {name}, not both. A known group has probability 1.")
@@ -66,7 +67,7 @@ def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
     # Rates weighted by the probabilities are mixtures of the groups' true rates, so they understate a gap.
     # Regressing the decisions on the probabilities undoes that, and amounts to other shares for each row.
     mixing = (sample.weights * shares.T) @ shares / (sample.weights @ shares)[:, None]
-    if np.abs(np.linalg.eigvals(mixing)).min() < _LEAST_SHOWN:
+    if np.abs(np.linalg.eigvals(mixing)).min() < _LEAST_EXPLAINED:
         raise ValueError(
             f"{name} are nearly the same in every row for some groups, so they cannot show a gap between "
             "them. Merge those groups, or pass sensitive_features where it is known."
@@ -75,9 +76,8 @@ def _from_probabilities(sample: Sample, probabilities: Any) -> Membership:
     # A draw has the same posterior as the probabilities, and any classifier can learn it.
     draws = np.random.default_rng(0).random((len(shares), 1))
     groups = (draws >= shares.cumsum(axis=1)[:, :-1]).sum(axis=1)
-    return Membership(
-        groups, pd.DataFrame({"group": frame.columns[order]}), groups, shares @ unmixing, unmixing
-    )
+    table = pd.DataFrame({"group": frame.columns[order]})
+    return Membership(groups, table, groups, shares @ unmixing, unmixing)
 
 
 def check_missing_at_random(values: Floats, known: np.ndarray) -> bool:

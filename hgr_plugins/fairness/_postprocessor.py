@@ -1,4 +1,4 @@
-"""What the estimators share that adjust a learner's predictions by the posterior of the group."""
+"""The base of the estimators that adjust a learner's predictions by the probability of each group."""
 
 import copy
 from collections.abc import Callable
@@ -120,7 +120,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             return small
         of_target, of_group = self._learners()
         kinds = [name for one in (*of_target, *of_group) for name in parts_with_rows(one.fitted, one.n_rows)]
-        if kinds := kinds + (parts_with_rows(self.estimator) if self._frozen else []):
+        kinds += parts_with_rows(self.estimator) if self._frozen else []
+        if kinds:
             raise ValueError(
                 f"estimator holds training rows in its fitted {kinds[0]}, so no copy of this model is "
                 "free of them. Use a learner that stores none, such as boosting or a linear model."
@@ -201,7 +202,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         return read_fit(X, y, attribute, sample_weight, self.sensitive_type, subjects=subjects, **how)
 
     def _fitted_frontier(self) -> Any:
-        """Return the frontier, for what cannot be done without it."""
+        """Return the frontier, which is None after a fit to one group. Raise for a deployable model."""
         check_is_fitted(self, "groups_")
         if self._is_deployable:
             raise AttributeError(
@@ -210,6 +211,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         return self._frontier
 
     def _check_changes(self, changes: dict[str, Any], changeable: tuple[str, ...]) -> None:
+        """Refuse the keywords of ``at`` that would need a new fit."""
         if fixed := sorted(changes.keys() - (self.get_params(deep=False).keys() & changeable)):
             raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
 
@@ -231,6 +233,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             refuse_frozen_parts(self.estimator)
 
     def _fitting(self, training: Training) -> Fitting:
+        """Split the rows into folds."""
         n_folds = self.n_folds or default_folds(training.sample, self._is_frozen(), training.every_row)
         masks = held_out_masks(training.sample, n_folds, training.random)
         return Fitting(training.sample.weights, masks, training.random, self.n_jobs, self.verbose)

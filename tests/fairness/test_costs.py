@@ -57,8 +57,8 @@ def test_costs_count_without_groups(small):
     [
         ({"costs": [1, 4]}, r"2 × 2 numbers.*\[0, 1\]"),
         ({"costs": [[0, np.nan], [1, 0]]}, "costs has 1 missing"),
-        ({"costs": np.eye(2)}, "none cheaper"),
-        ({"costs": np.ones((2, 2))}, "some error dearer"),
+        ({"costs": np.eye(2)}, "none less"),
+        ({"costs": np.ones((2, 2))}, "some error cost more"),
         ({"costs": COSTS, "strength": 1}, "Give max_gap instead"),
     ],
 )

@@ -17,7 +17,7 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._environments._exact import as_logits, exact_environments
 from hgr_plugins.fairness._posteriors._learners import seeded_clone
 
-_FOLDS = 3
+_FOLDS = 3  # few, for speed
 
 
 class GroupPredictor:
@@ -51,6 +51,7 @@ class GroupPredictor:
 
 
 def _fit_weighted(model: Any, X: np.ndarray, y: np.ndarray, weights: Floats, seed: Any) -> Any:
+    """Fit a copy of the model, by default logistic regression. Refuse one that would ignore the weights."""
     if model is None:
         model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
         return model.fit(X, y, logisticregression__sample_weight=weights / weights.mean())

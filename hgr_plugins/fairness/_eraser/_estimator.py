@@ -1,11 +1,11 @@
-"""The scikit-learn transformer."""
+"""The transformer that removes an attribute from embeddings: linearly, and then from their covariances."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hgr_plugins._input.cleaning import TableCleaner, record_cleaning
@@ -22,10 +22,11 @@ from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 from hgr_plugins.fairness._eraser._quadratic import QuadraticErasure
 
-_ROWS_A_COMPONENT = 4
-_CLUES, _ROWS_A_CLUE = 256, 12
-_FEW_VALUES = 10
-_BATCH = 10_000
+# Rules of thumb against overfitting, developed on the embeddings of docs/results/neural.md.
+_ROWS_A_COMPONENT = 4  # for each component that the linear erasure reads
+_CLUES, _ROWS_A_CLUE = 256, 12  # "clues" are the principal components from which a row's group is inferred
+_FEW_VALUES = 10  # in a column that looks categorical; it only decides a warning
+_BATCH = 10_000  # rows, to limit memory
 
 
 class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -44,7 +45,7 @@ class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         Twice the strength keeps half as many directions, which leaves less of the attribute and of any task.
         1 keeps about 1.35 times the root of a group's rows, and at least 32. 0 is LEACE alone.
     sensitive_type : {"categorical", "continuous"} or list of them, optional
-        As in ``FairClassifier``. A quantity is erased linearly as it is, and beyond that by its fifths.
+        As in ``FairClassifier``. A continuous one is erased linearly as it is, and beyond that in five bins.
 
     Attributes
     ----------
@@ -98,11 +99,8 @@ class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
         )
         cleaner = TableCleaner()
         table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
-        x, grouping, people = (
-            table.to_numpy(np.float64, copy=True),
-            sample.groups(),
-            repeats.first_of_subjects,
-        )
+        x = table.to_numpy(np.float64, copy=True)
+        grouping, people = sample.groups(), repeats.first_of_subjects
         concept = _concept(sample.attribute, len(x))
         if concept.size:
             _warn_where_weak(x, grouping._replace(codes=grouping.codes[people]))
@@ -129,12 +127,11 @@ class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
     def transform(self, X: Any) -> np.ndarray:
         """Return X without the attribute, as an array of the same shape."""
         check_is_fitted(self, "n_components_")
-        x = feature_values(
-            self._cleaner.transform(validate_data(self, as_table(X), reset=False, skip_check_array=True))
-        )
+        table = validate_data(self, as_table(X), reset=False, skip_check_array=True)
+        x = feature_values(self._cleaner.transform(table))
         erased = np.empty(x.shape, x.dtype)
-        for start in range(0, len(x), _BATCH):
-            erased[start : start + _BATCH] = self._erased(x[start : start + _BATCH])
+        for batch in gen_batches(len(x), _BATCH):
+            erased[batch] = self._erased(x[batch])
         return erased
 
     def _erased(self, rows: np.ndarray) -> Floats:
@@ -152,21 +149,26 @@ class ConceptEraser(Stored, OneToOneFeatureMixin, TransformerMixin, BaseEstimato
 
 
 def _numbers(X: Any) -> pd.DataFrame:
-    return pd.DataFrame(feature_values(frame := as_table(X)), columns=frame.columns, copy=False)
+    """Read X as a frame of finite numbers."""
+    frame = as_table(X)
+    return pd.DataFrame(feature_values(frame), columns=frame.columns, copy=False)
 
 
 def _concept(attribute: Variable | None, n_rows: int) -> Floats:
-    """Return uncorrelated columns of unit variance that span the attribute's groups and quantities."""
+    """Return uncorrelated columns of unit variance that span the groups and the continuous attributes."""
     columns = [np.zeros((n_rows, 1))]
     if attribute:
         columns += [as_numbers(one)[:, None] for one in attribute.continuous_columns()]
-        columns += [] if (codes := attribute.categories()) is None else [indicators(codes)]
-    rescale(values := np.hstack(columns), weights := np.ones(n_rows))
+        if (codes := attribute.categories()) is not None:
+            columns.append(indicators(codes))
+    values, weights = np.hstack(columns), np.ones(n_rows)
+    rescale(values, weights)
     variances, axes = principal_axes(values, weights)
     return values @ axes / np.sqrt(variances)
 
 
 def _warn_where_weak(x: Floats, grouping: Grouping) -> None:
+    """Warn of small groups and of categorical columns, both of which leave the attribute readable."""
     sizes = np.bincount(grouping.codes, minlength=len(grouping.table))
     if (small := sizes <= x.shape[1]).any():
         warn(

@@ -6,10 +6,11 @@ import numpy as np
 
 from hgr_plugins._utils.types import Codes, Floats
 
-_FLOOR = 1e-8  # of the mean variance
+# Rules of thumb. Held-out rows choose among the shares.
+_FLOOR = 1e-8  # of the mean variance, added to keep covariances invertible
 _OWN_SHARES = (0.03, 0.1, 0.2, 0.4, 0.6, 0.8, 0.95)  # of a group's covariance; the rest is the pooled one
-_CLEAR = 2.0  # standard errors
-_ITERATIONS = 4
+_CLEAR = 2.0  # standard errors, by which a difference is beyond chance
+_ITERATIONS = 4  # towards the barycentre
 
 
 class Moments(NamedTuple):
@@ -86,11 +87,13 @@ def transport_maps(moments: Moments) -> Floats:
 
 
 def _optimal_map(source: Floats, target: Floats) -> Floats:
+    """Return the optimal transport between centred Gaussians of these covariances, which is a matrix."""
     root, inverse = _power(source, 0.5), _power(source, -0.5)
     return inverse @ _power(root @ target @ root, 0.5) @ inverse
 
 
 def _power(matrices: Floats, exponent: float) -> Floats:
+    """Raise symmetric matrices to a power, through their eigenvalues."""
     values, axes = np.linalg.eigh(matrices)
     values = np.maximum(values, 1e-15 * values[..., -1:])
     return axes * values[..., None, :] ** exponent @ np.swapaxes(axes, -1, -2)

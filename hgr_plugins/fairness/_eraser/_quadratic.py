@@ -7,10 +7,11 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._eraser._gaussians import Discriminant, Moments, own_share, transport_maps
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 
+# Rules of thumb, developed on the embeddings of docs/results/neural.md, whose table varies the directions.
 _DIRECTIONS = 1.35  # for each root of a group's rows; the error of a covariance grows with directions² / rows
-_FEWEST = 32
-_MINOR = 0.75  # of the variance of a usual direction
-_LEAST_WEIGHT = 0.1
+_FEWEST = 32  # directions
+_MINOR = 0.75  # a direction with more than this share of the usual variance is always kept
+_LEAST_WEIGHT = 0.1  # of a direction in the cost of a move, as a share of the leading one's
 
 
 class QuadraticErasure:
@@ -45,6 +46,7 @@ class QuadraticErasure:
         return kept @ self.back
 
     def _align(self, x: Floats, clues: Floats, groups: Codes, concept: Floats) -> "QuadraticErasure":
+        """Learn to infer the group, each inferred group's map, and a last linear erasure."""
         n_groups, kept = groups.max() + 1, x @ self.into
         self.discriminant = Discriminant(Moments.of(clues, groups, n_groups))
         inferred = self.discriminant.infer(clues, self.trust)

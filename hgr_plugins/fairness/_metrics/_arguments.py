@@ -19,7 +19,7 @@ from hgr_plugins.fairness._policy._comparisons import Comparison, partitions
 from hgr_plugins.fairness._policy._criteria import Criterion
 from hgr_plugins.fairness._policy._policy import find_positive
 
-_MAX_ENTRIES = 10**7
+_MAX_ENTRIES = 10**7  # decisions × classes × groups², to limit memory
 
 
 def read_predictions(
@@ -32,9 +32,8 @@ def read_predictions(
     subjects: Any = None,
 ) -> Sample:
     arguments = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    return read_sample(
-        arguments | {"sample_weight": sample_weight, "subjects": subjects}, kinds, optional=optional
-    )
+    arguments |= {"sample_weight": sample_weight, "subjects": subjects}
+    return read_sample(arguments, kinds, optional=optional)
 
 
 def compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Grouping:
@@ -45,6 +44,7 @@ def compared_groups(sample: Sample, n_bins: int = DEFAULT_BINS) -> Grouping:
 
 
 def metric_groups(sample: Sample, n_bins: int) -> Grouping:
+    """Number the groups, and warn if there is only one."""
     groups = sample.groups(n_bins)
     if not groups.codes.any():
         warn("sensitive_features has only one group, so nothing differs.", OneGroupWarning)
@@ -70,10 +70,8 @@ def counts_of(
             f"y_pred, y_true and sensitive_features take {shape} values, but decisions × classes × "
             f"groups² must not exceed {_MAX_ENTRIES}."
         )
-    table, parts = (
-        count_table(codes, shape, sample.weights),
-        partitions(values, np.bincount(groups), intersections, min_group_size),
-    )
+    table = count_table(codes, shape, sample.weights)
+    parts = partitions(values, np.bincount(groups), intersections, min_group_size)
     labels = sample.y_pred.unique().tolist(), sample.y.unique().tolist()
     positive = _favourable(sample, criterion, pos_label, relative)
     marks = [np.array([label == positive for label in axis]) for axis in labels]
@@ -89,11 +87,8 @@ def counts_of(
                 EmptyGroupWarning,
             )
     cells = joint_codes(groups, codes[1]) if criterion.is_within_classes else groups
-    return (
-        comparison,
-        table,
-        count_table(codes, shape, squared_weights(sample.weights, sample.subjects, cells)),
-    )
+    squares = count_table(codes, shape, squared_weights(sample.weights, sample.subjects, cells))
+    return comparison, table, squares
 
 
 def _favourable(sample: Sample, criterion: Criterion, pos_label: Any, relative: bool = False) -> Any:

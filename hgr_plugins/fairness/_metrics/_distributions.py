@@ -11,7 +11,10 @@ from hgr_plugins.fairness._policy._small_groups import allowance
 
 
 class ComparedGroups:
-    """The bounded groups of every partition, side by side. Only those of one family are compared."""
+    """The bounded groups of every partition, side by side. Those of one partition are a family, and compared.
+
+    ``shares`` says how much each row counts in each crossed group. ``widens`` gives small ones wider bounds.
+    """
 
     def __init__(
         self,
@@ -21,21 +24,15 @@ class ComparedGroups:
         subjects: Codes | None = None,
         widens: bool = False,
     ) -> None:
-        """``shares`` says how much each row counts in each crossed group.
-
-        With ``widens``, small groups get wider bounds.
-        """
         members = np.hstack([part.members[:, part.bounded] for part in parts])
         families = np.repeat(np.arange(len(parts)), [part.bounded.sum() for part in parts])
         present = weights @ shares @ members > 0
         self.members, self.families = members[:, present], families[present]
         masses = weights[:, None] * (shares @ self.members)
         self.weights, self.masses = weights / weights.sum(), masses / masses.sum(axis=0)
-        by_subject = (
-            self.masses
-            if subjects is None
-            else np.array([np.bincount(subjects, one) for one in self.masses.T]).T
-        )
+        by_subject = self.masses
+        if subjects is not None:
+            by_subject = np.array([np.bincount(subjects, one) for one in self.masses.T]).T
         self.variances, self.widens = (by_subject**2).sum(axis=0), widens
 
     def allowances(self, pooled: Floats) -> Floats:
@@ -80,15 +77,13 @@ class Distributions:
         self.spreads = self._spreads(self.allowed)
 
     def _spreads(self, allowed: Floats) -> Floats:
+        """Return the largest difference between two groups at each score, beyond what is ``allowed``."""
         families = [self.groups.families == one for one in np.unique(self.groups.families)]
-        high, low = (
-            (self.by_group - allowed, self.by_group + allowed) if allowed.any() else (self.by_group,) * 2
-        )
-        return (
-            np.max([high[one].max(axis=0) - low[one].min(axis=0) for one in families], axis=0)
-            .clip(min=0)
-            .round(9)
-        )
+        high = low = self.by_group
+        if allowed.any():
+            high, low = self.by_group - allowed, self.by_group + allowed
+        spreads = [high[one].max(axis=0) - low[one].min(axis=0) for one in families]
+        return np.max(spreads, axis=0).clip(min=0).round(9)
 
     @property
     def distance(self) -> float:
@@ -102,10 +97,8 @@ class Distributions:
         """
         is_large, families = ~self.allowed.any(axis=1), self.groups.families
         left_out = ~is_large & (np.bincount(families, is_large)[families] > 1)
-        large, every = (
-            float(self._spreads(one[:, None]).max()) for one in (np.where(left_out, np.inf, 0), np.zeros(1))
-        )
-        return large, every
+        between_large = self._spreads(np.where(left_out, np.inf, 0)[:, None])
+        return float(between_large.max()), float(self._spreads(np.zeros(1)).max())
 
     def pools(self, max_gap: float) -> Pools:
         """Return the narrowest ranges that hold every threshold at which the groups differ by more."""

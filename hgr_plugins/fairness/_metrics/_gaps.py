@@ -28,10 +28,12 @@ from hgr_plugins.fairness._policy._policy import find_positive
 
 
 def _is_value(column: pd.Series, value: Any) -> np.ndarray:
+    """Mark the rows that hold a value, whatever its spaces and letter case."""
     return column.astype(object).to_numpy() == match_spelling(value, column.unique().tolist())
 
 
 def _positives(sample: Sample, pos_label: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the rows whose true label, and those whose decision, is ``pos_label``."""
     true, predicted = (_is_value(one, pos_label) for one in (sample.y, sample.y_pred))
     if not true.any() and not predicted.any():
         labels = sample.y.unique().tolist()
@@ -77,9 +79,8 @@ def fairness_gap(
     0.5
     """
     sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
-    comparison, table, _ = counts_of(
-        sample, read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
-    )
+    settings = read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
+    comparison, table, _ = counts_of(sample, *settings)
     return float(comparison.spread(table))
 
 
@@ -99,10 +100,6 @@ def fairness_ratio(
     """Return the least ratio between two groups' rates of ``pos_label``: what ``min_ratio`` bounds.
 
     The rates and the arguments are those of ``fairness_gap``. Two rates of zero have the ratio 1.
-
-    References
-    ----------
-    - Barocas, Hardt and Narayanan (2019). Fairness and Machine Learning.
 
     Examples
     --------
@@ -131,16 +128,7 @@ def fairness_distance(
     """Return the largest Kolmogorov–Smirnov distance between two groups' scores: ``FairRegressor``'s gap.
 
     That is the largest difference in selection rate that any one threshold on ``y_pred`` gives. ``y_true``
-    plays no part, and may be None. The keywords mean what they do in ``FairClassifier``.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_rows,)
-    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
-
-    References
-    ----------
-    - Agarwal, Dudík and Wu (2019). Fair Regression: Quantitative Definitions and Reduction-based Algorithms.
+    plays no part, and may be None. The arguments are otherwise those of ``fairness_gap``.
 
     Examples
     --------
@@ -178,12 +166,7 @@ def fairness_gap_interval(
 
     Each difference between two groups' rates gets a normal interval, widened by Bonferroni's rule so that all
     hold at once. The ends are the largest of their ends. The rows of one of the ``subjects`` count once as
-    evidence.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_rows,)
-    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+    evidence. The other arguments are those of ``fairness_gap``.
 
     References
     ----------
@@ -201,10 +184,9 @@ def fairness_gap_interval(
     sample = read_predictions(
         y_true, y_pred, sensitive_features, sample_weight, sensitive_type, subjects=subjects
     )
-    comparison, *tables = counts_of(
-        sample, read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
-    )
-    low, high, _ = comparison.uncertainty(tables[0], tables[1], check_level(confidence_level))
+    settings = read_criterion(criterion), n_bins, pos_label, intersections, min_group_size
+    comparison, table, squares = counts_of(sample, *settings)
+    low, high, _ = comparison.uncertainty(table, squares, check_level(confidence_level))
     return ConfidenceInterval(float(low), float(high))
 
 
@@ -224,16 +206,10 @@ def fairness_hgr(
     A conditional form is the largest correlation at any one value of the condition. For classes and groups
     the value is that of their table. If ``y_pred`` holds scores, or anything else is continuous, it is the
     held-out estimate of ``maximal_correlation``, which takes ``subjects`` but no weights. Equal opportunity
-    takes only the rows whose class is ``pos_label``.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_rows,)
-    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+    takes only the rows whose class is ``pos_label``. The other arguments are those of ``fairness_gap``.
 
     References
     ----------
-    - Rényi (1959). On Measures of Dependence.
     - Mary, Calauzènes and El Karoui (2019). Fairness-Aware Learning for Continuous Attributes and Treatments.
 
     Examples
@@ -249,10 +225,9 @@ def fairness_hgr(
     )
     asked, attribute = read_criterion(criterion), sample.attribute
     assert attribute
-    labels = {"y_pred": sample.y_pred, "y_true": sample.y}
-    if not attribute.continuous_columns() and not any(
-        is_continuous(one, label=True) for one in labels.values()
-    ):
+    labels = sample.y_pred, sample.y
+    has_scores = any(is_continuous(one, label=True) for one in labels)
+    if not has_scores and not attribute.continuous_columns():
         comparison, table, _ = counts_of(sample, asked, pos_label=pos_label)
         return table_hgr(comparison.views(table)[0], asked)
     if np.ptp(sample.weights) > 0:
@@ -262,16 +237,16 @@ def fairness_hgr(
         guess_kind(one, [attribute.frame], label=True, subjects=sample.subjects)
         if is_continuous(one)
         else "categorical"
-        for one in labels.values()
+        for one in labels
     ]
-    (outcome, given), (x_type, given_type) = asked.roles(*labels.values()), asked.roles(*kinds)
+    (outcome, given), (x_type, given_type) = asked.roles(*labels), asked.roles(*kinds)
     groups, subjects = attribute.frame, sample.subjects
     if asked.needs_positive:
         classes = sample.y.unique().tolist()
         rows = sample.y == classes[find_positive(pos_label, classes, [f"criterion={asked.name!r}"])]
         outcome, groups, given, given_type = outcome[rows], groups[rows], None, None
         subjects = None if subjects is None else subjects[rows]
-    return maximal_correlation(
+    result = maximal_correlation(
         outcome,
         groups,
         given=given,
@@ -279,7 +254,8 @@ def fairness_hgr(
         y_type=attribute.kinds,
         given_type=given_type,
         subjects=subjects,
-    ).statistic
+    )
+    return result.statistic
 
 
 def discrimination(
@@ -293,12 +269,8 @@ def discrimination(
 ) -> float:
     """Return J, the largest ``|P(Ŷ = 1 | d) / P(Ŷ = 1 | d′) − 1|`` over pairs of groups.
 
-    It is infinite when one group is never selected and another is, and zero when none is.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_rows,)
-    sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+    It is infinite when one group is never selected and another is, and zero when none is. The arguments are
+    those of ``fairness_gap``.
 
     References
     ----------
@@ -315,9 +287,8 @@ def discrimination(
     """
     sample = read_predictions(y_true, y_pred, sensitive_features, sample_weight, sensitive_type)
     groups = compared_groups(sample).codes
-    rates = np.bincount(groups, sample.weights * _positives(sample, pos_label)[1]) / np.bincount(
-        groups, sample.weights
-    )
+    selected = _positives(sample, pos_label)[1]
+    rates = np.bincount(groups, sample.weights * selected) / np.bincount(groups, sample.weights)
     if not rates.all():
         return np.inf if rates.any() else 0.0
     return float(rates.max() / rates.min() - 1)
@@ -332,14 +303,10 @@ def equal_opportunity_difference(
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """Return the true positive rate of the rest minus that of the privileged group.
+    """Return the true positive rate of the rest minus that of the group whose attribute is ``privileged``.
 
-    It is negative when the privileged group is favoured, as in AIF360. The thesis has the opposite sign.
-
-    Parameters
-    ----------
-    y_true, y_pred, sensitive_features : array-like of shape (n_rows,)
-    privileged : a value of the attribute, default=1
+    It is negative when that group is favoured, as in AIF360. The thesis has the opposite sign. The other
+    arguments are those of ``fairness_gap``, with a single attribute.
 
     References
     ----------

@@ -23,7 +23,7 @@ from hgr_plugins.fairness._regressor import FairRegressor
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MAX_TICKS = 30
+_MAX_TICKS = 30  # labels under a bar chart
 
 
 def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str, float]:
@@ -31,20 +31,13 @@ def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str
     assert sample.attribute
     y = sample.y
     shared = ("criterion", "n_bins", "pos_label", "intersections", "min_group_size")
-    options: dict[str, Any] = {
-        name: getattr(estimator, name) for name in shared if hasattr(estimator, name)
-    } | {
-        "sample_weight": sample.weights,
-        "sensitive_features": sample.attribute.frame,
-        "sensitive_type": sample.attribute.kinds,
-    }
+    options = {name: getattr(estimator, name) for name in shared if hasattr(estimator, name)}
+    options |= {"sensitive_features": sample.attribute.frame, "sensitive_type": sample.attribute.kinds}
+    options["sample_weight"] = sample.weights
     if isinstance(estimator, FairRegressor):
         del options["pos_label"]
-        errors = (estimator._as_numbers(y) - predicted) ** 2
-        return {
-            "gap": fairness_distance(y, predicted, **options),
-            "mse": np.average(errors, weights=sample.weights),
-        }
+        mse = np.average((estimator._as_numbers(y) - predicted) ** 2, weights=sample.weights)
+        return {"gap": fairness_distance(y, predicted, **options), "mse": mse}
     low, high = fairness_gap_interval(y, predicted, **options)
     gaps = {"gap": fairness_gap(y, predicted, **options), "gap_low": low, "gap_high": high}
     return gaps | {"accuracy": accuracy_score(y, predicted, sample_weight=sample.weights)}
@@ -57,7 +50,7 @@ class FrontierDisplay:
     ----------
     frontier : DataFrame
         With the columns ``gap`` and ``accuracy``. ``gap_low`` and ``gap_high``, and the same for accuracy,
-        are drawn as bars where present. A regressor has ``mse``, and a network's sweep ``hgr`` for the gap.
+        are drawn as bars where present. A regressor's has ``mse``, and may have ``hgr`` in place of the gap.
     criterion, name : str, optional
         For the axis and the legend.
 
@@ -65,10 +58,6 @@ class FrontierDisplay:
     ----------
     line_, ax_, figure_
         The matplotlib objects, after ``plot``.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 5.
 
     Examples
     --------
@@ -103,16 +92,11 @@ class FrontierDisplay:
         frontier = estimator.frontier_
         if frontier.empty:
             raise ValueError("estimator was fitted on one group only, so it has no frontier.")
-        if given := sum(part is not None for part in (X, y, sensitive_features)):
-            if given < 3:
+        arguments = {"X": X, "y": y, "sensitive_features": sensitive_features}
+        if any(value is not None for value in arguments.values()):
+            if any(value is None for value in arguments.values()):
                 raise ValueError("Give X, y and sensitive_features together, or none of them.")
-            arguments = {
-                "X": X,
-                "y": y,
-                "sensitive_features": sensitive_features,
-                "sample_weight": sample_weight,
-            }
-            sample = read_sample(arguments, estimator.sensitive_type)
+            sample = read_sample(arguments | {"sample_weight": sample_weight}, estimator.sensitive_type)
             rows = []
             for setting in frontier.iloc[:, :1].to_dict("records"):
                 is_own = setting == {"max_gap": DEFAULT_MAX_GAP} and estimator.max_gap is None
@@ -126,7 +110,8 @@ class FrontierDisplay:
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "FrontierDisplay":
         """Draw on ``ax``, or on a new figure. Other keywords go to matplotlib's ``plot``."""
         up = "mse" if "mse" in self.frontier else "accuracy"
-        across = "gap" if up == "accuracy" or {"gap", "hgr"} & set(self.frontier) == {"gap"} else "hgr"
+        has_only_gap = "gap" in self.frontier and "hgr" not in self.frontier
+        across = "gap" if up == "accuracy" or has_only_gap else "hgr"
         if missing := {across, up} - set(self.frontier.columns):
             raise ValueError(f"frontier lacks the columns {sorted(missing)}.")
         self.ax_ = new_axes(1) if ax is None else ax
@@ -139,13 +124,11 @@ class FrontierDisplay:
             self.ax_.hlines(table[up], table["gap_low"], table["gap_high"], **bars)
         if {f"{up}_low", f"{up}_high"} <= set(table.columns):
             self.ax_.vlines(table[across], table[f"{up}_low"], table[f"{up}_high"], **bars)
-        measure, loss = across.replace("hgr", "HGR"), "Mean squared error" if up == "mse" else "Accuracy"
-        label = (
-            f"{self.criterion.replace('_', ' ').capitalize()} {measure}"
-            if self.criterion
-            else measure.replace("gap", "Gap")
-        )
-        self.ax_.set(xlabel=label, ylabel=loss)
+        label = "Gap" if across == "gap" else "HGR"
+        if self.criterion:
+            label = f"{self.criterion.replace('_', ' ').capitalize()} {across.replace('hgr', 'HGR')}"
+        self.ax_.set_xlabel(label)
+        self.ax_.set_ylabel("Mean squared error" if up == "mse" else "Accuracy")
         if style["label"]:
             draw_legend(self.ax_)
         return self
@@ -165,10 +148,6 @@ class CorrelationFunctionsDisplay:
     ----------
     axes_, figure_
         The matplotlib objects, after ``plot``.
-
-    References
-    ----------
-    - Breiman and Friedman (1985). Estimating Optimal Transformations for Multiple Regression and Correlation.
 
     Examples
     --------
@@ -224,7 +203,7 @@ class CorrelationFunctionsDisplay:
             else:
                 positions = np.arange(len(function))
                 ax.bar(positions, function.to_numpy(), **style)
-                step = -(-len(function) // _MAX_TICKS)
+                step = int(np.ceil(len(function) / _MAX_TICKS))
                 labels = [str(label) for label in function.index[::step]]
                 tilt = {"rotation": 60, "ha": "right"} if sum(map(len, labels)) > 40 else {}
                 ax.set_xticks(positions[::step], labels, parse_math=False, **tilt)

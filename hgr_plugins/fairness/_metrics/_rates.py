@@ -1,4 +1,7 @@
-"""What a criterion measures in a table of counts, indexed ``[..., decision, class, group]``."""
+"""What a criterion measures in a table of counts, indexed ``[..., decision, class, group]``.
+
+A reported gap has a normal interval. A ratio and ``confidence`` use exact limits, which suit rare outcomes.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -28,24 +31,21 @@ def rate_gradients(table: Floats, criterion: Criterion) -> sparse.csc_array:
     stratum, outcomes = 0 if condition is None else condition, np.arange(rates.shape[1])
     # An entry moves only the rates of its own stratum and group.
     moved = np.arange(rates.size).reshape(rates.shape)[stratum, outcomes, group]
-    slopes = ((outcome == outcomes) - rates.flat[moved]) / np.where(sizes > 0, sizes, np.inf)[
-        stratum, 0, group
-    ]
+    divisors = np.where(sizes > 0, sizes, np.inf)[stratum, 0, group]
+    slopes = ((outcome == outcomes) - rates.flat[moved]) / divisors
     entries = np.repeat(np.arange(table.size), len(outcomes))
     return sparse.csc_array((slopes.ravel(), (entries, moved.ravel())), shape=(table.size, rates.size))
 
 
 def _extremes(table: Floats, criterion: Criterion, allowances: Floats | float) -> tuple[Floats, Floats]:
+    """Return the lowest and the highest group's rate, each moved inwards by its allowance."""
     rates, sizes = group_rates(table, criterion)
     lowest = np.where(sizes > 0, rates + allowances, 1).min(axis=-1)
     return lowest, np.where(sizes > 0, rates - allowances, 0).max(axis=-1)
 
 
 def gap(table: Floats, criterion: Criterion, allowances: Floats | float = 0) -> Floats:
-    """Return the largest difference in one rate between two groups for which it is defined.
-
-    Each rate is first moved towards the others by its allowance.
-    """
+    """Return the largest difference in one rate between two groups that have it, beyond their allowances."""
     lowest, highest = _extremes(table, criterion, allowances)
     return (highest - lowest).max(axis=(-2, -1), initial=0)
 
@@ -58,10 +58,8 @@ def shortfall(table: Floats, criterion: Criterion, allowances: Floats | float = 
 
 def table_hgr(table: Floats, criterion: Criterion) -> float:
     """Return the largest maximal correlation between outcome and group in any stratum."""
-    return max(
-        (float(modes(counts, 1).correlations[0]) for counts in criterion.stratify(table) if counts.any()),
-        default=0.0,
-    )
+    strata = [counts for counts in criterion.stratify(table) if counts.any()]
+    return max((float(modes(counts, 1).correlations[0]) for counts in strata), default=0.0)
 
 
 def effective_rows(sizes: Floats, squares: Floats) -> Floats:

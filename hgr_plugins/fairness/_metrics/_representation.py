@@ -17,7 +17,7 @@ from hgr_plugins._input.variable import Variable
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.core import mutual_information
 
-_FOLDS = 3
+_FOLDS = 3  # few, for speed
 
 
 def audit_representation(
@@ -52,7 +52,6 @@ def audit_representation(
     References
     ----------
     - Madras et al. (2018). Learning Adversarially Fair and Transferable Representations.
-    - Kraskov, Stögbauer and Grassberger (2004). Estimating Mutual Information.
 
     Examples
     --------
@@ -76,7 +75,11 @@ def audit_representation(
     u_type = ["continuous" if is_continuous(column) else "categorical" for _, column in u.items()]
     repeats, scores = find_repeats(u, sample.y, d.frame, sample.subjects), {}
     attack = partial(_attack, features, subjects=repeats.subjects, random_state=random_state)
-    one_each = repeats.first_of_subjects  # the estimate of information takes neighbours for independent rows
+
+    def information(values: Any, kinds: Kinds) -> float:
+        rows = repeats.first_of_subjects  # the estimate takes neighbours for independent rows
+        return mutual_information(u.iloc[rows], values.iloc[rows], x_type=u_type, y_type=kinds)
+
     if (groups := d.categories()) is not None:
         scores["attacker_auc"] = attack(groups, "roc_auc_ovr", d.name)
     if d.continuous_columns():
@@ -84,23 +87,20 @@ def audit_representation(
             attack(as_numbers(column), "r2", describe(d.name, column.name))
             for column in d.continuous_columns()
         )
-    scores["information_d"] = mutual_information(
-        u.iloc[one_each], d.frame.iloc[one_each], x_type=u_type, y_type=d.kinds
-    )
+    scores["information_d"] = information(d.frame, d.kinds)
     if sample.y is not None:
         target = Variable.read(sample.y.to_frame(), "y", y_type, "y_type", [u], subjects=sample.subjects)
         classes = target.categories()
         values, scoring = (as_numbers(sample.y), "r2") if classes is None else (classes, "accuracy")
         scores[scoring] = attack(values, scoring, "y")
-        scores["information_y"] = mutual_information(
-            u.iloc[one_each], sample.y.iloc[one_each], x_type=u_type, y_type=target.kinds
-        )
+        scores["information_y"] = information(sample.y, target.kinds)
     return pd.Series(scores)
 
 
 def _attack(
     features: Floats, values: np.ndarray, scoring: str, name: str, subjects: Codes, random_state: Any
 ) -> float:
+    """Return the cross-validated score with which boosting predicts ``values`` from the features."""
     one_each = values[np.unique(subjects, return_index=True)[1]]
     if scoring == "r2":
         learner, folds, fewest = HistGradientBoostingRegressor, KFold, len(one_each) // 2
@@ -110,9 +110,8 @@ def _attack(
         raise ValueError(
             f"{name} has too few rows of some value to score in {_FOLDS} folds. Merge rare ones."
         )
-    cv = folds_by_subject(_FOLDS, values * (scoring != "r2"), subjects) or folds(
-        _FOLDS, shuffle=True, random_state=random_state
-    )
+    strata = np.zeros(len(values)) if scoring == "r2" else values
+    cv = folds_by_subject(_FOLDS, strata, subjects) or folds(_FOLDS, shuffle=True, random_state=random_state)
     # Without early stopping the attacker overfits a small table, and U looks safer than it is.
     model = learner(early_stopping=bool(fewest >= 30), random_state=random_state)
     return float(cross_val_score(model, features, values, scoring=scoring, cv=cv, error_score="raise").mean())

@@ -26,7 +26,7 @@ from hgr_plugins.fairness._metrics._rates import (
 from hgr_plugins.fairness._policy._criteria import Criterion
 from hgr_plugins.fairness._policy._small_groups import allowance
 
-_PADDING = 0.05  # of the pooled rate: keeps the logarithm of a group's rate finite
+_PADDING = 0.05  # of the pooled rate, added to keep the logarithm of a group's rate finite; a rule of thumb
 
 
 class Partition(NamedTuple):
@@ -34,8 +34,8 @@ class Partition(NamedTuple):
 
     attribute: str
     grouping: Grouping  # its codes say which of these groups each crossed group lies in
-    rows: np.ndarray
-    bounded: np.ndarray
+    rows: np.ndarray  # the size of each group
+    bounded: np.ndarray  # whether it reaches min_group_size
 
     @property
     def members(self) -> Floats:
@@ -65,13 +65,13 @@ def partitions(
 
 
 class Linearised(NamedTuple):
-    """Quantities that must stay near a centre, which those of one family share."""
+    """Rates and their gradients. A family is one rate of all the groups, which must stay close together."""
 
-    offsets: Floats
-    gradients: sparse.csc_array  # a row for each entry of the table, and a column for each quantity
+    offsets: Floats  # from the pooled rate
+    gradients: sparse.csc_array  # a row for each entry of the table, and a column for each rate
     families: np.ndarray
-    used: np.ndarray
-    allowances: Floats  # by which those of small groups may lie further from it
+    used: np.ndarray  # False where a rate is undefined, or follows from the others
+    allowances: Floats  # by which the rates of small groups may miss the bound
 
 
 def width_of(parts: list[Linearised]) -> float:
@@ -114,9 +114,8 @@ class Comparison:
             maps[outcome] = np.column_stack([~positives[outcome], positives[outcome]]).astype(float)
         if criterion.needs_positive:
             maps[1] = positives[1][:, None].astype(float)
-        return cls(
-            criterion, relative, maps[0], maps[1], [one.members[:, one.bounded] for one in parts], widens
-        )
+        groups = [one.members[:, one.bounded] for one in parts]
+        return cls(criterion, relative, maps[0], maps[1], groups, widens)
 
     def views(self, tables: Floats) -> list[Floats]:
         """Return the tables as each partition sees them."""
@@ -124,13 +123,13 @@ class Comparison:
         return [pooled @ members for members in self.groups]
 
     def spread(self, tables: Floats) -> Floats:
+        """Return the largest gap, or 1 − the least ratio, in any partition."""
         return np.max([self._measure(view) for view in self.views(tables)], axis=0)
 
     def excess(self, tables: Floats, squares: Floats) -> Floats:
         """Return what the bound limits: the spread beyond what small groups are allowed."""
-        return np.max(
-            [self._measure(view, allowed) for view, allowed in self.allowances(tables, squares)], axis=0
-        )
+        views = self.allowances(tables, squares)
+        return np.max([self._measure(view, allowed) for view, allowed in views], axis=0)
 
     def large_spread(self, table: Floats, squares: Floats) -> float:
         """Return the spread between the groups that hold the stated bound, or between all if no two do."""
@@ -153,29 +152,28 @@ class Comparison:
 
     def limits(self, tables: Floats, squares: Floats, level: float) -> Floats:
         """Return a lower and an upper limit of the population's spread, from exact binomial ones."""
-        return np.max(
-            [exact_limits(*one, self.relative) for one in self._shares_of(level, tables, squares)], axis=0
-        )
+        views = self._interval_arguments(tables, squares, level)
+        return np.max([exact_limits(*one, self.relative) for one in views], axis=0)
 
     def uncertainty(self, table: Floats, squares: Floats, level: float) -> tuple[float, float, float]:
         """Return the ends of an interval for the spread, and its sampling error at that level."""
         if self.relative:
             low, high = self.limits(table, squares, level)
             return low, high, high - float(self.spread(table))
-        low, high, error = np.max(
-            [gap_uncertainty(*one) for one in self._shares_of(level, table, squares)], 0
-        )
+        views = self._interval_arguments(table, squares, level)
+        low, high, error = np.max([gap_uncertainty(*one) for one in views], axis=0)
         return low, high, error * float(norm.isf((1 - level) / 2))
 
-    def _shares_of(
-        self, level: float, tables: Floats, squares: Floats
+    def _interval_arguments(
+        self, tables: Floats, squares: Floats, level: float
     ) -> Iterator[tuple[Floats, Floats, Criterion, float]]:
+        """Yield each partition's two views, the criterion, and the level by Bonferroni's rule."""
         for view, squared in zip(self.views(tables), self.views(squares), strict=True):
             yield view, squared, self.criterion, 1 - (1 - level) / len(self.groups)
 
     def linearise(self, table: Floats, squares: Floats) -> Iterator[Linearised]:
         """Yield each partition's rates. A bound on their ratio is one on the gap of their logarithms."""
-        for (view, allowed), through in zip(self.allowances(table, squares), self._chains, strict=True):
+        for (view, allowed), through in zip(self.allowances(table, squares), self._view_maps, strict=True):
             view = view / table.sum()
             rates, sizes = group_rates(view, self.criterion)
             pooled = group_rates(view.sum(axis=-1, keepdims=True), self.criterion)[0]
@@ -193,7 +191,8 @@ class Comparison:
             yield Linearised((rates - pooled).ravel(), gradients, families, used.ravel(), allowed.ravel())
 
     @cached_property
-    def _chains(self) -> list[sparse.csc_array]:
+    def _view_maps(self) -> list[sparse.csc_array]:
+        """For each partition, the matrix that adds up the flattened table into its flattened view."""
         return [
             sparse.csc_array(reduce(sparse.kron, map(sparse.csc_array, (self.decisions, self.classes, one))))
             for one in self.groups

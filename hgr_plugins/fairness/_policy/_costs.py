@@ -9,9 +9,10 @@ from hgr_plugins._utils.settings import check_choice
 from hgr_plugins._utils.types import Floats
 
 NAMED_COSTS = ("equal", "balanced")
+# Rules of thumb, set while the default rule was developed on the tables of docs/results/defaults.md.
 _FEWEST_ROWS = 10  # of a class, below which its recall is mostly noise
 _STEP = 4  # the factor by which costs change from one path to the next, before the search refines them
-_NEGLIGIBLE_STEP = 1.5
+_NEGLIGIBLE_STEP = 1.5  # costs within this factor of balanced ones need no further path
 _MOST_STEPS = 4  # enough for an outcome of 0.4%
 
 
@@ -31,7 +32,7 @@ def read_costs(costs: Any, labels: np.ndarray, shares: Floats) -> Floats:
     matrix = table.to_numpy(float)[np.ix_(place, place)]
     if (regrets := _regrets(matrix)).min() < 0 or not regrets.any():
         raise ValueError(
-            f"costs must make some error dearer than the right decision, and none cheaper; got {costs!r:.80}."
+            f"costs must make some error cost more than the right decision, and none less; got {costs!r:.80}."
         )
     return matrix
 
@@ -50,15 +51,14 @@ def steps_between(first: Floats, last: Floats) -> Floats:
     """Return the shares of the way at which to stop, from 0 for one table to 1 for another that differs."""
     errors = ~np.eye(len(first), dtype=bool)
     distance = np.ptp(np.log(last[errors] / first[errors]))
-    count = min(int(np.ceil(distance / np.log(_STEP))), _MOST_STEPS) * (distance > np.log(_NEGLIGIBLE_STEP))
-    return np.linspace(0, 1, count + 1)
+    count = int(np.ceil(distance / np.log(_STEP))) if distance > np.log(_NEGLIGIBLE_STEP) else 0
+    return np.linspace(0, 1, min(count, _MOST_STEPS) + 1)
 
 
 def stake(costs: Floats) -> float:
     """Return how much gain rides on a row near the threshold, where equal costs give 1.
 
-    With two classes that is 4t(1 − t) for the threshold t: the errors' harmonic mean cost over their mean
-    cost.
+    That is the harmonic mean of the errors' costs over their mean: for two classes, 4t(1 − t) at threshold t.
     """
     regrets = _regrets(costs)
     return float(1 / np.mean(1 / regrets[regrets > 0]) / np.mean(regrets[regrets > 0]))
@@ -71,4 +71,5 @@ def as_gains(costs: Floats) -> Floats:
 
 
 def _regrets(costs: Floats) -> Floats:
+    """Return what each decision costs beyond the right one."""
     return costs - costs.diagonal()[:, None]

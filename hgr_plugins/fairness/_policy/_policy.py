@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hgr_plugins.fairness._policy._comparisons import Comparison, Partition, par
 from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, read_costs
 from hgr_plugins.fairness._policy._criteria import Criterion, read_criterion
 
-DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8
+DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8  # a choice of ours, and the rule of thumb of US employment law
 # Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
 # classes take 11 seconds, 25 take 46, and 30 take minutes.
 _MAX_RATES = 1250
@@ -46,12 +46,11 @@ class Policy(Stored):
     confidence: float | None = None
     intersections: bool = True
     min_group_size: float = 0
-    # The least cost; or that among the useful rules, with equal costs or with those of the learner.
+    # "costs" asks for the least cost. The others ask for it among the rules that keep enough balanced
+    # accuracy (see ``Floor``): "useful" with equal costs, and "learner" with the learner's own.
     objective: Literal["costs", "useful", "learner"] = "costs"
     is_default: bool = False  # whether no bound was given
-    # A stored model keeps the defaults of its format. Up to 2, small groups hold the stated bound, the solver
-    # ignores the scale of the costs, and a max_gap that no rule meets gives the smallest gap found.
-    format_version: int = FORMAT_VERSION
+    format_version: int = FORMAT_VERSION  # of the release that fitted the model; see ``has_old_defaults``
 
     @classmethod
     def read(
@@ -74,22 +73,25 @@ class Policy(Stored):
             del given["costs"]
         criterion = read_criterion(settings["criterion"])
         about_one_class: list[str] = [name for name in ("min_ratio", "selection_rate") if name in given]
-        about_one_class += [f"criterion={criterion.name!r}"] * criterion.needs_positive
+        if criterion.needs_positive:
+            about_one_class.append(f"criterion={criterion.name!r}")
         if "strength" in given:
             if "max_gap" in given:
                 raise ValueError(
                     f"Give max_gap or strength, not both; got {given['max_gap']!r} and {given['strength']!r}."
                 )
-            others = [*about_one_class, *(name for name in given if name != "strength")]
-            others += ["intersections=False"] * (not settings["intersections"])
-            refuse_with_strength(others + ["min_group_size"] * bool(settings["min_group_size"]))
+            if others := [*about_one_class, *(name for name in given if name != "strength")]:
+                _refuse_with_strength(others[0])
+            if not settings["intersections"]:
+                _refuse_with_strength("intersections=False")
+            if settings["min_group_size"]:
+                _refuse_with_strength("min_group_size")
         elif not given.keys() & BOUNDS:
             given |= {"max_gap": DEFAULT_MAX_GAP, "is_default": not is_old}
         if settings["costs"] is None and not is_old:
             given["objective"] = "useful" if classes.weights is None else "learner"
-            given["costs"] = (
-                None if classes.weights is None else _as_tuples(costs_of_weights(classes.weights))
-            )
+            if classes.weights is not None:
+                given["costs"] = _as_tuples(costs_of_weights(classes.weights))
         if about_one_class or settings["pos_label"] is not None:
             guessed = is_old and settings["pos_label"] is None and len(labels) == 2
             pos_label = np.sort(labels).tolist()[-1] if guessed else settings["pos_label"]
@@ -108,11 +110,12 @@ class Policy(Stored):
 
     @property
     def has_old_defaults(self) -> bool:
+        """Whether the model was stored in format 1 or 2, so that ``at`` must choose rules as it did then."""
         return self.format_version < FORMAT_VERSION
 
     @property
     def gives_nearest(self) -> bool:
-        """Whether a bound that cannot be met is no error, as ``max_gap`` alone is in older formats."""
+        """Whether a bound out of reach gives the smallest gap found: a plain ``max_gap`` on an old model."""
         others = self.min_ratio, self.selection_rate, self.confidence
         return self.has_old_defaults and all(one is None for one in others)
 
@@ -122,6 +125,7 @@ class Policy(Stored):
         return replace(self, min_ratio=1) if self.varied == "min_ratio" else self.at("max_gap", 0)
 
     def at(self, name: str, value: float) -> "Policy":
+        """Return the policy with this value for one bound."""
         changes: dict[str, Any] = {"strength": None, "is_default": False, name: value}
         return replace(self, **changes)
 
@@ -142,9 +146,8 @@ class Policy(Stored):
         """Return what the bound of this name limits."""
         positive = np.arange(sample.n_classes) == self.positive
         widens = not self.has_old_defaults and self.confidence is None and self.strength is None
-        return Comparison.of(
-            self.criterion, self.partitions(sample), (positive, positive), name == "min_ratio", widens
-        )
+        relative = name == "min_ratio"
+        return Comparison.of(self.criterion, self.partitions(sample), (positive, positive), relative, widens)
 
     def four_fifths(self, sample: CodedSample) -> list[Comparison]:
         """Return the ratios that the default bound also limits, since it says little about a rare decision.
@@ -159,15 +162,16 @@ class Policy(Stored):
     def check(self, sample: CodedSample) -> None:
         """Raise if these rows cannot serve the policy, whatever is learned from them."""
         self.partitions(sample)
-        n_rates = sample.n_classes**2 * sample.n_groups * (self.criterion.given in ("class", "decision"))
-        if n_rates > _MAX_RATES and self.strength is None and not self.has_old_defaults:
+        is_limited = self.strength is None and not self.has_old_defaults
+        has_many_rates = self.criterion.given in ("class", "decision")
+        if is_limited and has_many_rates and sample.n_classes**2 * sample.n_groups > _MAX_RATES:
             raise ValueError(
                 f"y has {sample.n_classes} classes and sensitive_features {sample.n_groups} groups, but with "
                 f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "
                 "rare classes, or pass criterion='equal_opportunity' with the pos_label that matters."
             )
         if sample.shares is not None and self.strength is not None:
-            refuse_with_strength(["An attribute that is partly unknown, or given as probabilities,"])
+            _refuse_with_strength("An attribute that is partly unknown, or given as probabilities,")
         if self.confidence and sample.shares is not None and (sample.shares.round(9) % 1).any():
             raise ValueError(
                 "confidence cannot be given with group_probabilities, which do not show the true groups' "
@@ -180,15 +184,12 @@ def _as_tuples(table: Floats) -> tuple[tuple[float, ...], ...]:
 
 
 def as_disparity(name: str, value: Any) -> Any:
-    """Turn a bound into the most that its comparison may be, or the reverse."""
+    """Turn a bound into the largest spread that it allows, which for a ratio is 1 − ratio, or the reverse."""
     return 1 - value if name == "min_ratio" else value
 
 
-def refuse_with_strength(others: list[str]) -> None:
-    if others:
-        raise ValueError(
-            f"{others[0]} cannot be met by strength, which weighs information. Give max_gap instead."
-        )
+def _refuse_with_strength(setting: str) -> NoReturn:
+    raise ValueError(f"{setting} cannot be met by strength, which weighs information. Give max_gap instead.")
 
 
 def check_gap(value: Any, name: str) -> float:
@@ -211,7 +212,7 @@ def is_zero_or_one(labels: list[Any]) -> bool:
 
 
 def find_positive(pos_label: Any, labels: list[Any], needed_by: list[str]) -> int:
-    """Return the place of the favourable class among the labels."""
+    """Return the index of the favourable class among the labels. An error names the first ``needed_by``."""
     listed = sorted(labels, key=lambda label: (isinstance(label, str), label))
     if pos_label is None:
         if not is_zero_or_one(labels):

@@ -5,6 +5,7 @@ from scipy.special import ndtri
 
 from hgr_plugins._utils.types import Floats
 
+# Rules of thumb. They decide which groups get a wider bound, and by how much.
 _LARGE = 500  # rows, from which a group holds the stated bound: its rate is then known to about ±.04
 _FEWEST = 30  # rows, below which no group does
 _LEVEL = 0.05  # the chance that noise alone takes some small group past its bound
@@ -23,8 +24,7 @@ def allowance(rates: Floats, rows: Floats, n_sets: int = 1) -> Floats:
     are_most = 2 * ordered.sum(axis=-1, keepdims=True) >= rows.sum(axis=-1, keepdims=True)
     large = np.where(are_most, ordered[..., :1].clip(min(_FEWEST * n_sets, _LARGE), _LARGE), _LARGE)
     excess = np.where(rows > 0, np.maximum(rows.clip(min=1) ** -0.5 - large**-0.5, 0), 0)
-    z = -ndtri(_LEVEL / 2 / n_sets / np.arange(1, rows.shape[-1] + 1))[
-        (excess > 0).sum(axis=-1, keepdims=True) - 1
-    ]
+    n_small = (excess > 0).sum(axis=-1, keepdims=True)
+    z = -ndtri(_LEVEL / 2 / n_sets / n_small.clip(min=1))  # by Bonferroni's rule
     # The second term allows for the skew of a count of a few rows (Cornish and Fisher).
     return z * np.sqrt(np.clip(rates * (1 - rates), 0, None)) * excess + (z * excess) ** 2 / 6

@@ -13,10 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._posteriors._frozen import as_probabilities
 
+# The first three are small guards, not tuned.
 _FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
 _LEAST_SLOPE = 1e-3  # a positive slope keeps the learner's ranking, and so its monotone columns
 _SHIFT_RIDGE = 0.01  # keeps the shift of a class with one row finite
-_LEVEL = 0.01  # at which a frozen model counts as not calibrated
+_LEVEL = 0.01  # the conventional p-value below which a frozen model counts as not calibrated
 
 
 def logarithms(probabilities: Floats) -> Floats:
@@ -52,9 +53,8 @@ class Scaling(NamedTuple):
             logs = log_softmax(point[0] * scores + point[1:], axis=1)
             errors, pull = weights[:, None] * (np.exp(logs) - own), ridge * (point - start)
             gradient = np.r_[np.sum(errors * scores), errors.sum(axis=0)] + pull
-            return (pull @ (point - start) / 2 - weights @ logs[np.arange(len(y)), y]) / len(
-                y
-            ), gradient / len(y)
+            value = pull @ (point - start) / 2 - weights @ logs[np.arange(len(y)), y]
+            return value / len(y), gradient / len(y)
 
         start = np.eye(1 + scores.shape[1])[0]
         ridge = np.maximum(start, _SHIFT_RIDGE)
@@ -78,7 +78,8 @@ def calibrate_frozen(probabilities: Floats, y: Codes, weights: Floats) -> tuple[
 
     There is no scaling unless these rows show that its probabilities are off.
     """
-    scaling = Scaling.fit(scores := logarithms(probabilities), y, weights)
+    scores = logarithms(probabilities)
+    scaling = Scaling.fit(scores, y, weights)
     if scaling.pvalue >= _LEVEL:
         return None, probabilities, np.ones(scores.shape[1])
     return scaling, calibrated(scaling, scores), scaling.class_weights

@@ -12,18 +12,15 @@ from tqdm.auto import tqdm
 from hgr_plugins._input.repeats import row_hashes
 from hgr_plugins._utils.codes import joint_codes
 from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.fairness._posteriors._models import (
-    MAX_SEED,
-    Model,
-    Target,
-)
+from hgr_plugins.fairness._posteriors._models import MAX_SEED, Model, Target
 
-_FEW_DISTINCT = 0.05  # of the rows
+# Rules of thumb, as shares of the rows. Both detect scores with many ties.
+_FEW_DISTINCT = 0.05  # a table with fewer distinct rows is coarse
+_STEP = 0.1  # a model that gives more rows one and the same score is stepped
 # Of the variance of the scores, the share that lies between the folds' models. It is under 0.05 for boosting
 # and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
 _UNSTEADY = 0.08
-_PROBED_ROWS = 400
-_STEP = 0.1  # of the rows, with one and the same score
+_PROBED_ROWS = 400  # on which that share is estimated
 # The error on the training rows, as a share of that out of fold. At 0.9, a tree of depth 6 on 4,000 rows of
 # Adult overstated its accuracy by up to .023.
 _OVERFITTED = 0.96
@@ -62,7 +59,7 @@ class Fitting:
         self.weights, self.masks, self.seed = weights, masks, random.randint(MAX_SEED)
         self.n_jobs, self.verbose = n_jobs, verbose
         self.quick = len(masks) <= 2  # so few fits are for speed, which a long search would undo
-        self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value
+        self.counted = np.any(masks, axis=0)  # the rows that have an out-of-fold value, and count the gap
 
     def run(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], Floats]]:
         """For each kind of model, target and X, yield the fits and the counted rows' out-of-fold scores."""
@@ -70,19 +67,17 @@ class Fitting:
             yield models, self._mean(scores)
 
     def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
-        """Return the same for a user's learner, which may be one fit on all rows.
+        """Return the same for a user's learner, or where the folds' models will not do, one fit on all rows.
 
-        That gives a ``DecidingModel``'s own decisions. And the mean of noisy or stepped models, such as
-        trees, is so unlike each of them that a rule chosen on their scores has another gap in use.
+        A ``DecidingModel`` needs that to give its own decisions. So do noisy or stepped models, such as
+        trees: their mean is so unlike each of them that a rule chosen on their scores has another gap in use.
         """
         models, scores = next(self._fits([(kind, target, X)]))
         stepped = np.unique(scores[0][:, 0], return_counts=True)[1].max() > _STEP * len(scores[0])
         if len(models) == 1 or not (kind.deciding or stepped or _are_unsteady(models, X)):
             return models, self._mean(scores)
-        model, held_out = (
-            kind(target, X, self.weights, self.seed),
-            np.zeros((len(self.weights), scores[0].shape[1])),
-        )
+        model = kind(target, X, self.weights, self.seed)
+        held_out = np.zeros((len(self.weights), scores[0].shape[1]))
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] = part
         if stepped:
@@ -91,16 +86,20 @@ class Fitting:
         return [model], held_out
 
     def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
-        calls = [
-            delayed(_fit_fold)(*task, self.weights, self.seed, mask) for task in tasks for mask in self.masks
-        ]
+        """For each task, yield every fold's model and its scores on the rows that it did not see."""
+        calls = [delayed(self._fit_fold)(*task, mask) for task in tasks for mask in self.masks]
         pending = Parallel(self.n_jobs, return_as="generator")(calls)
         fits = list(tqdm(pending, "Fitting folds", len(calls), disable=not self.verbose))
         for start in range(0, len(fits), len(self.masks)):
             models, scores = zip(*fits[start : start + len(self.masks)], strict=True)
             yield list(models), list(scores)
 
+    def _fit_fold(self, kind: Any, target: Target, X: Any, mask: np.ndarray) -> tuple[Any, Floats]:
+        model = kind(target, X, self.weights, self.seed, held_out=mask)
+        return model, model.scores(_safe_indexing(X, mask))
+
     def _mean(self, scores: list[Floats]) -> Floats:
+        """Average each counted row's scores over the models that did not see it."""
         held_out = np.zeros((len(self.weights), scores[0].shape[1]))
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] += part
@@ -116,14 +115,8 @@ def steps_in_use(in_use: Floats, out_of_fold: Floats, error: Callable[[Floats], 
 
 
 def _are_unsteady(models: list[Model], X: Any) -> bool:
+    """Tell whether the folds' models give the same rows very different scores."""
     rows = _safe_indexing(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _PROBED_ROWS))
     scores = np.array([model.scores(rows) for model in models])
     scores -= scores.mean(axis=2, keepdims=True)
     return bool(scores.var(axis=0).mean() > _UNSTEADY * scores.var(axis=(0, 1)).mean())
-
-
-def _fit_fold(
-    kind: Any, target: Target, X: Any, weights: Floats, seed: int, mask: np.ndarray
-) -> tuple[Any, Floats]:
-    model = kind(target, X, weights, seed, held_out=mask)
-    return model, model.scores(_safe_indexing(X, mask))

@@ -20,7 +20,8 @@ from hgr_plugins.fairness._posteriors._inspection import is_estimator, library, 
 from hgr_plugins.fairness._posteriors._learners import BOOSTING
 
 _RARE = "(rare)"
-_WIDE = 500  # sparse columns, beyond which a dense copy for boosting is slow and may not fit in memory
+# Both are rules of thumb that limit memory.
+_WIDE = 500  # sparse columns, beyond which a linear model learns the groups, as boosting needs a dense copy
 _WORDS = 2**15  # hashed columns for each column of free text
 _FORBIDDEN = {"xgboost": r"[\[\]<]", "lightgbm": r'[\[\]{}":,]'}  # in the names of columns
 
@@ -76,6 +77,7 @@ def takes_sparse(learner: Any) -> bool:
 
 
 def _takes_missing(learner: Any) -> bool:
+    """Tell whether a learner reads missing values, or has an imputer of its own."""
     if isinstance(learner, Pipeline):
         steps = parts_of(learner)[1:]
         return any(hasattr(step, "add_indicator") for step in steps) or all(map(_takes_missing, steps))
@@ -104,17 +106,14 @@ class LearnerEncoder:
     def __init__(self, learner: Any, X: pd.DataFrame, subjects: Codes | None, names_categories: bool) -> None:
         libraries = {library(part) for part in parts_of(learner)}
         self.as_categories = _takes_categories(learner)
-        self.one_each = (
-            self.as_categories or names_categories or names_columns(learner) or library(learner) == "catboost"
-        )
+        refers_to_columns = names_categories or names_columns(learner) or library(learner) == "catboost"
+        self.one_each = self.as_categories or refers_to_columns  # whether text stays one column
         self.forbidden = "|".join(_FORBIDDEN[one] for one in sorted(libraries & _FORBIDDEN.keys()))
         self.keeps_integers = "catboost" in libraries  # it refuses fractions as categories
-        self.table: Any = TableEncoder(
-            X, native=self.one_each, impute=not _takes_missing(learner), subjects=subjects
-        )
-        if self.one_each and self.table.imputer is not None:
-            self.table.imputer.add_indicator = False
-        self.table = self.table.for_arrays()
+        table = TableEncoder(X, native=self.one_each, impute=not _takes_missing(learner), subjects=subjects)
+        if self.one_each and table.imputer is not None:
+            table.imputer.add_indicator = False
+        self.table: Any = table.for_arrays()
         self.text_columns = np.flatnonzero(self.table.is_category).tolist()
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -126,13 +125,11 @@ class LearnerEncoder:
         for place, position in enumerate(self.text_columns):
             codes = np.nan_to_num(values[:, position], nan=-1).astype(int)
             count = min(len(self.table.encoder.categories_[place]), MAX_CATEGORIES)
-            frame.isetitem(
-                position, pd.Categorical.from_codes(codes, range(count)) if self.as_categories else codes
-            )
-        for position in np.flatnonzero(
-            [self.keeps_integers and dtype.kind in "biu" for dtype in X.dtypes]
-        ).tolist():
-            frame.isetitem(position, np.nan_to_num(values[:, position], nan=-1).astype(int))
+            column = pd.Categorical.from_codes(codes, range(count)) if self.as_categories else codes
+            frame.isetitem(position, column)
+        for position, dtype in enumerate(X.dtypes):
+            if self.keeps_integers and dtype.kind in "biu":
+                frame.isetitem(position, np.nan_to_num(values[:, position], nan=-1).astype(int))
         return frame
 
     def _indicator_columns(self, labels: pd.Index) -> tuple[Codes, list[str]]:
@@ -145,9 +142,8 @@ class LearnerEncoder:
         if table.encoder is not None:
             for name in table.encoder.get_feature_names_out(list(map(str, self.text_columns))):
                 position, _, value = name.partition("_")
-                columns.append(
-                    (int(position), f"{labels[int(position)]}{value if value[0] == '=' else ' is ' + value}")
-                )
+                suffix = value if value.startswith("=") else f" is {value}"
+                columns.append((int(position), f"{labels[int(position)]}{suffix}"))
         order = np.argsort([position for position, _ in columns], kind="stable")
         return order, [columns[place][1] for place in order]
 
@@ -164,24 +160,19 @@ class RareValueMerger:
     def __init__(self, X: pd.DataFrame, subjects: Codes | None) -> None:
         self.common = {}
         for position, (_, column) in enumerate(X.items()):
-            if (
-                is_text(column)
-                and inferred_type(column.astype(object)) == "string"
-                and len(common := common_values(column, subjects)) < column.nunique()
-            ):
-                self.common[position] = common
+            if is_text(column) and inferred_type(column.astype(object)) == "string":
+                common = common_values(column, subjects)
+                if len(common) < column.nunique():
+                    self.common[position] = common
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         X = X.copy(deep=False)
         for position, common in self.common.items():
             column = X.iloc[:, position]
             merged = column.astype(object).where(column.isin(common) | column.isna(), _RARE)
-            X.isetitem(
-                position,
-                merged.astype("category" if column.dtype == "category" else column.dtype)
-                if is_text(column)
-                else merged,
-            )
+            if is_text(column):
+                merged = merged.astype("category" if column.dtype == "category" else column.dtype)
+            X.isetitem(position, merged)
         return X
 
 
@@ -195,9 +186,8 @@ class WordEncoder:
 
     def transform(self, X: pd.DataFrame) -> Any:
         words = HashingVectorizer(n_features=_WORDS, alternate_sign=False)
-        parts = [
-            words.transform(one.astype(object).fillna("").astype(str))
-            for _, one in X.loc[:, self.prose].items()
-        ]
-        parts += [sparse.csr_array(self.table.transform(X.loc[:, ~self.prose]))] if self.table else []
+        texts = X.loc[:, self.prose].astype(object).fillna("").astype(str)
+        parts = [words.transform(column) for _, column in texts.items()]
+        if self.table:
+            parts.append(sparse.csr_array(self.table.transform(X.loc[:, ~self.prose])))
         return sparse.hstack(parts, format="csr")

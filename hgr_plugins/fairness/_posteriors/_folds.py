@@ -6,8 +6,9 @@ import numpy as np
 
 from hgr_plugins.fairness._coded_sample import CodedSample
 
-_LARGE = 200_000  # rows of known group, from which a third of them count a gap finely enough
-_MOST_HELD_OUT = 100_000
+# Rules of thumb that save time on large tables. A rate over 67,000 rows has a standard error under .002.
+_LARGE = 200_000  # rows of known group, from which one fit is made and a third of the rows count the gap
+_MOST_HELD_OUT = 100_000  # rows, roughly
 
 
 def default_folds(sample: CodedSample, frozen: bool, every_row: bool) -> int:
@@ -17,7 +18,9 @@ def default_folds(sample: CodedSample, frozen: bool, every_row: bool) -> int:
     """
     if sample.known.sum() >= _LARGE and not every_row:
         return 1
-    return 4 if sample.n_groups > 2 else 2 if frozen else 3
+    if sample.n_groups > 2:
+        return 4
+    return 2 if frozen else 3
 
 
 def held_out_masks(sample: CodedSample, n_folds: int, random: np.random.RandomState) -> list[np.ndarray]:
@@ -32,18 +35,14 @@ def held_out_masks(sample: CodedSample, n_folds: int, random: np.random.RandomSt
     subjects = np.arange(len(sample.y)) if sample.subjects is None else sample.subjects
     _, first, subjects = np.unique(subjects, return_index=True, return_inverse=True)
     n_subjects, known = len(first), sample.known
-    # Deal each cell's subjects round the folds, so that even a cell with fewer of them than folds is spread
-    # out.
+    # Deal the subjects of each class and group round the folds in turn, so that even a few are spread out.
     cells = np.where(known, sample.cells, -1)[first]
     shuffled = random.permutation(n_subjects)
     order = shuffled[np.argsort(cells[shuffled], kind="stable")]
-    places = np.empty_like(order)
-    places[order] = np.arange(n_subjects)
+    places = np.argsort(order)
     if n_folds == 1:
         within_cell = places - np.searchsorted(cells[order], cells)
         return [within_cell[subjects] % max(3, known.sum() // _MOST_HELD_OUT) == 0]
     n_folds = min(n_folds, n_subjects)
-    return [
-        np.isin(places[subjects] % n_folds, unseen)
-        for unseen in combinations(range(n_folds), max(n_folds - 2, 1))
-    ]
+    folds = places[subjects] % n_folds
+    return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - 2, 1))]

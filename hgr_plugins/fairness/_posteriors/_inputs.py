@@ -78,13 +78,11 @@ class EncodesForLearners(BaseFairEstimator):
         def encode(rows: Any) -> Any:
             table = self._as_table(rows)
             unnamed = isinstance(table, pd.DataFrame) and isinstance(table.columns, pd.RangeIndex)
-            return self._target_inputs(
-                self._cleaner.transform(table.set_axis(X.columns, axis=1) if unnamed else table)
-            )
+            table = table.set_axis(X.columns, axis=1) if unnamed else table
+            return self._target_inputs(self._cleaner.transform(table))
 
-        return self._target_inputs(X), FitParameters.read(
-            learner, fit_params, training.positions, n_given, encode
-        )
+        parameters = FitParameters.read(learner, fit_params, training.positions, n_given, encode)
+        return self._target_inputs(X), parameters
 
     def _fit_group_encoder(self, training: Training, fitted: Any) -> bool:
         """Make the encoder for the groups. Tell whether the ``fitted`` learner of y is monotone.
@@ -98,9 +96,8 @@ class EncodesForLearners(BaseFairEstimator):
             monotone = [] if self.estimator is None else monotone_columns(fitted, X, self._target_inputs)
         self._hidden_columns |= {position: fill_value(X, position) for position in monotone}
         if self.estimator is not None or self._hidden_columns:
-            self._group_encoder = default_encoder(
-                hide_columns(X, self._hidden_columns), training.sample.subjects
-            )
+            visible = hide_columns(X, self._hidden_columns)
+            self._group_encoder = default_encoder(visible, training.sample.subjects)
         return bool(monotone)
 
     def _frozen_monotone_columns(self, training: Training) -> list[int]:

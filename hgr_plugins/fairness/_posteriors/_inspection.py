@@ -1,7 +1,7 @@
 """What a user's learner says about itself: its trade-off, its threshold, its monotone columns, its rows."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,8 @@ _BY_COLUMN = _MONOTONE | {"interaction_cst", "interaction_constraints", "feature
 _BY_COLUMN |= {"categorical_feature", "categorical_features", "categorical_column", "cat_features"}
 # The attributes in which scikit-learn's estimators keep training rows, or a value for each of them.
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_", "component_indices_", "oob_score_"}
-_PROBED_ROWS = 5000  # enough for nearly any column to vary
-_FEWEST_ROWS = 50  # below which an array may have as many rows as the table by coincidence
+_PROBED_ROWS = 5000  # that are shuffled to trace a column; a limit on time
+_FEWEST_ROWS = 50  # below which an array may be as long as the table by coincidence; a rule of thumb
 
 
 def library(learner: Any) -> str:
@@ -59,27 +59,23 @@ def states_tradeoff(learner: Any) -> bool:
     """Tell whether a learner is set to favour a class: by weights, by a threshold, or by resampling."""
     if any(isinstance(one, THRESHOLDED) or hasattr(one, "fit_resample") for one in parts_of(learner)):
         return True
-    return any(
-        name in _CLASS_WEIGHTS
-        and not (value is None or (np.isscalar(value) and value == (name == "scale_pos_weight")))
-        for name, value in settings_of(learner)
-    )
+    for name, value in settings_of(learner):
+        neutral = 1 if name == "scale_pos_weight" else 0
+        if name in _CLASS_WEIGHTS and value is not None and not (np.isscalar(value) and value == neutral):
+            return True
+    return False
 
 
 def names_columns(learner: Any) -> bool:
     """Tell whether a setting refers to columns by name or position, so that each must stay in its place."""
-    return any(
-        name in _BY_COLUMN
-        and value is not None
-        and not (isinstance(value, str) and value in ("auto", "from_dtype"))
-        for name, value in settings_of(learner)
-    )
+    values = [value for name, value in settings_of(learner) if name in _BY_COLUMN and value is not None]
+    return any(not isinstance(value, str) or value not in ("auto", "from_dtype") for value in values)
 
 
 def constrained_widths(learner: Any) -> set[int]:
     """Return the numbers of columns that the learner's lists of monotone constraints are for."""
-    signs = [_signs(value) for name, value in settings_of(learner) if name in _MONOTONE and value is not None]
-    return {len(one) for one in signs if list(one) == list(range(len(one)))}
+    stated = _monotone_signs(settings_of(learner))
+    return {len(signs) for signs in stated if list(signs) == list(range(len(signs)))}
 
 
 def fitted_parts(fitted: Any, before: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
@@ -111,7 +107,8 @@ def own_threshold(fitted: Any) -> tuple[float, int, bool] | None:
                 threshold, label = part.best_threshold_, _label_above_threshold(part)
             place = 1 if label is None else list(part.classes_).index(label)
             on_probabilities = part.response_method != "decision_function" and hasattr(part, "predict_proba")
-            return (0.5 * on_probabilities if threshold == "auto" else threshold), place, on_probabilities
+            default = 0.5 if on_probabilities else 0.0
+            return (default if threshold == "auto" else threshold), place, on_probabilities
         if not isinstance(part, Pipeline | FrozenEstimator) and not hasattr(part, "best_estimator_"):
             break  # it combines or calibrates its parts' probabilities, whatever their thresholds
     return None
@@ -134,10 +131,7 @@ def monotone_columns(fitted: Any, X: Any, encode: Any = lambda X: X) -> list[int
     found: set[int] = set()
     for model, transformers in fitted_parts(fitted):
         settings = model.get_params(deep=False) if is_estimator(model) else {}
-        stated = [
-            _signs(value) for name, value in settings.items() if name in _MONOTONE and value is not None
-        ]
-        if held := [key for signs in stated for key, sign in signs.items() if sign]:
+        if held := [key for signs in _monotone_signs(settings.items()) for key in signs if signs[key]]:
             rows = _safe_indexing(X, np.random.default_rng(0).permutation(X.shape[0])[:_PROBED_ROWS])
             before = _inputs(encode(rows), transformers, held)
             for position in range(X.shape[1]):
@@ -145,6 +139,11 @@ def monotone_columns(fitted: Any, X: Any, encode: Any = lambda X: X) -> list[int
                 if not before.equals(_inputs(encode(moved), transformers, held)):
                     found.add(position)
     return sorted(found)
+
+
+def _monotone_signs(settings: Iterable[tuple[str, Any]]) -> list[dict[Any, int]]:
+    """Return the ``_signs`` of each setting that holds monotone constraints."""
+    return [_signs(value) for name, value in settings if name in _MONOTONE and value is not None]
 
 
 def _signs(constraints: Any) -> dict[Any, int]:
@@ -182,6 +181,7 @@ def parts_with_rows(fitted: Any, n_rows: int | None = None) -> list[str]:
             own = getattr(part, "__dict__", {})
             shapes = [one.shape for one in own.values() if isinstance(one, np.ndarray | pd.DataFrame)]
             whole = any(len(shape) == 2 and _FEWEST_ROWS <= shape[0] == n_rows for shape in shapes)
-            found += [type(part).__name__] * bool(whole or _STORED_ROWS & own.keys())
+            if whole or _STORED_ROWS & own.keys():
+                found.append(type(part).__name__)
             waiting += own.values()
     return found

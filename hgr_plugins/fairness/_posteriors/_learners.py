@@ -20,6 +20,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._posteriors._inspection import library, parts_of
 
 BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
+# These two and the default learner's settings are rules of thumb that trade a little accuracy for speed.
 LARGE_TABLE = 10_000  # rows
 FEW_LABELS = 10  # classes or groups; beyond that, the fit takes short cuts
 _BY_ROW = {"groups", "sample_weight", "init_score", "base_margin", "baseline"}
@@ -41,7 +42,7 @@ def default_learner(n_rows: int, kind: type = HistGradientBoostingClassifier) ->
 def stopping_settings(learner: Any, n_labels: int, quick: bool, impatient: bool) -> dict[str, Any]:
     """Return the settings with which the default learner stops early.
 
-    Each round grows a tree for every label. With many that is dear, and the held-out loss is smooth, so the
+    Each round grows a tree for every label. With many that is slow, and the held-out loss is smooth, so the
     steps are longer and the wait for a better loss is shorter. A ``quick`` fit does the same. An
     ``impatient`` one only waits less: on a large table, the last trees of a model of the groups gain under
     .0005 in accuracy.
@@ -95,11 +96,8 @@ def _weight_keyword(learner: Any) -> str | None:
     if has_fit_parameter(learner, "sample_weight"):
         return "sample_weight"
     # A search hands its fit arguments to the estimator that it wraps.
-    return (
-        _weight_keyword(learner.estimator)
-        if hasattr(learner, "param_grid") or hasattr(learner, "param_distributions")
-        else None
-    )
+    is_search = hasattr(learner, "param_grid") or hasattr(learner, "param_distributions")
+    return _weight_keyword(learner.estimator) if is_search else None
 
 
 def _request_weights(learner: Any) -> bool:

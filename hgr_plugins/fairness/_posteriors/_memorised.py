@@ -16,8 +16,9 @@ from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._posteriors._encoders import default_encoder
 from hgr_plugins.fairness._posteriors._learners import default_learner
 
-# Shares of the variance of y that a model leaves unexplained. On its own rows a random forest leaves a
-# seventh of what it does on new ones.
+# Rules of thumb. A model is refused if it leaves under 0.2 of the variance of y unexplained, while our
+# learners leave 3 times as much and 0.15 more. On its own rows a random forest leaves a seventh of what it
+# does on new ones.
 _NEARLY_PERFECT, _TIMES, _MARGIN = 0.2, 3, 0.15
 _FEWEST_ROWS, _MOST_ROWS = 200, 10_000  # fewer teach our own learners too little for a comparison
 
@@ -28,10 +29,8 @@ def refuse_memorised_rows(X: Any, y: Floats, predicted: Floats) -> None:
     Both have a column for each class, or one of numbers.
     """
     variance = y.var(axis=0).sum()
-    if (
-        len(y) < _FEWEST_ROWS
-        or (own := np.mean((y - predicted) ** 2, axis=0).sum()) >= _NEARLY_PERFECT * variance
-    ):
+    own = np.mean((y - predicted) ** 2, axis=0).sum()
+    if len(y) < _FEWEST_ROWS or own >= _NEARLY_PERFECT * variance:
         return
     rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS]
     X = _safe_indexing(X, rows)

@@ -26,7 +26,7 @@ from hgr_plugins.fairness._posteriors._learners import (
 )
 
 MAX_SEED = 2**31 - 1
-_QUICK_VALIDATION = 5000  # rows
+_QUICK_VALIDATION = 5000  # the most rows on which a quick fit decides when to stop; a limit on time
 
 
 @dataclass
@@ -52,9 +52,8 @@ def fit_learner(
         learner, weights = default, weights / weights.mean()
         if validation.any():
             # The held-out fold only decides the number of trees, which leaks next to nothing.
-            learner.set_params(
-                **stopping_settings(learner, len(target.labels), target.quick, target.impatient)
-            )
+            stopping = stopping_settings(learner, len(target.labels), target.quick, target.impatient)
+            learner.set_params(**stopping)
             if target.quick or target.impatient:
                 validation = np.flatnonzero(validation)[:: 1 + validation.sum() // _QUICK_VALIDATION]
             arguments = {"X_val": _safe_indexing(X, validation), "y_val": y[validation]}
@@ -68,9 +67,8 @@ def fit_learner(
     if is_classifier(learner) and any(library(part) == "xgboost" for part in parts_of(learner)):
         labels, y = np.unique(y, return_inverse=True)  # it takes no other labels, and no gap in these
         arguments = numbered_validation_labels(arguments, labels)
-    return fit_with_weights(
-        seeded_clone(learner, seed), X, y, weights[train] if np.any(weights != 1) else None, **arguments
-    )
+    train_weights = weights[train] if np.any(weights != 1) else None
+    return fit_with_weights(seeded_clone(learner, seed), X, y, train_weights, **arguments)
 
 
 class Predictor(Stored):
@@ -97,9 +95,9 @@ class Model(Predictor):
 
         y = target.codes if target.learner is None else target.labels[target.codes]
         validation = target.rows & ~train & np.isin(target.codes, self.seen)
-        self.fitted = fit_learner(
-            target, default_learner(len(train)), X, y, weights, (train, validation), seed
-        )
+        default = default_learner(len(train))
+        self.fitted = fit_learner(target, default, X, y, weights, (train, validation), seed)
+        # The learner's columns are in the sorted order of its labels.
         self.seen = self.seen[np.argsort(y[[np.argmax(target.codes == code) for code in self.seen]])]
 
     def probabilities(self, X: Any) -> Floats:

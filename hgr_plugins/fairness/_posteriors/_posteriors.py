@@ -14,38 +14,28 @@ from hgr_plugins.fairness._posteriors._inspection import states_tradeoff
 from hgr_plugins.fairness._posteriors._learners import LARGE_TABLE, sparse_learner
 from hgr_plugins.fairness._posteriors._models import DecidingModel, Model, Target
 
-_ENOUGH_FOR_GROUPS = 200_000  # rows
+_ENOUGH_FOR_GROUPS = 200_000  # rows, beyond which the models of the group see a sample; a limit on time
 
 
 class _Ensemble:
     """The geometric mean of one target's models, calibrated on their held-out predictions."""
 
     def __init__(
-        self,
-        models: list[Model],
-        target: Target,
-        held_out: Floats,
-        fitting: "Fitting",
-        *,
-        keeps_order: bool = False,
+        self, models: list[Model], target: Target, held_out: Floats, fitting: Fitting, keeps_order: bool
     ) -> None:
         self.models, rows = models, target.rows & fitting.counted
         self.seen = np.unique(target.codes[rows]) if rows.any() else np.zeros(1, np.intp)
         self.calibration = None
         if len(self.seen) > 1:
-            scores, y = (
-                held_out[rows[fitting.counted]][:, self.seen],
-                np.searchsorted(self.seen, target.codes[rows]),
-            )
-            self.calibration = (Scaling.fit if keeps_order else full_calibration)(
-                scores, y, fitting.weights[rows]
-            )
+            scores = held_out[rows[fitting.counted]][:, self.seen]
+            y = np.searchsorted(self.seen, target.codes[rows])
+            fit = Scaling.fit if keeps_order else full_calibration
+            self.calibration = fit(scores, y, fitting.weights[rows])
 
     def calibrate(self, scores: Floats) -> Floats:
         result = np.zeros_like(scores)
-        result[:, self.seen] = (
-            1 if self.calibration is None else calibrated(self.calibration, scores[:, self.seen])
-        )
+        seen = scores[:, self.seen]
+        result[:, self.seen] = 1 if self.calibration is None else calibrated(self.calibration, seen)
         return result
 
     def probabilities(self, X: Any) -> Floats:
@@ -65,9 +55,9 @@ class Posteriors(Stored):
 
     def models(self, given: bool) -> tuple[list[Model], list[Model]]:
         """Return the models of the class, of which there are none if that was ``given``, and of the group."""
-        split = [] if given else self.ensembles[:1], self.ensembles[not given :]
-        of_class, of_group = ([model for ensemble in part for model in ensemble.models] for part in split)
-        return of_class, of_group
+        of_class = [] if given else self.ensembles[0].models
+        of_group = self.ensembles if given else self.ensembles[1:]
+        return of_class, [model for ensemble in of_group for model in ensemble.models]
 
     def factors(self, inputs: tuple[Any, Any], classes: Floats | None) -> tuple[Floats, list[_Ensemble]]:
         """Return P(class | x), and the models of the group. ``inputs`` has X for each of the two."""
@@ -81,6 +71,7 @@ class Posteriors(Stored):
 
 
 def joint(classes: Floats, groups: list[Floats]) -> Floats:
+    """Multiply P(class | x) by P(group | x, class), of which there is one for each class or one for all."""
     return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
 
 
@@ -107,17 +98,15 @@ def fit_groups(
     With ``by_class`` each class has its own model of the group. Otherwise one serves all: the product with
     P(class | x) then has the right marginals, which is all that independence reads.
     """
-    # Of the rows that only teach, the groups' models take a sample.
-    sampled = (
-        np.random.default_rng(fitting.seed).random(len(sample.y)) * sample.known.sum() < _ENOUGH_FOR_GROUPS
-    )
-    known = sample.known & (fitting.counted | sampled)
+    # Of the rows that no fit holds out, the groups' models take a sample.
+    draws = np.random.default_rng(fitting.seed).random(len(sample.y))
+    known = sample.known & (fitting.counted | (draws * sample.known.sum() < _ENOUGH_FOR_GROUPS))
     strata = [known & (sample.y == code) for code in range(sample.n_classes)] if by_class else [known]
     learner, labels = sparse_learner() if sparse.issparse(X) else None, np.arange(sample.n_groups)
     stopping: dict[str, Any] = {"quick": fitting.quick, "impatient": known.sum() >= LARGE_TABLE}
     tasks = [(Model, Target(learner, sample.groups, labels, rows, **stopping), X) for rows in strata]
     ensembles, values = [], []
     for (_, target, _), (models, held_out) in zip(tasks, fitting.run(tasks), strict=True):
-        ensembles.append(_Ensemble(models, target, held_out, fitting))
+        ensembles.append(_Ensemble(models, target, held_out, fitting, keeps_order=False))
         values.append(ensembles[-1].calibrate(held_out))
     return ensembles, values

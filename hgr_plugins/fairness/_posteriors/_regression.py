@@ -21,9 +21,10 @@ from hgr_plugins.fairness._posteriors._learners import FitParameters, default_le
 from hgr_plugins.fairness._posteriors._models import Model, Predictor, Target, fit_learner, plain_fit
 from hgr_plugins.fairness._posteriors._posteriors import Posteriors
 
+# Rules of thumb. The first two only decide a warning.
 _EXTREME = 0.001  # of the rows; y is heavy-tailed if they hold most of its variance
-_ENOUGH_FOR_A_TAIL = 100
-_FEW_SCORES = 0.05  # of the rows
+_ENOUGH_FOR_A_TAIL = 100  # rows
+_FEW_SCORES = 0.05  # distinct scores for each row, below which a model is stepped, as a tree is
 
 
 class Response(NamedTuple):
@@ -46,9 +47,8 @@ class Response(NamedTuple):
                 "Unknown label type: y must hold numbers, or two classes for a risk score; got "
                 f"{values.unique()[:5].tolist()}."
             )
-        labels, codes = np.unique(
-            read_classes(values) if is_text else np.asarray(values), return_inverse=True
-        )
+        array = read_classes(values) if is_text else np.asarray(values)
+        labels, codes = np.unique(array, return_inverse=True)
         levels: Any = None if is_text else labels.astype(float)
         if is_text or pos_label is not None:
             if len(labels) != 2:
@@ -59,7 +59,10 @@ class Response(NamedTuple):
         if estimator is not None and is_classifier(estimator) and len(labels) != 2:
             raise ValueError(f"estimator is a classifier, so y must take two values; it takes {len(labels)}.")
         response = cls(codes, labels, levels)
-        response._warn_of_shape(weights)
+        if len(labels) == 1:
+            warn(f"y is {levels[0]:g} in every row, so there is nothing to predict.", UnsuitableDataWarning)
+        elif len(labels) > 2 and len(y) >= _ENOUGH_FOR_A_TAIL:
+            response._warn_if_heavy_tailed(weights)
         return response
 
     @property
@@ -73,26 +76,22 @@ class Response(NamedTuple):
         deviation = np.sqrt(np.average((self.values / unit - mean) ** 2, weights=weights))
         return mean * unit, deviation * unit or 1.0
 
-    def _warn_of_shape(self, weights: Floats) -> None:
-        if len(self.levels) == 1:
-            return warn(
-                f"y is {self.levels[0]:g} in every row, so there is nothing to predict.",
-                UnsuitableDataWarning,
-            )
+    def _warn_if_heavy_tailed(self, weights: Floats) -> None:
         mean, deviation = self.moments(weights)
         shares = np.sort(weights * ((self.values - mean) / deviation) ** 2) / weights.sum()
         few = int(np.ceil(_EXTREME * len(shares)))
-        if len(self.levels) > 2 and len(shares) >= _ENOUGH_FOR_A_TAIL and (held := shares[-few:].sum()) > 0.5:
+        if (held := shares[-few:].sum()) > 0.5:
             warn(
                 f"y is heavy-tailed: {few} row(s) hold {held:.0%} of its variance. They decide the squared "
                 "error, and the groups' mean predictions can differ widely within max_gap. Fit its "
                 "logarithm.",
                 UnsuitableDataWarning,
             )
-        return None
 
 
 class RiskModel(Model):
+    """One fit of a classifier, whose score is the probability of the second class."""
+
     def scores(self, X: Any) -> Floats:
         return self.probabilities(X)[:, 1:]
 
@@ -114,6 +113,7 @@ class RegressionModel(Predictor):
 
 
 def _as_scores(predicted: Any, n_rows: int) -> Floats:
+    """Check that a learner has predicted one finite number for each row."""
     scores = np.asarray(predicted, dtype=float).ravel()
     if len(scores) != n_rows or not np.isfinite(scores).all():
         raise ValueError(
@@ -129,9 +129,9 @@ class FrozenScores:
     def __init__(self, model: FrozenEstimator, response: Response) -> None:
         check_frozen(model)
         self.model = model
-        self.classes = (
-            (FrozenClasses(model, response.labels), response.levels) if is_classifier(model) else None
-        )
+        self.classes = None
+        if is_classifier(model):
+            self.classes = FrozenClasses(model, response.labels), response.levels
 
     def predict(self, X: Any, n_rows: int) -> Floats:
         if self.classes is None:
@@ -184,7 +184,8 @@ class Regression:
         """Return the kind of model and its target, and note how its scores turn into the units of y."""
         kind: Any = RegressionModel
         labels = response.levels
-        if len(labels) == 2 if learner is None else is_classifier(learner):
+        is_risk = len(labels) == 2 if learner is None else is_classifier(learner)
+        if is_risk:
             kind, self.offset, self.scale, labels = RiskModel, labels[0], np.ptp(labels), response.labels
         elif learner is None:
             self.offset, self.scale = response.moments(weights)  # early stopping has a fixed tolerance

@@ -1,4 +1,4 @@
-"""Selective classification: deciding only where the classifier is confident, and what that does to groups."""
+"""A classifier that decides only the rows on which it is confident."""
 
 from numbers import Integral
 from typing import Any
@@ -20,11 +20,7 @@ from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import ignoring_warnings
 from hgr_plugins.exceptions import FairnessWarning
-from hgr_plugins.fairness._selective._curves import (
-    _check_coverage,
-    _thresholds,
-    confidence,
-)
+from hgr_plugins.fairness._selective._curves import check_coverage, confidence, thresholds_for
 
 
 class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -70,14 +66,12 @@ class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimato
 
         So do ``subjects``, if it takes them. A subject's rows stay in one fold, and so do copies.
         """
-        coverage = _check_coverage(self.coverage, "coverage")
+        coverage = check_coverage(self.coverage, "coverage")
         check_same_order(X=X, y=y, **fit_params)
         given = {name: as_array(value) for name, value in fit_params.items()}
-        subjects = (
-            given.get("subjects")
-            if has_fit_parameter(self.estimator, "subjects")
-            else given.pop("subjects", None)
-        )
+        subjects = given.get("subjects")
+        if not has_fit_parameter(self.estimator, "subjects"):
+            given.pop("subjects", None)
         routing = get_config()["enable_metadata_routing"]
         sample = read_fit(None, y, subjects=subjects, read_X=lambda X: X)
         y = read_classes(sample.y)
@@ -87,12 +81,10 @@ class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimato
             is_table = isinstance(X, pd.DataFrame) or (isinstance(X, np.ndarray) and X.ndim == 2)
             repeats = find_repeats(pd.DataFrame(X), sample.y, subjects=sample.subjects) if is_table else None
             cv = folds_by_subject(int(cv), y, sample.subjects if repeats is None else repeats.subjects) or cv
-        with ignoring_warnings(
-            FairnessWarning
-        ):  # whatever the folds have to say, the fit to all rows has said
+        with ignoring_warnings(FairnessWarning):  # the fit to all rows has given these warnings
             proba = cross_val_predict(self.estimator, X, y, cv=cv, method="predict_proba", params=given)
         self.estimator_, self.classes_ = fitted, fitted.classes_
-        self.threshold_ = -np.inf if coverage == 1 else float(_thresholds(confidence(proba), coverage))
+        self.threshold_ = -np.inf if coverage == 1 else float(thresholds_for(confidence(proba), coverage))
         return self
 
     def predict_proba(self, X: Any) -> Floats:

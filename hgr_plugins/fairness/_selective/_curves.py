@@ -14,10 +14,11 @@ from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.fairness._policy._policy import find_positive
 
 _EPSILON = np.finfo(float).eps
-_POINTS = 100
+_POINTS = 100  # on each curve
 
 
 def _read_probabilities(proba: ArrayLike) -> Floats:
+    """Check the probabilities, and return a column for each class."""
     frame = as_columns(proba, "proba")
     if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
         raise ValueError("proba must hold probabilities, not labels.")
@@ -32,17 +33,9 @@ def _read_probabilities(proba: ArrayLike) -> Floats:
 
 
 def confidence(proba: ArrayLike) -> Floats:
-    """Return ``κ = ½ log(p / (1 − p))``, where p is the probability of each row's likeliest class.
+    """Return ``κ = ½ log(p / (1 − p))`` for each row, where p is the probability of its likeliest class.
 
     ``proba`` comes from ``predict_proba``, or is the second of two classes' probability. Certainty gives 18.
-
-    Returns
-    -------
-    ndarray of shape (n_rows,)
-
-    References
-    ----------
-    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
 
     Examples
     --------
@@ -54,13 +47,13 @@ def confidence(proba: ArrayLike) -> Floats:
     return np.log(ordered[:, -1] / np.maximum(ordered[:, :-1].sum(axis=1), _EPSILON)) / 2
 
 
-def _thresholds(kappa: Floats, coverage: ArrayLike) -> Floats:
+def thresholds_for(kappa: Floats, coverage: ArrayLike) -> Floats:
     """Return the highest thresholds that keep at least these shares of the rows."""
     kept = np.ceil(np.multiply(coverage, len(kappa)) - 1e-9).astype(int)
     return np.sort(kappa)[-np.maximum(kept, 1)]
 
 
-def _check_coverage(value: float, name: str) -> float:
+def check_coverage(value: float, name: str) -> float:
     if not 0 < check_non_negative(value, name) <= 1:
         raise ValueError(f"{name} is a share of the rows, so above 0 and at most 1; got {value!r}.")
     return value
@@ -69,7 +62,7 @@ def _check_coverage(value: float, name: str) -> float:
 class Decisions(NamedTuple):
     """What a classifier's probabilities say of each row."""
 
-    kappa: Floats
+    kappa: Floats  # the ``confidence``
     predicted: Codes
     correct: np.ndarray
     labels: list[Any]
@@ -79,9 +72,8 @@ class Decisions(NamedTuple):
     def read(
         cls, y_true: Any, proba: ArrayLike, labels: ArrayLike | None, kinds: Kinds = None, **attribute: Any
     ) -> "Decisions":
-        sample = read_sample(
-            {"y_true": y_true, "proba": proba} | attribute, kinds, read_X=_read_probabilities
-        )
+        arguments = {"y_true": y_true, "proba": proba} | attribute
+        sample = read_sample(arguments, kinds, read_X=_read_probabilities)
         true, values = sample.y, sample.X
         refuse_continuous_labels(true, "y_true")
         names = sorted(true.unique().tolist()) if labels is None else as_column(labels, "labels").tolist()
@@ -103,14 +95,6 @@ def margins(y_true: Any, proba: ArrayLike, *, labels: ArrayLike | None = None) -
     """Return each row's ``confidence``, negated where the prediction is wrong.
 
     ``labels`` names the columns of ``proba``; by default they are the sorted values of ``y_true``.
-
-    Returns
-    -------
-    ndarray of shape (n_rows,)
-
-    References
-    ----------
-    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
 
     Examples
     --------
@@ -143,10 +127,6 @@ def coverage_curves(
     proba : array-like of shape (n_rows, n_classes), or (n_rows,) for the second of two
     sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
 
-    References
-    ----------
-    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
-
     Examples
     --------
     >>> from hgr_plugins.fairness import coverage_curves
@@ -158,8 +138,8 @@ def coverage_curves(
     rows = Decisions.read(y_true, proba, labels, sensitive_type, sensitive_features=sensitive_features)
     groups = rows.groups
     positive = rows.predicted == find_positive(pos_label, rows.labels, ["The precision"])
-    coverage = np.unique(np.linspace(_check_coverage(min_coverage, "min_coverage"), 1, _POINTS))
-    thresholds = _thresholds(rows.kappa, coverage)
+    coverage = np.unique(np.linspace(check_coverage(min_coverage, "min_coverage"), 1, _POINTS))
+    thresholds = thresholds_for(rows.kappa, coverage)
     tables = []
     for group in pd.unique(groups):
         decided, correct, positives, true_positives = (
@@ -174,7 +154,7 @@ def coverage_curves(
 
 
 class SelectiveAreas(NamedTuple):
-    """The two areas of the thesis's Table 5.2, as means over coverage."""
+    """What ``selective_areas`` returns."""
 
     accuracy: float
     precision_gap: float
@@ -185,11 +165,8 @@ def selective_areas(curves: pd.DataFrame) -> SelectiveAreas:
     """Return the area under the overall accuracy curve, and between the highest and lowest precision curves.
 
     A coverage at which fewer than two groups have a precision adds nothing to the second, so read it beside
-    ``compared``: a classifier that never selects one group has no gap.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Table 5.2.
+    ``compared``: a classifier that never selects one group has no gap. These are the areas of the thesis's
+    Table 5.2, taken as means over coverage.
 
     Examples
     --------

@@ -19,10 +19,6 @@ class CoverageDisplay:
 
     After ``plot`` it has ``axes_`` and ``figure_``.
 
-    References
-    ----------
-    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
-
     Examples
     --------
     >>> from hgr_plugins.fairness import CoverageDisplay
@@ -40,9 +36,8 @@ class CoverageDisplay:
         cls, y_true: Any, proba: ArrayLike, *, sensitive_features: Any, axes: Any = None, **options: Any
     ) -> "CoverageDisplay":
         """Draw from probabilities. Other keywords go to ``coverage_curves``."""
-        return cls(coverage_curves(y_true, proba, sensitive_features=sensitive_features, **options)).plot(
-            axes
-        )
+        curves = coverage_curves(y_true, proba, sensitive_features=sensitive_features, **options)
+        return cls(curves).plot(axes)
 
     def plot(self, axes: Any = None, **style: Any) -> "CoverageDisplay":
         """Draw on a pair of axes, or on a new figure. Other keywords go to matplotlib's ``plot``."""
@@ -60,10 +55,6 @@ class MarginDisplay:
     """Each group's distribution of margins, from a Series of them indexed by group.
 
     After ``plot`` it has ``ax_`` and ``figure_``.
-
-    References
-    ----------
-    - Jones et al. (2021). Selective Classification Can Magnify Disparities Across Groups.
 
     Examples
     --------
