@@ -2,11 +2,13 @@
 
 from hgr_aif360._classic import HGREqualOpportunity, HGRIndependence, HGRSeparation, HGRSufficiency
 from hgr_aif360._inferred import InferredGroups
+from hgr_aif360._reduction import HGRReduction
 from hgr_aif360._registration import attach, register
 
 __all__ = [
     "HGREqualOpportunity",
     "HGRIndependence",
+    "HGRReduction",
     "HGRSeparation",
     "HGRSufficiency",
     "InferredGroups",

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
-from hgr_aif360._datasets import Groups, feature_table, group_columns
+from hgr_aif360._datasets import Groups, feature_table, group_columns, known_names, select_features
 from hgr_aif360._dropping import columns_to_drop
 from hgr_aif360._examples import CLASSIC_EXAMPLE, with_example
 from hgr_aif360._frozen import frozen_features, pooled
@@ -177,7 +177,7 @@ class _HGRTransformer(Stored, Transformer):
         self.dropped_columns_ = dict.fromkeys(dropped, "attribute") | model.dropped_columns_
         self._labeller = labeller
         self._used = list(features.columns)
-        self._known = {*table.columns, *map(str, dataset.feature_names), *dataset.protected_attribute_names}
+        self._known = known_names(dataset)
         return proba
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
@@ -253,17 +253,10 @@ class _HGRTransformer(Stored, Transformer):
 
     def _read(self, dataset: StructuredDataset) -> Any:
         """Check a data set against the one that ``fit`` saw, and return the model's X."""
-        features = feature_table(dataset)
-        missing = [name for name in self._used if name not in features.columns]
-        extra = [name for name in features.columns if name not in self._known]
-        if missing or extra:
-            raise ValueError(
-                f"dataset has other features than in fit: {missing} are missing and {extra} are new. "
-                "training_set.align_datasets(dataset) aligns one-hot columns."
-            )
+        features = select_features(dataset, self._used, self._known)
         if isinstance(dataset, RegressionDataset) != is_regressor(self.classifier_):
             raise TypeError("dataset must be a RegressionDataset if, and only if, the one given to fit was.")
-        return self._inputs(features[self._used])
+        return self._inputs(features)
 
     def _inputs(self, features: pd.DataFrame) -> Any:
         if self._indicators:

@@ -22,6 +22,24 @@ def feature_table(dataset: StructuredDataset) -> pd.DataFrame:
     return pd.DataFrame(dataset.features, columns=names)
 
 
+def known_names(dataset: StructuredDataset) -> set[str]:
+    """Return the names that a later data set may have among its features."""
+    return {*feature_table(dataset), *map(str, dataset.feature_names), *dataset.protected_attribute_names}
+
+
+def select_features(dataset: StructuredDataset, used: list[str], known: set[str]) -> pd.DataFrame:
+    """Return the features that a fit ``used``. Refuse a data set that lacks some, or has unknown ones."""
+    features = feature_table(dataset)
+    missing = [name for name in used if name not in features.columns]
+    extra = [name for name in features.columns if name not in known]
+    if missing or extra:
+        raise ValueError(
+            f"dataset has other features than in fit: {missing} are missing and {extra} are new. "
+            "training_set.align_datasets(dataset) aligns one-hot columns."
+        )
+    return features[used]
+
+
 def group_columns(
     dataset: StructuredDataset, unprivileged: Groups | None, privileged: Groups | None, allow_missing: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -25,6 +25,7 @@ __all__ = [
     "HGREqualOpportunity",
     "HGRIndependence",
     "HGRNetwork",
+    "HGRReduction",
     "HGRSeparation",
     "HGRSufficiency",
 ]
@@ -108,6 +109,71 @@ class HGRSufficiency(_HGREstimator):
     """
 
     criterion = SUFFICIENCY.name
+
+
+@with_example(SKLEARN_EXAMPLE, max_gap=0.05)
+class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
+    """``FairReduction``, with the ``prot_attr`` of ``HGRIndependence``.
+
+    Its ``estimator_`` takes X without the columns that ``drop_prot_attr`` leaves out.
+    """
+
+    keep_rows = False  # a prot_attr of values serves only the fit
+
+    def __init__(
+        self,
+        prot_attr: Any = None,
+        *,
+        estimator: BaseEstimator | None = None,
+        criterion: str = "independence",
+        max_gap: float | None = None,
+        min_ratio: float | None = None,
+        pos_label: Any = None,
+        costs: str | ArrayLike | None = None,
+        confidence: float | None = None,
+        intersections: bool = True,
+        min_group_size: float = 0,
+        sensitive_type: Kinds = None,
+        n_bins: int = DEFAULT_BINS,
+        drop_prot_attr: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.__dict__.update(constructor_arguments(locals()))
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: ArrayLike | None = None,
+        sensitive_features: Any = None,
+        subjects: Any = None,
+        **fit_params: Any,
+    ) -> Any:
+        """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
+        return super().fit(X, y, sensitive_features, sample_weight, subjects=subjects, **fit_params)
+
+    def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:  # type: ignore[override]
+        """Fit as ``fit`` does, and return the out-of-fold predictions, for which ``gap_`` holds."""
+        return super().fit_predict(X, y, **arguments)
+
+    def _read_sample(self, X: Any, y: Any, attribute: Any, *by_row: Any) -> Any:  # type: ignore[override]
+        table = as_table(X, keep_sparse=True)
+        attribute = self._find(X, table, attribute, learner=self.estimator)
+        return super()._read_sample(
+            X, y, attribute, *by_row, read_X=lambda _: self._without_attributes(table)
+        )
+
+    def _describe(self, *fitted_on: Any) -> None:
+        super()._describe(*fitted_on)
+        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
+
+    def _call(self, method: str, X: Any) -> Any:
+        table = self._without_attributes(as_table(X, keep_sparse=True))
+        return super()._call(method, fairness.as_given(table, X))
+
+    def _without_rows(self) -> dict[str, Any]:
+        return self._without_values()
 
 
 class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[misc]

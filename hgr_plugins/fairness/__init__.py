@@ -35,9 +35,11 @@ from hgr_plugins.fairness._policy._criteria import (
     read_criterion,
 )
 from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS
-from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
+from hgr_plugins.fairness._posteriors._frozen import FrozenClasses, class_scores
 from hgr_plugins.fairness._posteriors._inspection import constrained_widths
 from hgr_plugins.fairness._posteriors._learners import default_learner, seeded_clone
+from hgr_plugins.fairness._reduction._estimator import FairReduction, fit_out_of_fold
+from hgr_plugins.fairness._reduction._learner import as_given
 from hgr_plugins.fairness._regressor import FairRegressor
 from hgr_plugins.fairness._selective._classifier import SelectiveClassifier
 from hgr_plugins.fairness._selective._curves import confidence, coverage_curves, margins, selective_areas
@@ -49,6 +51,7 @@ __all__ = [
     "CoverageDisplay",
     "DiscreteFairClassifier",
     "FairClassifier",
+    "FairReduction",
     "FairRegressor",
     "FrontierDisplay",
     "MarginDisplay",

@@ -15,13 +15,13 @@ from hgr_plugins._stored import FORMAT_VERSION
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._coded_sample import Training
 from hgr_plugins.fairness._explanation import explanation
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS, ClassSummary, Policy
 from hgr_plugins.fairness._posteriors._calibration import calibrate_frozen
 from hgr_plugins.fairness._posteriors._cross_fitting import where_rows_repeat
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses
-from hgr_plugins.fairness._posteriors._inputs import Training
 from hgr_plugins.fairness._posteriors._inspection import states_tradeoff
 from hgr_plugins.fairness._posteriors._learners import FitParameters
 from hgr_plugins.fairness._posteriors._memorised import refuse_memorised_rows
@@ -38,8 +38,6 @@ from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._rules._diagnostics import checked_rule
 from hgr_plugins.fairness._rules._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._rules._measures import MEASURES, gap_interval, list_rates
-
-_OVERSAMPLED = 1.25  # a class copied this many times as often as another is oversampled; a rule of thumb
 
 
 class FairClassifier(BaseFairClassifier, BasePostProcessor):
@@ -339,7 +337,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             target = class_target(self._learner(), sample, parameters)
             ensemble, classes, weights = fit_classes(X, target, fitting)
             ensembles, fitted = [ensemble], ensemble.models[0].fitted
-        self._classes = self._classes._replace(weights=_with_oversampling(weights, training))
+        self._classes = self._classes._replace(weights=training.with_oversampling(weights))
 
         monotone = self._fit_group_encoder(training, fitted)
         shared = self._encoder is not None and self._group_encoder is self._encoder
@@ -419,14 +417,6 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         else:
             posteriors = self._class_probabilities(self._inputs(X), as_given)
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)
-
-
-def _with_oversampling(weights: Floats | None, training: Training) -> Floats | None:
-    """Add to the learner's class weights those that the user has stated by copying a class's rows."""
-    times = np.bincount(training.sample.y, training.times) / np.bincount(training.sample.y)
-    if times.max() <= _OVERSAMPLED * times.min():
-        return weights
-    return times if weights is None else times * weights
 
 
 def out_of_fold_probabilities(

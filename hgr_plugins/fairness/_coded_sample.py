@@ -1,12 +1,14 @@
 """The training rows, numbered by class and by group."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.utils import _safe_indexing, check_random_state
 
 from hgr_plugins._input.labels import number_classes
 from hgr_plugins._input.repeats import Repeats, squared_weights
@@ -17,6 +19,7 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._membership import read_membership
 
 _MAX_TABLE_ENTRIES = 2000  # classes² × groups
+_OVERSAMPLED = 1.25  # a class copied this many times as often as another is oversampled; a rule of thumb
 _BY_ROW = ("weights", "y", "groups", "fine_groups", "shares", "subjects")
 
 
@@ -145,3 +148,57 @@ class CodedSample:
             return self.table(decisions)
         shape = (self.n_classes, self.n_classes, self.fine_groups.max() + 1)
         return count_table((decisions, self.y, self.fine_groups), shape, self.weights * self.known)
+
+
+class Training(NamedTuple):
+    """The rows of one fit, without copies."""
+
+    X: Any  # clean, but not yet encoded
+    y: pd.Series
+    sample: CodedSample
+    positions: Codes  # of these rows among those that the user gave
+    repeats: Repeats  # of the rows of positive weight
+    random: np.random.RandomState
+    every_row: bool  # whether each row must be held out from some fit
+    as_given: Any = None  # all of X, for a frozen model
+
+    @classmethod
+    def of(
+        cls,
+        given: Sample,
+        coded: CodedSample,
+        clean: Any,
+        repeats: Repeats,
+        random_state: Any,
+        every_row: bool,
+    ) -> "Training":
+        """``coded`` numbers the rows that were ``given``, and ``clean`` is their X."""
+        if coded.n_groups == 1 and not every_row:
+            repeats = repeats._replace(originals=np.arange(len(coded.y)))  # copies are the user's weights
+        rows, random = np.flatnonzero(repeats.is_original), check_random_state(random_state)
+        y, positions = given.y.iloc[rows].reset_index(drop=True), np.flatnonzero(given.kept)[rows]
+        training = cls(clean, y, coded.without_copies(repeats), positions, repeats, random, every_row)
+        return training._replace(X=training.without_copies(clean))
+
+    @property
+    def n_copies(self) -> int:
+        return len(self.repeats.originals) - len(self.y)
+
+    def without_copies(self, X: Any) -> Any:
+        return _safe_indexing(X, self.repeats.is_original) if self.n_copies else X
+
+    def with_oversampling(self, weights: Floats | None) -> Floats | None:
+        """Add to the learner's class weights those that the user has stated by copying a class's rows."""
+        y = self.sample.y
+        times = np.bincount(y, self.repeats.counts[self.repeats.is_original]) / np.bincount(y)
+        if times.max() <= _OVERSAMPLED * times.min():
+            return weights
+        return times if weights is None else times * weights
+
+    def for_all_rows(self, results: np.ndarray, kept: np.ndarray, of_others: Callable[[], Any]) -> np.ndarray:
+        """Spread out-of-fold results over the rows as given. No model has seen those not ``kept``."""
+        if kept.all():
+            return results[self.repeats.places]
+        everything = of_others()
+        everything[kept] = results[self.repeats.places]
+        return everything

@@ -6,22 +6,20 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._input.columns import check_same_order
-from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.settings import check_choice, check_count, check_flag
-from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
 from hgr_plugins.fairness._posteriors._encoders import reads_words
 from hgr_plugins.fairness._posteriors._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._posteriors._frozen import refuse_frozen_parts
-from hgr_plugins.fairness._posteriors._inputs import EncodesForLearners, Training
-from hgr_plugins.fairness._posteriors._inspection import is_estimator, parts_with_rows
+from hgr_plugins.fairness._posteriors._inputs import EncodesForLearners
+from hgr_plugins.fairness._posteriors._inspection import check_learner, parts_with_rows
 from hgr_plugins.fairness._posteriors._models import Predictor
 
 _Self = TypeVar("_Self", bound="BasePostProcessor")
@@ -100,12 +98,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             raise ValueError(
                 "fit_predict must hold out every row, and n_folds=1 does not. Pass n_folds=2 or more."
             )
-        kept, repeats = self._fit(True, *arguments)
-        if kept.all():
-            return of_rows()[repeats.places]
-        predicted = of_others(arguments[0])  # no model has seen a row of zero weight
-        predicted[kept] = of_rows()[repeats.places]
-        return predicted
+        kept, training = self._fit(True, *arguments)
+        return training.for_all_rows(of_rows(), kept, lambda: of_others(arguments[0]))
 
     def deployable(self: _Self) -> _Self:
         """Return a copy that predicts the same, and holds only what prediction needs.
@@ -158,8 +152,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         subjects: Any,
         probabilities: Any,
         fit_params: dict[str, Any],
-    ) -> tuple[np.ndarray, Repeats]:
-        """Fit, holding out ``every_row`` or not. Return which rows have weight, and which of those repeat."""
+    ) -> tuple[np.ndarray, Training]:
+        """Fit, holding out ``every_row`` or not. Return which rows have weight, and those rows."""
         self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
         self._check_settings()
         sample = self._read_sample(X, y, attribute, sample_weight, subjects, probabilities)
@@ -167,25 +161,16 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         self._labels = getattr(sample.X, "columns", None)
         learner = self.estimator.estimator if self._is_frozen() else self.estimator
         table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
-        if coded.n_groups == 1 and not every_row:
-            repeats = repeats._replace(originals=np.arange(len(coded.y)))  # copies are the user's weights
-        rows, coded = np.flatnonzero(repeats.is_original), coded.without_copies(repeats)
-        training = Training(
-            table if len(rows) == table.shape[0] else _safe_indexing(table, rows),
-            sample.y.iloc[rows].reset_index(drop=True),
-            coded,
-            np.flatnonzero(sample.kept)[rows],
-            repeats.counts[rows],
-            self._cleaner.respelled(X) if self._is_frozen() else None,
-            check_random_state(self.random_state),
-            every_row,
-        )
+        training = Training.of(sample, coded, table, repeats, self.random_state, every_row)
+        if self._is_frozen():
+            training = training._replace(as_given=self._cleaner.respelled(X))
+        coded = training.sample
         self._model = self._frontier = None
         self._fit_models(training, fit_params, len(sample.kept))
         self._describe(sample, coded)
         self._group_names, self._is_deployable = coded.grouping.values(), False
-        self.n_copies_ = len(sample.weights) - len(rows)
-        return sample.kept, repeats
+        self.n_copies_ = training.n_copies
+        return sample.kept, training
 
     def _read_sample(
         self,
@@ -222,13 +207,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
             raise ValueError(f"encode must be 'auto', True or False; got {self.encode!r}.")
         if self.n_folds is not None:
             check_count(self.n_folds, "n_folds", 1)
-        if self.estimator is not None and (
-            not is_estimator(self.estimator) or (is_classifier(self) and is_regressor(self.estimator))
-        ):
-            kind = "classifier" if is_classifier(self) else "regressor"
-            raise ValueError(
-                f"estimator must be an instance of a scikit-learn {kind}; got {self.estimator!r}."
-            )
+        if self.estimator is not None:
+            check_learner(self.estimator, classifier=is_classifier(self))
         if is_classifier(self) and self._learner() is not None:
             refuse_frozen_parts(self.estimator)
 

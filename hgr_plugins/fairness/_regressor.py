@@ -15,13 +15,12 @@ from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._utils.types import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
-from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._policy._comparisons import Partition, partitions
 from hgr_plugins.fairness._policy._policy import check_gap
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, where_rows_repeat
 from hgr_plugins.fairness._posteriors._folds import held_out_masks
-from hgr_plugins.fairness._posteriors._inputs import Training
 from hgr_plugins.fairness._posteriors._memorised import refuse_memorised_rows
 from hgr_plugins.fairness._posteriors._models import Predictor
 from hgr_plugins.fairness._posteriors._posteriors import Posteriors, fit_groups

@@ -66,6 +66,18 @@ def hgr(setup: Setup, train: BinaryLabelDataset) -> Any:
     ).fit(train)
 
 
+def hgr_reduction(setup: Setup, train: BinaryLabelDataset) -> Any:
+    """One ordinary model, also for plain accuracy."""
+    settings: dict[str, Any] = {
+        "criterion": setup.criterion.name,
+        "max_gap": setup.strength,
+        "costs": "equal",
+    }
+    return hgr_aif360.HGRReduction(
+        **setup.task.groups, **settings, seed=setup.seed, estimator=setup.learner
+    ).fit(train)
+
+
 def unconstrained(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     """The learner alone."""
     weights = None if np.all(train.instance_weights == 1) else train.instance_weights

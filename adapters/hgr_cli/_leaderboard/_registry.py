@@ -84,6 +84,7 @@ def _built_in_methods(criterion: Criterion, max_gap: float, sweep: bool) -> dict
     methods = {
         "Unconstrained": Method(_algorithms.unconstrained, 0, [0]),
         criterion.aif360_algorithm: Method(_algorithms.hgr, max_gap, _SWEEP_BOUNDS, "aif360_algorithm"),
+        "HGRReduction": Method(_algorithms.hgr_reduction, max_gap, _SWEEP_BOUNDS, "has_reduction"),
         "Reweighing": Method(_algorithms.reweighing, 1, (1, 2, 3)),
         "ExponentiatedGradientReduction": Method(
             _algorithms.exponentiated_gradient, max_gap, _SWEEP_BOUNDS, "fairlearn_moment", slow=True

@@ -21,6 +21,7 @@ from hgr_plugins.fairness._metrics._rates import (
     gap_uncertainty,
     group_rates,
     rate_gradients,
+    rate_variance,
     shortfall,
 )
 from hgr_plugins.fairness._policy._criteria import Criterion
@@ -130,6 +131,18 @@ class Comparison:
         """Return what the bound limits: the spread beyond what small groups are allowed."""
         views = self.allowances(tables, squares)
         return np.max([self._measure(view, allowed) for view, allowed in views], axis=0)
+
+    def excess_beyond_error(self, table: Floats, squares: Floats) -> float:
+        """Return the excess if each rate were also a standard error nearer to the others."""
+        found = []
+        for (view, allowed), squared in zip(
+            self.allowances(table, squares), self.views(squares), strict=True
+        ):
+            variance = rate_variance(
+                *group_rates(view, self.criterion), group_rates(squared, self.criterion)[1]
+            )
+            found.append(float(self._measure(view, allowed + np.sqrt(variance))))
+        return max(found)
 
     def large_spread(self, table: Floats, squares: Floats) -> float:
         """Return the spread between the groups that hold the stated bound, or between all if no two do."""

@@ -33,6 +33,11 @@ class Criterion:
     def is_within_classes(self) -> bool:
         return self.given in ("class", "positive")
 
+    @property
+    def has_reduction(self) -> bool:
+        """Whether weights of the training rows can aim at it. They cannot where the decision is given."""
+        return self.given != "decision"
+
     def roles(self, decision: _Part, label: _Part) -> tuple[_Part, _Part | None]:
         """Return which of two things is the outcome, and which the condition."""
         if self.given == "decision":

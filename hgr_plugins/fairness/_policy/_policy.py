@@ -1,6 +1,6 @@
 """What a classifier is asked for, read once into one value."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, NoReturn
 
@@ -148,6 +148,13 @@ class Policy(Stored):
         widens = not self.has_old_defaults and self.confidence is None and self.strength is None
         relative = name == "min_ratio"
         return Comparison.of(self.criterion, self.partitions(sample), (positive, positive), relative, widens)
+
+    def spreads(self, comparisons: Collection[Comparison], tables: Floats, squares: Floats) -> list[Floats]:
+        """Return what each bound limits. With a confidence, that is an upper limit for the population."""
+        if not self.confidence:
+            return [one.excess(tables, squares) for one in comparisons]
+        level = 1 - (1 - self.confidence) / len(comparisons)
+        return [one.limits(tables, squares, level)[1] for one in comparisons]
 
     def four_fifths(self, sample: CodedSample) -> list[Comparison]:
         """Return the ratios that the default bound also limits, since it says little about a rare decision.

@@ -1,6 +1,6 @@
 """What the learner of y and the learner of the groups each get to read."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,8 @@ from sklearn.frozen import FrozenEstimator
 
 from hgr_plugins._input.cleaning import HiddenColumns, column_labels, fill_value, hide_columns
 from hgr_plugins._input.encoding import as_table
-from hgr_plugins._utils.types import Codes
 from hgr_plugins.fairness._base import BaseFairEstimator
-from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._coded_sample import Training
 from hgr_plugins.fairness._posteriors._encoders import (
     RareValueMerger,
     default_encoder,
@@ -23,19 +22,6 @@ from hgr_plugins.fairness._posteriors._encoders import (
 )
 from hgr_plugins.fairness._posteriors._inspection import monotone_columns
 from hgr_plugins.fairness._posteriors._learners import FitParameters
-
-
-class Training(NamedTuple):
-    """The rows of one fit, without copies."""
-
-    X: Any  # clean, but not yet encoded
-    y: pd.Series
-    sample: CodedSample
-    positions: Codes  # of these rows among those that the user gave
-    times: Codes  # how often each was given
-    as_given: Any  # all of X, for a frozen model
-    random: np.random.RandomState
-    every_row: bool  # whether each row must be held out from some fit
 
 
 class EncodesForLearners(BaseFairEstimator):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.base import is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -36,6 +37,13 @@ def library(learner: Any) -> str:
 
 def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type)
+
+
+def check_learner(learner: Any, *, classifier: bool) -> None:
+    """Refuse what is no estimator, and a regressor where a ``classifier`` is needed."""
+    if not is_estimator(learner) or (classifier and is_regressor(learner)):
+        kind = "classifier" if classifier else "regressor"
+        raise ValueError(f"estimator must be an instance of a scikit-learn {kind}; got {learner!r}.")
 
 
 def parts_of(learner: Any) -> list[Any]:

@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils import _safe_indexing
@@ -87,6 +87,13 @@ def fit_with_weights(learner: Any, X: Any, y: np.ndarray, weights: Floats | None
         return learner.fit(X, y, **arguments)
 
 
+def takes_weights(learner: Any) -> bool:
+    """Tell whether weights reach a learner, or else each of the models that it combines."""
+    models = [part for part in parts_of(learner) if len(parts_of(part)) == 1 and hasattr(part, "predict")]
+    in_parts = bool(models) and all(has_fit_parameter(model, "sample_weight") for model in models)
+    return in_parts or _weight_keyword(learner) is not None
+
+
 def _weight_keyword(learner: Any) -> str | None:
     """Return the argument for the weights, unless only scikit-learn's routing can deliver them."""
     if isinstance(learner, Pipeline):
@@ -110,7 +117,7 @@ def _request_weights(learner: Any) -> bool:
             part.set_fit_request(sample_weight=True)
         if hasattr(part, "set_score_request"):
             part.set_score_request(sample_weight=True)
-        if isinstance(getattr(part, "scoring", None), str):
+        if isinstance(scoring := getattr(part, "scoring", None), str) and scoring in get_scorer_names():
             part.scoring = get_scorer(part.scoring).set_score_request(sample_weight=True)
     return True
 

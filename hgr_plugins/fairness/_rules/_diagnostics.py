@@ -9,9 +9,9 @@ from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import ConstantModelWarning, UnmetBoundWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
-from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, as_disparity
+from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, Policy, as_disparity
 from hgr_plugins.fairness._rules._frontier import Frontier
-from hgr_plugins.fairness._rules._measures import LEVEL
+from hgr_plugins.fairness._rules._measures import LEVEL, Counts
 from hgr_plugins.fairness._rules._search import COLLAPSED, RATE_TOLERANCE, minority_share, unconstrained_rule
 from hgr_plugins.fairness._rules._thresholds import ThresholdScan
 
@@ -38,12 +38,12 @@ def checked_rule(frontier: Frontier) -> Floats:
     return frontier.matrix()
 
 
-def _losses(frontier: Frontier) -> tuple[Floats, Floats, Floats, Floats]:
+def _losses(counts: Counts, policy: Policy) -> tuple[Floats, Floats, Floats, Floats]:
     """For each decision and class: the rule's loss, that of the best constant, the weight and its square.
 
     A default rule trades accuracy for recall, so it is judged by balanced accuracy.
     """
-    (weights, squares), policy = frontier.counts(frontier.matrix()).outcomes, frontier.policy
+    weights, squares = counts.outcomes
     totals, costs = weights.sum(axis=0), policy.cost_table(len(weights))
     if policy.objective != "costs":
         rows = totals**2 / np.maximum(squares.sum(axis=0), np.finfo(float).tiny)
@@ -68,13 +68,17 @@ def _warn_if_useless(frontier: Frontier) -> None:
             ConstantModelWarning,
         )
     else:
-        losses, constant, weights, squares = _losses(frontier)
-        warn_if_no_better(losses, constant, weights, policy.described(), remedy, squares)
+        warn_if_no_better_than_constant(frontier.counts(rules[0]), policy, remedy)
+
+
+def warn_if_no_better_than_constant(counts: Counts, policy: Policy, remedy: str) -> None:
+    losses, constant, weights, squares = _losses(counts, policy)
+    warn_if_no_better(losses, constant, weights, policy.described(), remedy, squares)
 
 
 def _lead(frontier: Frontier) -> float:
     """Return how much less the rule loses than the best constant one."""
-    losses, constant, weights, _ = _losses(frontier)
+    losses, constant, weights, _ = _losses(frontier.counts(frontier.matrix()), frontier.policy)
     return float(weights @ (constant - losses))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._stored import RowsNotKeptError, Stored
-from hgr_plugins._utils.codes import count_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._policy import Policy, as_disparity
@@ -157,11 +156,8 @@ class Frontier(Stored):
             if not (found := np.isclose(rules, matrix, rtol=1e-12, atol=1e-15).all(axis=(1, 2))).any():
                 raise RowsNotKeptError.needed_by("A strength that frontier_ does not list")
             return Counts._make(part[found.argmax()] for part in stacked)
-        sample, decisions = self.sample, (self._counted @ matrix).argmax(axis=1)
-        cells, shape = (decisions, sample.y), (sample.n_classes, sample.n_classes)
-        outcomes = np.array([count_table(cells, shape, one) for one in (sample.weights, sample.squares)])
-        softness = softness_of(matrix, self.posteriors)
-        return Counts(*sample.tables(decisions), sample.fine_table(decisions), outcomes, softness)
+        decisions = (self._counted @ matrix).argmax(axis=1)
+        return Counts.of(decisions, self.sample, softness_of(matrix, self.posteriors))
 
     def table(self) -> pd.DataFrame:
         """Measure the policy's first bound and a range of others, from the tightest to the unconstrained."""

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from hgr_plugins._utils.codes import sorted_rows
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils.codes import count_table, sorted_rows
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._rates import group_rates, rate_variance, table_hgr
 from hgr_plugins.fairness._policy._policy import Policy, is_zero_or_one
@@ -27,6 +27,12 @@ class Counts(NamedTuple):
     fine: Floats  # with continuous attributes cut finely
     outcomes: Floats  # the weights and their squares by ``[decision, class]``, also where no group is known
     softness: float  # of the rule's probabilities
+
+    @classmethod
+    def of(cls, decisions: Codes, sample: CodedSample, softness: float = 0.0) -> "Counts":
+        cells, shape = (decisions, sample.y), (sample.n_classes, sample.n_classes)
+        outcomes = np.array([count_table(cells, shape, one) for one in (sample.weights, sample.squares)])
+        return cls(*sample.tables(decisions), sample.fine_table(decisions), outcomes, softness)
 
 
 def gap_interval(counts: Counts, sample: CodedSample, policy: Policy) -> tuple[float, float, float]:

@@ -85,7 +85,7 @@ def path(
         bounds = _SCHEDULE[place] * widths
         constraints = [(part, bound) for parts, bound in zip(rates, bounds, strict=True) for part in parts]
         response, reach = _response(posteriors, scores, weights)
-        step, multipliers = _newton_step(constraints + budget, response, (free - rule).T.ravel(), multipliers)
+        step, multipliers = newton_step(constraints + budget, response, (free - rule).T.ravel(), multipliers)
         # The response holds only near the present boundary, so move that by one smoothing width at most.
         length = np.sqrt(max(float(step @ response @ step), 0))
         step = step.reshape(sample.n_classes, -1).T * (reach / length if length > reach else 1)
@@ -124,7 +124,7 @@ def _response(posteriors: Floats, scores: Floats, weights: Floats) -> tuple[Floa
     return response, width * np.sqrt(density @ (1 - (columns**2).sum(axis=0)) / 2)
 
 
-def _newton_step(
+def newton_step(
     constraints: list[tuple[Linearised, float]], response: Floats, to_free: Floats, last: Floats | None
 ) -> tuple[Floats, Floats]:
     """Return the change of rule that loses least accuracy while the linearised rates keep to their bounds.

@@ -33,7 +33,6 @@ _TIE_COST = 0.2
 _MIN_ROWS_PER_DECISION = 20  # that sufficiency needs in each group, or 5% of the group if that is less
 _SMALL_GROUP = 100  # rows, below which a group may lack a decision by chance
 _HALVINGS = 3  # of the step between two paths, which leaves their costs within a factor of 1.2
-_CLEAR = 2  # standard errors, by which a lead is beyond chance
 COLLAPSED = 0.1  # a rule is nearly constant with this much of the unconstrained rule's ``minority_share``
 RATE_TOLERANCE = 0.01  # by which tied rows may keep a rule from its selection rate
 _SCALES = np.geomspace(0.25, 4, 60)  # steps of 5%; on AIF360's coarse Adult the best rules lie near 1.3
@@ -176,9 +175,8 @@ class Search:
         if self.policy.objective == "costs" or self.policy.selection_rate:
             return None
         shares = self.weights * self.class_weights[self.sample.y]
-        noise = _CLEAR * np.linalg.norm(shares) / shares.sum() / 2
         own = self.weights @ self.recalls[np.arange(len(shares)), self.gains.argmax(axis=1)]
-        return Floor(float(noise), own - self._chance() if self.policy.objective == "learner" else np.inf)
+        return Floor.of(shares, own - self._chance() if self.policy.objective == "learner" else np.inf)
 
     def _chance(self) -> float:
         """Return the balanced accuracy of the best constant rule."""
@@ -236,13 +234,9 @@ class Search:
     def _spreads(self, tables: Floats, squares: Floats) -> tuple[Floats, np.ndarray]:
         """Return what the first bound limits in each table, and whether the other demands are met."""
         sample, policy, comparisons = self.sample, self.policy, self.comparisons.values()
+        spreads, allowed = policy.spreads(comparisons, tables, squares), np.ones(len(tables), bool)
         if policy.confidence:
-            level = 1 - (1 - policy.confidence) / len(comparisons)
-            spreads = [one.limits(tables, squares, level)[1] for one in comparisons]
             allowed = minority_share(tables) >= self.least_varied  # a constant rule shows nothing
-        else:
-            spreads = [one.excess(tables, squares) for one in comparisons]
-            allowed = np.ones(len(tables), bool)
         for (name, value), spread in list(zip(policy.bounds.items(), spreads, strict=True))[1:]:
             allowed &= spread <= as_disparity(name, value) + 1e-12
         if policy.criterion.given == "decision":

@@ -19,6 +19,11 @@ class Floor(NamedTuple):
     noise: float  # two standard errors: a smaller lead could be chance, and is not worth any accuracy
     most: float  # the learner's own lead, where it has a trade-off of its own
 
+    @classmethod
+    def of(cls, weights: Floats, most: float = np.inf) -> "Floor":
+        """``weights`` are those of the rows in the balanced accuracy."""
+        return cls(float(np.linalg.norm(weights) / weights.sum()), most)
+
     def below(self, best: Floats) -> Floats:
         """Return the floor, with a margin so that it holds on new rows too."""
         lead = np.minimum(best, self.most)
