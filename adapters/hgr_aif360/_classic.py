@@ -1,4 +1,4 @@
-"""``FairClassifier`` and the fair networks on AIF360's data sets."""
+"""``FairClassifier``, ``FairRegressor`` and the fair networks on AIF360's data sets."""
 
 import copy
 from collections.abc import Mapping
@@ -32,6 +32,7 @@ from hgr_plugins.fairness import (
     SUFFICIENCY,
     Criterion,
     FairClassifier,
+    FairRegressor,
     out_of_fold_probabilities,
 )
 
@@ -90,7 +91,8 @@ class _HGRTransformer(Transformer):
         max_gap, strength, estimator, n_jobs, verbose, keep_rows
             As in ``FairClassifier``. The default is a bound of 0.02, with gradient boosting. An ``estimator``
             that is a ``NeuralFairClassifier`` or ``NeuralFairRegressor`` is trained with its own penalty, for
-            this algorithm's criterion; the regressor is the default for a ``RegressionDataset``.
+            this algorithm's criterion. On a ``RegressionDataset``, ``HGRIndependence`` is ``FairRegressor``,
+            with a bound of 0.05. The other criteria, or a ``strength``, take a ``NeuralFairRegressor`` there.
         seed : int or None, default=0
         drop_prot_attr : bool, default=True
             Whether to leave out the attributes that the groups name, and the features that merely recode
@@ -132,13 +134,13 @@ class _HGRTransformer(Transformer):
 
         A network states no bound and holds out no rows, so it predicts as usual.
         """
-        proba = self._fit(dataset, subjects, group_probabilities, out_of_fold=True)
-        return self.predict(dataset) if proba is None else self._labelled(dataset, proba)
+        outputs = self._fit(dataset, subjects, group_probabilities, out_of_fold=True)
+        return self.predict(dataset) if outputs is None else self._labelled(dataset, outputs)
 
     def _fit(
         self, dataset: StructuredDataset, subjects: Any, group_probabilities: Any, out_of_fold: bool
     ) -> Any:
-        """Fit. If asked, return the out-of-fold probabilities."""
+        """Fit. If asked, return the out-of-fold probabilities or values."""
         table, regression = feature_table(dataset), isinstance(dataset, RegressionDataset)
         holes = self.missing_attribute == "infer" or group_probabilities is not None
         groups, named = group_columns(dataset, self.unprivileged_groups, self.privileged_groups, holes)
@@ -153,7 +155,7 @@ class _HGRTransformer(Transformer):
         model, labeller, self._reversed = self._model(regression), None, False
         if kinds := self.sensitive_type if self.privileged_groups is None else "categorical":
             model.set_params(sensitive_type=kinds)
-        if isinstance(model, FairClassifier):
+        if not is_fair_network(model):
             columns = list(features if self._as_array else X)
             hidden = matching(self.adjustment_excludes, table, columns) + [
                 one for one in dropped if one in columns
@@ -172,13 +174,14 @@ class _HGRTransformer(Transformer):
                 model.set_params(pos_label=dataset.favorable_label, costs=self._in_order(self.costs))
             else:
                 labels = np.isin(labels, dataset.favorable_label)
-        more, proba = {"subjects": subjects, "group_probabilities": group_probabilities}, None
-        if not isinstance(model, FairClassifier):
+        more, outputs = {"subjects": subjects, "group_probabilities": group_probabilities}, None
+        if is_fair_network(model):
             if given := [name for name, value in more.items() if value is not None]:
                 raise ValueError(f"A network's penalty cannot take {given[0]}.")
             model.fit(X, labels, groups, weights)
         elif out_of_fold:
-            proba = out_of_fold_probabilities(
+            fit_predict: Any = FairRegressor.fit_predict if regression else out_of_fold_probabilities
+            outputs = fit_predict(
                 model, X, labels, groups if group_probabilities is None else None, weights, **more
             )
         else:
@@ -192,21 +195,21 @@ class _HGRTransformer(Transformer):
             *map(str, dataset.feature_names),
             *dataset.protected_attribute_names,
         }
-        return proba
+        return outputs
 
     def predict(self, dataset: StructuredDataset) -> StructuredDataset:
         """Return a copy with predicted ``labels``, and as ``scores`` P(favourable) or the predicted value."""
-        classifier, X = self._fitted(), self._read(dataset)
-        if not is_regressor(classifier):
-            return self._labelled(dataset, classifier.predict_proba(X))
-        predicted = dataset.copy(deepcopy=True)
-        predicted.labels = classifier.predict(X).reshape(-1, 1)
-        predicted.scores = predicted.labels.copy()
-        return predicted
+        model, X = self._fitted(), self._read(dataset)
+        return self._labelled(dataset, model.predict(X) if is_regressor(model) else model.predict_proba(X))
 
-    def _labelled(self, dataset: StructuredDataset, proba: np.ndarray) -> StructuredDataset:
+    def _labelled(self, dataset: StructuredDataset, outputs: np.ndarray) -> StructuredDataset:
+        """Return a copy with a regressor's values, or with what a classifier's probabilities give."""
         classifier, predicted = self.classifier_, dataset.copy(deepcopy=True)
-        labels = classifier.classes_[proba.argmax(axis=1)]
+        if is_regressor(classifier):
+            predicted.labels = outputs.reshape(-1, 1)
+            predicted.scores = predicted.labels.copy()
+            return predicted
+        labels = classifier.classes_[outputs.argmax(axis=1)]
         if self._labeller is not None:
             favourable, classes = classifier.classes_, self._labeller.classes_
             on_its_side = np.isin(classes, dataset.favorable_label) == labels[:, None]
@@ -219,7 +222,7 @@ class _HGRTransformer(Transformer):
         else:
             favourable = np.isin(classifier.classes_, dataset.favorable_label)
         predicted.labels = labels.astype(np.float64).reshape(-1, 1)
-        predicted.scores = proba[:, favourable].sum(axis=1, keepdims=True)
+        predicted.scores = outputs[:, favourable].sum(axis=1, keepdims=True)
         return predicted
 
     def at(
@@ -230,7 +233,8 @@ class _HGRTransformer(Transformer):
         if fixed := sorted(changes.keys() - _POLICY):
             raise TypeError(f"at() cannot change {fixed[0]!r}. If that is a setting, it takes a new fit.")
         if (
-            classifier.classes_.dtype != bool
+            not is_regressor(classifier)
+            and classifier.classes_.dtype != bool
             and classifier.pos_label is None
             and (named := _about_one_label(changes))
         ):
@@ -238,8 +242,10 @@ class _HGRTransformer(Transformer):
                 f"For {named[0]}, the fit must pool the favourable labels. Give it to the constructor."
             )
         costs = {"costs": self._in_order(changes["costs"])} if "costs" in changes else {}
-        other.classifier_ = classifier.at(max_gap=max_gap, strength=strength, **changes | costs)
-        changes = {name: getattr(other.classifier_, name) for name in _POLICY}
+        bounds = {"max_gap": max_gap, "strength": strength}
+        given = {name: value for name, value in bounds.items() if value is not None}
+        other.classifier_ = classifier.at(**given | changes | costs)
+        changes = {name: getattr(other.classifier_, name, None) for name in _POLICY}
         changes["costs"] = self._in_order(changes["costs"])
         other.__dict__.update(changes, _params=self._params | changes)
         return other
@@ -321,19 +327,23 @@ class _HGRTransformer(Transformer):
         }
         if self.verbose:
             settings["verbose"] = True
-        network = self.estimator
+        network, shared = self.estimator, (*_POLICY, "missing_attribute", "n_jobs", "keep_rows")
+        bounded = self._criterion is INDEPENDENCE and self.strength is None
+        if regression and bounded and not is_fair_network(network):
+            del settings["criterion"]
+            settings |= {name: getattr(self, name) for name in shared if getattr(self, name) is not None}
+            if unmet := sorted(settings.keys() - FairRegressor().get_params().keys()):
+                raise ValueError(f"{unmet[0]} does not apply to a RegressionDataset. Give max_gap instead.")
+            return FairRegressor(self.estimator, **settings)
         if regression and network is None:
             from hgr_plugins.neural import NeuralFairRegressor  # needs the torch extra
 
             network = NeuralFairRegressor()
         if not regression and not is_fair_network(network):
-            settings |= {
-                name: getattr(self, name) for name in (*_POLICY, "missing_attribute", "n_jobs", "keep_rows")
-            }
-            return FairClassifier(self.estimator, **settings)
+            return FairClassifier(self.estimator, **settings, **{name: getattr(self, name) for name in shared})
         if not is_fair_network(network) or is_regressor(network) != regression:
             wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
-            raise ValueError(f"estimator must be a {wanted} for this data set; got {network!r}.")
+            raise ValueError(f"estimator must be a {wanted} for this data set and policy; got {network!r}.")
         for name in sorted({*_POLICY, "missing_attribute", "adjustment_excludes"} - {"strength"}):
             if not np.array_equal(getattr(self, name), _DEFAULTS[name]):
                 raise ValueError(f"{name} cannot be met by a network's penalty. Give strength instead.")
@@ -341,7 +351,7 @@ class _HGRTransformer(Transformer):
             settings["strength"] = self.strength
         return clone(network).set_params(**settings)
 
-    def _with_frontier(self) -> FairClassifier:
+    def _with_frontier(self) -> Any:
         if is_fair_network(self._fitted()):
             raise AttributeError(
                 "A network holds one strength, so it has no frontier_ or at(). Fit it again."

@@ -162,7 +162,7 @@ class MISufficiency(_Adapter):
     """Sufficiency by the thesis's upper bound on the conditional mutual information.
 
     The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``. Its
-    ``heads`` are ``mi_heads``. By default they are solved, unless ``mi_critic_steps`` is raised.
+    ``heads`` are ``mi_heads``, and only trained ones take ``mi_critic_steps``.
 
     References
     ----------
@@ -185,14 +185,12 @@ class MISufficiency(_Adapter):
     _NAME = "MISufficiency"
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
-        heads, steps = hparams["mi_heads"], hparams["mi_critic_steps"]
-        if heads == "auto":
-            heads = "solved" if steps == 1 else "trained"
+        heads = hparams["mi_heads"]
         return MIBoundLearner(
             n_features=self.featurizer.n_outputs,
             strength=check_non_negative(hparams["mi_lambda"], "mi_lambda"),
-            critic_steps=steps,
-            heads=heads,
+            critic_steps=hparams["mi_critic_steps"],
+            heads="solved" if heads == "auto" else heads,  # checkpoints of format version 2 hold "auto"
             **common,
         )
 

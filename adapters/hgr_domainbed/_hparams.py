@@ -25,7 +25,7 @@ SPACES: dict[str, Space] = {
     },
     "HGRSeparation": {"hgr_lambda": (0.03, lambda r: 10 ** r.uniform(-2.5, 0))},
     "MISufficiency": {
-        "mi_heads": ("auto", lambda r: "solved"),
+        "mi_heads": ("solved", lambda r: "solved"),
         "mi_lambda": (1.0, lambda r: 10 ** r.uniform(-1, 2)),
         "mi_critic_steps": (1, lambda r: int(2 ** r.uniform(0, 3))),
     },

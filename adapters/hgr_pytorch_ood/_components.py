@@ -111,6 +111,16 @@ class HGRDetector(api.FeaturesDetector):
         device = x.device if isinstance(x, Tensor) else scores.device
         return (scores.float() if device.type == "mps" else scores).to(device)  # MPS has no double precision
 
+    def to(self, device: str | torch.device) -> "HGRDetector":
+        """Move the encoder and the head. A head that is trained later is trained there too."""
+        super().to(device)
+        self.estimator.set_params(device=device)
+        for head in (self.estimator.module, getattr(self.estimator, "module_", None)):
+            if head is not None:
+                # MPS has no double precision
+                (head.float() if torch.device(device).type == "mps" else head).to(device)
+        return self
+
     def _encode(self, x: Tensor) -> Tensor:
         if self.encoder is None:
             raise api.ModelNotSetException

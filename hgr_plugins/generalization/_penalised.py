@@ -149,13 +149,13 @@ class SoftHGRLearner(_WithCritics):
 class MIBoundLearner(_WithCritics):
     """Cross-entropy plus ``strength`` × an upper bound on I(Y; D | U).
 
-    Each domain has a linear classifier of its own. The bound is the mean log-likelihood of y under its own
-    domain's classifier less that under a random domain's, in nats. The other arguments are those of
-    :class:`SoftHGRLearner`, whose ``strength`` is on another scale.
+    Each domain has a linear head of its own. By default, ``heads="solved"``, that is a correction of the
+    logits which is fitted in closed form, and the penalty is what it gains on the other rows. The other
+    arguments are those of :class:`SoftHGRLearner`, whose ``strength`` is on another scale.
 
-    With ``heads="trained"``, as in the thesis, those classifiers take ``critic_steps`` steps on each batch.
-    **The featuriser can outrun them, and fall below chance.** ``heads="solved"`` is stable: it fits each
-    domain's correction of the logits in closed form, and penalises what that gains on the other rows.
+    With ``heads="trained"``, as in the thesis, the heads take ``critic_steps`` steps on each batch. The bound
+    is then the mean log-likelihood of y under its own domain's head less that under a random domain's, in
+    nats. **The featuriser can outrun such heads, and fall below chance.**
 
     References
     ----------
@@ -174,7 +174,7 @@ class MIBoundLearner(_WithCritics):
     >>> learner = MIBoundLearner(*layers, n_features=2, n_classes=2, n_domains=2)
     >>> for _ in range(60):
     ...     losses = learner.update([batch(0.9), batch(0.1)])  # an (x, y) batch from each domain
-    >>> list(losses), losses["penalty"] > 0.05  # the features hold the cue, and the critics have found it
+    >>> list(losses), losses["penalty"] > 0.05  # the logits hold the cue, and the heads have found it
     (['loss', 'nll', 'penalty'], True)
     """
 
@@ -193,7 +193,7 @@ class MIBoundLearner(_WithCritics):
         weight_decay: float = 0.0,
         strength: float = 1.0,
         critic_steps: int = 1,
-        heads: str = "trained",
+        heads: str = "solved",
     ) -> None:
         sizes = {"n_features": n_features, "n_classes": n_classes, "n_domains": n_domains}
         steps: dict[str, Any] = {"lr": lr, "weight_decay": weight_decay, "critic_steps": critic_steps}

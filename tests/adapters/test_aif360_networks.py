@@ -1,12 +1,14 @@
-"""The fair networks through both of AIF360's APIs."""
+"""The fair networks through both of AIF360's APIs, and regression in the classic one."""
 
 import numpy as np
 import pytest
 from aif360.datasets import BinaryLabelDataset, RegressionDataset
 from aif360.metrics import ClassificationMetric
 from aif360.sklearn.metrics import statistical_parity_difference
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import ks_2samp
 from sklearn.base import is_regressor
+from sklearn.linear_model import Ridge
 
 import hgr_aif360.sklearn
 from hgr_aif360 import HGRIndependence, HGRSeparation
@@ -44,6 +46,23 @@ def test_a_regression_data_set(small, continuous):
     correlations = np.corrcoef([predicted.labels[:, 0], table["y"], table["d"]])
     assert abs(correlations[0, 2]) < 0.15 < 0.4 < correlations[0, 1]
     assert isinstance(predicted, RegressionDataset) and predicted.labels.shape == data.labels.shape
+
+
+def test_the_default_regressor_holds_a_bound(train):
+    data = RegressionDataset(train.X.assign(y=train.X["skill"] + train.d, d=train.d), "y", ["d"], [[1]])
+
+    def distance(predicted):
+        return ks_2samp(*(predicted.labels[np.asarray(train.d) == group, 0] for group in (0, 1))).statistic
+
+    model = HGRIndependence(**GROUPS)
+    predicted = model.fit_predict(data)
+    assert distance(predicted) <= 0.05 and np.corrcoef(predicted.labels.T, data.labels.T)[0, 1] > 0.7
+    loose = model.at(max_gap=1)
+    assert (loose.max_gap, model.max_gap) == (1, None) and distance(loose.predict(data)) > 0.15
+    assert_allclose(model.deployable().predict(data).scores, model.predict(data).labels)
+    assert 0.07 < distance(HGRIndependence(**GROUPS, estimator=Ridge(), max_gap=0.1).fit_predict(data)) <= 0.1
+    with pytest.raises(ValueError, match="min_ratio does not apply to a RegressionDataset"):
+        HGRIndependence(**GROUPS, min_ratio=0.8).fit(data)
 
 
 def test_the_scikit_learn_api(train):

@@ -1,5 +1,7 @@
 """The detector and the loss, in the real pytorch-ood."""
 
+import copy
+
 import pytest
 
 api = pytest.importorskip("pytorch_ood.api")
@@ -59,6 +61,20 @@ def test_a_network_trained_with_the_loss_keeps_its_state(device):
     assert auroc(HGRDetector(encoder, head).fit(DataLoader(TensorDataset(x, y), 64)), *draw(1, -0.5)) > 0.95
     torch.testing.assert_close(network.state_dict(), state, rtol=0, atol=0)
     assert network[1].training
+
+
+@pytest.mark.parametrize("own_head", [True, False])
+@pytest.mark.parametrize("fitted_first", [True, False])
+def test_the_head_moves_with_the_encoder(gpu, own_head, fitted_first):
+    (x, y), head = draw(0), nn.Linear(8, 3) if own_head else None
+    detector = HGRDetector(nn.Linear(8, 8), head, epochs=1)
+    expected = copy.deepcopy(detector).fit([(x, y)])(x)
+    detector = detector.fit([(x, y)]).to(gpu) if fitted_first else detector.to(gpu).fit([(x, y)])
+    for device in (gpu, "cpu"):
+        modules = nn.ModuleList([detector.encoder, detector.estimator.module_, *[head] * own_head])
+        assert {weights.device.type for weights in modules.parameters()} == {device}
+        torch.testing.assert_close(detector(x.to(device)).cpu(), expected, rtol=1e-3, atol=1e-3)
+        detector.to("cpu")
 
 
 def test_unpooled_features_are_refused_at_the_first_batch():

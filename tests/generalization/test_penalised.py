@@ -1,10 +1,13 @@
 import math
+from functools import partial
 
 import pytest
 import torch
 
 from hgr_plugins.fairness import fairness_hgr
 from hgr_plugins.generalization import MIBoundLearner, SoftHGRLearner
+
+TRAINED_HEADS = partial(MIBoundLearner, heads="trained")
 
 
 def settled_penalty(lab, kind, flips):
@@ -24,27 +27,27 @@ def test_three_terms_have_their_known_value(lab):
 
 
 def test_the_bound_has_its_known_value(lab):
-    assert settled_penalty(lab, MIBoundLearner, (0.1, 0.9)) == pytest.approx(0.4 * math.log(9), abs=0.04)
+    assert settled_penalty(lab, TRAINED_HEADS, (0.1, 0.9)) == pytest.approx(0.4 * math.log(9), abs=0.04)
 
 
 @pytest.mark.parametrize("flips, low, high", [((0.2, 0.2), -0.005, 0.005), ((0.4, 0.6), 0.012, 0.024)])
-def test_solved_heads_gain_about_the_mutual_information(lab, flips, low, high):
+def test_the_default_heads_gain_about_the_mutual_information(lab, flips, low, high):
     # A cue that agrees in 60% of one domain and 40% of the other has I(Y; D | U) = 0.020.
     domains = [(x[:, 1:2], y) for x, y in lab.table((*flips, 0.5), 1500)]
     sizes = {"n_features": 1, "n_classes": 2, "n_domains": 2}
     classifier = torch.nn.Linear(1, 2, bias=False)
     classifier.weight.data = torch.tensor([[-0.01], [0.01]])
-    learner = MIBoundLearner(torch.nn.Identity(), classifier, heads="solved", **sizes)
+    learner = MIBoundLearner(torch.nn.Identity(), classifier, **sizes)
     assert low < learner.update(domains[:-1])["penalty"] < high
 
 
-@pytest.mark.parametrize("kind", [SoftHGRLearner, MIBoundLearner])
+@pytest.mark.parametrize("kind", [SoftHGRLearner, TRAINED_HEADS])
 def test_no_penalty_where_sufficiency_holds(lab, kind):
     assert settled_penalty(lab, kind, (0.2, 0.2)) == pytest.approx(0, abs=0.01)
 
 
 # The three-term min-max swings, so it is held to less.
-@pytest.mark.parametrize("kind, share", [(SoftHGRLearner, 0.75), (MIBoundLearner, 0.5)])
+@pytest.mark.parametrize("kind, share", [(SoftHGRLearner, 0.75), (TRAINED_HEADS, 0.5)])
 @pytest.mark.slow
 def test_strength_lowers_the_dependence_that_another_estimator_finds(lab, kind, share):
     domains = lab.table((0.05, 0.6, 0.9))

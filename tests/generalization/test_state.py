@@ -22,7 +22,7 @@ from fake_device import fake_device
 LEARNERS = {
     "offset": (OffsetLearner, {"input_shape": (6,), "search_rows": 1}),
     "soft_hgr": (SoftHGRLearner, {"n_features": 4}),
-    "mi_bound": (MIBoundLearner, {"n_features": 4}),
+    "mi_bound": (MIBoundLearner, {"n_features": 4, "heads": "trained"}),
     "reference": (EIILLearner, {"reference_steps": 50}),
     "irm": (EIILLearner, {"reference_steps": 2}),
     "group_dro": (EIILLearner, {"reference_steps": 2, "learner": "group_dro"}),

@@ -273,7 +273,7 @@ LEARNERS = {
     "OffsetLearner": "OffsetLearner(*layers(), input_shape=(2,), search_rows=2000, **sizes)",
     "OffsetLearner-searching": "OffsetLearner(*layers(), input_shape=(2,), search_rows=10**4, **sizes)",
     "SoftHGRLearner": "SoftHGRLearner(*layers(), n_features=4, **sizes)",
-    "MIBoundLearner": "MIBoundLearner(*layers(), n_features=4, **sizes)",
+    "MIBoundLearner": "MIBoundLearner(*layers(), n_features=4, heads='trained', **sizes)",
     "EIILLearner": "EIILLearner(*layers(), reference_steps=5, **sizes)",
     "EIILLearner-group_dro": "EIILLearner(*layers(), reference_steps=5, learner='group_dro', **sizes)",
     "EIILLearner-hgr": "EIILLearner(*layers(), reference_steps=5, learner='hgr', **sizes)",

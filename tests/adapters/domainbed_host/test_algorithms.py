@@ -216,9 +216,10 @@ def test_the_hosts_own_tests(monkeypatch, untrained_resnets, module):
     "hparams, heads",
     [
         ({}, "solved"),
-        ({"mi_critic_steps": 5}, "trained"),
-        ({"mi_critic_steps": 5, "mi_heads": "solved"}, "solved"),
+        ({"mi_critic_steps": 5}, "solved"),
+        ({"mi_heads": "auto"}, "solved"),  # as in a stored checkpoint
+        ({"mi_heads": "trained"}, "trained"),
     ],
 )
-def test_the_heads_are_trained_for_whoever_sets_their_steps(build, hparams, heads):
+def test_the_heads_are_solved_unless_trained_ones_are_asked_for(build, hparams, heads):
     assert build("MISufficiency", **hparams).learner.heads == heads
