@@ -340,7 +340,9 @@ class _HGRTransformer(Transformer):
 
             network = NeuralFairRegressor()
         if not regression and not is_fair_network(network):
-            return FairClassifier(self.estimator, **settings, **{name: getattr(self, name) for name in shared})
+            return FairClassifier(
+                self.estimator, **settings, **{name: getattr(self, name) for name in shared}
+            )
         if not is_fair_network(network) or is_regressor(network) != regression:
             wanted = "NeuralFairRegressor" if regression else "NeuralFairClassifier"
             raise ValueError(f"estimator must be a {wanted} for this data set and policy; got {network!r}.")

@@ -80,7 +80,8 @@ def comparison(pool: Features, test: Features | None, shots: int, count: int) ->
         rows.append({name: accuracy(make(), train, held_out) for name, make in LEARNERS.items()})
         for kind in ("noise", "shuffled"):
             spoiled = train.with_useless(kind, len(rows)), held_out.with_useless(kind, len(rows))
-            rows[-1][f"MCW + {kind}"] = accuracy(MCWClassifier(), *spoiled)
+            for name in ("MCW", "logistic") if shots == 1 else ("MCW",):
+                rows[-1][f"{name} + {kind}"] = accuracy(LEARNERS[name](), *spoiled)
     table = pd.DataFrame(rows)
     lead = table["MCW"] - table[table[list(LEARNERS)[2:]].mean().idxmax()]
     return table.mean().to_dict() | {"lead": lead.mean(), "its standard error": lead.sem()}

@@ -45,3 +45,8 @@ def check_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {tuple(choices)}; got {value!r}.")
     return value
+
+
+def has_equal_priors(priors: Any) -> bool:
+    """Tell whether ``priors`` makes all classes alike, or leaves them their observed shares."""
+    return check_choice(priors, "priors", ("observed", "equal")) == "equal"

@@ -15,7 +15,7 @@ from hgr_plugins._utils.features import feature_values
 from hgr_plugins._utils.sample import read_fit
 from hgr_plugins._utils.saving import SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
-from hgr_plugins._utils.settings import check_choice, check_flag
+from hgr_plugins._utils.settings import check_flag, has_equal_priors
 from hgr_plugins._utils.tables import as_table
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
@@ -24,8 +24,6 @@ from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import MIN_GAIN, fit_head, log_shares
 from hgr_plugins.shortcuts._rows import FeatureRows
 from hgr_plugins.shortcuts._search import CueSearch, Verdict
-
-_PRIORS = ("observed", "equal")
 
 
 class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
@@ -111,7 +109,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         if domains is not None and cues is not None:
             raise ValueError("Pass domains or cues, not both: domains only serve to find the cues.")
         random, given = check_random_state(self.random_state), cues is not None
-        guess, priors = check_flag(self.guess, "guess"), check_choice(self.priors, "priors", _PRIORS)
+        guess, equal_priors = check_flag(self.guess, "guess"), has_equal_priors(self.priors)
         name = "cues" if given else "domains"
         sample = read_fit(
             X,
@@ -150,7 +148,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         record_cleaning(self, cleaner, sample)
         order = np.argsort(rows.classes)
         self.classes_ = rows.classes[order]
-        intercept = head.intercept - (priors == "equal") * log_shares(rows.y, rows.weights)
+        intercept = head.intercept - equal_priors * log_shares(rows.y, rows.weights)
         self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], intercept[order])
         names = ["all"] if domains is None else rows.group_names
         self.shortcut_ = describe_shortcut(search, verdict, names, rows.group_names if given else None)

@@ -17,7 +17,7 @@ from hgr_plugins._utils.labels import read_classes
 from hgr_plugins._utils.sample import discrete, read_fit
 from hgr_plugins._utils.saving import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._utils.scoring import ScoresAnyLabels
-from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils.settings import check_choice, check_count, has_equal_priors
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.transfer._domains import are_counts, cell_numbers, unit_roots
 from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
@@ -47,6 +47,9 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         Keep only the best sources, and the most correlated of their features.
     method : {"whitened", "thesis"}, default="whitened"
         The second is the rule as the thesis writes it. It is less accurate, and not calibrated.
+    priors : {"equal", "observed"}, optional
+        How likely each class is before X is seen: all alike, or as in y. The default is "equal", since shots
+        seldom show how common a class is. With ``domains`` it is "observed".
     features : {"auto", "output", "penultimate"}, default="auto"
         What to take from a torch module. "penultimate" is the input of its last linear layer. "auto" is that
         for a classifier of torchvision or timm, and the output of any other module.
@@ -94,6 +97,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         max_sources: int | None = None,
         max_features: int | None = None,
         method: str = "whitened",
+        priors: str | None = None,
         features: str = "auto",
         batch_size: int = 64,
         keep_rows: bool = False,
@@ -103,14 +107,18 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         self.max_sources = max_sources
         self.max_features = max_features
         self.method = method
+        self.priors = priors
         self.features = features
         self.batch_size = batch_size
         self.keep_rows = keep_rows
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"priors": "observed"} | state)  # as format versions 1 and 2 fitted
+
     def fit(self, X: Any, y: Any = None, *, domains: Any = None) -> "MCWClassifier":
         """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs.
 
-        With each row's ``domains``, the rule is for a new domain: every class × domain cell counts equally,
+        With each row's ``domains``, the rule is for a new domain: a class's domains count equally,
         and the directions in which a class's mean moves between the domains count less.
         """
         parts, labels, codes = self._labelled(X, y, reset=True, domains=domains)
@@ -222,6 +230,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         blocks = [slice(start, stop) for start, stop in pairwise(ends.tolist())]
         known = classes[:0] if store is None else self.classes_
         n_domains, thesis = domains.max() + 1, self.method == "thesis"
+        equal_priors = n_domains == 1 if self.priors is None else has_equal_priors(self.priors)
         store = store or Store.empty(ends[-1], n_domains)
         store = store.renumbered(np.searchsorted(classes, known), len(classes) * n_domains)
         x, rootable = np.hstack([*parts.values()]), [] if thesis else blocks
@@ -233,14 +242,16 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         )
 
         def weighed(summary: Summary) -> Weighting:
-            return weigh(summary, blocks, self.max_sources, self.max_features)
+            return weigh(summary, blocks, self.max_sources, self.max_features, equal_priors)
 
         summary = store.summary()
         weighting = weighed(summary)
         self._rule: MeanRule | ThesisRule = (
-            ThesisRule.of(summary, weighting.support)
+            ThesisRule.of(summary, weighting.support, equal_priors)
             if thesis
-            else calibrated_rule(store, summary, weighting.scale, lambda rest: weighed(rest).scale)
+            else calibrated_rule(
+                store, summary, weighting.scale, lambda rest: weighed(rest).scale, equal_priors
+            )
         )
         self._store: Store = store
         self._unit_rooted = unit_rooted

@@ -17,6 +17,11 @@ _RIDGES = (1, 0.1)  # in units of the features' total variance
 # With one training domain left out at a time, 0.1 to 0.5 did alike on PACS, SURF and Amazon's reviews.
 _RIDGE_FOR_A_NEW_DOMAIN = 1 / 3
 _LEAST_SCATTER = 0.1  # of what whitens the means, beside the ridge; it bounds how sure a rule is
+_UNEQUAL = 1.2  # where no class has this many times another's rows, the means are about equally noisy
+# A row's noise is known only on average, so at most this share of a mean's squared length is taken for noise.
+# Three quarters did worse on PACS and SURF features.
+_MOST_NOISE = 0.5
+_TINY = 1e-9
 _HANDICAPS = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
 # Each held-out row is scored for every class. Choosing one rule and one number takes few rows, so with many
 # classes a sample serves.
@@ -38,21 +43,23 @@ class MeanRule(NamedTuple):
         return softmax(self.sharpness * self.scores(x) + self.log_prior, axis=1)
 
 
-def domain_rule(summary: Summary, scale: Floats) -> MeanRule:
+def domain_rule(summary: Summary, scale: Floats, equal_priors: bool = False) -> MeanRule:
     """Return the rule for classes that were pooled over domains. Their own rows cannot choose its ridge."""
     ridge = 1 + _RIDGE_FOR_A_NEW_DOMAIN * summary.counts.sum() / max(np.count_nonzero(scale), 1)
-    return _rules(summary, summary, scale, ridge)[1]
+    return _rules(summary, summary, scale, ridge, equal_priors)[1]
 
 
-def _candidates(summary: Summary, scale: Floats, n_domains: int) -> list[MeanRule]:
+def _candidates(summary: Summary, scale: Floats, n_domains: int, equal_priors: bool) -> list[MeanRule]:
     if n_domains > 1:
-        return [domain_rule(summary, scale)]
+        return [domain_rule(summary, scale, equal_priors)]
     # A mean holds its rows' noise, so it counts as one more residual. At one shot there is no other.
     scatter = summary.with_means(np.ones(len(summary.counts)))
-    return [rule for ridge in _RIDGES for rule in _rules(summary, scatter, scale, ridge)]
+    return [rule for ridge in _RIDGES for rule in _rules(summary, scatter, scale, ridge, equal_priors)]
 
 
-def _rules(summary: Summary, scatter: Summary, scale: Floats, ridge: float) -> tuple[MeanRule, MeanRule]:
+def _rules(
+    summary: Summary, scatter: Summary, scale: Floats, ridge: float, equal_priors: bool
+) -> tuple[MeanRule, MeanRule]:
     """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
 
     With few rows a mean's length is mostly noise, and the angle does better. It cannot tell apart classes
@@ -68,15 +75,35 @@ def _rules(summary: Summary, scatter: Summary, scale: Floats, ridge: float) -> t
     scatter_share = max(1 - ridge * np.sum(directions**2) / (unit * seen.sum()), _LEAST_SCATTER)
     sharpness = unit * summary.counts.sum() / scatter_share
     weights = directions * scale[:, None]
-    log_prior = np.log(summary.counts, out=np.full(len(seen), -np.inf), where=seen)
+    log_prior = np.log(summary.prior_weights(equal_priors), out=np.full(len(seen), -np.inf), where=seen)
+    shifts, counts = np.zeros(len(seen)), summary.counts[seen]
+    if equal_priors and counts.max() >= _UNEQUAL * counts.min():
+        whitened = scatter.freedom(scale, ridge) - squares.sum()
+        shifts[seen], squares[seen] = _at_equal_noise(counts, squares[seen], whitened)
+    by_length = inverse_root(squares * unit)
     return (
-        MeanRule(centre, weights * inverse_root(squares * unit), np.zeros(len(seen)), log_prior),
-        MeanRule(centre, weights / unit, -squares / (2 * unit), log_prior, sharpness),
+        MeanRule(centre, weights * by_length, shifts * by_length, log_prior),
+        MeanRule(centre, weights / unit, (shifts - squares / 2) / unit, log_prior, sharpness),
     )
 
 
+def _at_equal_noise(counts: Codes, squares: Floats, whitened: float) -> tuple[Floats, Floats]:
+    """Return a shift of each class's score, and its mean's squared length, as if no class had fewer rows.
+
+    Let a new row's noise have the squared length t after whitening. Generalised cross-validation gives t from
+    the number of ``whitened`` directions. A mean of n rows has the noise t / n, and the centre of k means
+    shares one part in k of it. So the mean's product with a new row is too small by t / (k n), and its
+    squared length too large by (1 − 2 / k) t / n, beside what is the same for all classes. A mean is also
+    part of the scatter, which damps its own noise by its leverage.
+    """
+    k, shares = len(counts), 1 / counts
+    noise = whitened / max(counts.sum() - k - whitened, _TINY) * (1 - squares * k / (k - 1))
+    excess = (1 - 2 / k) * noise * (shares - shares.min())
+    return noise * (shares - shares.mean()) / k, squares - excess.clip(max=_MOST_NOISE * squares)
+
+
 def _held_out_scores(
-    store: Store, summary: Summary, rescale: Callable[[Summary], Floats]
+    store: Store, summary: Summary, rescale: Callable[[Summary], Floats], equal_priors: bool
 ) -> tuple[Floats, Codes]:
     """Return the out-of-fold scores, as ``[candidate, row, class]``, and the rows' classes."""
     y = store.y // store.n_domains
@@ -89,17 +116,21 @@ def _held_out_scores(
     for fold in np.unique(folds[rows]):
         rest, inside = store.summary(folds != fold), folds[rows] == fold
         x = store.features(rows[inside])
-        for which, rule in enumerate(_candidates(rest, rescale(rest), store.n_domains)):
+        for which, rule in enumerate(_candidates(rest, rescale(rest), store.n_domains, equal_priors)):
             scores[which, inside] = rule.scores(x)
     return scores, y[rows]
 
 
 def calibrated_rule(
-    store: Store, summary: Summary, scale: Floats, rescale: Callable[[Summary], Floats]
+    store: Store, summary: Summary, scale: Floats, rescale: Callable[[Summary], Floats], equal_priors: bool
 ) -> MeanRule:
     """Choose the rule and its sharpness on held-out rows. ``rescale`` weighs the features of a fold anew."""
-    held_out, y = _held_out_scores(store, summary, rescale)
-    rules, step = _candidates(summary, scale, store.n_domains), max(_CACHED_SCORES // len(summary.counts), 1)
+    held_out, y = _held_out_scores(store, summary, rescale, equal_priors)
+    rules = _candidates(summary, scale, store.n_domains, equal_priors)
+    step, weights = max(_CACHED_SCORES // len(summary.counts), 1), np.ones(len(y))
+    if equal_priors and len(y):
+        weights /= np.bincount(y)[y]
+        weights *= weights.sum() / (weights @ weights)  # they add up to the effective number of rows
 
     def cost(log_sharpness: float, which: int) -> float:
         total = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2 + _HANDICAPS[which]
@@ -109,8 +140,8 @@ def calibrated_rule(
                 np.exp(log_sharpness) * held_out[which, rows] + rules[which].log_prior, axis=1
             )
             # One more row, of a random class, keeps a lucky run from giving certainty (Platt, 1999).
-            doubt = log_p.mean(axis=1, where=summary.counts > 0).sum() / len(y)
-            total -= log_p[np.arange(len(log_p)), y[rows]].sum() + doubt
+            doubt = log_p.mean(axis=1, where=summary.counts > 0) / weights.sum()
+            total -= weights[rows] @ (log_p[np.arange(len(log_p)), y[rows]] + doubt)
         return total
 
     fits = [minimize_scalar(cost, bounds=(-8, 8), args=(which,)) for which in range(len(rules))]

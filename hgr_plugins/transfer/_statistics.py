@@ -12,6 +12,9 @@ _CHUNK = 4096
 _KEPT_ROWS = 1000
 MAX_SIDE = 10_000
 _HALF_WEIGHT_ROWS = 5  # a cell of these many rows has half the weight of a large one
+# A root evens out activations and counts, but blurs values that fill a range, as pixels do. It is taken where
+# the largest value is this many times the mean of the positive ones. Uniform values give 2.
+_TAIL = 2.5
 FOLDS = 5
 
 
@@ -67,6 +70,10 @@ class Summary:
         by_class = Summary(counts.sum(1), centres, self.spread, self.square)
         return by_class + Summary(0 * by_class.counts, centres, moves[counts > 0])
 
+    def prior_weights(self, equal_priors: bool) -> Floats:
+        """Return each class's prior probability, up to a factor."""
+        return (self.counts.clip(max=1) if equal_priors else self.counts).astype(float)
+
     def part(self, columns: slice) -> "Summary":
         spread = self.spread[columns, columns] if self.square else self.spread[:, columns]
         return Summary(self.counts, self.means[:, columns], spread, self.square)
@@ -90,13 +97,21 @@ class Summary:
 
     def solve(self, scale: Floats, ridge: float, right: Floats) -> Floats:
         """Return ``(RᵀR + ridge I)⁻¹ right`` of the scaled features."""
-        gram = self.gram(scale)
-        gram[np.diag_indices_from(gram)] += ridge
-        factor = linalg.cho_factor(gram.T, overwrite_a=True)
+        factor = self._factor(scale, ridge), False
         if self.square:
             return linalg.cho_solve(factor, right)
         residuals = self.spread * scale
         return (right - residuals.T @ linalg.cho_solve(factor, residuals @ right)) / ridge
+
+    def freedom(self, scale: Floats, ridge: float) -> float:
+        """Return the trace of ``(RᵀR + ridge I)⁻¹ RᵀR``, which counts the directions that are whitened."""
+        inverse = linalg.lapack.dtrtri(self._factor(scale, ridge))[0]
+        return float(len(inverse) - ridge * np.sum(inverse**2))
+
+    def _factor(self, scale: Floats, ridge: float) -> Floats:
+        gram = self.gram(scale)
+        gram[np.diag_indices_from(gram)] += ridge
+        return linalg.cholesky(gram.T, overwrite_a=True)
 
 
 def places(y: Codes) -> Codes:
@@ -113,8 +128,8 @@ def take_roots(x: np.ndarray, rooted: np.ndarray) -> np.ndarray:
 class Store:
     """The rows seen so far. Some are kept whole, for cross-validation; the rest are folded into a summary.
 
-    ``rooted`` marks the columns of the sources that were never negative before the first folding. With
-    several domains, ``y`` numbers the class × domain cells.
+    ``rooted`` marks the columns of the sources that have a long tail, and were never negative before the first
+    folding. With several domains, ``y`` numbers the class × domain cells.
     """
 
     x: np.ndarray
@@ -122,11 +137,12 @@ class Store:
     folded: Summary
     rooted: np.ndarray
     n_domains: int = 1
+    tail: float = 0  # format versions 1 and 2 took roots whatever the tail
 
     @classmethod
     def empty(cls, n_features: int, n_domains: int = 1) -> "Store":
         x, y = np.empty((0, n_features), np.float32), np.empty(0, np.intp)
-        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains)
+        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains, _TAIL)
 
     def renumbered(self, codes: Codes, n_classes: int) -> "Store":
         """Make room for more classes. ``codes`` holds the new number of each class so far."""
@@ -144,15 +160,17 @@ class Store:
             )
         if not folded.counts.any():
             for columns in rootable:
-                rooted[columns] = x[:, columns].min() >= 0
+                first = x[:_KEPT_ROWS, columns]
+                long_tailed = first.max() * np.count_nonzero(first) >= self.tail * first.sum()
+                rooted[columns] = long_tailed and x[:, columns].min() >= 0
             if len(x) <= max(x.shape[1], _KEPT_ROWS):
-                return Store(x, y, folded, rooted, self.n_domains)
+                return replace(self, x=x, y=y, rooted=rooted)
         kept = places(y) < max(FOLDS, _KEPT_ROWS // n_classes)
         rest = np.flatnonzero(~kept)
         for start in range(0, len(rest), _CHUNK):
             rows = rest[start : start + _CHUNK]
             folded += Summary.of(take_roots(x[rows], rooted), y[rows], n_classes)
-        return Store(x[kept], y[kept], folded, rooted, self.n_domains)
+        return replace(self, x=x[kept], y=y[kept], folded=folded, rooted=rooted)
 
     def features(self, rows: np.ndarray | slice) -> Floats:
         return take_roots(self.x[rows].astype(float), self.rooted)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.special import chdtri
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.core import clip_to_probabilities, inverse_root, modal_scores
@@ -13,7 +14,11 @@ _PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prio
 _POWER, _HALVING_SHOTS = 5, 20  # with many rows a class, the whitening finds the good features by itself
 _LEAST_WEIGHT = 0.01
 _LEAST_CONTRAST = 0.1
-_FADE = 4  # the contrasts count squared at one shot, and hardly at twenty
+_FADE = 4  # the contrasts count about squared at one shot, and hardly at twenty
+# The contrast of a few rows is mostly chance, so its power is at most this for each row after the first, up
+# to seven rows. Less gave up its gain on PACS and rotated digits, and more made useless sources cost more.
+_POWER_PER_ROW, _ENOUGH_ROWS = 0.3, 7
+_NOISE_LEVEL = 0.01  # the chance that a source of independent noise passes for one with structure
 _RANKING_ROWS = 30  # with these many, the ranking's ridge is one row's variance in all
 
 
@@ -27,7 +32,11 @@ class Weighting(NamedTuple):
 
 
 def weigh(
-    summary: Summary, blocks: list[slice], max_sources: int | None, max_features: int | None
+    summary: Summary,
+    blocks: list[slice],
+    max_sources: int | None,
+    max_features: int | None,
+    equal_priors: bool,
 ) -> Weighting:
     """Correlate, standardise and select the features. ``blocks`` holds each source's columns.
 
@@ -36,14 +45,17 @@ def weigh(
     """
     between, total = summary.variances()
     squares = between * inverse_root(total) ** 2
-    scale = np.concatenate([standardiser(total[columns], summary.counts.sum()) for columns in blocks])
+    counts = summary.counts[summary.counts > 0]
+    # What varies little in the large classes may vary much in a small one.
+    n_rows = len(counts) * counts.min() if equal_priors else counts.sum()
+    scale = np.concatenate([standardiser(total[columns], n_rows) for columns in blocks])
     scores, errors = np.transpose([_beyond_chance(summary, squares, scale, columns) for columns in blocks])
     alive = np.array([total[columns].any() for columns in blocks])
     weights = np.full(len(blocks), _LEAST_WEIGHT)
     if alive.any():
-        power = _POWER / (1 + summary.counts[summary.counts > 0].mean() / _HALVING_SHOTS)
+        power = _POWER / (1 + counts.mean() / _HALVING_SHOTS)
         weights[alive] += _relative_merits(scores[alive], errors[alive]) ** power
-    weights *= _prior_weights(summary, total, blocks)
+    weights *= _contrast_weights(summary, total, blocks)
     sizes = [columns.stop - columns.start for columns in blocks]
     merits = scores if max_sources is None else source_scores(summary, blocks)
     best = np.lexsort((-merits, ~alive))[:max_sources]
@@ -86,7 +98,7 @@ def standardiser(variances: Floats, n_rows: int) -> Floats:
     return scale / np.sqrt(np.mean((variances * scale**2)[varies]))
 
 
-def _prior_weights(summary: Summary, variances: Floats, blocks: list[slice]) -> Floats:
+def _contrast_weights(summary: Summary, variances: Floats, blocks: list[slice]) -> Floats:
     """Favour the sources that put the rows at wide angles, while there are too few to test them.
 
     A network gives nearly the same features to all inputs that are foreign to it.
@@ -94,7 +106,27 @@ def _prior_weights(summary: Summary, variances: Floats, blocks: list[slice]) -> 
     n, k = summary.counts.sum(), np.count_nonzero(summary.counts)
     squares = variances + (summary.counts @ summary.means / n) ** 2 * (variances > 0)
     contrasts = np.array([variances[columns].sum() / (squares[columns].sum() or 1) for columns in blocks])
-    return (contrasts / (contrasts.max() or 1)).clip(min=_LEAST_CONTRAST) ** (_FADE * k / (n + k))
+    if n < 2 * k:  # Noise has the widest angles of all, and the labels cannot expose it yet.
+        structured = np.array([_has_structure(summary.part(columns)) for columns in blocks])
+        if structured.any():
+            contrasts = np.where(structured, contrasts, contrasts.clip(max=contrasts[structured].mean()))
+    power = min(_FADE * k / (n + k), _POWER_PER_ROW * (min(n, _ENOUGH_ROWS) - 1))
+    return (contrasts / (contrasts.max() or 1)).clip(min=_LEAST_CONTRAST) ** power
+
+
+def _has_structure(summary: Summary) -> bool:
+    """Tell whether the rows' distances differ more than independent features would make them (John, 1971)."""
+    freedom, varies = summary.counts.sum() - 1, summary.variances()[1] > 0
+    if freedom < 2:
+        return False
+    overlap = _overlap(summary.with_means(summary.counts).gram(varies))
+    statistic = (freedom * overlap - 1) * freedom * varies.sum() / 2
+    return bool(statistic > chdtri(freedom * (freedom + 1) / 2 - 1, _NOISE_LEVEL))
+
+
+def _overlap(gram: Floats) -> float:
+    """Return one over the effective number of directions in which some rows vary."""
+    return float(np.sum(gram**2) / (np.trace(gram) ** 2 or 1))
 
 
 def _beyond_chance(summary: Summary, squares: Floats, scale: Floats, columns: slice) -> tuple[float, float]:
@@ -104,7 +136,7 @@ def _beyond_chance(summary: Summary, squares: Floats, scale: Floats, columns: sl
         return 0.0, 0.0
     gram = summary.part(columns).gram(scale[columns])
     # Features that move together are fewer independent witnesses than their number.
-    overlap = np.sum(gram**2) / (np.trace(gram) ** 2 or 1) - 1 / (n - k)
+    overlap = _overlap(gram) - 1 / (n - k)
     error = 8 * (k - 1) / (n - 1) ** 2 * max(overlap, 1 / varies.sum())
     return squares[columns][varies].mean() - (k - 1) / (n - 1), error
 
@@ -126,8 +158,9 @@ class ThesisRule(NamedTuple):
     mass: Floats
 
     @classmethod
-    def of(cls, summary: Summary, support: np.ndarray) -> "ThesisRule":
-        mass = summary.counts / summary.counts.sum()
+    def of(cls, summary: Summary, support: np.ndarray, equal_priors: bool) -> "ThesisRule":
+        mass = summary.prior_weights(equal_priors)
+        mass /= mass.sum()
         mean, scale = mass @ summary.means, inverse_root(summary.variances()[1]) * support
         return cls(mean, scale, (summary.means - mean) * scale, mass)
 

@@ -127,9 +127,12 @@ PROGRAMS = {
     "ModalDecomposition": Program(
         "ModalDecomposition().fit(table.job, y)", "model.partial_fit(table.job, d).predict_proba(table.job)"
     ),
-    "MCWClassifier": Program("MCWClassifier().fit(X, y)", "model.partial_fit(X, d).predict_proba(X)"),
+    "MCWClassifier": Program(
+        "MCWClassifier(priors='observed').fit(X, y)", "model.partial_fit(X, d).predict_proba(X)"
+    ),
     "MCWClassifier-thesis": Program(
-        "MCWClassifier({'net': nn.Linear(2, 3)}, method='thesis').fit(X, words)", "model.predict_proba(X)"
+        "MCWClassifier({'net': nn.Linear(2, 3)}, method='thesis', priors='observed').fit(X, words)",
+        "model.predict_proba(X)",
     ),
     "NeuralFairClassifier": Program(
         "NeuralFairClassifier(criterion='separation', **small).fit(table, words, d, age)",

@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.neighbors import NearestCentroid
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hgr_plugins import MCWClassifier
@@ -61,9 +63,42 @@ def test_probabilities_are_as_good_as_those_of_the_true_model():
     x = np.outer(y, [1.5, 0, 0, 0]) + random.normal(size=(len(y), 4)) @ (np.eye(4) + 0.5)
     ours, truth = (
         log_loss(y[2000:], model.fit(x[:2000], y[:2000]).predict_proba(x[2000:]))
-        for model in (MCWClassifier(), LinearDiscriminantAnalysis())
+        for model in (MCWClassifier(priors="observed"), LinearDiscriminantAnalysis())
     )
     assert ours == pytest.approx(truth, abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:.*zero standard deviation")
+@pytest.mark.parametrize("shots", [[1, 1, 2, 2, 3, 5, 10, 20, 50, 80], [3, 30] * 5, [1, 20] * 5])
+def test_with_unequal_shots_it_beats_the_peers_that_count_classes_equally(shots):
+    (X, y), scores = load_digits(return_X_y=True), []
+    for random in map(np.random.default_rng, range(8)):
+        few = [
+            random.choice(np.flatnonzero(y == c), n, False) for c, n in enumerate(random.permutation(shots))
+        ]
+        train = np.isin(range(len(y)), np.concatenate(few))
+        models = MCWClassifier(), NearestCentroid(), LogisticRegression(class_weight="balanced", max_iter=500)
+        predictions = [model.fit(X[train], y[train]).predict(X[~train]) for model in models]
+        scores.append([balanced_accuracy_score(y[~train], predicted) for predicted in predictions])
+    assert np.mean(scores, 0).argmax() == 0
+
+
+@pytest.mark.parametrize("shots", [[1, 30], [3, 60], [2, 2, 40, 40]])
+def test_the_noise_in_a_small_classs_mean_does_not_count_against_it(shots):
+    # The classes are alike but for their shots, so they should be predicted equally often.
+    random, means, shares = np.random.default_rng(0), 4 * np.eye(len(shots), 300), []
+    for _ in range(10):
+        y, truth = (np.repeat(range(len(shots)), n) for n in (shots, 100))
+        X, new = (means[labels] + random.normal(size=(len(labels), 300)) for labels in (y, truth))
+        shares.append(np.mean(MCWClassifier().fit(X, y).predict(new) < len(shots) / 2))
+    assert np.mean(shares) == pytest.approx(0.5, abs=0.12)
+
+
+def test_roots_are_taken_of_a_long_tail_and_not_of_values_that_fill_a_range():
+    random, y = np.random.default_rng(0), np.arange(40) % 2
+    for X, linear in ((random.random((40, 9)), True), (random.exponential(size=(40, 9)), False)):
+        odds = np.diff(np.log(MCWClassifier().fit(X, y).predict_proba([X[0], X[1], X[:2].mean(0)])))
+        assert np.isclose(odds[:2].mean(), odds[2, 0]) == linear
 
 
 def test_confidence_matches_accuracy_with_few_shots(task):
@@ -143,6 +178,25 @@ def test_at_one_shot_a_source_that_hardly_responds_counts_less(task):
         for X, y in (task(1, seed) for seed in range(10))
     ]
     assert np.mean(gains) > 0.1
+
+
+@pytest.mark.parametrize("n_classes", [2, 7])
+@pytest.mark.parametrize("level", [0, 0.4])
+def test_at_one_shot_noise_costs_about_what_it_costs_logistic_regression(n_classes, level):
+    random, costs = np.random.default_rng(0), []
+    y = np.arange(40 * n_classes) % n_classes
+    for _ in range(15):
+        factors = random.normal(size=(n_classes, 8))[y] + random.normal(size=(len(y), 8))
+        good = (factors @ random.normal(size=(8, 200)) + 3).clip(min=0)
+        noise = good.std() * random.normal(level, size=good.shape)
+        scores = [
+            model.fit(x[:n_classes], y[:n_classes]).score(x[n_classes:], y[n_classes:])
+            for x, sizes in ((good, [200]), (np.c_[good, noise], [200, 200]))
+            for model in (MCWClassifier(source_sizes=sizes), LogisticRegression())
+        ]
+        costs.append(np.subtract(scores[:2], scores[2:]))
+    ours, theirs = np.mean(costs, 0)
+    assert ours < theirs + 0.03
 
 
 def test_with_domains_a_direction_that_moves_between_them_counts_less():

@@ -43,9 +43,14 @@ def test_scale_and_constant_features_change_nothing(task, shots, method):
     assert_allclose(found, clean.predict_proba(X_test), atol=1e-4)
 
 
-def test_only_constant_features_give_the_class_shares():
-    model = MCWClassifier().fit(np.ones((4, 3)), ["a", "a", "a", "b"])
-    assert_allclose(model.predict_proba([[5, 0, 1]]), [[0.75, 0.25]])
+@pytest.mark.parametrize("method", ["whitened", "thesis"])
+@pytest.mark.parametrize(
+    "priors, domains, share",
+    [(None, None, 0.5), ("observed", None, 0.75), (None, [0, 1, 0, 1], 0.75), ("equal", [0, 1, 0, 1], 0.5)],
+)
+def test_only_constant_features_give_the_priors(method, priors, domains, share):
+    model = MCWClassifier(method=method, priors=priors).fit(np.ones((4, 3)), list("aaab"), domains=domains)
+    assert_allclose(model.predict_proba([[5, 0, 1]]), [[share, 1 - share]])
 
 
 def test_many_classes_of_one_row():
@@ -81,6 +86,7 @@ def test_a_bad_source_is_named_and_the_model_survives(task, spoil, message):
         ({"max_sources": 0}, "max_sources"),
         ({"max_features": 0.5}, "max_features"),
         ({"method": "svm"}, "method"),
+        ({"priors": "balanced"}, "priors"),
         ({"sources": []}, "sources is empty"),
     ],
 )
