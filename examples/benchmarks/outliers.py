@@ -102,7 +102,7 @@ def main() -> None:
     parser.add_argument("--lsun", action="store_true", help="also test on LSUN's validation images")
     options = parser.parse_args()
     data, rows = load(options), []
-    variants: dict[str, dict[str, Any]] = {"HGR": {}, "HGR, strength 0": {"strength": 0}}
+    variants: dict[str, dict[str, Any]] = {"HGR": {}, "HGR, strength 1": {"strength": 1}}
     variants |= {f"HGR, {k} clusters": {"n_clusters": k} for k in (10, 200, 500)}
     for known in (None, data["known"]):
         if known is not None:

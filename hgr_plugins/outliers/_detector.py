@@ -32,7 +32,7 @@ _PSEUDO_CLASSES = 10
 
 
 class HGROutlierDetector(OutlierMixin, BaseNetwork):
-    """Train a classifier whose features keep the inliers' clusters apart, and score how unusual a row is.
+    """Train a classifier, and score how unusual a row is: of a new class, or from a new domain.
 
     Parameters
     ----------
@@ -42,13 +42,16 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     score_type : {"auto", "softmax", "energy", "cluster"}, default="auto"
         "softmax" is the thesis's score, and "cluster" the distance to the nearest cluster of features.
         "auto" weighs energy and cluster by what ``fit`` was given, and flags distant rows of a table. On
-        embeddings with neither ``y`` nor ``outliers``, it goes by the angle to the nearest training rows.
+        embeddings it also goes by the angle to the nearest training rows, which shows a new domain.
     false_alarm_rate : float, default=0.05
         The share of new inliers that ``predict`` flags. This and ``score_type`` can be changed after a fit.
     validation_fraction : float, optional
         The share of X that is held out from training to set the threshold. The default is a tenth, or 100
         rows if that is more, and at most a quarter.
-    n_clusters, strength, outlier_term, exposure
+    strength : float, optional
+        The weight of the HGR term in :class:`ClusterLoss`. By default there is none, since it brings no
+        measurable gain. With ``outlier_term="thesis"``, which consists of that term, the default is 1.
+    n_clusters, outlier_term, exposure
         As in :class:`ClusterLoss`.
     hidden_layer_sizes, epochs, batch_size, lr, weight_decay, device, verbose, random_state
         As in ``NeuralFairClassifier``. ``epochs=0`` scores a trained module as it is.
@@ -87,7 +90,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         false_alarm_rate: float = 0.05,
         validation_fraction: float | None = None,
         n_clusters: int = 50,
-        strength: float = 1.0,
+        strength: float | None = None,
         outlier_term: str = "exposure",
         exposure: float = 0.5,
         hidden_layer_sizes: Sequence[int] = (128,),
@@ -222,8 +225,9 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     def _learn(
         self, module: nn.Module, inputs: Any, targets: Tensor, rows: Tensor, known: Any, seed: int
     ) -> pd.DataFrame:
-        terms = {name: getattr(self, name) for name in ("n_clusters", "strength", "outlier_term", "exposure")}
-        loss = ClusterLoss(**terms, recluster_rows=min(len(rows), 4096), random_state=seed)
+        terms = {name: getattr(self, name) for name in ("n_clusters", "outlier_term", "exposure")}
+        strength = float(self.outlier_term == "thesis") if self.strength is None else self.strength
+        loss = ClusterLoss(**terms, strength=strength, recluster_rows=min(len(rows), 4096), random_state=seed)
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
             x, n = take(inputs, rows[batch], module), len(batch)

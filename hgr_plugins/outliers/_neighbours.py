@@ -1,4 +1,4 @@
-"""The outlier score for embeddings that come without classes."""
+"""The outlier score that goes by an embedding's nearest training rows."""
 
 from typing import NamedTuple
 
@@ -16,12 +16,13 @@ _SHRINKAGE = 2  # the directions of large variance also tell which rows are neig
 _LEAST_WIDTH, _SCALE_RATIO = 100, 10
 
 
-def is_embedding(inputs: Tensor, scaler: StandardScaler) -> bool:
+def _is_embedding(rows: Tensor) -> bool:
     """Tell a network's features from a table: many columns, of many values each, on about one scale."""
-    if inputs.shape[1] < _LEAST_WIDTH:
+    varying = rows[:, (rows != rows[0]).any(0)]
+    if rows.shape[1] < _LEAST_WIDTH or not varying.numel():
         return False
-    low, high = np.quantile(scaler.scale_, [0.25, 0.9])
-    return bool(high < _SCALE_RATIO * low) and np.median([len(one.unique()) for one in inputs[:1000].T]) > 10
+    low, high = np.quantile(varying.std(0), [0.25, 0.9])
+    return bool(high < _SCALE_RATIO * low) and np.median([len(one.unique()) for one in rows[:1000].T]) > 10
 
 
 class NeighbourAngle(NamedTuple):
@@ -38,9 +39,14 @@ class NeighbourAngle(NamedTuple):
     n_nearest: int = _NEIGHBOURS  # format version 2 keeps the rows themselves
 
     @classmethod
-    def fit(cls, inputs: Tensor, scaler: StandardScaler, n_clusters: int, seed: int) -> "NeighbourAngle":
-        scale, mean = torch.tensor(scaler.scale_), torch.tensor(scaler.mean_)
-        clusters = ClusterDistance.fit(F.normalize(inputs * scale + mean), n_clusters, seed, _SHRINKAGE)
+    def fit(
+        cls, inputs: Tensor, scaler: StandardScaler | None, n_clusters: int, seed: int
+    ) -> "NeighbourAngle | None":
+        """Return None unless the inputs are an embedding."""
+        scale, mean = map(torch.tensor, (scaler.scale_, scaler.mean_) if scaler else (1.0, 0.0))
+        if not _is_embedding(rows := inputs * scale + mean):
+            return None
+        clusters = ClusterDistance.fit(F.normalize(rows), n_clusters, seed, _SHRINKAGE)
         empty = cls(scale, mean, clusters, inputs[:0])
         return empty._replace(
             known=_local_means(empty._directions(inputs)), n_nearest=_NEIGHBOURS // FEWEST_PEOPLE

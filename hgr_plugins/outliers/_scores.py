@@ -9,9 +9,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hgr_plugins.outliers._clusters import ClusterDistance
-from hgr_plugins.outliers._neighbours import NeighbourAngle, is_embedding
+from hgr_plugins.outliers._neighbours import NeighbourAngle
 
 SCORES = ("auto", "softmax", "energy", "cluster")
+# The neighbours' handicap, in standard deviations, at a correlation with the energy of 0 and for each unit of
+# it. Chosen on PACS, CIFAR-10, Amazon and CelebA embeddings, where slopes from 1.5 to 3 did alike.
+_HANDICAP, _HANDICAP_SLOPE = -0.4, 2
+_LEAST_SPREAD = 1e-9
 
 
 class Seen(NamedTuple):
@@ -21,13 +25,23 @@ class Seen(NamedTuple):
     features: Tensor
     logits: Tensor
 
+    @property
+    def embedding(self) -> Tensor:
+        """What may be an embedding: a table's own columns, and else the network's features."""
+        return self.features if self.inputs is None else self.inputs
+
 
 class Scorer:
     """Finds clusters among the training rows, and each score's usual range among the held-out ones.
 
     The "auto" score is a weighted mean of the standardised energy and cluster scores. Energy is the better
-    one after training on known outliers, and the worse one without real classes. With neither, a network
-    only loses what an embedding holds, and the angle to the nearest rows takes the cluster score's place.
+    one after training on known outliers, and the worse one without real classes.
+
+    That score finds new classes. A new domain of the known classes can make the network more confident, and
+    shows in an embedding's angle to the nearest rows. So the larger of the two counts, after a handicap on the
+    angle. The more the energy rises with the angle on the held-out rows, the more of a new domain the network
+    will notice by itself, and the larger the handicap. With neither classes nor known outliers, a network only
+    loses what an embedding holds, and the angle alone counts.
 
     A ReLU network grows more confident far from its data, so the distance to the nearest cluster of inputs
     takes over once it is larger by a margin. That distance is the best score of all in few dimensions, and a
@@ -53,19 +67,28 @@ class Scorer:
         if train.inputs is not None:
             self.of_inputs = ClusterDistance.fit(train.inputs, n_clusters, seed)
             self.margin = np.interp(np.log2(train.inputs.shape[1]), [5, 9], [-1, 2.5]) + 1.5 * exposed
-            if not self.energy_share and scaler and is_embedding(train.inputs, scaler):
-                self.of_neighbours = NeighbourAngle.fit(train.inputs, scaler, n_clusters, seed)
+        self.of_neighbours = NeighbourAngle.fit(train.embedding, scaler, n_clusters, seed)
         usual = self._parts(held_out)
-        self.mean, self.spread = usual.mean(), usual.std(ddof=0).clip(lower=1e-9)
+        self.mean, self.spread = usual.mean(), usual.std(ddof=0).clip(lower=_LEAST_SPREAD)
+        if self.of_neighbours:
+            standard = (usual - self.mean) / self.spread
+            self.network_spread = max(self._of_network(standard).std(ddof=0), _LEAST_SPREAD)
+            self.handicap = _HANDICAP + _HANDICAP_SLOPE * (standard["energy"] * standard["neighbours"]).mean()
 
     def __call__(self, seen: Seen) -> pd.DataFrame:
         parts = self._parts(seen)
         standard = (parts - self.mean) / self.spread
-        distance = standard["neighbours" if self.of_neighbours else "cluster"]
-        auto = self.energy_share * standard["energy"] + (1 - self.energy_share) * distance
+        auto = self._of_network(standard)
+        if self.of_neighbours and self.energy_share:
+            auto = (auto / self.network_spread).clip(lower=standard["neighbours"] - self.handicap)
+        elif self.of_neighbours:
+            auto = standard["neighbours"]
         if "inputs" in parts:
             auto = auto.clip(lower=standard["inputs"] - self.margin)
         return parts.assign(auto=auto)
+
+    def _of_network(self, standard: pd.DataFrame) -> pd.Series:
+        return self.energy_share * standard["energy"] + (1 - self.energy_share) * standard["cluster"]
 
     def _parts(self, seen: Seen) -> pd.DataFrame:
         parts = {
@@ -75,6 +98,6 @@ class Scorer:
         }
         if self.of_inputs is not None and seen.inputs is not None:
             parts["inputs"] = self.of_inputs(seen.inputs)
-            if self.of_neighbours:
-                parts["neighbours"] = self.of_neighbours(seen.inputs)
+        if self.of_neighbours:
+            parts["neighbours"] = self.of_neighbours(seen.embedding)
         return pd.DataFrame({name: values.numpy() for name, values in parts.items()})

@@ -9,9 +9,10 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import logsumexp, softmax
 from sklearn.cluster import KMeans
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from torch import nn
 
@@ -56,9 +57,52 @@ def test_unlabelled_embeddings_are_scored_no_worse_than_by_their_neighbours():
     assert (detector.predict(1000 * inliers) == -1).all()  # which no angle shows
 
 
+@pytest.fixture(scope="module")
+def embedded():
+    """Draw embeddings of some classes. In a new domain they have another style, and lie further apart."""
+    random = np.random.default_rng(0)
+    means, styles = random.normal(size=(6, 120)), random.normal(size=(2, 120))
+
+    def draw(classes, n_rows, domain=0):
+        y = np.resize(classes, n_rows)
+        rows = 0.3 * (1 + domain) * means[y] + 0.5 * styles[domain] + random.normal(size=(n_rows, 120))
+        return np.c_[normalize(rows), np.zeros((n_rows, 20))], y  # some units never fire
+
+    return draw
+
+
+@pytest.mark.parametrize("given", ["classes", "outliers", "head", "images"])
+def test_one_score_finds_new_classes_and_new_domains(embedded, given):
+    (X, y), new = embedded(range(4), 800), [embedded([4], 300)[0], embedded(range(4), 300, 1)[0]]
+    inliers, settings, shape = embedded(range(4), 300)[0], {}, (-1, 2, 70) if given == "images" else (-1, 140)
+    if given in ("head", "images"):
+        head, fitted = nn.Linear(140, 4).double(), LogisticRegression(C=100).fit(X, y)
+        head.load_state_dict({"weight": torch.tensor(fitted.coef_), "bias": torch.tensor(fitted.intercept_)})
+        settings = {"module": nn.Sequential(nn.Flatten(), head), "epochs": 0}
+    known = embedded([5], 200)[0] if given == "outliers" else None
+    detector, plain = quick(**settings).fit(X.reshape(shape), y, known), quick(epochs=1).fit(X)
+    for rows in new:
+        assert (
+            auroc(detector, inliers.reshape(shape), rows.reshape(shape)) > auroc(plain, inliers, rows) - 0.05
+        )
+
+
+def test_labels_do_not_hide_the_photos_of_pacs(real_domains):
+    (X, y, _), (photos, _, _) = real_domains("pacs", 2)
+    train, test = np.split(np.random.default_rng(0).permutation(len(y))[:1500], [1000])
+    assert auroc(HGROutlierDetector(epochs=10).fit(X[train], y[train]), X[test], photos[::3]) > 0.88
+
+
+def test_the_hgr_term_is_in_the_thesiss_loss_and_not_in_the_default(blobs):
+    (X, y), known = blobs(200), blobs(50, 1, 0)
+    assert not quick().fit(X, y).history_["penalty"].any()
+    written, stated = (quick(outlier_term="thesis", strength=s).fit(X, y, known) for s in (None, 1))
+    assert written.history_["penalty"].any() and written.history_.equals(stated.history_)
+
+
 def test_known_outliers_help_and_the_classifier_stays_usable(blobs):
     (X, y), (X_test, y_test), near = blobs(600), blobs(600, 1), blobs(600, 2, -0.3)
-    plain, exposed = quick(strength=0).fit(X, y), quick().fit(X, y, outliers=blobs(300, 3, -0.3))
+    plain, exposed = quick().fit(X, y), quick().fit(X, y, outliers=blobs(300, 3, -0.3))
     assert auroc(exposed, X_test, near) > auroc(plain, X_test, near) + 0.03
     assert np.mean(exposed.classify(X_test) == y_test) > 0.94  # the best possible is 0.97
 

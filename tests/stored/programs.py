@@ -147,10 +147,10 @@ PROGRAMS = {
     "InformationBottleneck": Program("InformationBottleneck(**small).fit(X, age)", "model.transform(X)"),
     "EIILClassifier": Program("EIILClassifier(**small).fit(table, words)", "model.predict_proba(table)"),
     "HGROutlierDetector": Program(
-        "HGROutlierDetector(n_clusters=3, **small).fit(X, y, X + 5)", "model.decision_function(X)"
+        "HGROutlierDetector(n_clusters=3, strength=1, **small).fit(X, y, X + 5)", "model.decision_function(X)"
     ),
     "pytorch_ood.HGRDetector": Program(
-        f"{OOD}.HGRDetector(nn.Linear(2, 3), n_clusters=3, **small).fit(batches(0))",
+        f"{OOD}.HGRDetector(nn.Linear(2, 3), n_clusters=3, strength=1, **small).fit(batches(0))",
         "model.predict(batches(1)[0][0])",
     ),
     "aif360.InferredGroups": Program(
