@@ -38,10 +38,10 @@ class Scorer:
     one after training on known outliers, and the worse one without real classes.
 
     That score finds new classes. A new domain of the known classes can make the network more confident, and
-    shows in an embedding's angle to the nearest rows. So the larger of the two counts, after a handicap on the
-    angle. The more the energy rises with the angle on the held-out rows, the more of a new domain the network
-    will notice by itself, and the larger the handicap. With neither classes nor known outliers, a network only
-    loses what an embedding holds, and the angle alone counts.
+    shows in an embedding's angle to the nearest rows. So the larger of the two counts, after a handicap on
+    the angle. The more the energy rises with the angle on the held-out rows, the more of a new domain the
+    network will notice by itself, and the larger the handicap. With neither classes nor known outliers, a
+    network only loses what an embedding holds, and the angle alone counts.
 
     A ReLU network grows more confident far from its data, so the distance to the nearest cluster of inputs
     takes over once it is larger by a margin. That distance is the best score of all in few dimensions, and a

@@ -128,8 +128,8 @@ def take_roots(x: np.ndarray, rooted: np.ndarray) -> np.ndarray:
 class Store:
     """The rows seen so far. Some are kept whole, for cross-validation; the rest are folded into a summary.
 
-    ``rooted`` marks the columns of the sources that have a long tail, and were never negative before the first
-    folding. With several domains, ``y`` numbers the class × domain cells.
+    ``rooted`` marks the columns of the sources that have a long tail, and were never negative before the
+    first folding. With several domains, ``y`` numbers the class × domain cells.
     """
 
     x: np.ndarray
