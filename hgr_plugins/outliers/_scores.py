@@ -12,9 +12,9 @@ from hgr_plugins.outliers._clusters import ClusterDistance
 from hgr_plugins.outliers._neighbours import NeighbourAngle
 
 SCORES = ("auto", "softmax", "energy", "cluster")
-# The neighbours' handicap, in standard deviations, at a correlation with the energy of 0 and for each unit of
-# it. Chosen on PACS, CIFAR-10, Amazon and CelebA embeddings, where slopes from 1.5 to 3 did alike.
-_HANDICAP, _HANDICAP_SLOPE = -0.4, 2
+# The neighbours' handicap, in standard deviations, is linear in their correlation with the energy times the
+# energy's share. The line was chosen on PACS, CIFAR-10, Amazon and CelebA embeddings.
+_HANDICAP, _HANDICAP_SLOPE = -0.4, 3
 _LEAST_SPREAD = 1e-9
 
 
@@ -73,7 +73,8 @@ class Scorer:
         if self.of_neighbours:
             standard = (usual - self.mean) / self.spread
             self.network_spread = max(self._of_network(standard).std(ddof=0), _LEAST_SPREAD)
-            self.handicap = _HANDICAP + _HANDICAP_SLOPE * (standard["energy"] * standard["neighbours"]).mean()
+            correlation = (standard["energy"] * standard["neighbours"]).mean()
+            self.handicap = _HANDICAP + _HANDICAP_SLOPE * self.energy_share * correlation
 
     def __call__(self, seen: Seen) -> pd.DataFrame:
         parts = self._parts(seen)
