@@ -119,7 +119,7 @@ def _has_structure(summary: Summary) -> bool:
     freedom, varies = summary.counts.sum() - 1, summary.variances()[1] > 0
     if freedom < 2:
         return False
-    overlap = _overlap(summary.with_means(summary.counts).gram(varies))
+    overlap = _overlap(summary.with_means(summary.counts).gram(varies.astype(float)))
     statistic = (freedom * overlap - 1) * freedom * varies.sum() / 2
     return bool(statistic > chdtri(freedom * (freedom + 1) / 2 - 1, _NOISE_LEVEL))
 
