@@ -16,7 +16,7 @@ from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_choice, check_flag
+from hgr_plugins._utils.settings import check_flag, has_equal_priors
 from hgr_plugins._utils.types import Floats
 from hgr_plugins._utils.warn import warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
@@ -24,8 +24,6 @@ from hgr_plugins.shortcuts._cue_search import CueSearch, SearchOutcome
 from hgr_plugins.shortcuts._finder import describe_shortcut
 from hgr_plugins.shortcuts._head import fit_head, log_shares
 from hgr_plugins.shortcuts._sample import FeatureSample
-
-_PRIORS = ("observed", "equal")
 
 
 class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
@@ -107,7 +105,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         if domains is not None and cues is not None:
             raise ValueError("Pass domains or cues, not both: domains only serve to find the cues.")
         random, given = check_random_state(self.random_state), cues is not None
-        guess, priors = check_flag(self.guess, "guess"), check_choice(self.priors, "priors", _PRIORS)
+        guess, equal_priors = check_flag(self.guess, "guess"), has_equal_priors(self.priors)
         name = "cues" if given else "domains"
         groups = cues if given else domains
         sample = read_fit(X, y, groups, sample_weight, "categorical", subjects=subjects, attribute_name=name)
@@ -140,7 +138,7 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
         record_cleaning(self, cleaner, sample)
         order = np.argsort(rows.classes)
         self.classes_ = rows.classes[order]
-        intercept = head.intercept - (priors == "equal") * log_shares(rows.y, rows.weights)
+        intercept = head.intercept - equal_priors * log_shares(rows.y, rows.weights)
         self.coef_, self.intercept_ = rows.in_users_units(head.coef[:, order], intercept[order])
         names = ["all"] if domains is None else rows.group_names
         self.shortcut_ = describe_shortcut(search, outcome, names, rows.group_names if given else None)

@@ -127,9 +127,12 @@ PROGRAMS = {
     "ModalDecomposition": Program(
         "ModalDecomposition().fit(table.job, y)", "model.partial_fit(table.job, d).predict_proba(table.job)"
     ),
-    "MCWClassifier": Program("MCWClassifier().fit(X, y)", "model.partial_fit(X, d).predict_proba(X)"),
+    "MCWClassifier": Program(
+        "MCWClassifier(priors='observed').fit(X, y)", "model.partial_fit(X, d).predict_proba(X)"
+    ),
     "MCWClassifier-thesis": Program(
-        "MCWClassifier({'net': nn.Linear(2, 3)}, method='thesis').fit(X, words)", "model.predict_proba(X)"
+        "MCWClassifier({'net': nn.Linear(2, 3)}, method='thesis', priors='observed').fit(X, words)",
+        "model.predict_proba(X)",
     ),
     "NeuralFairClassifier": Program(
         "NeuralFairClassifier(criterion='separation', **small).fit(table, words, d, age)",
@@ -144,10 +147,10 @@ PROGRAMS = {
     "InformationBottleneck": Program("InformationBottleneck(**small).fit(X, age)", "model.transform(X)"),
     "EIILClassifier": Program("EIILClassifier(**small).fit(table, words)", "model.predict_proba(table)"),
     "HGROutlierDetector": Program(
-        "HGROutlierDetector(n_clusters=3, **small).fit(X, y, X + 5)", "model.decision_function(X)"
+        "HGROutlierDetector(n_clusters=3, strength=1, **small).fit(X, y, X + 5)", "model.decision_function(X)"
     ),
     "pytorch_ood.HGRDetector": Program(
-        f"{OOD}.HGRDetector(nn.Linear(2, 3), n_clusters=3, **small).fit(batches(0))",
+        f"{OOD}.HGRDetector(nn.Linear(2, 3), n_clusters=3, strength=1, **small).fit(batches(0))",
         "model.predict(batches(1)[0][0])",
     ),
     "aif360.InferredGroups": Program(
@@ -273,7 +276,7 @@ LEARNERS = {
     "OffsetLearner": "OffsetLearner(*layers(), input_shape=(2,), search_rows=2000, **sizes)",
     "OffsetLearner-searching": "OffsetLearner(*layers(), input_shape=(2,), search_rows=10**4, **sizes)",
     "SoftHGRLearner": "SoftHGRLearner(*layers(), n_features=4, **sizes)",
-    "MIBoundLearner": "MIBoundLearner(*layers(), n_features=4, **sizes)",
+    "MIBoundLearner": "MIBoundLearner(*layers(), n_features=4, heads='trained', **sizes)",
     "EIILLearner": "EIILLearner(*layers(), reference_steps=5, **sizes)",
     "EIILLearner-group_dro": "EIILLearner(*layers(), reference_steps=5, learner='group_dro', **sizes)",
     "EIILLearner-hgr": "EIILLearner(*layers(), reference_steps=5, learner='hgr', **sizes)",
