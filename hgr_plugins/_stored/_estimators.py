@@ -128,3 +128,8 @@ def _discrete_fair_classifier_2(model: Any) -> None:
 @upgrades("ShortcutFreeClassifier", version=2)
 def _shortcut_free_classifier_2(model: Any) -> None:
     add(model, guess=True, priors="equal")
+
+
+@upgrades("MCWClassifier", version=2)
+def _mcw_classifier_2(model: Any) -> None:
+    add(model, priors="observed")

@@ -32,6 +32,11 @@ def _mi_bound_learner_1(learner: Any) -> None:
     add(learner, heads="trained")
 
 
+@upgrades("Scorer", version=1)
+def _scorer_1(scorer: Any) -> None:
+    add(scorer, of_neighbours=None)
+
+
 @upgrades("ClusterLoss", version=1)
 def _cluster_loss_1(loss: Any) -> None:
     if not isinstance(loss._critic, _ClusterCritic):

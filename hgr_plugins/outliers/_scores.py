@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 from torch.nn import functional as F
 
+from hgr_plugins._stored import Stored
 from hgr_plugins.outliers._clusters import ClusterDistance
 from hgr_plugins.outliers._neighbours import NeighbourAngle
 
@@ -31,7 +32,7 @@ class Seen(NamedTuple):
         return self.features if self.inputs is None else self.inputs
 
 
-class Scorer:
+class Scorer(Stored):
     """Finds clusters among the training rows, and each score's usual range among the held-out ones.
 
     The "auto" score is a weighted mean of the standardised energy and cluster scores. Energy is the better
@@ -48,7 +49,7 @@ class Scorer:
     poor one in many.
     """
 
-    of_neighbours: NeighbourAngle | None = None  # format version 1 has none
+    of_neighbours: NeighbourAngle | None
 
     def __init__(
         self,

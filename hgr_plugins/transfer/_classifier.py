@@ -111,9 +111,6 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         self.batch_size = batch_size
         self.keep_rows = keep_rows
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"priors": "observed"} | state)  # as format versions 1 and 2 fitted
-
     def fit(self, X: Any, y: Any = None, *, domains: Any = None) -> "MCWClassifier":
         """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs.
 

@@ -245,9 +245,8 @@ def test_lightgbm_on_two_dask_workers_meets_the_bound_with_weights_from_a_sample
         local = model.to_local()
     new, truth, groups = people(100_000, 1)
     decided = local.predict(new.to_numpy())
-    assert (
-        fairness_gap(truth, decided, sensitive_features=groups) < 0.045 and (decided == truth).mean() > 0.78
-    )
+    assert fairness_gap(truth, decided, sensitive_features=groups) < 0.045
+    assert (decided == truth).mean() > found.score(new, truth) - 0.005
 
 
 def test_on_adult_it_ranks_well_and_stays_monotone():
