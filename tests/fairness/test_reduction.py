@@ -23,13 +23,13 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from hgr_plugins.datasets import load_adult
+from hgr_plugins.datasets import load_adult, load_hmda
 from hgr_plugins.fairness import FairReduction, fairness_gap
 
 LINEAR = LogisticRegression()
 
 
-def people(n_rows, seed=0, n_groups=2, cut=0.8, proxy=1.5):
+def people(n_rows, seed=0, n_groups=2, cut=0.8, proxy=1.5, effect=1.5):
     """The class follows skill and the group. Each group but the first has a noisy proxy."""
     random = np.random.default_rng(seed)
     d = random.integers(n_groups, size=n_rows)
@@ -38,7 +38,7 @@ def people(n_rows, seed=0, n_groups=2, cut=0.8, proxy=1.5):
     X = X.rename(columns={"proxy0": "skill"})
     return (
         X,
-        (1.5 * X["skill"] + 1.5 * d / (n_groups - 1) + random.normal(size=n_rows) > cut).to_numpy(int),
+        (1.5 * X["skill"] + effect * d / (n_groups - 1) + random.normal(size=n_rows) > cut).to_numpy(int),
         d,
     )
 
@@ -63,16 +63,16 @@ def boosted():
 @pytest.mark.parametrize("n_groups", [2, 4])
 @pytest.mark.parametrize("criterion", ["independence", "separation", "equal_opportunity"])
 def test_the_bound_holds_on_new_rows(criterion, n_groups):
-    X, y, d = people(20_000, n_groups=n_groups, proxy=3)
+    X, y, d = people(20_000, n_groups=n_groups, proxy=3, effect=2.5)
     model = FairReduction(LINEAR, criterion=criterion, max_gap=0.03).fit(X, y, d)
-    new, truth, groups = people(200_000, 1, n_groups, proxy=3)
+    new, truth, groups = people(200_000, 1, n_groups, proxy=3, effect=2.5)
     plain, fair = (
         fairness_gap(truth, one.predict(new), sensitive_features=groups, criterion=criterion)
         for one in (LogisticRegression().fit(X, y), model)
     )
     error = 0.007 if (criterion, n_groups) == ("independence", 2) else 0.014  # of a difference, on these rows
     assert fair < 0.03 + 2 * error < plain - 0.02 and abs(model.gap_ - fair) < 2.5 * error
-    assert model.score(new, truth) > 0.75
+    assert balanced_accuracy_score(truth, model.predict(new)) > 0.7
 
 
 def test_it_is_as_accurate_as_exponentiated_gradient_at_the_same_gap():
@@ -257,6 +257,16 @@ def test_on_adult_it_ranks_well_and_stays_monotone():
     assert (
         model.predict_proba(X.assign(**{"hours-per-week": X["hours-per-week"] + 5}))[:, 1] >= scores
     ).all()
+
+
+def test_a_rare_outcome_with_poor_features_never_flags_nearly_everybody(data_folder):
+    """With costs that are almost balanced, the search can drift towards the other constant rule."""
+    data_folder("hmda.csv.gz")
+    X, y = load_hmda()
+    known = X["black"].notna().to_numpy().nonzero()[0][::4]
+    X, y, d = X.iloc[known, 11:], y.iloc[known], X["black"].iloc[known]
+    model = FairReduction(LINEAR, criterion="separation", max_gap=0.03).fit(X, y, d)
+    assert model.score(X, y) > 0.75 and model.predict(X).mean() > 0.002
 
 
 def test_logistic_regression_reaches_equalised_odds_on_adult():

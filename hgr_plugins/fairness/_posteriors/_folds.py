@@ -23,8 +23,10 @@ def default_folds(sample: CodedSample, frozen: bool, every_row: bool) -> int:
     return 2 if frozen else 3
 
 
-def held_out_masks(sample: CodedSample, n_folds: int, random: np.random.RandomState) -> list[np.ndarray]:
-    """Return, for the model of each pair of folds, the rows that it does not see.
+def held_out_masks(
+    sample: CodedSample, n_folds: int, random: np.random.RandomState, n_seen: int = 2
+) -> list[np.ndarray]:
+    """Return, for the model of each ``n_seen`` folds, the rows that it does not see.
 
     The rule is chosen on out-of-fold scores but applied to the mean of all models, which is less noisy, and
     that moves the groups' rates. With four folds each out-of-fold score is itself a mean of three models, so
@@ -45,4 +47,4 @@ def held_out_masks(sample: CodedSample, n_folds: int, random: np.random.RandomSt
         return [within_cell[subjects] % max(3, known.sum() // _MOST_HELD_OUT) == 0]
     n_folds = min(n_folds, n_subjects)
     folds = places[subjects] % n_folds
-    return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - 2, 1))]
+    return [np.isin(folds, unseen) for unseen in combinations(range(n_folds), max(n_folds - n_seen, 1))]

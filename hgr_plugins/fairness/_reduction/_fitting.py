@@ -1,6 +1,7 @@
 """From a learner and the user's settings to the gains: choose the rows and the costs, search, and check."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas as pd
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.core import ConfidenceInterval
-from hgr_plugins.fairness._coded_sample import Training
+from hgr_plugins.fairness._coded_sample import CodedSample, Training
+from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import ClassSummary, Policy, as_disparity
 from hgr_plugins.fairness._posteriors._inspection import states_tradeoff
 from hgr_plugins.fairness._reduction._learner import PlainLearner
@@ -17,11 +19,17 @@ from hgr_plugins.fairness._reduction._surrogate import Surrogate
 from hgr_plugins.fairness._rules._diagnostics import warn_if_no_better_than_constant
 from hgr_plugins.fairness._rules._measures import Counts, gap_interval, list_rates
 from hgr_plugins.fairness._rules._search import COLLAPSED, minority_share
+from hgr_plugins.fairness._rules._selection import Floor
 
 ALTERNATIVE = "FairClassifier has no such limit."
 # The weights of a large table are found on a sixth of its rows, within these limits. That measures a gap
 # between two large groups to about .003, and keeps a fit within three plain ones.
 _SEARCHED_SHARE, _FEWEST_SEARCHED, _MOST_SEARCHED = 1 / 6, 100_000, 300_000
+# Where the weights leave the rows worth less than this share, a model of half of them is so much noisier than
+# the final one that their gaps differ: by .03 on HMDA. The search then ends with more folds.
+_UNEVEN_WEIGHTS, _MORE_FOLDS = 0.25, 5
+# Rules of thumb. Wholly balanced costs would not prefer selecting few rows to selecting nearly all.
+_MOST_BALANCED, _FINEST_MOVE, _FALLBACKS = 0.9, 0.06, (1, 0.8, 0.6)
 
 
 class Found(NamedTuple):
@@ -46,23 +54,58 @@ def find_gains(learner: PlainLearner, training: Training, settings: Mapping[str,
         return Found(unconstrained_gains(costs, sample), costs, learner, learner, 0.0, no_gap, pd.DataFrame())
 
     rows = _searched_rows(training)
-    searched = learner.for_search(rows, policy.criterion.is_within_classes, training.random)
+    searched = learner.subset(rows, policy.criterion.is_within_classes).in_folds(2, training.random)
     surrogate = Surrogate.fit(training.X, sample, training.random)
     if has_tradeoff:  # a plain fit shows it, whether it comes from class weights or from a threshold
         decisions = searched.decide(unconstrained_gains(1 - np.eye(2), sample))
         own_weights = surrogate.class_weights(np.average(decisions, weights=searched.sample.weights))
         learner, searched = (one._replace(own_weights=own_weights) for one in (learner, searched))
         policy = Policy.read(settings, classes._replace(weights=training.with_oversampling(own_weights)))
-    search = GainSearch(surrogate, searched.sample, policy, searched.decide)
-    costs = search.useful_costs() if policy.objective == "useful" else policy.cost_table(2)
-    best = search.run(costs)
-    _check(search, best, costs)
+    new_search = partial(GainSearch, surrogate, searched.sample, policy)
+    for costs in _costs_to_try(policy, searched.sample, partial(new_search, searched.decide)):
+        search = new_search(searched.decide, costs)
+        best = search.run()
+        if search.is_acceptable(best.table) and searched.effective_share(best.gains) < _UNEVEN_WEIGHTS:
+            searched = searched.in_folds(_MORE_FOLDS, training.random)
+            search = new_search(searched.decide, costs)
+            best = search.run(start=best.gains)
+        if search.is_acceptable(best.table):
+            break
+    _check(search, best)
 
     counts = Counts.of(best.decisions, searched.sample)
     warn_if_no_better_than_constant(counts, policy, "Loosen that, or add features.")
     gap, *interval = gap_interval(counts, searched.sample, policy)
     rates = list_rates(counts, searched.sample, policy)
     return Found(best.gains, costs, learner, searched, gap, ConfidenceInterval(*interval), rates)
+
+
+def _costs_to_try(
+    policy: Policy, sample: CodedSample, new_search: Callable[[Floats], GainSearch]
+) -> Iterator[Floats]:
+    """Yield the costs that are wanted, and then those to fall back on if the learner fails with them.
+
+    By default they move towards balanced ones until the surrogate's rule is useful, as ``Floor`` defines it.
+    """
+    costs = policy.cost_table(2)
+    class_weights = balanced_weights(sample.class_shares, np.bincount(sample.y))
+    recall_weights = class_weights * sample.class_shares / (class_weights @ sample.class_shares)
+
+    def moved(share: float) -> Floats:
+        return costs ** (1 - share) * costs_of_weights(class_weights / class_weights.min()) ** share
+
+    def lead(share: float) -> Floats:
+        outcomes = new_search(moved(share)).expected_table()
+        return recall_weights @ (outcomes.diagonal() / outcomes.sum(axis=0)) - recall_weights.max()
+
+    if policy.objective == "useful":
+        floor = Floor.of(sample.weights * class_weights[sample.y]).below(lead(1))
+        low, high = 0.0, 0.0 if lead(0) >= floor else _MOST_BALANCED
+        while high - low > _FINEST_MOVE:
+            middle = (low + high) / 2
+            low, high = (low, middle) if lead(middle) >= floor else (middle, high)
+        yield from (moved(high * part) for part in _FALLBACKS if high)
+    yield costs
 
 
 def _searched_rows(training: Training) -> np.ndarray:
@@ -75,7 +118,7 @@ def _searched_rows(training: Training) -> np.ndarray:
     return (draws if subjects is None else draws[subjects]) < wanted / n_rows
 
 
-def _check(search: GainSearch, best: Round, costs: Floats) -> None:
+def _check(search: GainSearch, best: Round) -> None:
     """Raise if the search did not meet the bounds, or met them only by making the learner nearly constant."""
     policy, sample = search.policy, search.sample
     request = f"{policy.described()} for {policy.criterion.name}"
@@ -83,11 +126,11 @@ def _check(search: GainSearch, best: Round, costs: Floats) -> None:
     if not search.is_acceptable(best.table):
         nearest = as_disparity(policy.varied, search.spreads(best.table)[0])
         raise ValueError(
-            f"{cause}: the nearest of {len(search.rounds)} tries showed {policy.varied}={nearest:.3f}. "
+            f"{cause} and beats a constant rule. The nearest try showed {policy.varied}={nearest:.3f}. "
             "Loosen the bound, leave out small groups with min_group_size, or use FairClassifier."
         )
     if (varied := minority_share(best.table)) <= COLLAPSED * sample.class_shares.min():
-        plain = search.try_gains(unconstrained_gains(costs, sample))
+        plain = search.try_gains(search.unconstrained)
         if varied < COLLAPSED * minority_share(plain.table):
             raise ValueError(
                 f"{cause}, except by giving one class to {1 - varied:.1%} of the rows. Loosen the bound, add "

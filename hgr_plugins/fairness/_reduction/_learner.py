@@ -18,6 +18,7 @@ from hgr_plugins._input.columns import as_array, describe, is_text, is_time
 from hgr_plugins._input.encoding import MAX_CATEGORIES, common_values
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._metrics._rates import effective_rows
 from hgr_plugins.fairness._posteriors._folds import held_out_masks
 from hgr_plugins.fairness._posteriors._frozen import class_scores
 from hgr_plugins.fairness._posteriors._learners import (
@@ -40,7 +41,7 @@ class PlainLearner(NamedTuple):
     parameters: FitParameters
     seed: int
     own_weights: Floats = np.ones(2)  # those that the learner gives the two classes by its own settings
-    folds: Sequence[Codes] = ()
+    folds: Sequence[np.ndarray] = ()  # each marks its rows
 
     def cell_weights(self, gains: Floats) -> tuple[Codes, Floats]:
         """Return each cell's label and weight. The mean weight of the rows is one."""
@@ -60,23 +61,27 @@ class PlainLearner(NamedTuple):
         given = None if (weights == 1).all() else weights
         return fit_with_weights(learner, X, self.sample.labels[labels], given, **arguments)
 
-    def for_search(self, rows: np.ndarray, by_class: bool, random: np.random.RandomState) -> "PlainLearner":
-        """Return the learner of some marked rows, in two folds. ``by_class`` is as in ``CodedSample``."""
-        sample = replace(self.sample.subset(rows), by_class=by_class)
+    def subset(self, rows: np.ndarray, by_class: bool) -> "PlainLearner":
+        """Return the learner of some marked rows. ``by_class`` is as in ``CodedSample``."""
+        by_row = {key: values[rows] for key, values in self.parameters.by_row.items()}
         return self._replace(
             X=self.X if rows.all() else _safe_indexing(self.X, rows),
-            sample=sample,
-            parameters=FitParameters(
-                self.parameters.shared, {key: values[rows] for key, values in self.parameters.by_row.items()}
-            ),
-            folds=[np.flatnonzero(mask) for mask in held_out_masks(sample, 2, random)],
+            sample=replace(self.sample.subset(rows), by_class=by_class),
+            parameters=self.parameters._replace(by_row=by_row),
         )
 
+    def in_folds(self, n_folds: int, random: np.random.RandomState) -> "PlainLearner":
+        return self._replace(folds=held_out_masks(self.sample, n_folds, random, n_seen=n_folds - 1))
+
     def out_of_fold(self, gains: Floats, method: Callable[[Any, Any], Any]) -> np.ndarray:
-        """Return ``method(model, X)`` for each row, where the model was fitted to the other fold."""
-        pairs = zip(self.folds, self.folds[::-1], strict=True)
-        parts = [method(self.fit(gains, other), _safe_indexing(self.X, fold)) for fold, other in pairs]
-        return np.concatenate(parts)[np.argsort(np.concatenate(self.folds))]
+        """Return ``method(model, X)`` for each row, where the model was fitted to the other folds."""
+        parts = [method(self.fit(gains, ~fold), _safe_indexing(self.X, fold)) for fold in self.folds]
+        return np.concatenate(parts)[np.argsort(np.nonzero(self.folds)[1])]
+
+    def effective_share(self, gains: Floats) -> float:
+        """Return the share of the rows that they are worth with the weights of these gains (Kish)."""
+        weights = self.cell_weights(gains)[1][self.sample.cells]
+        return float(effective_rows(weights.mean(), np.mean(weights**2)))
 
     def decide(self, gains: Floats) -> Codes:
         """Return the number of each row's class, as it is predicted out of fold."""

@@ -18,11 +18,10 @@ from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._rates import effective_rows
 from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, width_of
-from hgr_plugins.fairness._policy._costs import as_gains, balanced_weights, costs_of_weights
+from hgr_plugins.fairness._policy._costs import as_gains
 from hgr_plugins.fairness._policy._policy import FOUR_FIFTHS, Policy, as_disparity
 from hgr_plugins.fairness._reduction._surrogate import Surrogate
 from hgr_plugins.fairness._rules._multipliers import newton_step
-from hgr_plugins.fairness._rules._selection import Floor
 
 # All these were set by hand on Adult, COMPAS, HMDA and samples of ACSIncome, with their test rows in view.
 # The first five only decide how many steps and rounds are taken.
@@ -41,8 +40,8 @@ _MARGIN_ERRORS, _MARGIN_SHARE = 0.4, 0.2
 _NOISE_CHARGE = 0.02
 # A round that misses by less than sampling error is charged this much accuracy, and this share of its miss.
 _MISS_CHARGE, _MISS_SHARE = 0.004, 0.5
+_WORSE_THAN_CONSTANT = 0.005  # in accuracy
 _NEGLIGIBLE = 0.001  # in accuracy, which is not worth another round
-_HALVINGS = 4  # of the way from the policy's costs to balanced ones
 
 
 class Round(NamedTuple):
@@ -59,10 +58,15 @@ class Bound(NamedTuple):
 
 
 class GainSearch:
-    """The search for one policy on one sample. ``decide`` fits the learner, and returns its decisions."""
+    """The search for one policy and one table of costs. ``decide`` fits the learner to some gains."""
 
     def __init__(
-        self, surrogate: Surrogate, sample: CodedSample, policy: Policy, decide: Callable[[Floats], Codes]
+        self,
+        surrogate: Surrogate,
+        sample: CodedSample,
+        policy: Policy,
+        decide: Callable[[Floats], Codes],
+        costs: Floats,
     ) -> None:
         self.surrogate, self.sample, self.policy, self.decide = surrogate, sample, policy, decide
         self.bounds = [
@@ -72,28 +76,29 @@ class GainSearch:
         if policy.is_default:
             self.bounds += [Bound(ratio, 1 - FOUR_FIFTHS) for ratio in policy.four_fifths(sample)]
         self.sizes, self.squares = (one.sum(axis=0) + 1e-300 for one in sample.tables(sample.y))
+        self.unconstrained = unconstrained_gains(costs, sample)
+        # A constant rule meets every bound, so a learner that does worse than one has been pushed too far.
+        self.least_value = max(self._value(np.array([0 * self.sizes, self.sizes])), 0) - _WORSE_THAN_CONSTANT
         self.rounds: list[Round] = []
         self.misses = 0  # of the rounds after the first
         # The learner's shares are taken to be offsets + responsiveness × the surrogate's.
         self.offsets, self.responsiveness = np.zeros(self.sizes.size), 1.0
 
-    def run(self, costs: Floats) -> Round:
-        """Return the best acceptable round. If there is none, return the one that came nearest."""
-        unconstrained = unconstrained_gains(costs, self.sample)
-        gains = self._solve(unconstrained, unconstrained)[0]
+    def run(self, start: Floats | None = None) -> Round:
+        """Return the best acceptable round, or else the nearest. The first tries the gains ``start``."""
+        gains = self._solve(self.unconstrained)[0] if start is None else start
         for _ in range(_ROUNDS):
             self.rounds.append(latest := self.try_gains(gains))
             if len(self.rounds) > 1 and self._overshoot(latest.table) > 0:
                 self.misses += 1
             self._correct_surrogate()
-            gains, expected = self._solve(unconstrained, gains)
-            ranks = [
-                (self._merit(one.table, unconstrained), -self._overshoot(one.table)) for one in self.rounds
-            ]
+            gains, expected = self._solve(gains)
+            ranks = [(self._merit(one.table), -self._overshoot(one.table)) for one in self.rounds]
             best = ranks.index(max(ranks))
             # The longer the best round has stood, the more another must promise.
-            promised = self._value(expected, unconstrained) - ranks[best][0]
-            if promised < _NEGLIGIBLE * (len(ranks) - best) ** 2:
+            promised = self._value(expected) - ranks[best][0]
+            n_poor = sum(self._value(one.table) < self.least_value for one in self.rounds)
+            if promised < _NEGLIGIBLE * (len(ranks) - best) ** 2 or n_poor > 1:
                 break
         return self.rounds[best]
 
@@ -103,33 +108,16 @@ class GainSearch:
 
     def is_acceptable(self, table: Floats) -> bool:
         """Tell whether the bounds are met or, without a confidence, missed by no more than sampling error."""
+        if self._value(table) < self.least_value:
+            return False
         if self.policy.confidence:
             return self._overshoot(table) <= 0
         squares = self._squares_of(table)
         return all(one.comparison.excess_beyond_error(table, squares) <= one.most for one in self.bounds)
 
-    def useful_costs(self) -> Floats:
-        """Move the policy's costs towards balanced ones, until the surrogate's rule reaches the ``Floor``."""
-        sample, costs = self.sample, self.policy.cost_table(2)
-        class_weights = balanced_weights(sample.class_shares, np.bincount(sample.y))
-        recall_weights = class_weights * sample.class_shares / (class_weights @ sample.class_shares)
-
-        def between(share: float) -> Floats:
-            return costs ** (1 - share) * costs_of_weights(class_weights) ** share
-
-        def lead(share: float) -> Floats:
-            unconstrained = unconstrained_gains(between(share), sample)
-            outcomes = self._solve(unconstrained, unconstrained)[1].sum(axis=2)
-            return recall_weights @ (outcomes.diagonal() / outcomes.sum(axis=0)) - recall_weights.max()
-
-        floor = Floor.of(sample.weights * class_weights[sample.y]).below(lead(1))
-        if lead(0) >= floor:
-            return costs
-        low, high = 0.0, 1.0
-        for _ in range(_HALVINGS):
-            middle = (low + high) / 2
-            low, high = (low, middle) if lead(middle) >= floor else (middle, high)
-        return between(high) / between(high).max()
+    def expected_table(self) -> Floats:
+        """Return the surrogate's decisions within the bounds, by ``[decision, class]``."""
+        return self._solve(self.unconstrained)[1].sum(axis=2)
 
     def spreads(self, table: Floats) -> list[float]:
         """Return what each bound limits."""
@@ -145,18 +133,18 @@ class GainSearch:
         """Return the table of squared weights, if each cell's decisions do not depend on the weights."""
         return table * (self.squares / self.sizes)
 
-    def _value(self, table: Floats, unconstrained: Floats) -> float:
+    def _value(self, table: Floats) -> float:
         """Return the mean gain. With equal costs it is the accuracy, less a constant."""
-        return float(table[1].ravel() @ unconstrained / (self.sizes.ravel() @ np.abs(unconstrained)))
+        return float(
+            table[1].ravel() @ self.unconstrained / (self.sizes.ravel() @ np.abs(self.unconstrained))
+        )
 
-    def _merit(self, table: Floats, unconstrained: Floats) -> float:
+    def _merit(self, table: Floats) -> float:
         """Return the value, less the charge for missing a bound."""
         if not self.is_acceptable(table):
             return -np.inf
         overshoot = self._overshoot(table)
-        return self._value(table, unconstrained) - (
-            _MISS_CHARGE + _MISS_SHARE * overshoot if overshoot > 0 else 0
-        )
+        return self._value(table) - (_MISS_CHARGE + _MISS_SHARE * overshoot if overshoot > 0 else 0)
 
     def _correct_surrogate(self) -> None:
         """Regress the learner's shares on the surrogate's, with most weight on the rounds like the latest."""
@@ -172,7 +160,7 @@ class GainSearch:
         self.responsiveness = float(np.clip((covariance + _PRIOR) / (variance + _PRIOR), 0.4, 2.5))
         self.offsets = real_mean - self.responsiveness * ideal_mean
 
-    def _solve(self, unconstrained: Floats, start: Floats) -> tuple[Floats, Floats]:
+    def _solve(self, start: Floats) -> tuple[Floats, Floats]:
         """Return the gains with which the corrected surrogate meets the bounds, and its table."""
         gains, multipliers, aims, identity = start, None, None, np.eye(len(start))
         for _ in range(_NEWTON_STEPS):
@@ -185,7 +173,7 @@ class GainSearch:
             # The solver takes one matrix for the loss and the rates, so the gradients carry the difference.
             to_gains = self.responsiveness * np.linalg.solve(curvature, slopes) @ np.kron([-1, 1], identity)
             constraints = self._constraints(table, aims, to_gains)
-            step, multipliers = newton_step(constraints, curvature, unconstrained - gains, multipliers)
+            step, multipliers = newton_step(constraints, curvature, self.unconstrained - gains, multipliers)
             length = np.sqrt(max(float(step @ slopes @ step), 0))
             gains = gains + step * (reach / length if length > reach else 1)
             if self.rounds and (change := _largest_change(start, gains)) > _MOST_CHANGE:
