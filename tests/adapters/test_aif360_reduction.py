@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from aif360.datasets import BinaryLabelDataset, MulticlassLabelDataset
+from aif360.datasets import BinaryLabelDataset
+from aif360.datasets.multiclass_label_dataset import MulticlassLabelDataset
 from aif360.metrics import ClassificationMetric
 from aif360.sklearn.metrics import statistical_parity_difference
 from numpy.testing import assert_allclose, assert_array_equal

@@ -81,7 +81,7 @@ class PlainLearner(NamedTuple):
     def effective_share(self, gains: Floats) -> float:
         """Return the share of the rows that they are worth with the weights of these gains (Kish)."""
         weights = self.cell_weights(gains)[1][self.sample.cells]
-        return float(effective_rows(weights.mean(), np.mean(weights**2)))
+        return float(effective_rows(weights.sum(), weights @ weights)) / len(weights)
 
     def decide(self, gains: Floats) -> Codes:
         """Return the number of each row's class, as it is predicted out of fold."""
