@@ -16,7 +16,7 @@ import hgr_plugins.datasets
 from hgr_plugins import FairnessWarning
 
 ROOT = Path(__file__).parents[1]
-OPTIONAL = {"torch", "pytorch_ood", "domainbed"}
+OPTIONAL = {"lightgbm", "shap", "torch", "pytorch_ood", "domainbed"}
 BLOCK = r"^(<!-- not run[^\n]*\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"
 NUMBER = r"-?\d+(?:\.\d+)?"
 LESSONS = ["README.md", *(f"docs/{p.parent.name}/{p.name}" for p in sorted(ROOT.glob("docs/*/*.md")))]

@@ -104,12 +104,31 @@ def _peers(learner: str, criterion: str, train: Rows, test: Rows) -> Iterator[tu
     seconds = timed(peer.fit, train.X, train.y, sensitive_features=train.d)[1]
     yield "ExponentiatedGradient", (peer.predict(test.X, random_state=0), seconds)
     if (learner, criterion) == ("LightGBM", "separation"):
-        from fairgbm import FairGBMClassifier
+        yield "FairGBM", _fairgbm(train, test)
 
-        peer = FairGBMClassifier(constraint_type="FPR,FNR", n_jobs=1, verbose=-1)
-        X, new = (pd.get_dummies(one.X, dtype=float).to_numpy() for one in (train, test))
-        seconds = timed(peer.fit, X, train.y, constraint_group=pd.factorize(train.d)[0])[1]
-        yield "FairGBM", (peer.predict(new), seconds)
+
+def _fairgbm(train: Rows, test: Rows) -> tuple[np.ndarray, float]:
+    """Its scikit-learn class fails with today's scikit-learn, so ``train`` gets that class's defaults."""
+    import fairgbm
+
+    categories = [at for at, dtype in enumerate(train.X.dtypes) if dtype == "category"]
+    X, new = (
+        np.column_stack(
+            [one.cat.codes if one.dtype == "category" else one for _, one in rows.X.items()]
+        ).astype(float)
+        for rows in (train, test)
+    )
+    groups = pd.factorize(train.d)[0].astype(np.int32)
+    data = fairgbm.Dataset(
+        X, train.y.astype(np.float32), constraint_group=groups, categorical_feature=categories
+    )
+    settings = {
+        "objective": "constrained_cross_entropy",
+        "constraint_type": "FPR,FNR",
+        "multiplier_learning_rate": 0.1,
+    }
+    model, seconds = timed(fairgbm.train, settings | {"num_threads": 1, "verbose": -1}, data, 100)
+    return model.predict(new) > 0.5, seconds
 
 
 def large(options: argparse.Namespace) -> Results:

@@ -266,7 +266,7 @@ def test_a_rare_outcome_with_poor_features_never_flags_nearly_everybody(data_fol
     known = X["black"].notna().to_numpy().nonzero()[0][::4]
     X, y, d = X.iloc[known, 11:], y.iloc[known], X["black"].iloc[known]
     model = FairReduction(LINEAR, criterion="separation", max_gap=0.03).fit(X, y, d)
-    assert model.score(X, y) > 0.75 and model.predict(X).mean() > 0.002
+    assert 0.002 < model.predict(X).mean() < 0.5 < balanced_accuracy_score(y, model.predict(X))
 
 
 def test_logistic_regression_reaches_equalised_odds_on_adult():
