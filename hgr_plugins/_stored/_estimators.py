@@ -6,15 +6,25 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._input.cleaning import TableCleaner
-from hgr_plugins._stored._format import add, add_new_settings, rename, upgrades
+from hgr_plugins._stored._format import add, add_new_settings, new_attributes, rename, upgrades
 from hgr_plugins.fairness._discrete import symbol_hashes
 from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._policy._policy import ClassSummary, Policy
 
-
-@upgrades("TableEncoder", version=1)
-def _table_encoder_1(encoder: Any) -> None:
-    add(encoder, time_scales={})
+new_attributes("TableEncoder", version=1, time_scales={})
+new_attributes("_HGRTransformer", version=1, _labeller=None, _as_array=False, _reversed=False)
+# These files hold the rows, and stay whole if they are saved again.
+new_attributes("SavedWithoutRows", "_HGRTransformer", version=2, keep_rows=True)
+new_attributes("TableEncoder", version=2, one_hot=(), rare_shares=())
+new_attributes("InputEncoder", version=2, cleaner=TableCleaner())
+new_attributes("ConceptEraser", version=2, _cleaner=TableCleaner())
+new_attributes("Policy", version=2, format_version=2)
+new_attributes("ScoreFrontier", version=2, widens=False)
+new_attributes("FrozenClasses", version=2, deciding=False)
+new_attributes("Predictor", version=2, n_rows=None)
+new_attributes("Posteriors", version=2, scaling=None)
+new_attributes("ShortcutFreeClassifier", version=2, guess=True, priors="equal")
+new_attributes("MCWClassifier", version=2, priors="observed", _unit_rooted=())
 
 
 @upgrades("Frontier", version=1)
@@ -32,65 +42,15 @@ def _fair_classifier_1(model: Any) -> None:
         model._group_names = model._frontier.sample.grouping.values() if model._frontier else [0]
 
 
-@upgrades("_HGRTransformer", version=1)
-def _aif360_algorithm_1(algorithm: Any) -> None:
-    add(algorithm, _labeller=None, _as_array=False, _reversed=False)
-
-
-@upgrades("SavedWithoutRows", "_HGRTransformer", version=2)
-def _saved_with_rows_2(model: Any) -> None:
-    add(model, keep_rows=True)  # the file holds the rows, and stays whole if it is saved again
-
-
 @upgrades("BasePostProcessor", "DiscreteFairClassifier", "BaseNetwork", "_HGRTransformer", version=2)
 def _new_settings_2(model: Any) -> None:
     add_new_settings(model)
-
-
-@upgrades("TableEncoder", version=2)
-def _table_encoder_2(encoder: Any) -> None:
-    add(encoder, one_hot=(), rare_shares=())
-
-
-@upgrades("InputEncoder", version=2)
-def _input_encoder_2(encoder: Any) -> None:
-    add(encoder, cleaner=TableCleaner())
-
-
-@upgrades("ConceptEraser", version=2)
-def _concept_eraser_2(eraser: Any) -> None:
-    add(eraser, _cleaner=TableCleaner())
-
-
-@upgrades("Policy", version=2)
-def _policy_2(policy: Any) -> None:
-    add(policy, format_version=2)
 
 
 @upgrades("Frontier", version=2)
 def _frontier_2(frontier: Any) -> None:
     rename(vars(frontier), cohort="sample")
     vars(frontier).pop("probe", None)
-
-
-@upgrades("ScoreFrontier", version=2)
-def _score_frontier_2(frontier: Any) -> None:
-    add(frontier, widens=False)
-
-
-@upgrades("FrozenClasses", version=2)
-def _frozen_classes_2(frozen: Any) -> None:
-    add(frozen, deciding=False)
-
-
-@upgrades("Predictor", version=2)
-def _predictor_2(predictor: Any) -> None:
-    add(predictor, n_rows=None)
-
-
-@upgrades("Posteriors", version=2)
-def _posteriors_2(posteriors: Any) -> None:
-    add(posteriors, scaling=None)
 
 
 @upgrades("BaseFairEstimator", version=2)
@@ -123,13 +83,3 @@ def _discrete_fair_classifier_2(model: Any) -> None:
         rows = {at: values[model._symbols.get_level_values(at)] for at, values in enumerate(levels)}
         model._symbols = pd.Index(symbol_hashes(pd.DataFrame(rows)))
         model._is_common = np.ones(len(model._symbols), bool)
-
-
-@upgrades("ShortcutFreeClassifier", version=2)
-def _shortcut_free_classifier_2(model: Any) -> None:
-    add(model, guess=True, priors="equal")
-
-
-@upgrades("MCWClassifier", version=2)
-def _mcw_classifier_2(model: Any) -> None:
-    add(model, priors="observed")

@@ -1,5 +1,6 @@
 """Stamp each pickle with the format version, and upgrade the older ones as they are loaded."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable
@@ -37,7 +38,7 @@ class Stored:
 def upgrades(*class_names: str, version: int) -> Callable[[Upgrade], Upgrade]:
     """Register a function that changes a loaded object, in place, from this version to the next.
 
-    It also runs for subclasses. The functions of one version run in the order in which they are written.
+    It also runs for subclasses. The upgrades of one version run in the order in which they are written.
     """
 
     def register(function: Upgrade) -> Upgrade:
@@ -45,6 +46,11 @@ def upgrades(*class_names: str, version: int) -> Callable[[Upgrade], Upgrade]:
         return function
 
     return register
+
+
+def new_attributes(*class_names: str, version: int, **attributes: Any) -> None:
+    """Register the commonest upgrade: these attributes are new since this version, and get these values."""
+    upgrades(*class_names, version=version)(lambda model: add(model, **copy.deepcopy(attributes)))
 
 
 def add(model: Any, **attributes: Any) -> None:

@@ -5,12 +5,15 @@ from copy import deepcopy
 from typing import Any
 
 from hgr_plugins._stored._checkpoints import PROBE_HEADS, predictor_code
-from hgr_plugins._stored._format import add, rename, upgrades
+from hgr_plugins._stored._format import add, new_attributes, rename, upgrades
 from hgr_plugins.fairness import read_criterion
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._offset._probe import Probe
 from hgr_plugins.generalization._offset._validation import NETWORK_ALONE
 from hgr_plugins.outliers._loss import _ClusterCritic
+
+new_attributes("MIBoundLearner", version=1, heads="trained")
+new_attributes("Scorer", version=1, of_neighbours=None)
 
 
 @upgrades("Stateful", version=1)
@@ -25,16 +28,6 @@ def _penalty_1(penalty: Any) -> None:
         layout = critic.pop("layout")
         critic["kinds"] = {name: one for name, one in penalty._kinds.items() if isinstance(one, list)}
         critic.update(criterion=read_criterion(penalty.criterion), widths=layout[0] if layout else [])
-
-
-@upgrades("MIBoundLearner", version=1)
-def _mi_bound_learner_1(learner: Any) -> None:
-    add(learner, heads="trained")
-
-
-@upgrades("Scorer", version=1)
-def _scorer_1(scorer: Any) -> None:
-    add(scorer, of_neighbours=None)
 
 
 @upgrades("ClusterLoss", version=1)

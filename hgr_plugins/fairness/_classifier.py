@@ -1,7 +1,7 @@
 """Fair classification of any table with any base learner."""
 
 import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -40,6 +40,7 @@ from hgr_plugins.fairness._rules._frontier import Frontier, Rule, softness_of
 from hgr_plugins.fairness._rules._measures import MEASURES, gap_interval, list_rates
 
 
+@dataclass(eq=False, repr=False)
 class FairClassifier(BaseFairClassifier, BasePostProcessor):
     """An accurate and useful deterministic rule whose gap between groups is within a bound.
 
@@ -167,54 +168,29 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     0.05, and without the bound 0.2
     """
 
-    def __init__(
-        self,
-        estimator: BaseEstimator | None = None,
-        *,
-        criterion: str = "independence",
-        max_gap: float | None = None,
-        strength: float | None = None,
-        random_state: Any = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        n_folds: int | None = None,
-        n_jobs: int | None = None,
-        encode: bool | str = "auto",
-        min_ratio: float | None = None,
-        pos_label: Any = None,
-        costs: str | ArrayLike | None = None,
-        selection_rate: float | None = None,
-        confidence: float | None = None,
-        intersections: bool = True,
-        min_group_size: float = 0,
-        missing_attribute: str = "raise",
-        adjustment_excludes: Any = None,
-        verbose: bool = False,
-        drop_prot_attr: bool = True,
-        keep_rows: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.criterion = criterion
-        self.max_gap = max_gap
-        self.strength = strength
-        self.random_state = random_state
-        self.sensitive_type = sensitive_type
-        self.n_bins = n_bins
-        self.n_folds = n_folds
-        self.n_jobs = n_jobs
-        self.encode = encode
-        self.min_ratio = min_ratio
-        self.pos_label = pos_label
-        self.costs = costs
-        self.selection_rate = selection_rate
-        self.confidence = confidence
-        self.intersections = intersections
-        self.min_group_size = min_group_size
-        self.missing_attribute = missing_attribute
-        self.adjustment_excludes = adjustment_excludes
-        self.verbose = verbose
-        self.drop_prot_attr = drop_prot_attr
-        self.keep_rows = keep_rows
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    criterion: str = "independence"
+    max_gap: float | None = None
+    strength: float | None = None
+    random_state: Any = 0
+    sensitive_type: Kinds = None
+    n_bins: int = DEFAULT_BINS
+    n_folds: int | None = None
+    n_jobs: int | None = None
+    encode: bool | str = "auto"
+    min_ratio: float | None = None
+    pos_label: Any = None
+    costs: str | ArrayLike | None = None
+    selection_rate: float | None = None
+    confidence: float | None = None
+    intersections: bool = True
+    min_group_size: float = 0
+    missing_attribute: str = "raise"
+    adjustment_excludes: Any = None
+    verbose: bool = False
+    drop_prot_attr: bool = True
+    keep_rows: bool = False
 
     def at(
         self, *, max_gap: float | None = None, strength: float | None = None, **changes: Any

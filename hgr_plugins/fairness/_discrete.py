@@ -1,5 +1,6 @@
 """The thesis's fair classifier for features that take few values."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._rules._eigen import Eigenproblem
 
 
+@dataclass(eq=False, repr=False)
 class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
     """Features of a discrete X that carry most about the class and least about the group, in closed form.
 
@@ -71,22 +73,13 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
     0.1
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "independence",
-        strength: float = 1.0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        drop_prot_attr: bool = True,
-        keep_rows: bool = False,
-    ) -> None:
-        self.criterion = criterion
-        self.strength = strength
-        self.sensitive_type = sensitive_type
-        self.n_bins = n_bins
-        self.drop_prot_attr = drop_prot_attr
-        self.keep_rows = keep_rows
+    _: KW_ONLY
+    criterion: str = "independence"
+    strength: float = 1.0
+    sensitive_type: Kinds = None
+    n_bins: int = DEFAULT_BINS
+    drop_prot_attr: bool = True
+    keep_rows: bool = False
 
     def fit(
         self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None

@@ -1,6 +1,7 @@
 """Fair regression and risk scores, for any table and any base learner."""
 
 import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ _TIED = 0.02  # the share of rows with one score, from which ties are allowed fo
 _GROUPING = ("intersections", "min_group_size")
 
 
+@dataclass(eq=False, repr=False)
 class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     """The predictions of least squared error whose distributions differ between groups by at most a bound.
 
@@ -88,42 +90,23 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     True
     """
 
-    def __init__(
-        self,
-        estimator: BaseEstimator | None = None,
-        *,
-        max_gap: float = 0.05,
-        random_state: Any = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        n_folds: int | None = None,
-        n_jobs: int | None = None,
-        encode: bool | str = "auto",
-        intersections: bool = True,
-        min_group_size: float = 0,
-        missing_attribute: str = "raise",
-        adjustment_excludes: Any = None,
-        verbose: bool = False,
-        pos_label: Any = None,
-        drop_prot_attr: bool = True,
-        keep_rows: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.max_gap = max_gap
-        self.random_state = random_state
-        self.sensitive_type = sensitive_type
-        self.n_bins = n_bins
-        self.n_folds = n_folds
-        self.n_jobs = n_jobs
-        self.encode = encode
-        self.intersections = intersections
-        self.min_group_size = min_group_size
-        self.missing_attribute = missing_attribute
-        self.adjustment_excludes = adjustment_excludes
-        self.verbose = verbose
-        self.pos_label = pos_label
-        self.drop_prot_attr = drop_prot_attr
-        self.keep_rows = keep_rows
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    max_gap: float = 0.05
+    random_state: Any = 0
+    sensitive_type: Kinds = None
+    n_bins: int = DEFAULT_BINS
+    n_folds: int | None = None
+    n_jobs: int | None = None
+    encode: bool | str = "auto"
+    intersections: bool = True
+    min_group_size: float = 0
+    missing_attribute: str = "raise"
+    adjustment_excludes: Any = None
+    verbose: bool = False
+    pos_label: Any = None
+    drop_prot_attr: bool = True
+    keep_rows: bool = False
 
     def predict(self, X: Any) -> Floats:
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _REFERENCE_STEPS = 100  # a rule of thumb: few, so that the reference learns the
 _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose an epoch
 
 
+@dataclass(eq=False, repr=False)
 class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNetwork):
     """Train a reference model, infer two environments from it, and learn a network that does well in both.
 
@@ -84,40 +86,22 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
 
     _ramp = 0.25
 
-    def __init__(
-        self,
-        module: nn.Module | None = None,
-        *,
-        learner: str = "irm",
-        strength: float | None = None,
-        reference: Any = None,
-        reference_epochs: int | None = None,
-        validation_fraction: float | None = 0.1,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 256,
-        lr: float = 0.001,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-        keep_rows: bool = False,
-    ) -> None:
-        self.module = module
-        self.learner = learner
-        self.strength = strength
-        self.reference = reference
-        self.reference_epochs = reference_epochs
-        self.validation_fraction = validation_fraction
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
-        self.keep_rows = keep_rows
+    module: nn.Module | None = None
+    _: KW_ONLY
+    learner: str = "irm"
+    strength: float | None = None
+    reference: Any = None
+    reference_epochs: int | None = None
+    validation_fraction: float | None = 0.1
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 256
+    lr: float = 0.001
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
+    random_state: Any = 0
+    keep_rows: bool = False
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> "EIILClassifier":
         """Train a new network. Known ``environments`` take the place of the inferred ones."""

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,79 +36,32 @@ from hgr_plugins.neural._variables import AttributeTensor
 _Self = TypeVar("_Self", bound="_FairNetwork")
 
 
+@dataclass(eq=False, repr=False)
 class _FairNetwork(BaseNetwork):
+    """What the classifier and the regressor share. ``NeuralFairClassifier`` describes the parameters."""
+
     __metadata_request__fit = {"sensitive_features": True}
     _trains_with_penalty = True  # lets the adapters recognise these without importing torch
     # A penalty cannot tell a prediction from its negative, so at full strength from the start it can trap a
     # network that begins with the wrong sign.
     _ramp = 0.25
 
-    def __init__(
-        self,
-        module: nn.Module | None = None,
-        *,
-        criterion: str = "independence",
-        strength: float = 1.0,
-        random_state: Any = 0,
-        penalty: PenaltyLike = "hgr",
-        penalize: str = "output",
-        sensitive_type: Kinds = None,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 256,
-        lr: float = 0.003,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-        drop_prot_attr: bool = True,
-    ) -> None:
-        """
-        Parameters
-        ----------
-        module : torch.nn.Module, optional
-            Maps a batch to a logit for each class of ``classes_``, or to one value. It is copied, never
-            changed. By default, a ReLU network of ``hidden_layer_sizes`` on the standardised table.
-        criterion : {"independence", "separation", "sufficiency"}, default="independence"
-        strength : float, default=1.0
-            The penalty's weight against the cross-entropy, or the squared error over the variance of y. For
-            ``"group_dro"`` it is a hundred times the step of the groups' weights. It is not on the scale of
-            ``FairClassifier``'s ``strength``, and differs from one ``penalty`` to the next.
-        random_state : int, RandomState or None, default=0
-        penalty : str or callable, default="hgr"
-            A method of :class:`Penalty`, ``"group_dro"``, or your own ``penalty(u, d, y)``. That gets the
-            classes and the groups numbered in sorted order; for two classes, ``u`` is the second one's
-            probability.
-        penalize : {"output", "features"}, default="output"
-            The predictions, or the input of the module's last linear layer.
-        sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
-            As in ``FairClassifier``.
-        epochs : int, optional
-            By default 20, or as many as make 500 steps. With 0, a trained ``module`` is taken as it is.
-        batch_size, lr, weight_decay
-            For AdamW. The rate falls to zero along a cosine. The default decay is 4,000 over the number of
-            rows, at most 3, since small tables overfit; for your own module it is 0.01.
-        device : str or torch.device, optional
-            By default, where ``module`` is.
-        verbose : bool, default=False
-            Whether to show a progress bar.
-        drop_prot_attr : bool, default=True
-            Whether to leave out the columns of X that have an attribute's name, or merely recode one.
-        """
-        self.module = module
-        self.criterion = criterion
-        self.strength = strength
-        self.random_state = random_state
-        self.penalty = penalty
-        self.penalize = penalize
-        self.sensitive_type = sensitive_type
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
-        self.drop_prot_attr = drop_prot_attr
+    module: nn.Module | None = None
+    _: KW_ONLY
+    criterion: str = "independence"
+    strength: float = 1.0
+    random_state: Any = 0
+    penalty: PenaltyLike = "hgr"
+    penalize: str = "output"
+    sensitive_type: Kinds = None
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 256
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
+    drop_prot_attr: bool = True
 
     def fit(
         self: _Self, X: Any, y: Any, sensitive_features: Any = None, sample_weight: ArrayLike | None = None
@@ -266,6 +220,37 @@ def _output_and_features(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
 class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
     """A network trained on cross-entropy plus ``strength`` × a penalty, such as :class:`HGRPenalty`.
 
+    Parameters
+    ----------
+    module : torch.nn.Module, optional
+        Maps a batch to a logit for each class of ``classes_``, or to one value. It is copied, never
+        changed. By default, a ReLU network of ``hidden_layer_sizes`` on the standardised table.
+    criterion : {"independence", "separation", "sufficiency"}, default="independence"
+    strength : float, default=1.0
+        The penalty's weight against the cross-entropy, or the squared error over the variance of y. For
+        ``"group_dro"`` it is a hundred times the step of the groups' weights. It is not on the scale of
+        ``FairClassifier``'s ``strength``, and differs from one ``penalty`` to the next.
+    random_state : int, RandomState or None, default=0
+    penalty : str or callable, default="hgr"
+        A method of :class:`Penalty`, ``"group_dro"``, or your own ``penalty(u, d, y)``. That gets the
+        classes and the groups numbered in sorted order; for two classes, ``u`` is the second one's
+        probability.
+    penalize : {"output", "features"}, default="output"
+        The predictions, or the input of the module's last linear layer.
+    sensitive_type : {"categorical", "continuous"}, or a list or dict of them by column, optional
+        As in ``FairClassifier``.
+    epochs : int, optional
+        By default 20, or as many as make 500 steps. With 0, a trained ``module`` is taken as it is.
+    batch_size, lr, weight_decay
+        For AdamW. The rate falls to zero along a cosine. The default decay is 4,000 over the number of
+        rows, at most 3, since small tables overfit; for your own module it is 0.01.
+    device : str or torch.device, optional
+        By default, where ``module`` is.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    drop_prot_attr : bool, default=True
+        Whether to leave out the columns of X that have an attribute's name, or merely recode one.
+
     Attributes
     ----------
     module_ : torch.nn.Module
@@ -309,7 +294,7 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
 class NeuralFairRegressor(ScoresAnyLabels, RegressorMixin, _FairNetwork):
     """A network trained on squared error, over the variance of y, plus ``strength`` × a penalty.
 
-    Its attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
+    Its parameters and attributes are those of :class:`NeuralFairClassifier`, without ``classes_``.
 
     Examples
     --------

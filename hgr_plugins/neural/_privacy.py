@@ -1,6 +1,7 @@
 """Transformers that keep what a task needs and drop the rest."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pandas as pd
@@ -105,6 +106,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class PrivacyFunnel(_Representation):
     """A representation U that keeps y or X, and says little about an attribute D.
 
@@ -147,38 +149,21 @@ class PrivacyFunnel(_Representation):
 
     __metadata_request__fit = {"sensitive_features": True}
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        keep: str = "auto",
-        strength: float = 10.0,
-        random_state: Any = 0,
-        penalty: PenaltyLike = "hgr",
-        sensitive_type: Kinds = None,
-        y_type: str | None = None,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 512,
-        lr: float = 0.003,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.keep = keep
-        self.strength = strength
-        self.random_state = random_state
-        self.penalty = penalty
-        self.sensitive_type = sensitive_type
-        self.y_type = y_type
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
+    n_components: int = 2
+    _: KW_ONLY
+    keep: str = "auto"
+    strength: float = 10.0
+    random_state: Any = 0
+    penalty: PenaltyLike = "hgr"
+    sensitive_type: Kinds = None
+    y_type: str | None = None
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 512
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> "PrivacyFunnel":
         """Train the encoder. X is any table; rows are matched by position."""
@@ -212,6 +197,7 @@ def _is_embedding(X: pd.DataFrame) -> bool:
     return sum(is_fractional(column) for _, column in X.items()) >= _EMBEDDING_WIDTH
 
 
+@dataclass(eq=False, repr=False)
 class InformationBottleneck(_Representation):
     """A representation that keeps what predicts y and as little else of X as it can. It needs no attribute.
 
@@ -229,32 +215,18 @@ class InformationBottleneck(_Representation):
     [1.0, 0.0, 0.0]
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        strength: float = 0.01,
-        random_state: Any = 0,
-        y_type: str | None = None,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 512,
-        lr: float = 0.003,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.strength = strength
-        self.random_state = random_state
-        self.y_type = y_type
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
+    n_components: int = 2
+    _: KW_ONLY
+    strength: float = 0.01
+    random_state: Any = 0
+    y_type: str | None = None
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 512
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> "InformationBottleneck":
         """Train the encoder."""

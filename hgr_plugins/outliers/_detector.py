@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _CLUSTERED_ROWS = 10_000
 _PSEUDO_CLASSES = 10
 
 
+@dataclass(eq=False, repr=False)
 class HGROutlierDetector(OutlierMixin, BaseNetwork):
     """Train a classifier, and score how unusual a row is: of a new class, or from a new domain.
 
@@ -82,42 +84,23 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     [1, 1, -1]
     """
 
-    def __init__(
-        self,
-        module: nn.Module | None = None,
-        *,
-        score_type: str = "auto",
-        false_alarm_rate: float = 0.05,
-        validation_fraction: float | None = None,
-        n_clusters: int = 50,
-        strength: float | None = None,
-        outlier_term: str = "exposure",
-        exposure: float = 0.5,
-        hidden_layer_sizes: Sequence[int] = (128,),
-        epochs: int | None = None,
-        batch_size: int = 128,
-        lr: float = 1e-3,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.module = module
-        self.score_type = score_type
-        self.false_alarm_rate = false_alarm_rate
-        self.validation_fraction = validation_fraction
-        self.n_clusters = n_clusters
-        self.strength = strength
-        self.outlier_term = outlier_term
-        self.exposure = exposure
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
-        self.random_state = random_state
+    module: nn.Module | None = None
+    _: KW_ONLY
+    score_type: str = "auto"
+    false_alarm_rate: float = 0.05
+    validation_fraction: float | None = None
+    n_clusters: int = 50
+    strength: float | None = None
+    outlier_term: str = "exposure"
+    exposure: float = 0.5
+    hidden_layer_sizes: Sequence[int] = (128,)
+    epochs: int | None = None
+    batch_size: int = 128
+    lr: float = 1e-3
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
+    random_state: Any = 0
 
     def fit(
         self, X: Any, y: Any = None, outliers: Any = None, *, subjects: Any = None

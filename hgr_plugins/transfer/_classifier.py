@@ -1,7 +1,7 @@
 """MCW as a scikit-learn classifier."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -28,6 +28,7 @@ _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "pe
 _BATCH_SCORES = 2_000_000
 
 
+@dataclass(eq=False, repr=False)
 class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Combine frozen source models from a few labelled rows, by maximal correlation weighting.
 
@@ -86,30 +87,16 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     (['good', 'noise'], (20, 2))
     """
 
-    _unit_rooted: tuple[slice, ...] = ()  # the sources whose rows are rooted and scaled, for a new domain
-
-    def __init__(
-        self,
-        sources: Any = None,
-        *,
-        source_sizes: Any = None,
-        max_sources: int | None = None,
-        max_features: int | None = None,
-        method: str = "whitened",
-        priors: str | None = None,
-        features: str = "auto",
-        batch_size: int = 64,
-        keep_rows: bool = False,
-    ) -> None:
-        self.sources = sources
-        self.source_sizes = source_sizes
-        self.max_sources = max_sources
-        self.max_features = max_features
-        self.method = method
-        self.priors = priors
-        self.features = features
-        self.batch_size = batch_size
-        self.keep_rows = keep_rows
+    sources: Any = None
+    _: KW_ONLY
+    source_sizes: Any = None
+    max_sources: int | None = None
+    max_features: int | None = None
+    method: str = "whitened"
+    priors: str | None = None
+    features: str = "auto"
+    batch_size: int = 64
+    keep_rows: bool = False
 
     def fit(self, X: Any, y: Any = None, *, domains: Any = None) -> "MCWClassifier":
         """Fit on labelled rows. ``y`` may be left out where X is a ``Dataset`` or ``DataLoader`` of pairs.
