@@ -15,22 +15,22 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-# Each host module, and the package whose ``attach(host_module)`` extends it.
-_ADAPTERS = {
+# Each host module, and our module that extends it. The hook calls ``attach`` in the latter's package.
+EXTENDED_BY = {
     "aif360.algorithms.inprocessing": "hgr_aif360",
-    "aif360.sklearn.inprocessing": "hgr_aif360",
-    "domainbed.algorithms": "hgr_domainbed",
-    "domainbed.command_launchers": "hgr_domainbed",
-    "domainbed.datasets": "hgr_domainbed",
-    "domainbed.hparams_registry": "hgr_domainbed",
-    "domainbed.lib.reporting": "hgr_domainbed",
+    "aif360.sklearn.inprocessing": "hgr_aif360.sklearn",
+    "domainbed.algorithms": "hgr_domainbed._algorithms",
+    "domainbed.command_launchers": "hgr_domainbed._launcher",
+    "domainbed.datasets": "hgr_domainbed._datasets",
+    "domainbed.hparams_registry": "hgr_domainbed._hparams",
+    "domainbed.lib.reporting": "hgr_domainbed._results",
 }
-# The floors of pyproject.toml that AIF360 decides: its main branch installs an older scikit-learn.
+# The oldest versions that pyproject.toml allows. Installing AIF360's main branch downgrades scikit-learn.
 _OLDEST = {"aif360": ("aif360", "0.6.1"), "sklearn": ("scikit-learn", "1.7")}
 
 
-def too_old_for_aif360() -> "str | None":
-    """Return why AIF360 cannot be served, or None. It is asked here because the adapter would not import."""
+def why_aif360_is_too_old() -> "str | None":
+    """Return a message if AIF360 or scikit-learn is too old. The adapter could then not even be imported."""
     from packaging.version import Version
 
     for module, (package, oldest) in _OLDEST.items():
@@ -43,6 +43,11 @@ def too_old_for_aif360() -> "str | None":
     return None
 
 
+def host_modules(host: str) -> "list[str]":
+    """Return the modules that we extend in "aif360" or in "domainbed"."""
+    return [name for name in EXTENDED_BY if name.startswith(host)]
+
+
 def domainbed_directory() -> str:
     """Return where DomainBed's checkout is looked for."""
     folder = os.environ.get("DOMAINBED_DIR") or "~/.cache/hgr-plugins/DomainBed"
@@ -50,7 +55,7 @@ def domainbed_directory() -> str:
 
 
 def package_folder(spec: "ModuleSpec | None") -> "str | None":
-    """Return where a ``domainbed`` keeps its code. A folder of data or results has none, nor has a clone.
+    """Return the folder with a ``domainbed``'s code, or None for one of data or results, or a clone's root.
 
     Python takes any folder of that name for a package, and some forks do have no ``__init__.py``.
     """
@@ -64,6 +69,7 @@ def package_folder(spec: "ModuleSpec | None") -> "str | None":
 
 
 def _ask_later_finders(finder: object, *arguments: "Any") -> "ModuleSpec | None":
+    """Return what the import system would find without this finder."""
     for later in sys.meta_path[sys.meta_path.index(finder) + 1 :]:  # type: ignore[arg-type]
         if hasattr(later, "find_spec") and (spec := later.find_spec(*arguments)):
             return spec
@@ -87,21 +93,21 @@ class CheckoutFinder:
         return PathFinder.find_spec(name, [domainbed_directory()]) or spec
 
 
-class _Finder:
+class _HostFinder:
     """Finds a host as the other finders would, and attaches its adapter once it has loaded."""
 
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: "ModuleType | None" = None
     ) -> "ModuleSpec | None":
-        if name not in _ADAPTERS:
+        if name not in EXTENDED_BY:
             return None
         spec = _ask_later_finders(self, name, path, target)
         if spec and hasattr(spec.loader, "exec_module"):
-            spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+            spec.loader = _AttachingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 
-class _Loader:
+class _AttachingLoader:
     """Stands in for the host's own loader until the module has run."""
 
     def __init__(self, loader: "Any") -> None:
@@ -114,14 +120,14 @@ class _Loader:
         module.__loader__ = module.__spec__.loader = self.loader
         self.loader.exec_module(module)
         try:
-            adapter = _ADAPTERS[module.__name__]
-            if adapter != "hgr_aif360" or not too_old_for_aif360():
+            adapter = EXTENDED_BY[module.__name__].partition(".")[0]
+            if adapter != "hgr_aif360" or not why_aif360_is_too_old():
                 __import__(adapter, fromlist=["attach"]).attach(module)
         except Exception as error:  # the host must stay usable, whatever is wrong with us
             print(f"hgr-plugins could not register in {module.__name__}: {error!r}", file=sys.stderr)
 
 
-_FINDERS: "list[Any]" = [_Finder(), CheckoutFinder]
+_FINDERS: "list[Any]" = [_HostFinder(), CheckoutFinder]
 
 
 def install() -> None:

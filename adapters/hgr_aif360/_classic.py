@@ -15,13 +15,12 @@ from sklearn.frozen import FrozenEstimator
 
 from hgr_aif360._datasets import Groups, feature_table, group_columns, known_names, select_features
 from hgr_aif360._dropping import columns_to_drop
-from hgr_aif360._examples import CLASSIC_EXAMPLE, with_example
+from hgr_aif360._examples import CLASSIC_EXAMPLE
 from hgr_aif360._frozen import frozen_features, pooled
 from hgr_aif360._indicators import Indicators, columns_of_features
 from hgr_aif360._shared import constructor_arguments, is_fair_network
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.types import Kinds
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import Kinds, ignoring_warnings, with_example
 from hgr_plugins.exceptions import OneGroupWarning
 from hgr_plugins.fairness import (
     EQUAL_OPPORTUNITY,

@@ -38,6 +38,11 @@ class TakesProtAttr:
         )
         return attributes
 
+    def _describe(self, *fitted_on: Any) -> None:
+        """Add the attributes' columns to the ``dropped_columns_`` of a fair estimator."""
+        super()._describe(*fitted_on)  # type: ignore[misc]
+        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
+
     def _dropped_columns(self) -> dict[Any, str]:
         return {label: "attribute" for label in self._dropped if label in self._given_labels}
 
@@ -100,10 +105,6 @@ class AdjustsByProtAttr(TakesProtAttr):
             attributes = self._find(X, table, attributes, self.missing_attribute == "infer", self.estimator)
         arguments = X, y, attributes, sample_weight, subjects, probabilities
         return super()._read_sample(*arguments, read_X=lambda _: self._without_attributes(table))  # type: ignore[misc]
-
-    def _describe(self, *fitted_on: Any) -> None:
-        super()._describe(*fitted_on)  # type: ignore[misc]
-        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
 
     def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
         """Turn positions in the user's X into positions among the columns that are kept."""

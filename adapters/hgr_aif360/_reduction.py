@@ -11,9 +11,10 @@ from sklearn.exceptions import NotFittedError
 
 from hgr_aif360._datasets import Groups, feature_table, group_columns, known_names, select_features
 from hgr_aif360._dropping import columns_to_drop
-from hgr_aif360._examples import CLASSIC_EXAMPLE, with_example
+from hgr_aif360._examples import CLASSIC_EXAMPLE
 from hgr_aif360._shared import constructor_arguments
 from hgr_plugins._stored import Stored
+from hgr_plugins._utils import with_example
 from hgr_plugins.fairness import FairReduction, class_scores, fit_out_of_fold
 
 _PASSED_ON = ("criterion", "max_gap", "min_ratio", "confidence", "intersections", "min_group_size")

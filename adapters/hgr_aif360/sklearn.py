@@ -9,7 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_aif360._examples import SKLEARN_EXAMPLE, with_example
+from hgr_aif360._examples import SKLEARN_EXAMPLE
 from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
 from hgr_aif360._shared import constructor_arguments, is_fair_network
 from hgr_plugins import fairness
@@ -17,7 +17,7 @@ from hgr_plugins._input.columns import check_same_order, is_tensor
 from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils import Kinds, with_example
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = [
@@ -163,10 +163,6 @@ class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
         return super()._read_sample(
             X, y, attribute, *by_row, read_X=lambda _: self._without_attributes(table)
         )
-
-    def _describe(self, *fitted_on: Any) -> None:
-        super()._describe(*fitted_on)
-        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
 
     def _call(self, method: str, X: Any) -> Any:
         table = self._without_attributes(as_table(X, keep_sparse=True))

@@ -3,14 +3,13 @@
 import os
 import platform
 import sys
-from collections.abc import Mapping
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from hgr_cli._quiet import quiet_host
 
-_AIF360_MODULES = ("aif360.algorithms.inprocessing", "aif360.sklearn.inprocessing")
 _AIF360_MAIN = "pip install --force-reinstall --no-deps git+https://github.com/Trusted-AI/AIF360"
 
 
@@ -26,13 +25,13 @@ def doctor(data_dir: Path | None) -> int:
         print("Start-up hook: not loaded; install the package with pip, and run Python without -S")
 
     print(f"\nscikit-learn {metadata.version('scikit-learn')}: needs no registration")
-    healthy = _aif360(expect_registered=not switched_off)
-    healthy &= _domainbed(expect_registered=not switched_off)
-    healthy &= _data(data_dir)
+    healthy = _check_aif360(expect_registered=not switched_off)
+    healthy &= _check_domainbed(expect_registered=not switched_off)
+    healthy &= _check_data(data_dir)
     return 0 if healthy else 1
 
 
-def _data(data_dir: Path | None) -> bool:
+def _check_data(data_dir: Path | None) -> bool:
     try:
         from hgr_plugins.datasets import BENCHMARKS, data_directory
     except ImportError as error:  # as with a scikit-learn that is too old
@@ -50,69 +49,68 @@ def _data(data_dir: Path | None) -> bool:
     return True
 
 
-def _aif360(expect_registered: bool) -> bool:
-    # Both hosts' checks import the start-up hook, so they do that after its state has been reported.
-    from hgr_autoregister import too_old_for_aif360
+def _check_aif360(expect_registered: bool) -> bool:
+    # Importing the start-up hook switches it on, so that must wait until its state has been reported.
+    from hgr_autoregister import why_aif360_is_too_old
 
     if not find_spec("aif360"):
         print("AIF360: not found; pip install 'aif360[Reductions]'")
         return False
     print(f"AIF360 {getattr(import_module('aif360'), '__version__', 'from a checkout')}")
     print(f"  Its main branch pins scikit-learn below 1.6, but works with ours: {_AIF360_MAIN}")
-    if obstacle := too_old_for_aif360():
-        print(f"  {obstacle}")
+    if problem := why_aif360_is_too_old():
+        print(f"  {problem}")
         return False
-    healthy = True
-    for name in _AIF360_MODULES:
-        try:
-            with quiet_host():
-                module = import_module(name)
-        except Exception as error:  # a diagnosis has to survive a broken host
-            print(f"  {name}: cannot be imported: {error!r}")
-            healthy = False
-            continue
-        ours = _ours(vars(module))
-        print(f"  {name}: {', '.join(ours) or 'nothing registered'}")
-        healthy &= bool(ours) or not expect_registered
+    with quiet_host():
+        healthy = _check_modules("aif360", expect_registered)
     found = "found" if find_spec("tensorflow") else "not found; pip install tensorflow"
     print(f"  TensorFlow, for AdversarialDebiasing: {found}")
     return healthy
 
 
-def _domainbed(expect_registered: bool) -> bool:
-    """DomainBed is optional, so only a checkout that has all it needs can count as unhealthy."""
+def _check_domainbed(expect_registered: bool) -> bool:
+    """Report on DomainBed. It is optional, so a missing checkout or package is no failure."""
     import hgr_domainbed as domainbed
 
     if Path("domainbed").is_dir():  # the host's scripts, run from here, would look here first
         sys.path.insert(0, str(Path.cwd()))
     checkout = domainbed.find_checkout()
     missing = [name for name in ("torch", "torchvision", "timm", "wilds") if not find_spec(name)]
-    print(f"DomainBed in {checkout}" if checkout else domainbed.no_checkout())
-    if checkout and (obstacle := domainbed.unserved(checkout)):
-        print(f"  {obstacle}")
+    print(f"DomainBed in {checkout}" if checkout else domainbed.clone_advice())
+    if checkout and (problem := domainbed.why_incompatible(checkout)):
+        print(f"  {problem}")
         return False
     if missing:
-        print(f"  {domainbed.no_extra(', '.join(missing))}")
+        print(f"  {domainbed.install_advice(', '.join(missing))}")
     if missing or not checkout:
         return True
-    healthy = True
-    for name in domainbed.SOURCES:
-        try:
-            module = import_module(name)
-        except Exception as error:
-            print(f"  {name}: cannot be imported: {error!r}")
-            healthy = False
-            continue
-        ours = _ours(getattr(module, "REGISTRY", vars(module)))
-        if hasattr(getattr(module, "_hparams", None), "hgr_plugins"):
-            ours = ["defaults and search spaces"]
-        if hasattr(getattr(module, "load_records", None), "hgr_plugins"):
-            ours = ["tables for our data sets"]
-        print(f"  {name}: {', '.join(ours) or 'nothing registered'}")
-        healthy &= bool(ours) or not expect_registered
+    healthy = _check_modules("domainbed", expect_registered)
     print(f"  CUDA devices: {import_module('torch').cuda.device_count()}")
     return healthy
 
 
-def _ours(names: Mapping[str, object]) -> list[str]:
+def _check_modules(host: str, expect_registered: bool) -> bool:
+    """Import each of a host's modules that we extend, and print what is registered in it."""
+    from hgr_autoregister import host_modules
+
+    healthy = True
+    for name in host_modules(host):
+        try:
+            module = import_module(name)
+        except Exception as error:  # a diagnosis has to survive a broken host
+            print(f"  {name}: cannot be imported: {error!r}")
+            healthy = False
+            continue
+        ours = _registered_in(module)
+        print(f"  {name}: {', '.join(ours) or 'nothing registered'}")
+        healthy &= bool(ours) or not expect_registered
+    return healthy
+
+
+def _registered_in(module: ModuleType) -> list[str]:
+    if hasattr(getattr(module, "_hparams", None), "hgr_plugins"):
+        return ["defaults and search spaces"]
+    if hasattr(getattr(module, "load_records", None), "hgr_plugins"):
+        return ["tables for our data sets"]
+    names = getattr(module, "REGISTRY", vars(module))
     return [key for key, value in names.items() if getattr(value, "__module__", "").startswith("hgr_")]

@@ -11,16 +11,17 @@ import numpy as np
 from sklearn.utils import gen_batches
 from tqdm import tqdm
 
+from hgr_plugins._utils import check_count
 from hgr_plugins._utils.images import list_images, open_image
-from hgr_plugins._utils.settings import check_count
 from hgr_plugins.audit import write_together
 
-_BATCH = 32
-_PIECE = 256  # images, whose features are kept together until the whole file is written
-_READER = 2  # raise it when an image's features change, so that an earlier version's pieces are not taken up
+_BATCH = 32  # images; it only affects speed and memory
+_CHUNK = 256  # images whose features are cached in one file, so that an interrupted run can resume
+_CACHE_VERSION = 2  # raise it when an image's features change, so that old chunks are not reused
 
 
 def embed(folder: Path, model: str, size: int | None, output: Path) -> int:
+    """Write the images' features, classes and domains. Return the exit status."""
     if output.suffix != ".npz" or output.is_dir() or not output.parent.is_dir():
         raise ValueError(f"--output must be an .npz file in a folder that exists; got {output}.")
     if size is not None:
@@ -39,22 +40,23 @@ def embed(folder: Path, model: str, size: int | None, output: Path) -> int:
 
 
 def _features(paths: list[Path], name: str, size: int | None, unfinished: Path) -> np.ndarray:
-    """Take each piece from an interrupted run, if that had the same model, size and unchanged files."""
-    encode, pieces = _encoder(name, size), []
+    """Encode the images. Reuse an interrupted run's chunk if its model, size and files are unchanged."""
+    encode, chunks = _encoder(name, size), []
     with tqdm(total=len(paths), unit="image") as progress:
-        for piece in (paths[rows] for rows in gen_batches(len(paths), _PIECE)):
-            stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in piece]
-            file = unfinished / f"{joblib.hash((_READER, name, size, stamps))}.npy"
+        for chunk in (paths[rows] for rows in gen_batches(len(paths), _CHUNK)):
+            stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in chunk]
+            file = unfinished / f"{joblib.hash((_CACHE_VERSION, name, size, stamps))}.npy"
             if not file.exists():
-                x = np.concatenate([encode(piece[rows]) for rows in gen_batches(len(piece), _BATCH)])
+                x = np.concatenate([encode(chunk[rows]) for rows in gen_batches(len(chunk), _BATCH)])
                 np.save(content := BytesIO(), x)
                 write_together(unfinished, {file.name: content.getvalue()})
-            pieces.append(np.load(file))
-            progress.update(len(piece))
-    return np.concatenate(pieces)
+            chunks.append(np.load(file))
+            progress.update(len(chunk))
+    return np.concatenate(chunks)
 
 
 def _encoder(name: str, size: int | None) -> Callable[[list[Path]], np.ndarray]:
+    """Return a function from image files to their features under a pretrained timm model."""
     try:
         import timm
         import torch

@@ -1,10 +1,10 @@
-"""Our algorithms for DomainBed, with data sets and a launcher. They need its checkout."""
+"""Algorithms, data sets and launchers for a checkout of DomainBed (Gulrajani and Lopez-Paz, 2021)."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hgr_domainbed._contract import unserved
-from hgr_domainbed._registration import SOURCES, attach, find_checkout, no_checkout, no_extra, register
+from hgr_domainbed._contract import why_incompatible
+from hgr_domainbed._registration import attach, clone_advice, find_checkout, install_advice, register
 
 if TYPE_CHECKING:
     from hgr_domainbed._algorithms import EIIL, MCW, HGRSeparation, HGRSufficiency, MISufficiency
@@ -25,22 +25,12 @@ __all__ = [
     "register",
 ]
 
-_HOMES = {
-    "ColoredMNIST4": "_datasets",
-    "DomainFolders": "_own_data",
-    "EIIL": "_algorithms",
-    "Embeddings": "_own_data",
-    "HGRSeparation": "_algorithms",
-    "HGRSufficiency": "_algorithms",
-    "MCW": "_algorithms",
-    "MISufficiency": "_algorithms",
-    "load_featurizer": "_sources",
-}
-
 
 def __getattr__(name: str) -> Any:
     """Load a class on first use: the hook imports this package for parts of the host that need none."""
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     register()
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    homes = ("_algorithms", "_datasets", "_own_data", "_sources")
+    modules = (import_module(f"{__name__}.{home}") for home in homes)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -7,11 +7,12 @@ from typing import Any
 from domainbed import algorithms, hparams_registry, networks
 from torch import Tensor, nn
 
-from hgr_domainbed._findings import Announcer
+from hgr_domainbed._examples import EXAMPLE
+from hgr_domainbed._findings import PhaseReporter
 from hgr_domainbed._host_run import host_flags, run_folder
-from hgr_domainbed._hparams import settings
+from hgr_domainbed._hparams import with_defaults
 from hgr_domainbed._registration import add_classes
-from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils import check_count, check_non_negative, with_example
 from hgr_plugins.generalization import (
     BaseLearner,
     EIILLearner,
@@ -24,23 +25,25 @@ from hgr_plugins.generalization import (
     SoftHGRLearner,
 )
 
-# By the size of an image, as the host chooses its featuriser: flat inputs, and those of pretrained networks.
+# What ``OffsetLearner`` probes, by image size: flat inputs themselves, or the host's pretrained featuriser.
 _PROBES = {(): "inputs", (224, 224): "featurizer"}
 
 
 class _Adapter(algorithms.Algorithm):
-    _NAME: str
+    """Builds the host's networks, and leaves the training to a ``learner``."""
+
+    _NAME: str  # under which its hyperparameters are listed, whatever a subclass is called
 
     def __init__(
         self, input_shape: Sequence[int], num_classes: int, num_domains: int, hparams: Mapping[str, Any]
     ) -> None:
         super().__init__(input_shape, num_classes, num_domains, hparams)
-        of_host = {
+        host_names = {
             key for name in algorithms.ALGORITHMS for key in hparams_registry.default_hparams(name, "")
         }
-        chosen = settings(self._NAME, hparams, of_host)
+        hparams = with_defaults(self._NAME, hparams, host_names)
         self.input_shape = tuple(input_shape)
-        self.learner = self._build(chosen, num_classes, num_domains)
+        self.learner = self._build(hparams, num_classes, num_domains)
 
     def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         return self.learner.update(minibatches)
@@ -49,7 +52,7 @@ class _Adapter(algorithms.Algorithm):
         return self.network(x)
 
     def __getattr__(self, name: str) -> Any:
-        """Until it is given another, such as a wrapper, ``network`` is the module that predicts."""
+        """Let ``network`` mean the learner, until the caller assigns another module, such as a wrapper."""
         # Registered under a second name, its weights would be missing from released checkpoints.
         return super().__getattr__("learner" if name == "network" and name not in self._modules else name)
 
@@ -72,53 +75,40 @@ class _Adapter(algorithms.Algorithm):
         raise NotImplementedError
 
 
+@with_example(
+    EXAMPLE,
+    output="HGRSufficiency: has not searched for a shortcut yet, and gathers rows for that.\n"
+    "['loss', 'offset', 'searched', 'released']",
+)
 class HGRSufficiency(_Adapter):
     """HGR-sufficiency by an offset, or with ``hgr_objective="soft_hgr"`` by the thesis's penalty.
 
     It seeks logits given which the class is independent of the domain: see ``OffsetLearner`` and
     ``SoftHGRLearner``. Run it with the host's ``train --algorithm HGRSufficiency``.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from hgr_domainbed import HGRSufficiency
-    >>> from domainbed.hparams_registry import default_hparams
-    >>> model = HGRSufficiency((5,), 2, 2, default_hparams("HGRSufficiency", "Debug28"))
-    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
-    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
-    HGRSufficiency: has not searched for a shortcut yet, and gathers rows for that.
-    ['loss', 'offset', 'searched', 'released']
-    >>> model.predict(x[0]).shape
-    torch.Size([8, 2])
     """
 
     _NAME = "HGRSufficiency"
-    _announce: Announcer | None = None
+    _report_phase: PhaseReporter | None = None
 
     def update(self, minibatches: Minibatches, unlabeled: Any = None) -> dict[str, float]:
         losses = super().update(minibatches)
         if isinstance(self.learner, OffsetLearner):
-            self._announce = self._announce or Announcer(self.hparams)
-            self._announce(self.learner)
+            self._report_phase = self._report_phase or PhaseReporter(self.hparams)
+            self._report_phase(self.learner)
         return losses
 
     def _make_learner(self, hparams: Mapping[str, Any], **common: Any) -> Learner:
         if hparams["hgr_objective"] == "offset":
             names = ("search_rows", "critic_width", "average_steps", "keep_offset")
-            own = {name: hparams[f"hgr_{name}"] for name in names}
-            if own["average_steps"] == "auto":
-                own["average_steps"] = None
+            options = {name: hparams[f"hgr_{name}"] for name in names}
+            if options["average_steps"] == "auto":
+                options["average_steps"] = None
             probe = _PROBES.get(self.input_shape[1:])
             if probe is None and run_folder() and (steps := host_flags().steps):
                 # A short run searches by its middle, since the model after the search is the better one.
                 half = max(steps // 2, 1) * hparams["batch_size"] * common["n_domains"]
-                own["search_rows"] = min(check_count(own["search_rows"], "search_rows", 1), half)
-            return OffsetLearner(input_shape=self.input_shape, probe=probe, **own, **common)
+                options["search_rows"] = min(check_count(options["search_rows"], "search_rows", 1), half)
+            return OffsetLearner(input_shape=self.input_shape, probe=probe, **options, **common)
         if hparams["hgr_objective"] == "soft_hgr":
             return SoftHGRLearner(
                 n_features=self.featurizer.n_outputs,
@@ -129,27 +119,11 @@ class HGRSufficiency(_Adapter):
         raise ValueError(f"hgr_objective must be 'offset' or 'soft_hgr'; got {hparams['hgr_objective']!r}.")
 
 
+@with_example(EXAMPLE, output="['loss', 'nll', 'penalty']")
 class HGRSeparation(_Adapter):
     """Features that are independent of the domain given the class: CDANN's aim, without its adversary.
 
     The loss is the cross-entropy plus ``hgr_lambda`` × the closed-form penalty: see ``SeparationLearner``.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, chapter 4.
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from hgr_domainbed import HGRSeparation
-    >>> from domainbed.hparams_registry import default_hparams
-    >>> model = HGRSeparation((5,), 2, 2, default_hparams("HGRSeparation", "Debug28"))
-    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
-    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
-    ['loss', 'nll', 'penalty']
-    >>> model.predict(x[0]).shape
-    torch.Size([8, 2])
     """
 
     _NAME = "HGRSeparation"
@@ -158,28 +132,12 @@ class HGRSeparation(_Adapter):
         return SeparationLearner(strength=check_non_negative(hparams["hgr_lambda"], "hgr_lambda"), **common)
 
 
+@with_example(EXAMPLE, output="['loss', 'nll', 'penalty']")
 class MISufficiency(_Adapter):
     """Sufficiency by the thesis's upper bound on the conditional mutual information.
 
     The loss is the cross-entropy plus ``mi_lambda`` × a bound on I(Y; D | U): see ``MIBoundLearner``. Its
     ``heads`` are ``mi_heads``, and only trained ones take ``mi_critic_steps``.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 5.
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from hgr_domainbed import MISufficiency
-    >>> from domainbed.hparams_registry import default_hparams
-    >>> model = MISufficiency((5,), 2, 2, default_hparams("MISufficiency", "Debug28"))
-    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
-    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
-    ['loss', 'nll', 'penalty']
-    >>> model.predict(x[0]).shape
-    torch.Size([8, 2])
     """
 
     _NAME = "MISufficiency"
@@ -195,28 +153,12 @@ class MISufficiency(_Adapter):
         )
 
 
+@with_example(EXAMPLE, output="['loss', 'penalty', 'minority']")
 class EIIL(_Adapter):
-    """Invariant learning across environments that a reference model infers. The domain labels are ignored.
+    """Invariant learning across environments that a reference model infers (Creager et al., 2021).
 
     The loss is the mean cross-entropy of the two environments plus ``eiil_lambda`` × IRM's penalty: see
-    ``EIILLearner``.
-
-    References
-    ----------
-    - Creager, Jacobsen and Zemel (2021). Environment Inference for Invariant Learning.
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from hgr_domainbed import EIIL
-    >>> from domainbed.hparams_registry import default_hparams
-    >>> model = EIIL((5,), 2, 2, default_hparams("EIIL", "Debug28"))
-    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
-    >>> list(model.update(list(zip(x, y))))  # an (x, y) batch from each domain
-    ['loss', 'penalty', 'minority']
-    >>> model.predict(x[0]).shape
-    torch.Size([8, 2])
+    ``EIILLearner``. The domain labels are ignored.
     """
 
     _NAME = "EIIL"
@@ -230,29 +172,12 @@ class EIIL(_Adapter):
         )
 
 
+@with_example(EXAMPLE, output="['distinct_rows']")
 class MCW(_Adapter):
     """Maximal correlation weighting for a new domain, on frozen features: see ``MCWLearner``.
 
     Images of 224 pixels go through the host's pretrained network. The host has none for other inputs, so
     those are their own features. No hyperparameter but the choice of that network has an effect.
-
-    References
-    ----------
-    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
-      From Pre-Trained Networks.
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from hgr_domainbed import MCW
-    >>> from domainbed.hparams_registry import default_hparams
-    >>> model = MCW((5,), 2, 2, default_hparams("MCW", "Debug28"))
-    >>> x, y = torch.randn(2, 8, 5), torch.randint(2, (2, 8))
-    >>> model.update(list(zip(x, y)))  # an (x, y) batch from each domain
-    {'distinct_rows': 16.0}
-    >>> model.predict(x[0]).shape
-    torch.Size([8, 2])
     """
 
     _NAME = "MCW"

@@ -28,8 +28,8 @@ _NEEDED = {
 
 
 @cache
-def unserved(checkout: Path) -> str | None:
-    """Return why the DomainBed in this folder cannot be served, or None if it can."""
+def why_incompatible(checkout: Path) -> str | None:
+    """Return a message on what the DomainBed in this folder lacks, or None if it has all that we need."""
     lacking = []
     for name, needed in _NEEDED.items():
         if not (file := checkout / "domainbed" / name).is_file():
@@ -48,7 +48,7 @@ def unserved(checkout: Path) -> str | None:
 def _definitions(file: Path) -> set[str]:
     """Return the names that a file defines, and each way in which its functions can be called."""
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Python reports a doubtful escape itself, when it compiles the file
+        warnings.simplefilter("ignore")  # Python reports an invalid escape itself, when it compiles the file
         try:
             tree = ast.parse(file.read_bytes())
         except SyntaxError:

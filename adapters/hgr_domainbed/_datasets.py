@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import wraps
 from types import ModuleType
 from typing import Any
 
 from domainbed import datasets
 
 from hgr_domainbed._own_data import DomainFolders, Embeddings
-from hgr_domainbed._registration import add_classes
+from hgr_domainbed._registration import add_classes, wrap_once
 from hgr_plugins.datasets import data_directory
 
 
@@ -43,25 +42,16 @@ def attach(host: ModuleType) -> None:
     add_classes(host, [], ColoredMNIST4, DomainFolders, Embeddings)  # _results.py says when they are listed
     for dataset in (ColoredMNIST4, *map(vars(host).get, host.DATASETS)):
         if isinstance(dataset, type):  # a fork may list a name that it does not define
-            _supply_root(dataset)
+            wrap_once(dataset, "__init__", _init_with_default_root)
 
 
-def _supply_root(dataset: Any) -> None:
-    """The host's scripts pass ``--data_dir`` first, and None without that flag. Act only if that fails."""
-    stock = dataset.__init__
-    if getattr(stock, "hgr_plugins", False):
-        return
-
-    @wraps(stock)
-    def init(self: Any, *arguments: Any, **keywords: Any) -> None:
-        if arguments and arguments[0] is None:
-            with suppress(TypeError, ValueError):  # a fork's data set may have a default of its own
-                return stock(self, *arguments, **keywords)
-            arguments = (str(data_directory()), *arguments[1:])
-        return stock(self, *arguments, **keywords)
-
-    init.hgr_plugins = True  # type: ignore[attr-defined]
-    dataset.__init__ = init
+def _init_with_default_root(original: Any, dataset: Any, *arguments: Any, **keywords: Any) -> None:
+    """Without ``--data_dir`` the root is None. If the host then fails, use our data directory."""
+    if arguments and arguments[0] is None:
+        with suppress(TypeError, ValueError):  # a fork's data set may have a default of its own
+            return original(dataset, *arguments, **keywords)
+        arguments = (str(data_directory()), *arguments[1:])
+    return original(dataset, *arguments, **keywords)
 
 
 attach(datasets)

@@ -16,8 +16,8 @@ _NOTICES = {
 }
 
 
-class Announcer:
-    """Prints each change of phase. Keeps ``shortcut.txt`` in the run's folder true of the latest weights."""
+class PhaseReporter:
+    """Prints each change of phase, and keeps ``shortcut.txt`` in the run's folder up to date."""
 
     def __init__(self, hparams: Mapping[str, Any]) -> None:
         self.names = {key: hparams.get(f"{key}_names") for key in ("class", "domain")}
@@ -36,6 +36,7 @@ class Announcer:
         self.phase, self.report = phase, report
 
     def _details(self, report: ShortcutReport, learner: OffsetLearner) -> str:
+        """Describe the cue and its cost, with the names of the training domains and of the classes."""
         held_out = host_flags().test_envs if run_folder() else []
         trained = islice((env for env in count() if str(env) not in held_out), learner.n_domains)
         domains = [self.names["domain"][env] if self.names["domain"] else f"env{env}" for env in trained]

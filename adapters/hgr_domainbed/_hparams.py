@@ -3,18 +3,18 @@
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from difflib import get_close_matches
-from functools import wraps
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 from domainbed.lib.misc import seed_hash
 
-from hgr_domainbed._registration import means_ours
+from hgr_domainbed._registration import is_ours, wrap_once
 
 Space = dict[str, tuple[Any, Callable[[np.random.RandomState], Any]]]
 
-# The host's own ranges for the learning rate, the batch size and the rest apply unchanged.
+# Each hyperparameter's default, and how a random search draws it. The ranges are judgements around the
+# defaults. The host's own ranges for the learning rate, the batch size and the rest apply unchanged.
 SPACES: dict[str, Space] = {
     "HGRSufficiency": {
         "hgr_objective": ("offset", lambda r: "offset"),
@@ -48,47 +48,44 @@ _OURS = [name for space in (*SPACES.values(), ["embedding_noise"]) for name in s
 
 
 def attach(host: ModuleType) -> None:
-    stock = host._hparams
-    if getattr(stock, "hgr_plugins", False):
-        return
-
-    @wraps(stock)
-    def extended(
-        algorithm: str, dataset: str, random_seed: int, *more: Any, **keywords: Any
-    ) -> dict[str, tuple[Any, Any]]:
-        def of_host(algorithm: str, dataset: str) -> dict[str, tuple[Any, Any]]:
-            return stock(algorithm, dataset, random_seed, *more, **keywords)
-
-        def borrowed(algorithm: str, dataset: str, prefix: str) -> dict[str, tuple[Any, Any]]:
-            lent = of_host(algorithm, dataset)
-            return {name: pair for name, pair in lent.items() if name.startswith(prefix)}
-
-        # The host would give a data set that it does not know the settings for a ResNet.
-        small = dataset == "ColoredMNIST4" and means_ours("datasets", dataset)
-        pairs = of_host(algorithm, "ColoredMNIST" if small else dataset)
-        space = SPACES[algorithm] if algorithm in SPACES and means_ours("algorithms", algorithm) else {}
-        if dataset == "Embeddings" and means_ours("datasets", dataset):
-            pairs |= borrowed(algorithm, "ColoredMNIST", "lr")  # the rates for an untrained network
-            space = space | _ON_EMBEDDINGS
-        if not space:
-            return pairs
-        # The host's featuriser for flat inputs needs these, and defines them for a few algorithms only.
-        pairs |= borrowed("DANN", dataset, "mlp_")
-        for name, (default, draw) in space.items():
-            pairs[name] = (default, draw(np.random.RandomState(seed_hash(random_seed, name))))
-        # NumPy's scalars break the host's JSON log, and torch.load's safe mode.
-        return {
-            name: (default, drawn.item() if isinstance(drawn, np.generic) else drawn)
-            for name, (default, drawn) in pairs.items()
-        }
-
-    extended.hgr_plugins = True  # type: ignore[attr-defined]
-    host._hparams = extended  # type: ignore[attr-defined]
+    wrap_once(host, "_hparams", _extended_hparams)
 
 
-def settings(algorithm: str, hparams: Mapping[str, Any], of_host: Collection[str]) -> dict[str, Any]:
-    """Return ``hparams`` over our defaults. The host accepts any name, so misspelt ones are caught here."""
-    for name in sorted(set(hparams) - set(_OURS) - set(of_host)):
+def _extended_hparams(
+    original: Any, algorithm: str, dataset: str, random_seed: int, *more: Any, **keywords: Any
+) -> dict[str, tuple[Any, Any]]:
+    """Return the host's default and random value of each hyperparameter, with ours added."""
+
+    def of_host(algorithm: str, dataset: str) -> dict[str, tuple[Any, Any]]:
+        return original(algorithm, dataset, random_seed, *more, **keywords)
+
+    def borrowed(algorithm: str, dataset: str, prefix: str) -> dict[str, tuple[Any, Any]]:
+        pairs = of_host(algorithm, dataset)
+        return {name: pair for name, pair in pairs.items() if name.startswith(prefix)}
+
+    # The host would give a data set that it does not know the settings for a ResNet.
+    is_mnist = dataset == "ColoredMNIST4" and is_ours("datasets", dataset)
+    pairs = of_host(algorithm, "ColoredMNIST" if is_mnist else dataset)
+    space = SPACES[algorithm] if algorithm in SPACES and is_ours("algorithms", algorithm) else {}
+    if dataset == "Embeddings" and is_ours("datasets", dataset):
+        pairs |= borrowed(algorithm, "ColoredMNIST", "lr")  # the rates for an untrained network
+        space = space | _ON_EMBEDDINGS
+    if not space:
+        return pairs
+    # The host's featuriser for flat inputs needs these, and defines them for a few algorithms only.
+    pairs |= borrowed("DANN", dataset, "mlp_")
+    for name, (default, draw) in space.items():
+        pairs[name] = (default, draw(np.random.RandomState(seed_hash(random_seed, name))))
+    # NumPy's scalars break the host's JSON log, and torch.load's safe mode.
+    return {
+        name: (default, drawn.item() if isinstance(drawn, np.generic) else drawn)
+        for name, (default, drawn) in pairs.items()
+    }
+
+
+def with_defaults(algorithm: str, hparams: Mapping[str, Any], host_names: Collection[str]) -> dict[str, Any]:
+    """Return ``hparams`` over our defaults. The host accepts any name, so misspelled ones are caught here."""
+    for name in sorted(set(hparams) - set(_OURS) - set(host_names)):
         prefixed = name.lower().startswith(("hgr", "mi_", "eiil"))
         if close := get_close_matches(name.lower(), _OURS, 1, 0 if prefixed else 0.8):
             message = f"Unknown hyperparameter {name!r}. Did you mean {close[0]!r}?"

@@ -13,7 +13,7 @@ from typing import Any
 
 from hgr_domainbed import _slurm
 from hgr_domainbed._fork import failure_report, fork_launcher
-from hgr_domainbed._registration import no_extra
+from hgr_domainbed._registration import install_advice
 
 _ARRAY_SIZE = 1000  # Slurm refuses larger arrays unless it is configured otherwise
 
@@ -25,14 +25,14 @@ def submitit_launcher(commands: Sequence[str]) -> None:
     jobs: list[Any] = []  # filled as they are submitted, so that an error leaves a true count
     try:
         executor = _executor()
-        launch = _launch_on_slurm if executor.cluster == "slurm" else _launch_here
+        launch = _launch_on_slurm if executor.cluster == "slurm" else _launch_locally
         launch(executor, commands, jobs)
     finally:
         # The host makes every run's folder before it calls us, and never launches a run that has one.
         for folder in filter(None, map(_output_folder, commands[len(jobs) :])):
             with suppress(OSError):  # a folder that holds anything stays
                 folder.rmdir()
-    if report := _failures(jobs, commands):
+    if report := _describe_failures(jobs, commands):
         raise RuntimeError(report)
 
 
@@ -40,30 +40,31 @@ def _executor() -> Any:
     try:
         import submitit
     except ImportError as error:
-        raise ImportError(no_extra("submitit")) from error
+        raise ImportError(install_advice("submitit")) from error
 
-    cluster = _setting("CLUSTER", "slurm")
+    cluster = _env_text("CLUSTER", "slurm")
     if cluster not in ("slurm", "local"):
         raise ValueError(f"HGR_SUBMITIT_CLUSTER must be 'slurm' or 'local'; got {cluster!r}.")
-    executor = submitit.AutoExecutor(_setting("LOGS", "submitit-logs"), cluster=cluster)
+    executor = submitit.AutoExecutor(_env_text("LOGS", "submitit-logs"), cluster=cluster)
     executor.update_parameters(
         name="domainbed",
-        timeout_min=_number("MINUTES", 720, least=1),
-        cpus_per_task=_number("CPUS", 4, least=1),
-        mem_gb=_number("MEMORY_GB", 0, least=0) or None,
+        timeout_min=_env_number("MINUTES", 720, least=1),
+        cpus_per_task=_env_number("CPUS", 4, least=1),
+        mem_gb=_env_number("MEMORY_GB", 0, least=0) or None,
     )
     return executor
 
 
 def _launch_on_slurm(executor: Any, commands: Sequence[str], jobs: list[Any]) -> None:
+    """Submit arrays and wait. What Slurm refuses is submitted again once the queue has emptied."""
     from submitit.core.utils import FailedJobError
 
     executor.update_parameters(
-        gpus_per_node=_number("GPUS", 1, least=0) or None,
-        slurm_partition=_setting("PARTITION", "") or None,
-        slurm_array_parallelism=_number("PARALLEL", 256, least=1),
+        gpus_per_node=_env_number("GPUS", 1, least=0) or None,
+        slurm_partition=_env_text("PARTITION", "") or None,
+        slurm_array_parallelism=_env_number("PARALLEL", 256, least=1),
     )
-    size = _number("ARRAY_SIZE", _ARRAY_SIZE, least=1)
+    size = _env_number("ARRAY_SIZE", _ARRAY_SIZE, least=1)
     tasks = [_task(command) for command in commands]
     ended = 0
     while ended < len(tasks):
@@ -78,16 +79,16 @@ def _launch_on_slurm(executor: Any, commands: Sequence[str], jobs: list[Any]) ->
                     "Correct that, then launch the sweep again. If the limit is on the number of jobs, "
                     "lower HGR_SUBMITIT_ARRAY_SIZE."
                 )
-                raise FailedJobError(f"{summary}\n{_failures(jobs, commands)}".strip()) from refusal
+                raise FailedJobError(f"{summary}\n{_describe_failures(jobs, commands)}".strip()) from refusal
             print(f"Slurm refused the last {len(tasks) - len(jobs)} jobs. They will be submitted again.")
         print(f"Waiting for {len(jobs) - ended} jobs. Their logs are in {executor.folder}.", flush=True)
         _slurm.wait(jobs[ended:])
         ended = len(jobs)
 
 
-def _launch_here(executor: Any, commands: Sequence[str], jobs: list[Any]) -> None:
-    parallel = _number("PARALLEL", 1, least=1)
-    shares = _share_gpus(_number("GPUS", 0, least=0), parallel)
+def _launch_locally(executor: Any, commands: Sequence[str], jobs: list[Any]) -> None:
+    parallel = _env_number("PARALLEL", 1, least=1)
+    shares = _share_gpus(_env_number("GPUS", 0, least=0), parallel)
     print(f"Waiting for {len(commands)} jobs. Their logs are in {executor.folder}.", flush=True)
     # The local executor has no queue, and would start every job at once.
     for start in range(0, len(commands), parallel):
@@ -99,7 +100,7 @@ def _launch_here(executor: Any, commands: Sequence[str], jobs: list[Any]) -> Non
 
 
 def _share_gpus(each: int, n_jobs: int) -> list[str]:
-    """Deal out our GPUs in turn, as one ``CUDA_VISIBLE_DEVICES`` for each of the jobs that run at once."""
+    """Assign the GPUs in turn, as one ``CUDA_VISIBLE_DEVICES`` for each of the jobs that run at once."""
     if not each:
         return [""] * n_jobs
     if "CUDA_VISIBLE_DEVICES" in os.environ:
@@ -118,13 +119,14 @@ def _share_gpus(each: int, n_jobs: int) -> list[str]:
 
 
 def _task(command: str, **variables: str) -> partial[None]:
+    """Return what a job runs: the command, with these environment variables."""
     # The host's commands start with a bare "python", which has to be the one that has this plugin.
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     return partial(_run_in_job, command, {"PATH": path, **variables})
 
 
 def _run_in_job(command: str, variables: dict[str, str]) -> None:
-    """Run in the job. The host cannot resume: a requeued run starts again, and appends to its old rows."""
+    """Run the command. The host cannot resume, so first set a requeued run's old results aside."""
     from submitit.helpers import CommandFunction
 
     restarts = int(os.environ.get("SLURM_RESTART_COUNT", "0"))
@@ -145,7 +147,7 @@ def _output_folder(command: str) -> Path | None:
         return None
 
 
-def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> str:
+def _describe_failures(jobs: Sequence[Any], commands: Sequence[str]) -> str:
     """Return a report on the jobs that have ended, which is empty if they all succeeded."""
     failed = [
         f"Job {job.job_id} failed: {command}\n  Log: {job.paths.stderr}"
@@ -156,12 +158,12 @@ def _failures(jobs: Sequence[Any], commands: Sequence[str]) -> str:
     return failure_report(failed, len(jobs)) if failed else ""
 
 
-def _setting(name: str, default: str) -> str:
+def _env_text(name: str, default: str) -> str:
     return os.environ.get(f"HGR_SUBMITIT_{name}") or default
 
 
-def _number(name: str, default: int, least: int) -> int:
-    text = _setting(name, str(default))
+def _env_number(name: str, default: int, least: int) -> int:
+    text = _env_text(name, str(default))
     if not text.isdecimal() or int(text) < least:
         raise ValueError(f"HGR_SUBMITIT_{name} must be a whole number of at least {least}; got {text!r}.")
     return int(text)

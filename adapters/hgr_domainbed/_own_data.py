@@ -15,17 +15,17 @@ from torchvision import transforms
 
 from hgr_domainbed._host_run import host_flags
 from hgr_domainbed._results import LOADED
+from hgr_plugins._utils import check_non_negative
 from hgr_plugins._utils.images import list_images, open_image
-from hgr_plugins._utils.settings import check_non_negative
 from hgr_plugins.datasets import data_directory
 
 
 class _DomainNames:
-    """``ENVIRONMENTS``, which ``sweep`` and ``collect_results`` read off the class, with no path to go by."""
+    """Gives ``ENVIRONMENTS`` to ``sweep`` and ``collect_results``, which ask the class and pass no path."""
 
     def __get__(self, _: Any, dataset: type["_OwnData"]) -> list[str]:
-        sweeping = Path(sys.argv[0]).stem == "sweep"
-        if not sweeping and (logged := LOADED.get(dataset.__name__)):
+        is_sweep = Path(sys.argv[0]).stem == "sweep"
+        if not is_sweep and (logged := LOADED.get(dataset.__name__)):
             if len(logged) > 1:
                 raise ValueError(
                     f"The runs of {dataset.__name__} are on unlike data, with the domains {logged}."
@@ -33,7 +33,8 @@ class _DomainNames:
             return list(*logged)
         root = host_flags().data_dir
         names = list(map(str, pd.factorize(dataset._read(root)[1]["domain"], sort=True)[1]))
-        if sweeping and len(names) < 3 and not any(word.startswith("--si") for word in sys.argv):
+        single_test_envs = any(word.startswith("--si") for word in sys.argv)  # a flag may be abbreviated
+        if is_sweep and len(names) < 3 and not single_test_envs:
             raise ValueError(
                 f"{root} has the domains {names}, and a sweep that holds out pairs needs three. "
                 "With two, pass --single_test_envs."
@@ -42,6 +43,8 @@ class _DomainNames:
 
 
 class _Domain(torch.utils.data.Dataset):
+    """One domain's items and labels. An item is turned into an input when it is drawn."""
+
     def __init__(self, items: Sequence[Any], labels: list[int], read: Callable[[Any], Tensor]) -> None:
         self.items, self.labels, self.read = items, labels, read
 
@@ -65,9 +68,9 @@ class _OwnData(datasets.MultipleDomainDataset):
         # The host logs and saves its hyperparameters, so these reach collect_results and model.pkl.
         hparams.update(domain_names=self.ENVIRONMENTS, class_names=list(map(str, classes)))
         print(f"Domains: {dict(enumerate(self.ENVIRONMENTS))}")
-        plain, varied = self._readers(items, ~np.isin(d, test_envs), hparams)
+        plain, augmented = self._loaders(items, ~np.isin(d, test_envs), hparams)
         self.datasets = [
-            _Domain(items[d == env], y[d == env].tolist(), plain if env in test_envs else varied)
+            _Domain(items[d == env], y[d == env].tolist(), plain if env in test_envs else augmented)
             for env in range(len(domains))
         ]
         self.input_shape = self.INPUT_SHAPE or items.shape[1:]
@@ -83,8 +86,8 @@ class _OwnData(datasets.MultipleDomainDataset):
         for env, (name, size) in enumerate(zip(self.ENVIRONMENTS, sizes, strict=True)):
             self._check_splits(name, size, env in test_envs, hparams)
 
-    def _check_splits(self, name: str, size: int, tested: bool, hparams: Mapping[str, Any]) -> None:
-        """The host fails obscurely on an empty split, and waits for ever on one that cannot fill a batch."""
+    def _check_splits(self, name: str, size: int, is_test: bool, hparams: Mapping[str, Any]) -> None:
+        """Refuse an empty split, on which the host fails, and one smaller than a batch, on which it hangs."""
         flags = host_flags()
         flag = "holdout_fraction"
         drawn = kept = size - int(size * flags.holdout_fraction)
@@ -93,7 +96,7 @@ class _OwnData(datasets.MultipleDomainDataset):
                 f"The domain {name!r} has {size} row(s), and --{flag} {flags.holdout_fraction} leaves none "
                 f"to {'hold out' if kept > 0 else 'train or test on'}."
             )
-        if tested:
+        if is_test:
             flag, drawn = "uda_holdout_fraction", int(kept * flags.uda_holdout_fraction)
             if not 0 <= drawn < kept:
                 raise ValueError(f"--{flag} must be at least 0 and below 1; got {vars(flags)[flag]}.")
@@ -113,7 +116,7 @@ class _OwnData(datasets.MultipleDomainDataset):
         raise NotImplementedError
 
     @staticmethod
-    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
         """Return what turns an item into an input: in a test domain, and in a training domain."""
         raise NotImplementedError
 
@@ -123,10 +126,6 @@ class DomainFolders(_OwnData):
 
     Domains and classes are numbered in sorted order, and a domain may lack a class. An empty class folder or
     an unreadable image is an error that names it.
-
-    References
-    ----------
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
 
     Examples
     --------
@@ -144,7 +143,7 @@ class DomainFolders(_OwnData):
     (torch.Size([3, 224, 224]), 1)
     """
 
-    CHECKPOINT_FREQ = 300
+    CHECKPOINT_FREQ = 300  # as in the host's own data sets of images
     INPUT_SHAPE = (3, 224, 224)
 
     @staticmethod
@@ -153,19 +152,18 @@ class DomainFolders(_OwnData):
         return table["path"].to_numpy(), table
 
     @staticmethod
-    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
         # The host's settings. Its own class numbers each domain's classes apart, which can mislabel them.
         resize = [transforms.Resize((224, 224))]
-        vary = [
+        augment = [
             transforms.RandomResizedCrop(224, (0.7, 1)),
             transforms.RandomHorizontalFlip(),
             transforms.ColorJitter(*[0.3] * 4),
             transforms.RandomGrayscale(),
         ]
         end = [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
-        middles = resize, vary if hparams.get("data_augmentation", True) else resize
-        plain, varied = (transforms.Compose([open_image, *middle, *end]) for middle in middles)
-        return plain, varied
+        plain, augmented = (transforms.Compose([open_image, *steps, *end]) for steps in (resize, augment))
+        return plain, augmented if hparams.get("data_augmentation", True) else plain
 
 
 class Embeddings(_OwnData):
@@ -175,10 +173,6 @@ class Embeddings(_OwnData):
     and domains may be numbers or strings, and are numbered in sorted order. The hyperparameter
     ``embedding_noise`` adds Gaussian noise to each draw from a training domain, in units of each feature's
     standard deviation.
-
-    References
-    ----------
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
 
     Examples
     --------
@@ -216,9 +210,9 @@ class Embeddings(_OwnData):
         return x, table
 
     @staticmethod
-    def _readers(items: np.ndarray, trained: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
         noise = check_non_negative(hparams.get("embedding_noise", 0), "embedding_noise")
-        scale = torch.from_numpy(noise * items[trained].std(axis=0))
+        scale = torch.from_numpy(noise * items[is_training].std(axis=0))
 
         def noisy(row: np.ndarray) -> Tensor:
             return torch.from_numpy(row).addcmul(scale, torch.randn(len(row)))

@@ -1,31 +1,26 @@
 """Extend DomainBed's modules once they have loaded. Its files are never changed."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from hgr_autoregister import CheckoutFinder, domainbed_directory, package_folder
-from hgr_domainbed._contract import unserved
-
-SOURCES = {
-    "domainbed.algorithms": "hgr_domainbed._algorithms",
-    "domainbed.command_launchers": "hgr_domainbed._launcher",
-    "domainbed.datasets": "hgr_domainbed._datasets",
-    "domainbed.hparams_registry": "hgr_domainbed._hparams",
-    "domainbed.lib.reporting": "hgr_domainbed._results",
-}
+from hgr_autoregister import EXTENDED_BY, CheckoutFinder, domainbed_directory, host_modules, package_folder
+from hgr_domainbed._contract import why_incompatible
 
 
 def attach(host: ModuleType) -> None:
-    """Add our part to one of the host's modules, unless the host is one that we cannot serve."""
-    if not (checkout := find_checkout()) or unserved(checkout):
+    """Add our part to one of the host's modules, unless the host is incompatible."""
+    if not (checkout := find_checkout()) or why_incompatible(checkout):
         return
-    source = import_module(SOURCES[host.__name__])
-    # If the source is still importing this very host module, it attaches itself when it has finished.
-    if hasattr(source, "attach"):
-        source.attach(host)
+    ours = import_module(EXTENDED_BY[host.__name__])
+    # If our module is still importing this host module, it attaches itself when it has finished.
+    if hasattr(ours, "attach"):
+        ours.attach(host)
 
 
 def add_classes(host: ModuleType, listed: list[str], *classes: type) -> None:
@@ -35,8 +30,22 @@ def add_classes(host: ModuleType, listed: list[str], *classes: type) -> None:
             listed.append(one.__name__)
 
 
-def means_ours(module: str, name: str) -> bool:
-    """Return whether the name of one of our classes means that class, and not one that a fork has."""
+def wrap_once(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+    """Replace a function of the host by ``wrapper``, which gets the original before the other arguments."""
+    original = getattr(owner, name)
+    if getattr(original, "hgr_plugins", False):
+        return
+
+    @wraps(original)
+    def wrapped(*arguments: Any, **keywords: Any) -> Any:
+        return wrapper(original, *arguments, **keywords)
+
+    wrapped.hgr_plugins = True  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
+
+
+def is_ours(module: str, name: str) -> bool:
+    """Tell whether the host's class of this name is ours, rather than a fork's own of the same name."""
     found = getattr(import_module(f"domainbed.{module}"), name, None)
     return found is None or any(one.__module__.startswith("hgr_") for one in getattr(found, "__mro__", ()))
 
@@ -53,13 +62,14 @@ def register() -> None:
     True
     """
     checkout = find_checkout()
-    if obstacle := unserved(checkout) if checkout else no_checkout():
-        raise ImportError(obstacle)
-    for name in SOURCES:
+    problem = why_incompatible(checkout) if checkout else clone_advice()
+    if problem:
+        raise ImportError(problem)
+    for name in host_modules("domainbed"):
         try:
             attach(import_module(name))
         except ModuleNotFoundError as error:
-            raise ImportError(no_extra(error.name)) from error
+            raise ImportError(install_advice(error.name)) from error
 
 
 def find_checkout() -> Path | None:
@@ -70,12 +80,12 @@ def find_checkout() -> Path | None:
     return Path(folder).parent if folder else None
 
 
-def no_checkout() -> str:
+def clone_advice() -> str:
     return (
         f"DomainBed was not found. Run: git clone https://github.com/facebookresearch/DomainBed "
         f"{domainbed_directory()} (or set DOMAINBED_DIR to the folder that holds domainbed/)"
     )
 
 
-def no_extra(packages: str | None) -> str:
+def install_advice(packages: str | None) -> str:
     return f"Not installed: {packages}. In the clone of hgr-plugins, run: pip install '.[domainbed]'"

@@ -19,13 +19,15 @@ _PREFIXES = (
     "network_f.",  # SagNet
     "network.net.0.",  # Fish
 )
-# What the host always did, before July 2024 made these into hyperparameters.
+# The host's fixed settings before July 2024, when they became hyperparameters.
 _EARLIER_HPARAMS = {"vit": False, "resnet50_augmix": False, "freeze_bn": True}
 _URM_OUTPUTS = {"tanh": nn.Tanh, "sigmoid": nn.Sigmoid, "relu": nn.ReLU, "identity": nn.Identity}
+# What reading a damaged file, or one that is no checkpoint, can raise.
+_UNREADABLE = (UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, ValueError)
 
 
 def _scalar_from(module: str) -> Callable[..., Any]:
-    """Return NumPy's unpickler of scalars under a given module's name, which is what torch goes by."""
+    """Return NumPy's unpickler of scalars under this module's name, since torch allows functions by name."""
 
     def scalar(*arguments: Any) -> Any:
         return np.float64(0).__reduce__()[0](*arguments)  # type: ignore[operator]
@@ -69,10 +71,6 @@ def load_featurizer(path: str | PathLike[str]) -> nn.Module:
     ValueError
         If the file is not a whole checkpoint, or holds no featuriser that this DomainBed can build.
 
-    References
-    ----------
-    - Gulrajani and Lopez-Paz (2021). In Search of Lost Domain Generalization.
-
     Examples
     --------
     Save an untrained model as ``train`` would, and load its featuriser:
@@ -94,15 +92,7 @@ def load_featurizer(path: str | PathLike[str]) -> nn.Module:
         try:
             saved = torch.load(file, map_location="cpu", weights_only=True)
             shape, hparams, state = (saved[f"model_{key}"] for key in ("input_shape", "hparams", "dict"))
-        except (
-            UnpicklingError,
-            RuntimeError,
-            EOFError,
-            OSError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ) as error:
+        except _UNREADABLE as error:
             raise ValueError(f"path {str(path)!r} is not a whole DomainBed checkpoint: {error!r}") from error
     if any(name.startswith("context_net.") for name in state):
         raise ValueError(f"path {str(path)!r} is of ARM, whose features depend on the rest of the batch.")

@@ -1,4 +1,4 @@
-"""HGR outlier detection for pytorch-ood: a detector and a loss. This needs the ``ood`` extra."""
+"""A detector and a loss for pytorch-ood (Kirchheim et al., 2022). This needs the ``ood`` extra."""
 
 try:
     import pytorch_ood

@@ -19,12 +19,6 @@ _TASKS = frozenset({api.Task.CLASSIFICATION})
 class HGRLoss(ClusterLoss):
     """``ClusterLoss`` with the host's metadata. Call it as ``loss(logits, features, y)``.
 
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, equation 6.1.
-    - Kirchheim, Filax and Ortmeier (2022). PyTorch-OOD: A Library for Out-of-Distribution Detection Based on
-      PyTorch.
-
     Examples
     --------
     >>> import torch
@@ -54,12 +48,6 @@ class HGRDetector(api.FeaturesDetector):
     ----------
     estimator : HGROutlierDetector
         It also classifies features, and flags them at a false-alarm rate.
-
-    References
-    ----------
-    - Lee (2021). Maximal Correlation Feature Selection and Suppression With Applications, Algorithm 4.
-    - Kirchheim, Filax and Ortmeier (2022). PyTorch-OOD: A Library for Out-of-Distribution Detection Based on
-      PyTorch.
 
     Examples
     --------

@@ -34,7 +34,7 @@ Scorer = Callable[[pd.DataFrame, pd.Series], np.ndarray]
 
 
 class Table(NamedTuple):
-    """Columns and values are spelt as AIF360's distortion functions expect."""
+    """Columns and values are named as AIF360's distortion functions expect."""
 
     X: pd.DataFrame
     y: pd.Series

@@ -13,8 +13,7 @@ from hgr_plugins._input.recodings import attribute_columns
 from hgr_plugins._input.repeats import Repeats, find_repeats, group_codes
 from hgr_plugins._input.sample import Sample
 from hgr_plugins._input.spellings import Spellings, respell, usual_spellings
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes, joint_codes
 
 HiddenColumns = dict[int, Any]  # by position, the value to fill in, as a column of one row
 
@@ -27,7 +26,7 @@ class TableCleaner:
 
     def __init__(self) -> None:
         self.dropped: dict[Any, str] = {}  # why each column is left out, by its label
-        self.blanks: HiddenColumns = {}
+        self.hidden_columns: HiddenColumns = {}
         self.usual: dict[Any, dict[str, Any]] = {}  # the usual spellings in each text column, by its label
         self.merged: Spellings = {}
 
@@ -55,7 +54,7 @@ class TableCleaner:
         if subjects is None and groups is not None:
             subjects = people_column(others, groups, y)
         self._check_something_is_left(labels)
-        self.blanks = {
+        self.hidden_columns = {
             position: fill_value(X, position, neutral=self.dropped[label] == "identifier")
             for position, label in enumerate(labels)
             if label in self.dropped
@@ -66,9 +65,9 @@ class TableCleaner:
         return X, find_repeats(X, sample.y, attribute, subjects)
 
     def transform(self, X: Any) -> Any:
-        return hide_columns(self.respelled(X), self.blanks)
+        return hide_columns(self.with_usual_spellings(X), self.hidden_columns)
 
-    def respelled(self, X: Any) -> Any:
+    def with_usual_spellings(self, X: Any) -> Any:
         """Return X with the spellings of the fit, but with no column hidden."""
         if not self.usual or not isinstance(X, pd.DataFrame):
             return X
@@ -79,7 +78,7 @@ class TableCleaner:
                 X.isetitem(position, column)
         return X
 
-    def completed(self, X: Any, labels: Any) -> Any:
+    def restore_hidden_columns(self, X: Any, labels: Any) -> Any:
         """Add back the hidden columns of the fit, if they are all that X lacks."""
         if not self.dropped or labels is None or not isinstance(X, pd.DataFrame) or X.shape[1] >= len(labels):
             return X
@@ -148,14 +147,14 @@ def _plain_dtype(column: pd.Series) -> Any:
     return "category" if column.dtype == "category" else column.dtype
 
 
-def hide_columns(X: Any, blanks: HiddenColumns) -> Any:
+def hide_columns(X: Any, hidden: HiddenColumns) -> Any:
     """Return X with a constant in each of these columns, which is zero if X is sparse."""
-    if not blanks:
+    if not hidden:
         return X
     if sparse.issparse(X):
-        return X @ sparse.diags_array(1.0 - np.isin(np.arange(X.shape[1]), list(blanks)))
+        return X @ sparse.diags_array(1.0 - np.isin(np.arange(X.shape[1]), list(hidden)))
     X = X.copy()
-    for position, value in blanks.items():
+    for position, value in hidden.items():
         X.isetitem(position, value.repeat(len(X)).array)
     return X
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 _FEW_ROWS = 1000  # up to which a frame's numbers are read in one piece; it only affects speed and memory
 _NUMBERS_AS_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
@@ -83,9 +83,9 @@ def as_columns(values: Any, name: str, *, allow_missing: bool = False) -> pd.Dat
         if column.dtype.kind == "c":
             raise ValueError(f"Complex data not supported in {name}.")
         if not allow_missing:
-            _refuse(column.isna(), "missing (NaN, None or NA)", describe(name, label))
+            _refuse(column.isna(), "missing (NaN, None or NA)", describe_column(name, label))
         if column.dtype.kind == "f":
-            _refuse(column.abs() == np.inf, "infinite", describe(name, label))
+            _refuse(column.abs() == np.inf, "infinite", describe_column(name, label))
     return frame
 
 
@@ -155,7 +155,7 @@ def fill_with_median(column: pd.Series) -> tuple[pd.Series, pd.Series]:
     return numbers.fillna(numbers.median() if numbers.count() else 0), numbers.isna()
 
 
-def describe(name: str, label: Any) -> str:
+def describe_column(name: str, label: Any) -> str:
     """Name an argument in a message, with its column where that has a name."""
     return f"{name} (column {label!r})" if isinstance(label, str) else name
 

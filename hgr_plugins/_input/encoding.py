@@ -15,7 +15,7 @@ from hgr_plugins._input.columns import (
     as_array,
     as_columns,
     as_numbers,
-    describe,
+    describe_column,
     is_text,
     is_time,
     plain_numbers,
@@ -23,8 +23,7 @@ from hgr_plugins._input.columns import (
 from hgr_plugins._input.one_hot import OneHot, find_one_hot
 from hgr_plugins._input.spellings import as_text
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import UnseenCategoryWarning
 
 MAX_CATEGORIES = 255  # what histogram boosting can hold; rarer categories of a column share one code
@@ -155,7 +154,8 @@ class TableEncoder(Stored):
             # Allow for the share that was rare in the fit, and about three standard errors of it.
             by_chance = rare + 3 * np.sqrt(rare / len(X)) + 3 / len(X) if rare else 0
             if share > _NOTABLE_SHARE_UNSEEN + by_chance:
-                message = f"{describe('X', label)} has categories unseen in fit in {share:.0%} of its rows"
+                name = describe_column("X", label)
+                message = f"{name} has categories unseen in fit in {share:.0%} of its rows"
                 warn(f"{message}; they count as no category.", UnseenCategoryWarning)
         levels, rows = _stack_repeating(names), np.column_stack(codes)
         if self.native:  # encoding each category once is faster than encoding each row
@@ -169,7 +169,7 @@ class TableEncoder(Stored):
         numbers = np.empty(X.shape, order="F")
         numbers[:, plain] = values
         for position in sorted({*np.flatnonzero(~plain), *self.time_scales}):
-            name, column = describe("X", X.columns[position]), X.iloc[:, position]
+            name, column = describe_column("X", X.columns[position]), X.iloc[:, position]
             try:
                 numbers[:, position] = as_numbers(column)
             except (TypeError, ValueError) as error:

@@ -6,7 +6,7 @@ from scipy import linalg
 from sklearn.utils import check_array
 
 from hgr_plugins._input.columns import as_columns
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 _SPREAD = 3  # how far a column's deviation may differ from the median one, as a factor; a rule of thumb
 

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._input.columns import as_numbers, is_fractional, is_text, is_time
-from hgr_plugins._utils.codes import first_rows, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
 # These are rules of thumb, which tests/test_repeats.py checks. They decide which columns no model reads,
 # and ``dropped_columns_`` reports the outcome.

@@ -10,8 +10,7 @@ from scipy.stats import chi2
 
 from hgr_plugins._input.columns import as_array, as_numbers, is_fractional, is_numeric, is_text, is_time
 from hgr_plugins._input.repeats import find_repeats
-from hgr_plugins._utils.settings import check_choice
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, check_choice
 
 KINDS = ("categorical", "continuous")
 # Rules of thumb that docs/input.md states. Up to this many distinct numbers are categories, or classes.

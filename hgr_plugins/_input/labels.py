@@ -8,7 +8,7 @@ import pandas as pd
 from hgr_plugins._input.columns import as_array, check_same_order, is_fractional
 from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.spellings import respell, usual_spellings
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes
 
 _MAX_CLASSES = 25_000  # a size limit
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 _MOST_INDICATORS = 254  # with "none of them", as many categories as histogram boosting can hold
 _SCREENED_ROWS = 200  # enough for most other columns to show a third value; it only affects speed

@@ -8,8 +8,7 @@ from scipy import sparse
 
 from hgr_plugins._input.columns import as_numbers, is_numeric
 from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, is_continuous
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, joint_codes
 
 # Rules of thumb against chance: with more groups or fewer rows, any column could look like a recoding.
 _MOST_VALUES, _ROWS_PER_VALUE = 200, 5

@@ -18,8 +18,7 @@ from hgr_plugins._input.columns import as_columns, is_fractional
 from hgr_plugins._input.identifiers import identifies_people, people_column
 from hgr_plugins._input.one_hot import find_one_hot
 from hgr_plugins._input.spellings import merge_spellings
-from hgr_plugins._utils.codes import first_rows, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
 # Unless a comment gives a measurement, these are rules of thumb, which tests/test_repeats.py checks.
 # A row is isolated if it is unlikely to equal another by chance. A measurement is a column of fractions.
@@ -51,8 +50,8 @@ class Repeats(NamedTuple):
         return self.originals == np.arange(len(self.originals))
 
     @property
-    def places(self) -> Codes:
-        """The place of each row, or of the row that it copies, among the originals."""
+    def index_among_originals(self) -> Codes:
+        """The index of each row, or of the row that it copies, among the originals."""
         return (np.cumsum(self.is_original) - 1)[self.originals]
 
     @property

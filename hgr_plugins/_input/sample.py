@@ -21,8 +21,7 @@ from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.repeats import read_subjects
 from hgr_plugins._input.spellings import Spellings, merge_spellings
 from hgr_plugins._input.variable import DEFAULT_BINS, MAX_GROUPS, Grouping, Variable, refuse_continuous
-from hgr_plugins._utils.types import Codes, Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, Kinds, warn
 from hgr_plugins.exceptions import OneGroupWarning
 
 # The part of a sample that an argument fills, where a function has its own name for it.
@@ -150,7 +149,7 @@ def read_fit(
     return sample
 
 
-def discrete(sample: Sample) -> Grouping:
+def discrete_groups(sample: Sample) -> Grouping:
     """Return the domains, cues or groups. There may be hundreds, if they average two rows or more."""
     if (attribute := sample.attribute) is None:
         return sample.groups()

@@ -12,7 +12,7 @@ from hgr_plugins._input.columns import (
     as_numbers,
     check_lengths,
     check_same_order,
-    describe,
+    describe_column,
     fill_with_median,
     is_fractional,
     is_numeric,
@@ -21,9 +21,16 @@ from hgr_plugins._input.columns import (
 from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, guess_kind, stated_kinds
 from hgr_plugins._input.repeats import Repeats, find_repeats, read_subjects
 from hgr_plugins._input.spellings import merge_spellings
-from hgr_plugins._utils.codes import first_rows, joint_codes, quantile_bins, sorted_rows
-from hgr_plugins._utils.settings import check_count
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import (
+    Codes,
+    Floats,
+    Kinds,
+    check_count,
+    first_rows,
+    joint_codes,
+    quantile_bins,
+    sorted_rows,
+)
 
 MAX_GROUPS = 100  # a size limit
 DEFAULT_BINS = 5  # quintiles, by convention; the estimators' ``n_bins`` overrides it
@@ -35,10 +42,10 @@ class Grouping(NamedTuple):
     codes: Codes
     table: pd.DataFrame
 
-    def listed(self, counted: bool) -> pd.DataFrame:
-        """Return the table in sorted order, if ``counted`` with each group's ``rows``."""
+    def sorted_table(self, with_rows: bool) -> pd.DataFrame:
+        """Return the table in sorted order, optionally with a column that counts each group's ``rows``."""
         table = self.table.copy()
-        if counted:
+        if with_rows:
             table.insert(table.shape[1], "rows", np.bincount(self.codes), allow_duplicates=True)
         return table.iloc[sorted_rows(self.table)].reset_index(drop=True)
 
@@ -51,7 +58,7 @@ class Grouping(NamedTuple):
         """Return each group as its attribute's own value, or where several are crossed as text."""
         return (self.table.iloc[:, 0] if self.table.shape[1] == 1 else self.names()).tolist()
 
-    def quoted(self, group: int) -> str:
+    def describe_group(self, group: int) -> str:
         """Name one group in a message, with its attributes' names where they have any."""
         values = [(label, column.iloc[[group]].tolist()[0]) for label, column in self.table.items()]
         return ", ".join(
@@ -108,13 +115,13 @@ class Variable:
         stated, settled = stated_kinds(kinds, list(frame), keyword), []
         for (label, column), kind in zip(frame.items(), stated, strict=True):
             if kind is None and is_attribute:
-                _refuse_identifier(column, describe(name, label), keyword)
+                _refuse_identifier(column, describe_column(name, label), keyword)
             if kind == "continuous":
                 try:
                     as_numbers(column)
                 except (TypeError, ValueError) as error:
-                    message = f"{describe(keyword, label)} says 'continuous', but the values are not numbers."
-                    raise ValueError(message) from error
+                    where = describe_column(keyword, label)
+                    raise ValueError(f"{where} says 'continuous', but the values are not numbers.") from error
             settled.append(kind or guess_kind(column, evidence, subjects=subjects))
         return cls(name, frame, tuple(settled))
 
@@ -207,7 +214,7 @@ def refuse_continuous(frame: pd.DataFrame, name: str, remedy: str) -> None:
     """Raise if a column holds many fractional values, which should not become a category each."""
     for label, column in frame.items():
         if is_fractional(column) and column.nunique() > MAX_GUESSED_CATEGORIES:
-            raise ValueError(f"{describe(name, label)} is continuous, but must be discrete. {remedy}")
+            raise ValueError(f"{describe_column(name, label)} is continuous, but must be discrete. {remedy}")
 
 
 def _refuse_identifier(column: pd.Series, name: str, keyword: str) -> None:

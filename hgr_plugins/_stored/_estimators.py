@@ -1,20 +1,21 @@
 """Upgrades of the pickles that need no torch. A model keeps its predictions and the defaults of its fit."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hgr_plugins._input.cleaning import TableCleaner
-from hgr_plugins._stored._format import add, add_new_settings, new_attributes, rename, upgrades
+from hgr_plugins._stored._format import add, new_attributes, rename, upgrades
 from hgr_plugins.fairness._discrete import symbol_hashes
 from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._policy._policy import ClassSummary, Policy
 
+# An upgrade that only adds attributes is a line here. Any other is a function below.
 new_attributes("TableEncoder", version=1, time_scales={})
 new_attributes("_HGRTransformer", version=1, _labeller=None, _as_array=False, _reversed=False)
-# These files hold the rows, and stay whole if they are saved again.
-new_attributes("SavedWithoutRows", "_HGRTransformer", version=2, keep_rows=True)
+new_attributes("SavedWithoutRows", "_HGRTransformer", version=2, keep_rows=True)  # such files hold the rows
 new_attributes("TableEncoder", version=2, one_hot=(), rare_shares=())
 new_attributes("InputEncoder", version=2, cleaner=TableCleaner())
 new_attributes("ConceptEraser", version=2, _cleaner=TableCleaner())
@@ -44,7 +45,8 @@ def _fair_classifier_1(model: Any) -> None:
 
 @upgrades("BasePostProcessor", "DiscreteFairClassifier", "BaseNetwork", "_HGRTransformer", version=2)
 def _new_settings_2(model: Any) -> None:
-    add_new_settings(model)
+    """Give each setting that was added after the estimator was saved its default."""
+    add(model, **{name: one.default for name, one in inspect.signature(type(model)).parameters.items()})
 
 
 @upgrades("Frontier", version=2)
@@ -83,3 +85,9 @@ def _discrete_fair_classifier_2(model: Any) -> None:
         rows = {at: values[model._symbols.get_level_values(at)] for at, values in enumerate(levels)}
         model._symbols = pd.Index(symbol_hashes(pd.DataFrame(rows)))
         model._is_common = np.ones(len(model._symbols), bool)
+
+
+@upgrades("Store", version=2)
+def _mcw_store_2(store: Any) -> None:
+    rename(vars(store), folded="summarised")
+    add(store, n_domains=1, tail=0)  # it took square roots whatever the tail

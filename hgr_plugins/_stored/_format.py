@@ -1,7 +1,6 @@
 """Stamp each pickle with the format version, and upgrade the older ones as they are loaded."""
 
 import copy
-import inspect
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -60,11 +59,6 @@ def add(model: Any, **attributes: Any) -> None:
 
 def rename(attributes: dict[str, Any], **new_names: str) -> None:
     attributes.update({new: attributes.pop(old) for old, new in new_names.items() if old in attributes})
-
-
-def add_new_settings(model: Any) -> None:
-    """Give a loaded estimator the default of each setting that was added after it was saved."""
-    add(model, **{name: one.default for name, one in inspect.signature(type(model)).parameters.items()})
 
 
 def upgrade_checkpoint(module: Any, state: dict[str, Any], prefix: str) -> None:

@@ -27,7 +27,7 @@ from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample, select_rows
 from hgr_plugins._stored import Stored
 from hgr_plugins._torch.tensors import as_matrix
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 
 def as_inputs(X: Any, own_module: bool) -> Any:
@@ -83,9 +83,9 @@ class InputEncoder(Stored):
 
     def __call__(self, X: Any) -> Any:
         if not isinstance(X, pd.DataFrame):
-            if isinstance(X, Tensor) and self.cleaner.blanks:
+            if isinstance(X, Tensor) and self.cleaner.hidden_columns:
                 X = X.clone()
-                for position, value in self.cleaner.blanks.items():
+                for position, value in self.cleaner.hidden_columns.items():
                     X[:, position] = value.item()
             return X
         X = self.cleaner.transform(X)

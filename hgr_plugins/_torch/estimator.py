@@ -21,7 +21,7 @@ from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils import check_count
 
 # The default weight decay: AdamW's own for a user's module, and else a rule of thumb for small tables.
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
@@ -39,7 +39,7 @@ def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int)
 
 
 class BaseNetwork(Stored, BaseEstimator):
-    """Subclasses build a module and its objective, inside ``_seeded``, and call ``_train`` and ``_keep``."""
+    """Subclasses build a module and its objective inside ``_seeded``, then ``_train`` and ``_set_fitted``."""
 
     module: nn.Module | None
     hidden_layer_sizes: Sequence[int]
@@ -97,7 +97,9 @@ class BaseNetwork(Stored, BaseEstimator):
             module, objective, weights, strength=strength, ramp=self._ramp, weight_decay=decay, **settings
         )
 
-    def _keep(self, sample: Sample, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame) -> None:
+    def _set_fitted(
+        self, sample: Sample, encoder: InputEncoder, module: nn.Module, history: pd.DataFrame
+    ) -> None:
         """Set the fitted attributes, once nothing more can fail."""
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self, name):
@@ -112,7 +114,9 @@ class BaseNetwork(Stored, BaseEstimator):
     def _read(self, X: Any) -> Any:
         """Check new rows against the columns that ``fit`` saw."""
         check_is_fitted(self, "module_")
-        X = self._encoder.cleaner.completed(self._as_inputs(X), getattr(self, "feature_names_in_", None))
+        X = self._encoder.cleaner.restore_hidden_columns(
+            self._as_inputs(X), getattr(self, "feature_names_in_", None)
+        )
         if isinstance(X, Tensor) and X.ndim == 2 and self._encoder.scaler is not None:
             X = as_inputs(X, own_module=False)
         if not isinstance(X, Dataset):

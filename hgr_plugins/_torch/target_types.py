@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._input.labels import number_classes
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 _MAX_LONE_CLASSES = 1000  # rows, beyond which a y without repeats is taken for an identifier
 

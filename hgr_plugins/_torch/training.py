@@ -13,8 +13,7 @@ from tqdm.auto import trange
 
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.tensors import ADVICE, check_finite
-from hgr_plugins._utils.settings import check_count, check_non_negative
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import check_count, check_non_negative, warn
 
 _MIN_EPOCHS, _MIN_STEPS = 20, 500  # the default length of training, a rule of thumb; epochs overrides it
 _STEPS_PER_READ = 50  # reading the losses waits for the device; this only affects speed

@@ -8,20 +8,20 @@ from PIL import Image, ImageFile, ImageOps
 
 from hgr_plugins._utils.warn import warn
 
-# Pillow's names. It also knows the endings of documents, videos and arrays, which are no images of a class.
+# Pillow's names for the formats of pictures. It also opens documents, videos and arrays, which we skip.
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "MPO", "PNG", "PPM", "QOI", "TGA", "TIFF", "WEBP")
-# What white can be in a file of more than 8 bits: in fractions or a mask, and in data of 8, 12 or 16 bits.
+# The possible values of white in a file of more than 8 bits: for fractions or a mask, and for 8 to 16 bits.
 _WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1)
-_FAINT = 32  # of 255 levels; what differs from its ground by less is lost on it
+_FAINT = 32  # of 255 levels, a rule of thumb: less contrast with the background counts as invisible
 
 
 def list_images(root: Path) -> pd.DataFrame:
-    """Return each image's ``path``, ``domain`` and class ``y``, sorted. Hidden files and folders are none."""
+    """Return each image's ``path``, ``domain`` and class ``y``, sorted. Hidden files are skipped."""
     if not root.is_dir():
         raise FileNotFoundError(f"{root} is not a folder.")
     rows: list[tuple[Path, str, str]] = []
-    for domain in _folders(root):
-        for label in _folders(domain):
+    for domain in _subfolders(root):
+        for label in _subfolders(domain):
             if not (images := list(filter(_is_image, _files(label)))):
                 raise ValueError(f"The class folder {label} holds no image ({', '.join(_FORMATS)}).")
             rows += [(file, domain.name, label.name) for file in images]
@@ -48,7 +48,7 @@ def open_image(path: Path) -> Image.Image:
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
-    """Return the image upright, in RGB of 8 bits. What is transparent is white, or black if all else is."""
+    """Return the image upright, in RGB of 8 bits. Transparency becomes white, or black in a white image."""
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         image = _eight_bits(image)
@@ -64,7 +64,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
 
 
 def _eight_bits(image: Image.Image) -> Image.Image:
-    """Scale by the depth, where Pillow would clip. Stretching each image would lose how bright it is."""
+    """Rescale by the bit depth, where Pillow would clip. Stretching each image would lose its brightness."""
     levels = np.asarray(image)
     low, high = levels.min(), levels.max()
     # Fractions that overshoot 1 would pass for a black image of 8 bits.
@@ -77,18 +77,18 @@ def _eight_bits(image: Image.Image) -> Image.Image:
     return grey
 
 
-def _folders(parent: Path) -> list[Path]:
-    if not (folders := [one for one in _visible(parent) if one.is_dir()]):
+def _subfolders(parent: Path) -> list[Path]:
+    if not (folders := [one for one in _visible_entries(parent) if one.is_dir()]):
         raise ValueError(f"{parent} holds no folder, but the layout must be domain/class/image.")
     return folders
 
 
 def _files(parent: Path) -> list[Path]:
-    """Unlike ``glob``, this follows links, and raises where a folder may not be read."""
-    return [file for one in _visible(parent) for file in (_files(one) if one.is_dir() else [one])]
+    """List the files at any depth. Unlike ``glob``, this follows links and raises on unreadable folders."""
+    return [file for one in _visible_entries(parent) for file in (_files(one) if one.is_dir() else [one])]
 
 
-def _visible(parent: Path) -> list[Path]:
+def _visible_entries(parent: Path) -> list[Path]:
     return [one for one in sorted(parent.iterdir()) if not one.name.startswith((".", "__MACOSX"))]
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from hgr_plugins._utils.settings import check_count, check_flag, check_non_negative
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import check_count, check_flag, check_non_negative, warn
 from hgr_plugins.audit._measures._controls import Controls
 from hgr_plugins.audit._measures._limits import broken_limits
 from hgr_plugins.audit._measures._proxies import find_proxies

@@ -8,8 +8,7 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from hgr_plugins._input.columns import as_numbers
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, joint_codes
 
 _CHUNK_ROWS = 4096  # it only affects speed
 # Rules of thumb for a conditioning variable. docs/results/fairness.md measures the estimate that they give.

@@ -10,9 +10,7 @@ from scipy.stats import norm
 from sklearn.utils import check_random_state
 
 from hgr_plugins._input.variable import Variable, read_variables
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_level
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, check_level, joint_codes
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
 
@@ -129,7 +127,7 @@ def maximal_correlation(
     HGR 1.0
     """
     variables, repeats = read_variables((x, x_type), (y, y_type), (given, given_type), subjects)
-    people, places = joint_codes(repeats.subjects[repeats.is_original]), repeats.places
+    people, places = joint_codes(repeats.subjects[repeats.is_original]), repeats.index_among_originals
     if (n_people := people.max() + 1) < _MIN_ROWS:
         counted = "rows" if repeats.independent else "subjects or distinct rows"
         raise ValueError(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hgr_plugins._input.columns import as_columns, check_lengths, check_same_order, check_weights
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, svds
 from sklearn.exceptions import ConvergenceWarning
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 _DENSE_ENTRIES = 50_000  # up to which a table gets a dense SVD; a rule of thumb that only affects speed
 _ACE_ITERATIONS = 5_000  # a limit, after which ACE warns

@@ -9,9 +9,7 @@ from scipy.special import digamma
 
 from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._input.variable import Variable, read_variables
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_count
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, check_count, joint_codes
 
 _APART = 1e6  # the distance between two categories; standardised numbers are always nearer
 

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_plugins._input.columns import as_columns
 from hgr_plugins._input.variable import refuse_continuous
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.settings import check_choice, check_count
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_choice, check_count
 from hgr_plugins.core._counts import JointCounts, as_symbols, check_same_columns
 from hgr_plugins.core._dtm import Modes, clip_to_probabilities, modal_scores, modes
 

@@ -13,8 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import cholesky, pinvh, solve_triangular
 
-from hgr_plugins._utils.codes import quantile_bins
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, quantile_bins
 from hgr_plugins.core._bases import Basis, Factor, chunks
 from hgr_plugins.core._dtm import modes
 

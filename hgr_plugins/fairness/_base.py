@@ -13,8 +13,7 @@ from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.repeats import Repeats
 from hgr_plugins._input.sample import Sample
-from hgr_plugins._utils.settings import check_flag
-from hgr_plugins._utils.types import Floats, Kinds
+from hgr_plugins._utils import Floats, Kinds, check_flag
 from hgr_plugins.fairness._coded_sample import CodedSample
 
 
@@ -32,7 +31,7 @@ class BaseFairEstimator(BaseEstimator):
     def _read(self, X: Any) -> Any:
         """Check new rows against the columns of the fit, and return them cleaned."""
         check_is_fitted(self, "groups_")
-        X = self._cleaner.completed(self._as_table(X), self._labels)
+        X = self._cleaner.restore_hidden_columns(self._as_table(X), self._labels)
         X = validate_data(self, X, reset=False, skip_check_array=True)
         labels = getattr(self, "feature_names_in_", self._labels)
         # scikit-learn has just warned if only one side has names. The learner need not refuse them as well.
@@ -51,7 +50,7 @@ class BaseFairEstimator(BaseEstimator):
         self._labels = getattr(sample.X, "columns", None)
         record_cleaning(self, self._cleaner, sample)
         has_ranges = bool(sample.attribute and sample.attribute.continuous_columns())
-        self.groups_ = coded.grouping.listed(counted=has_ranges)
+        self.groups_ = coded.grouping.sorted_table(with_rows=has_ranges)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -12,7 +12,7 @@ from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import FORMAT_VERSION
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
 from hgr_plugins.fairness._coded_sample import Training
@@ -379,7 +379,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
     def _frozen_probabilities(self, X: Any) -> Floats | None:
         """A frozen model gets X as it was given, but with the spellings of the fit."""
-        return self._frozen.probabilities(self._cleaner.respelled(X)) if self._frozen else None
+        return self._frozen.probabilities(self._cleaner.with_usual_spellings(X)) if self._frozen else None
 
     def _class_probabilities(self, inputs: tuple[Any, Any], as_given: Any) -> Floats:
         given = self._frozen_probabilities(as_given)

@@ -14,8 +14,7 @@ from hgr_plugins._input.labels import number_classes
 from hgr_plugins._input.repeats import Repeats, squared_weights
 from hgr_plugins._input.sample import Sample
 from hgr_plugins._input.variable import Grouping
-from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table
 from hgr_plugins.fairness._membership import read_membership
 
 _MAX_TABLE_ENTRIES = 2000  # classes² × groups
@@ -198,7 +197,7 @@ class Training(NamedTuple):
     def for_all_rows(self, results: np.ndarray, kept: np.ndarray, of_others: Callable[[], Any]) -> np.ndarray:
         """Spread out-of-fold results over the rows as given. No model has seen those not ``kept``."""
         if kept.all():
-            return results[self.repeats.places]
+            return results[self.repeats.index_among_originals]
         everything = of_others()
-        everything[kept] = results[self.repeats.places]
+        everything[kept] = results[self.repeats.index_among_originals]
         return everything

@@ -13,10 +13,7 @@ from hgr_plugins._input.repeats import row_hashes
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, check_non_negative, count_table, warn
 from hgr_plugins.core import clip_to_probabilities
 from hgr_plugins.exceptions import ConstantModelWarning, UnseenCategoryWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._base import BaseFairClassifier

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.cleaning import column_labels, shuffled
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 _SHUFFLED_ROWS = 1000  # on which the drivers are estimated; a limit on time
 

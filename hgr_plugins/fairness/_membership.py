@@ -7,8 +7,7 @@ import pandas as pd
 
 from hgr_plugins._input.columns import as_columns, check_lengths
 from hgr_plugins._input.sample import Sample
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import MissingAttributeWarning
 
 _ROUNDING = 0.011  # by which probabilities that were published to two places may miss a sum of one

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hgr_plugins._input.columns import check_same_order
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils.settings import check_choice, check_count, check_flag
+from hgr_plugins._utils import check_choice, check_count, check_flag
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
 from hgr_plugins.fairness._posteriors._encoders import reads_words
@@ -163,7 +163,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
         training = Training.of(sample, coded, table, repeats, self.random_state, every_row)
         if self._is_frozen():
-            training = training._replace(as_given=self._cleaner.respelled(X))
+            training = training._replace(as_given=self._cleaner.with_usual_spellings(X))
         coded = training.sample
         self._model = self._frontier = None
         self._fit_models(training, fit_params, len(sample.kept))

@@ -14,7 +14,7 @@ from hgr_plugins._input.cleaning import hide_columns
 from hgr_plugins._input.columns import as_column, as_numbers
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._membership import check_missing_at_random
@@ -113,7 +113,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         table = self._read(X)
         inputs = self._inputs(table)
         if self._frozen:
-            scores = self._frozen.predict(self._cleaner.respelled(X), table.shape[0])
+            scores = self._frozen.predict(self._cleaner.with_usual_spellings(X), table.shape[0])
         else:
             scores = self._model.scores(inputs[0])
         return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))

@@ -7,8 +7,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from hgr_plugins._torch.training import descend_and_log
-from hgr_plugins._utils.settings import check_count
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import check_count, warn
 from hgr_plugins.fairness import scale_derivatives
 from hgr_plugins.generalization._invariance import InvariantObjective
 from hgr_plugins.generalization._learner import Batch, Learner

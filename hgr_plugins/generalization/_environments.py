@@ -12,8 +12,7 @@ from hgr_plugins._input.columns import as_array, as_column, check_lengths, check
 from hgr_plugins._input.labels import read_classes
 from hgr_plugins._torch.tensors import as_matrix
 from hgr_plugins._torch.training import descend
-from hgr_plugins._utils.settings import check_choice, check_count
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes, check_choice, check_count
 from hgr_plugins.fairness import exact_environments, scale_derivatives
 
 

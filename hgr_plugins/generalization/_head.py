@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hgr_plugins._torch.state import Resizable
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.transfer import unit_roots
 
 

@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.state import State
 from hgr_plugins._torch.tensors import group_means
-from hgr_plugins._utils.settings import check_choice, check_non_negative
+from hgr_plugins._utils import check_choice, check_non_negative
 from hgr_plugins.fairness import SEPARATION, scale_derivatives
 from hgr_plugins.neural import GroupDRO, make_penalty
 

@@ -12,8 +12,7 @@ from hgr_plugins._input.columns import as_array
 from hgr_plugins._torch.batches import as_batch_for
 from hgr_plugins._torch.state import Stateful
 from hgr_plugins._torch.training import descend_and_log
-from hgr_plugins._utils.settings import check_count, check_non_negative
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import check_count, check_non_negative, warn
 
 Minibatches = Sequence[tuple[Tensor, Tensor]]
 

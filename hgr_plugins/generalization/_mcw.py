@@ -10,7 +10,7 @@ from hgr_plugins._torch.state import Resizable
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import BaseLearner, Batch, Minibatches
 from hgr_plugins.generalization._offset import input_keys
-from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
+from hgr_plugins.transfer import MAX_SIDE, Summary, cell_numbers, domain_head, looks_like_counts, unit_roots
 
 _PENDING_ROWS = 2048  # added to the sums at once, which takes little longer than adding one batch
 
@@ -118,7 +118,7 @@ class MCWLearner(BaseLearner):
     def _add_pending(self) -> None:
         rows, self._pending = Batch.join(self._pending), []
         if not len(self.sums.means):  # the sums fix the choice, so the first rows make it
-            self.head.rooted = int(are_counts(rows.x))
+            self.head.rooted = int(looks_like_counts(rows.x))
         features = rows.x.double().numpy()
         features = unit_roots(features) if self.head.rooted else features
         self.sums.add(features, self._cells(rows).numpy(), list(map(len, self._keys)))

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import restoring_random_state
 from hgr_plugins._torch.training import descend, descend_and_log
-from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
+from hgr_plugins._utils import check_choice, check_count, check_non_negative
 from hgr_plugins.fairness import SUFFICIENCY
 from hgr_plugins.generalization._invariance import gain_of_own_heads
 from hgr_plugins.generalization._learner import Batch, Learner

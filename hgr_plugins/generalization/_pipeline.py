@@ -23,8 +23,7 @@ from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.target_types import ClassTarget
 from hgr_plugins._torch.tensors import group_means
 from hgr_plugins._torch.training import balanced
-from hgr_plugins._utils.settings import check_count, check_share
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_count, check_share
 from hgr_plugins.fairness import as_logits, exact_environments, seeded_clone
 from hgr_plugins.generalization._invariance import InvariantObjective
 
@@ -125,7 +124,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
         with self._seeded(seed, device):
             module = self._new_module(inputs, target.width)
             history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
-        self._keep(sample, encoder, module, history)
+        self._set_fitted(sample, encoder, module, history)
         self._target, self.classes_, self._environments = target, np.sort(target.labels), known
         return self
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from hgr_plugins._torch.tensors import standardise
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._variables import BatchVariable
 

@@ -21,10 +21,7 @@ from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_choice, check_non_negative
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, check_choice, check_non_negative, joint_codes, warn
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import constant_errors, read_criterion, warn_if_no_better
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
@@ -82,7 +79,7 @@ class _FairNetwork(BaseNetwork):
             module = self._new_module(inputs, target.width)
             objective, weights = self._objective(module, inputs, sample, d, target, strength, seed)
             history = self._train(module, objective, weights, strength)
-        self._keep(sample, encoder, module, history)
+        self._set_fitted(sample, encoder, module, history)
         self._target = target
         if d and strength:
             self._warn_if_useless(target.predictions(self._apply(inputs)), sample)

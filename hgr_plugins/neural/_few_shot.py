@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import descend_and_log
-from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils import check_count, check_non_negative
 from hgr_plugins.neural._variables import AttributeTensor
 
 _RIDGE = 0.1  # for each standardised column; a rule of thumb

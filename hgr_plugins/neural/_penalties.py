@@ -10,7 +10,7 @@ from torch import Tensor
 from hgr_plugins._input.columns import check_lengths
 from hgr_plugins._torch.state import Stateful
 from hgr_plugins._torch.tensors import as_cpu_matrix, as_features, check_finite
-from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils import check_choice, check_count
 from hgr_plugins.fairness import CRITERIA, Criterion, read_criterion
 from hgr_plugins.neural._alternating import Alternating
 from hgr_plugins.neural._closed_form import closed_form

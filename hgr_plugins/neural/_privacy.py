@@ -18,9 +18,7 @@ from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget, refuse_lone_classes
-from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, check_choice, check_count, check_non_negative, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness import INDEPENDENCE, audit_representation
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
@@ -83,7 +81,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
                 return target.losses(decoder(u), y[batch]).mean(), penalty
 
             history = self._train(both, objective, torch.tensor(sample.weights), strength)
-        self._keep(sample, encoder, module, history)
+        self._set_fitted(sample, encoder, module, history)
         self._n_features_out = width
 
     def _target(self, sample: Sample) -> ClassTarget | ContinuousTarget | None:

@@ -14,8 +14,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from hgr_plugins._input.repeats import folds_by_subject
 from hgr_plugins._input.sample import read_sample
 from hgr_plugins._torch.batches import CleanInputs
-from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import check_non_negative, ignoring_warnings
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_gap_interval, fairness_hgr
 

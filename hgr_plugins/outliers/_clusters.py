@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hgr_plugins._input.encoding import FEWEST_PEOPLE
 
-_MIN_ROWS = 5  # to a cluster, on average
+_MIN_ROWS = 5  # to a cluster, on average; a rule of thumb that only matters for small tables
 
 
 def find_centres(features: Tensor, n_clusters: int, seed: int) -> Tensor:
@@ -19,6 +19,7 @@ def find_centres(features: Tensor, n_clusters: int, seed: int) -> Tensor:
 
 
 def nearest(features: Tensor, centres: Tensor) -> Tensor:
+    """Return the index of each row's nearest centre."""
     middle = centres.mean(0)  # distances by matrix products lose their digits far from the origin
     return torch.cdist(features.detach() - middle, centres - middle).argmin(1)
 
@@ -34,17 +35,16 @@ class ClusterDistance(NamedTuple):
     damping: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor, n_clusters: int, seed: int, shrinkage: float = 0.4) -> "ClusterDistance":
+    def fit(cls, features: Tensor, n_clusters: int, seed: int, shrinkage: float) -> "ClusterDistance":
         """Add ``shrinkage`` times the mean variance to every variance."""
         centres = find_centres(features, n_clusters, seed)
         # The centre of a few rows would give them away in a saved model.
-        shared = torch.bincount(nearest(features, centres), minlength=len(centres)) >= FEWEST_PEOPLE
-        centres = centres[shared] if shared.any() else features.mean(0, keepdim=True)
-        _, spread, axes = torch.linalg.svd(
-            features - centres[nearest(features, centres)], full_matrices=False
-        )
-        floor = shrinkage * float(spread.square().sum()) / features.shape[1] or 1
-        whitening = cls(centres, axes, 1 - (floor / (floor + spread.square())).sqrt())
+        large = torch.bincount(nearest(features, centres), minlength=len(centres)) >= FEWEST_PEOPLE
+        centres = centres[large] if large.any() else features.mean(0, keepdim=True)
+        residuals = features - centres[nearest(features, centres)]
+        _, singular, axes = torch.linalg.svd(residuals, full_matrices=False)
+        floor = shrinkage * float(singular.square().sum()) / features.shape[1] or 1
+        whitening = cls(centres, axes, 1 - (floor / (floor + singular.square())).sqrt())
         return whitening._replace(centres=whitening.whiten(centres))
 
     def whiten(self, features: Tensor) -> Tensor:

@@ -21,15 +21,13 @@ from hgr_plugins._torch.batches import CleanInputs, InputEncoder, as_inputs, tak
 from hgr_plugins._torch.calling import last_linear
 from hgr_plugins._torch.estimator import BaseNetwork
 from hgr_plugins._torch.seeding import generator
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_choice, check_share
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_choice, check_share, joint_codes
 from hgr_plugins.outliers._clusters import find_centres, nearest
 from hgr_plugins.outliers._loss import ClusterLoss
-from hgr_plugins.outliers._scores import SCORES, Scorer, Seen
+from hgr_plugins.outliers._scores import SCORES, NetworkOutputs, Scorer
 
-_CLUSTERED_ROWS = 10_000
-_PSEUDO_CLASSES = 10
+_CLUSTERED_ROWS = 10_000  # a limit on the time that clustering takes
+_PSEUDO_CLASSES = 10  # clusters of X that stand in for absent classes; a rule of thumb
 
 
 @dataclass(eq=False, repr=False)
@@ -111,23 +109,24 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         The rows of one of the ``subjects`` are held out together, and so are copies.
         """
         self._check_scoring()
-        own, seed, device = self._own_module(), self._seed(), self._module_device()
+        own_module, seed, device = self._own_module(), self._seed(), self._module_device()
         sample = read_fit(X, y, subjects=subjects, needs_y=False, read_X=self._as_inputs)
         X, labels = sample.X, None if y is None else read_classes(sample.y)
-        codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own)
+        codes, classes = pd.factorize(np.zeros(len(X)) if labels is None else labels, sort=own_module)
         clean = CleanInputs.of(sample)
         rows, held_out = self._split(codes, clean.repeats.subjects, seed)
-        encoder = InputEncoder(clean, np.bincount(rows, minlength=len(X)).astype(float), own)
+        encoder = InputEncoder(clean, np.bincount(rows, minlength=len(X)).astype(float), own_module)
         if encoder.scaler is not None:
-            _keep_origin(encoder, clean.X)
-        inputs, known = encoder(X), None if outliers is None else _encode_outliers(outliers, X, encoder, own)
+            _uncentre_activations(encoder, clean.X)
+        inputs = encoder(X)
+        known_outliers = None if outliers is None else _encode_outliers(outliers, X, encoder, own_module)
         targets, clustered = torch.tensor(codes), rows[clean.repeats.is_original[rows]][:_CLUSTERED_ROWS]
         with self._seeded(seed, device):
-            if own:
+            if own_module:
                 module = self._new_module(inputs, len(classes)).eval()
-                width = self._see(module, inputs, rows[:1]).logits.shape[1]
+                width = self._run(module, inputs, rows[:1]).logits.shape[1]
                 if len(classes) < 2:
-                    targets = self._see(module, inputs).logits.argmax(1)
+                    targets = self._run(module, inputs).logits.argmax(1)
                 elif len(classes) != width:
                     raise ValueError(
                         f"module returns {width} values a row, but y has {len(classes)} classes."
@@ -137,25 +136,25 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
                     targets = nearest(inputs, find_centres(inputs[clustered], _PSEUDO_CLASSES, seed))
                 width = max(int(targets.max()) + 1, 2)
                 module = self._new_module(inputs, width)
-            history = self._learn(module, inputs, targets, rows, known, seed)
-        given = {"labelled": own or len(classes) > 1, "exposed": known is not None}
+            history = self._train_classifier(module, inputs, targets, rows, known_outliers, seed)
+        given = {"has_classes": own_module or len(classes) > 1, "has_outliers": known_outliers is not None}
         classes = np.arange(width) if len(classes) < 2 else classes
-        if not own:
+        if not own_module:
             # It was trained in order of appearance, so that the labels' spelling cannot change the fit. The
             # logits' mean is not trained at all, and would be noise in the energy.
             head, order = [*module.children()][-1], np.argsort(classes)
             head.load_state_dict({name: v[order] - v.mean(0) for name, v in head.state_dict().items()})
-        self._keep(sample, encoder, module, history)
-        seen, unseen = (self._see(module, inputs, some) for some in (clustered, held_out))
-        self._scorer = Scorer(seen, unseen, encoder.scaler, self.n_clusters, seed, **given)
-        self._held_out, self.classes_ = self._scorer(unseen), np.sort(classes)
+        self._set_fitted(sample, encoder, module, history)
+        of_training, of_held_out = (self._run(module, inputs, some) for some in (clustered, held_out))
+        self._scorer = Scorer(of_training, of_held_out, encoder.scaler, self.n_clusters, seed, **given)
+        self._held_out, self.classes_ = self._scorer(of_held_out), np.sort(classes)
         return self
 
     def score_samples(self, X: Any) -> Floats:
         """Return each row's score. Lower is more outlying."""
         self._check_scoring()
-        seen = self._seen(X)
-        return -self._scorer(seen)[self.score_type].to_numpy()
+        outputs = self._outputs_of(X)
+        return -self._scorer(outputs)[self.score_type].to_numpy()
 
     def decision_function(self, X: Any) -> Floats:
         """Return ``score_samples`` less ``offset_``, which is negative for outliers."""
@@ -167,7 +166,7 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
 
     def class_probabilities(self, X: Any) -> Floats:
         """Return the classifier's probability of each of ``classes_``."""
-        return self._seen(X).logits.softmax(1).numpy()
+        return self._outputs_of(X).logits.softmax(1).numpy()
 
     def classify(self, X: Any) -> np.ndarray:
         """Return the classifier's label for each row."""
@@ -194,30 +193,30 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     def _split(self, codes: np.ndarray, subjects: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
         """Return the training rows and the held-out ones, shuffled. Each class has a training row."""
         order = np.random.default_rng(seed).permutation(len(codes))
-        needed = subjects[order[~pd.Series(codes[order]).duplicated()]]
-        spare = order[~np.isin(subjects[order], needed)]
-        spare = spare[np.argsort(joint_codes(subjects[spare]), kind="stable")]
-        if not len(spare):
+        must_train = subjects[order[~pd.Series(codes[order]).duplicated()]]
+        eligible = order[~np.isin(subjects[order], must_train)]
+        eligible = eligible[np.argsort(joint_codes(subjects[eligible]), kind="stable")]
+        if not len(eligible):
             raise ValueError(f"X has {len(codes)} sample(s), and none to spare for the threshold.")
         size = min(len(codes) // 4, max(100, len(codes) // 10))
         if self.validation_fraction is not None:
             size = round(len(codes) * check_share(self.validation_fraction, "validation_fraction"))
-        held_out = spare[np.isin(subjects[spare], subjects[spare[: max(size, 1)]])]
+        held_out = eligible[np.isin(subjects[eligible], subjects[eligible[: max(size, 1)]])]
         return torch.tensor(order[~np.isin(order, held_out)]), torch.tensor(held_out)
 
-    def _learn(
-        self, module: nn.Module, inputs: Any, targets: Tensor, rows: Tensor, known: Any, seed: int
+    def _train_classifier(
+        self, module: nn.Module, inputs: Any, targets: Tensor, rows: Tensor, known_outliers: Any, seed: int
     ) -> pd.DataFrame:
+        """Train on these ``rows``, each batch with as many known outliers, and return the history."""
         terms = {name: getattr(self, name) for name in ("n_clusters", "outlier_term", "exposure")}
         strength = float(self.outlier_term == "thesis") if self.strength is None else self.strength
         loss = ClusterLoss(**terms, strength=strength, recluster_rows=min(len(rows), 4096), random_state=seed)
 
         def objective(batch: Tensor) -> tuple[Tensor, Tensor]:
             x, n = take(inputs, rows[batch], module), len(batch)
-            if known is not None:
-                x = torch.cat(
-                    [x, take(known, torch.randint(len(known), (n,), generator=generator()), module)]
-                )
+            if known_outliers is not None:
+                drawn = torch.randint(len(known_outliers), (n,), generator=generator())
+                x = torch.cat([x, take(known_outliers, drawn, module)])
             features, logits = _forward(module, x)
             inlier = torch.arange(len(x)) < n
             fit = F.cross_entropy(logits[:n], targets[rows[batch]].to(x.device))
@@ -225,12 +224,13 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
 
         return self._train(module, objective, torch.ones(len(rows), dtype=torch.float64), 1)
 
-    def _seen(self, X: Any) -> Seen:
+    def _outputs_of(self, X: Any) -> NetworkOutputs:
         check_is_fitted(self, "_scorer")
-        return self._see(self.module_, self._encoder(self._read(X)))
+        return self._run(self.module_, self._encoder(self._read(X)))
 
     @torch.no_grad()
-    def _see(self, module: nn.Module, inputs: Any, rows: Tensor | None = None) -> Seen:
+    def _run(self, module: nn.Module, inputs: Any, rows: Tensor | None = None) -> NetworkOutputs:
+        """Run the module on encoded rows, by default on all."""
         rows = torch.arange(len(inputs)) if rows is None else rows
         batches = (take(inputs, batch, module) for batch in rows.split(self.batch_size))
         outputs = [[part.cpu().double() for part in _forward(module, x)] for x in batches]
@@ -238,11 +238,11 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
         if not logits.isfinite().all():
             raise FloatingPointError("The network's output is not finite: X is too large, or has NaN.")
         table = isinstance(inputs, Tensor) and inputs.ndim == 2 and inputs.is_floating_point()
-        return Seen(inputs[rows].cpu().double() if table else None, features, logits)
+        return NetworkOutputs(inputs[rows].cpu().double() if table else None, features, logits)
 
 
-def _keep_origin(encoder: Any, X: pd.DataFrame) -> None:
-    """Do not centre columns that look like activations, so that rows which excite few get small logits."""
+def _uncentre_activations(encoder: Any, X: pd.DataFrame) -> None:
+    """Do not centre columns that look like activations, so that a row with few active gets small logits."""
     scaler = encoder.scaler
     never_negative = np.asarray(encoder.table.transform(X)).min(0) >= 0
     scaler.mean_[never_negative & (scaler.mean_ < 2 * scaler.scale_)] = 0
@@ -259,6 +259,7 @@ def _forward(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _encode_outliers(outliers: Any, X: Any, encoder: InputEncoder, own_module: bool) -> Any:
+    """Check that the known outliers have the columns of X, and encode them as X is."""
     try:
         if isinstance(X, pd.DataFrame):
             outliers = as_array(outliers)

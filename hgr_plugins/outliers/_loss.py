@@ -7,11 +7,11 @@ from torch.nn import functional as F
 from hgr_plugins._input.columns import check_lengths
 from hgr_plugins._torch.state import State, Stateful
 from hgr_plugins._torch.tensors import as_cpu_matrix, as_features, check_finite
-from hgr_plugins._utils.settings import check_count, check_non_negative
+from hgr_plugins._utils import check_choice, check_count, check_non_negative
 from hgr_plugins.neural import regress, unchecked_soft_hgr
 from hgr_plugins.outliers._clusters import find_centres, nearest
 
-_RIDGE = 0.1  # of the features' mean variance
+_RIDGE = 0.1  # of the features' mean variance; a rule of thumb
 
 
 class _ClusterCritic:
@@ -48,8 +48,8 @@ class ClusterLoss(Stateful):
     Call it as ``loss(logits, features, y)``, with shapes (rows, classes), (rows, features) and (rows,). A
     negative ``y`` marks a known outlier. It has no parameters to train.
 
-    In training mode it gathers the inliers' features, and clusters them anew each time
-    it has ``recluster_rows``; the soft-HGR counts from the first such time, and is a mean over its modes.
+    In training mode it gathers the inliers' features, and clusters them again whenever it has
+    ``recluster_rows`` of them. The soft-HGR is zero until then, and is a mean over its modes.
 
     Parameters
     ----------
@@ -91,9 +91,7 @@ class ClusterLoss(Stateful):
         random_state: int = 0,
     ) -> None:
         super().__init__()
-        if outlier_term not in ("exposure", "thesis"):
-            raise ValueError(f"outlier_term must be 'exposure' or 'thesis'; got {outlier_term!r}.")
-        self.outlier_term = outlier_term
+        self.outlier_term = check_choice(outlier_term, "outlier_term", ("exposure", "thesis"))
         self.n_clusters = check_count(n_clusters, "n_clusters", 1)
         self.strength = check_non_negative(strength, "strength")
         self.exposure = check_non_negative(exposure, "exposure")
@@ -128,6 +126,7 @@ class ClusterLoss(Stateful):
             return total - self.exposure * logits[~inlier].log_softmax(1).mean()
 
     def _gather(self, features: Tensor) -> None:
+        """Keep the features until there are enough, and then fit the critic to them."""
         self._gathered.append(features)
         if sum(map(len, self._gathered)) < self.recluster_rows:
             return

@@ -11,9 +11,11 @@ from torch.nn import functional as F
 from hgr_plugins._input.encoding import FEWEST_PEOPLE
 from hgr_plugins.outliers._clusters import ClusterDistance
 
-_NEIGHBOURS, _BLOCK = 10, 1024
-_SHRINKAGE = 2  # the directions of large variance also tell which rows are neighbours
-_LEAST_WIDTH, _SCALE_RATIO = 100, 10
+_BLOCK = 1024  # rows that are compared at a time, to limit memory
+# These were set by trial on the embeddings of docs/results/transfer.md. The shrinkage is high, because the
+# directions of large variance also tell which rows are neighbours.
+_NEIGHBOURS, _SHRINKAGE = 10, 2
+_LEAST_WIDTH, _SCALE_RATIO = 100, 10  # rules of thumb that decide whether this score is used at all
 
 
 def _is_embedding(rows: Tensor) -> bool:
@@ -36,7 +38,7 @@ class NeighbourAngle(NamedTuple):
     mean: Tensor
     clusters: ClusterDistance
     known: Tensor
-    n_nearest: int = _NEIGHBOURS  # format version 2 keeps the rows themselves
+    n_nearest: int = _NEIGHBOURS  # of ``known``, which in format version 2 holds the rows and not their means
 
     @classmethod
     def fit(
@@ -48,15 +50,15 @@ class NeighbourAngle(NamedTuple):
             return None
         clusters = ClusterDistance.fit(F.normalize(rows), n_clusters, seed, _SHRINKAGE)
         empty = cls(scale, mean, clusters, inputs[:0])
-        return empty._replace(
-            known=_local_means(empty._directions(inputs)), n_nearest=_NEIGHBOURS // FEWEST_PEOPLE
-        )
+        means = _local_means(empty._directions(inputs))
+        return empty._replace(known=means, n_nearest=_NEIGHBOURS // FEWEST_PEOPLE)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         count, blocks = min(self.n_nearest, len(self.known)), self._directions(inputs).split(_BLOCK)
         return 1 - torch.cat([(block @ self.known.T).topk(count).values.mean(1) for block in blocks])
 
     def _directions(self, inputs: Tensor) -> Tensor:
+        """Return the rows in the user's units, whitened and of length one."""
         return F.normalize(self.clusters.whiten(inputs * self.scale + self.mean))
 
 

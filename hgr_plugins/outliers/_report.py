@@ -1,4 +1,4 @@
-"""Who bears a detector's false alarms."""
+"""A detector's rate of false alarms in each group."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from hgr_plugins._input.sample import read_sample
-from hgr_plugins._utils.settings import check_level
+from hgr_plugins._utils import check_level
 
 
 def false_alarm_report(
@@ -22,10 +22,6 @@ def false_alarm_report(
     sensitive_features : one or several discrete columns
         Several are crossed.
 
-    References
-    ----------
-    - Wilson (1927). Probable Inference, the Law of Succession, and Statistical Inference.
-
     Examples
     --------
     >>> import numpy as np
@@ -39,7 +35,7 @@ def false_alarm_report(
     arguments = {"X": X, "sensitive_features": sensitive_features}
     attribute = read_sample(arguments, "categorical", read_X=lambda X: X).attribute
     assert attribute
-    attribute.unbinned_groups()  # refuses quantities, and too many groups
+    attribute.unbinned_groups()  # refuses continuous columns, and too many groups
     flagged = pd.Series(detector.predict(X) == -1)
     report = flagged.groupby([column for column, _ in attribute.columns()], observed=True).agg(
         rows="size", alarms="sum", rate="mean"

@@ -16,11 +16,17 @@ SCORES = ("auto", "softmax", "energy", "cluster")
 # The neighbours' handicap, in standard deviations, is linear in their correlation with the energy times the
 # energy's share. The line was chosen on PACS, CIFAR-10, Amazon and CelebA embeddings.
 _HANDICAP, _HANDICAP_SLOPE = -0.4, 3
-_LEAST_SPREAD = 1e-9
+_LEAST_SPREAD = 1e-9  # avoids a division by zero
+# These were set by trial on the tasks that docs/results/transfer.md names. After a change, run
+# examples/benchmarks/outliers.py.
+_SHRINKAGE = 0.4  # of the clusters' covariance
+_ENERGY_SHARE = 2 / 3  # after training on classes but on no known outliers
+# The margin on the inputs' distance, in standard deviations, rises with log₂ of the number of columns.
+_LOG_WIDTHS, _MARGINS, _MARGIN_WITH_OUTLIERS = (5, 9), (-1, 2.5), 1.5
 
 
-class Seen(NamedTuple):
-    """What a network makes of some rows. ``inputs`` is None unless they are a table of numbers."""
+class NetworkOutputs(NamedTuple):
+    """A network's features and logits of some rows. ``inputs`` is None unless they are a numeric table."""
 
     inputs: Tensor | None
     features: Tensor
@@ -49,57 +55,58 @@ class Scorer(Stored):
     poor one in many.
     """
 
-    of_neighbours: NeighbourAngle | None
-
     def __init__(
         self,
-        train: Seen,
-        held_out: Seen,
+        train: NetworkOutputs,
+        held_out: NetworkOutputs,
         scaler: StandardScaler | None,
         n_clusters: int,
         seed: int,
         *,
-        labelled: bool,
-        exposed: bool,
+        has_classes: bool,
+        has_outliers: bool,
     ) -> None:
-        self.energy_share = 1 if exposed else 2 / 3 if labelled else 0
-        self.of_features = ClusterDistance.fit(F.normalize(train.features), n_clusters, seed)
+        self.energy_share = 1 if has_outliers else _ENERGY_SHARE if has_classes else 0
+        self.of_features = ClusterDistance.fit(F.normalize(train.features), n_clusters, seed, _SHRINKAGE)
         self.of_inputs = None
         if train.inputs is not None:
-            self.of_inputs = ClusterDistance.fit(train.inputs, n_clusters, seed)
-            self.margin = np.interp(np.log2(train.inputs.shape[1]), [5, 9], [-1, 2.5]) + 1.5 * exposed
+            self.of_inputs = ClusterDistance.fit(train.inputs, n_clusters, seed, _SHRINKAGE)
+            self.margin = np.interp(np.log2(train.inputs.shape[1]), _LOG_WIDTHS, _MARGINS)
+            if has_outliers:
+                self.margin += _MARGIN_WITH_OUTLIERS
         self.of_neighbours = NeighbourAngle.fit(train.embedding, scaler, n_clusters, seed)
-        usual = self._parts(held_out)
+        usual = self._raw_scores(held_out)
         self.mean, self.spread = usual.mean(), usual.std(ddof=0).clip(lower=_LEAST_SPREAD)
         if self.of_neighbours:
             standard = (usual - self.mean) / self.spread
-            self.network_spread = max(self._of_network(standard).std(ddof=0), _LEAST_SPREAD)
+            self.network_spread = max(self._network_score(standard).std(ddof=0), _LEAST_SPREAD)
             correlation = (standard["energy"] * standard["neighbours"]).mean()
             self.handicap = _HANDICAP + _HANDICAP_SLOPE * self.energy_share * correlation
 
-    def __call__(self, seen: Seen) -> pd.DataFrame:
-        parts = self._parts(seen)
-        standard = (parts - self.mean) / self.spread
-        auto = self._of_network(standard)
+    def __call__(self, outputs: NetworkOutputs) -> pd.DataFrame:
+        scores = self._raw_scores(outputs)
+        standard = (scores - self.mean) / self.spread
+        auto = self._network_score(standard)
         if self.of_neighbours and self.energy_share:
             auto = (auto / self.network_spread).clip(lower=standard["neighbours"] - self.handicap)
         elif self.of_neighbours:
             auto = standard["neighbours"]
-        if "inputs" in parts:
+        if "inputs" in scores:
             auto = auto.clip(lower=standard["inputs"] - self.margin)
-        return parts.assign(auto=auto)
+        return scores.assign(auto=auto)
 
-    def _of_network(self, standard: pd.DataFrame) -> pd.Series:
+    def _network_score(self, standard: pd.DataFrame) -> pd.Series:
+        """Return the weighted mean of the standardised energy and cluster scores."""
         return self.energy_share * standard["energy"] + (1 - self.energy_share) * standard["cluster"]
 
-    def _parts(self, seen: Seen) -> pd.DataFrame:
-        parts = {
-            "softmax": -seen.logits.softmax(1).amax(1),
-            "energy": -seen.logits.logsumexp(1),
-            "cluster": self.of_features(F.normalize(seen.features)),
+    def _raw_scores(self, outputs: NetworkOutputs) -> pd.DataFrame:
+        scores = {
+            "softmax": -outputs.logits.softmax(1).amax(1),
+            "energy": -outputs.logits.logsumexp(1),
+            "cluster": self.of_features(F.normalize(outputs.features)),
         }
-        if self.of_inputs is not None and seen.inputs is not None:
-            parts["inputs"] = self.of_inputs(seen.inputs)
+        if self.of_inputs is not None and outputs.inputs is not None:
+            scores["inputs"] = self.of_inputs(outputs.inputs)
         if self.of_neighbours:
-            parts["neighbours"] = self.of_neighbours(seen.embedding)
-        return pd.DataFrame({name: values.numpy() for name, values in parts.items()})
+            scores["neighbours"] = self.of_neighbours(outputs.embedding)
+        return pd.DataFrame({name: values.numpy() for name, values in scores.items()})

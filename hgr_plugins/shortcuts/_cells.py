@@ -4,8 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from hgr_plugins._input.features import indicators, principal_axes
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, joint_codes
 
 
 class Cells:

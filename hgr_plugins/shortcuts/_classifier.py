@@ -15,10 +15,7 @@ from hgr_plugins._input.features import feature_values
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_flag, has_equal_priors
-from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, check_flag, has_equal_priors, joint_codes, warn
 from hgr_plugins.exceptions import OneGroupWarning, ShortcutWarning
 from hgr_plugins.shortcuts._cue_search import CueSearch, SearchOutcome
 from hgr_plugins.shortcuts._finder import describe_shortcut

@@ -7,9 +7,7 @@ import numpy as np
 
 from hgr_plugins._input.features import indicators
 from hgr_plugins._input.repeats import squared_weights
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, joint_codes, warn
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._evidence import MIN_SEPARATION, Evidence

@@ -10,8 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from hgr_plugins._input.features import indicators, principal_axes
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, joint_codes
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._mixture import CueFit, floored_covariance
 

@@ -12,8 +12,7 @@ from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.features import feature_values, indicators
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import RowsNotKeptError
-from hgr_plugins._utils.codes import sorted_rows
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, sorted_rows
 from hgr_plugins.shortcuts._cue_search import CueSearch, SearchOutcome
 from hgr_plugins.shortcuts._sample import FeatureSample
 

@@ -8,8 +8,7 @@ from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_softmax
 
 from hgr_plugins._input.features import indicators, principal_axes
-from hgr_plugins._utils.codes import count_table, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table, joint_codes
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._sample import FeatureSample
 

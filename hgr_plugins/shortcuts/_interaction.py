@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.shortcuts._cells import Cells
 
 _DRAWS = 999  # conventional; it makes the smallest p-value 0.001

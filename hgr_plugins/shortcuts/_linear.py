@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import Codes, Floats, ignoring_warnings
 from hgr_plugins.exceptions import ShortcutWarning
 from hgr_plugins.shortcuts._cue_search import CueSearch
 from hgr_plugins.shortcuts._head import class_offsets, fit_head

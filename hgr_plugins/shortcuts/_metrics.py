@@ -6,8 +6,8 @@ import numpy as np
 
 from hgr_plugins._input.columns import is_fractional
 from hgr_plugins._input.labels import refuse_continuous_labels
-from hgr_plugins._input.sample import discrete, read_sample
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._input.sample import discrete_groups, read_sample
+from hgr_plugins._utils import warn
 from hgr_plugins.exceptions import OneGroupWarning
 
 
@@ -41,7 +41,7 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
     for name, labels in (("y_true", sample.y), ("y_pred", sample.y_pred)):
         if is_fractional(labels):
             refuse_continuous_labels(labels, name)
-    codes = discrete(sample).codes
+    codes = discrete_groups(sample).codes
     if not codes.any():
         warn("groups has only one value, so this is the plain accuracy.", OneGroupWarning)
     right = np.bincount(codes, sample.weights * (true == predicted))

@@ -11,8 +11,7 @@ from scipy.special import softmax
 from sklearn.cluster import kmeans_plusplus
 
 from hgr_plugins._input.features import indicators
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, joint_codes
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._pursuit import pursue
 

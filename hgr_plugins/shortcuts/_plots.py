@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._input.columns import as_array, check_lengths
 from hgr_plugins._input.sample import read_sample
-from hgr_plugins._utils.axes import new_axes
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils import check_count, new_axes
 from hgr_plugins.shortcuts._classifier import ShortcutFreeClassifier
 from hgr_plugins.shortcuts._finder import ShortcutResult
 

@@ -8,9 +8,8 @@ import pandas as pd
 from hgr_plugins._input.cleaning import TableCleaner
 from hgr_plugins._input.features import feature_values, rescale
 from hgr_plugins._input.labels import number_classes
-from hgr_plugins._input.sample import Sample, discrete
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._input.sample import Sample, discrete_groups
+from hgr_plugins._utils import Codes, Floats, joint_codes
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,9 @@ class FeatureSample:
     def of(cls, sample: Sample, cleaner: TableCleaner) -> "FeatureSample":
         """Fit the cleaner, which makes identifiers constant, and merge the copies of a row."""
         feature_values(sample.X)  # raises unless X holds finite numbers
-        (labels, classes), grouping = number_classes(sample.y), discrete(sample)
+        (labels, classes), grouping = number_classes(sample.y), discrete_groups(sample)
         table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
-        x, copies = feature_values(table), repeats.places
+        x, copies = feature_values(table), repeats.index_among_originals
         first = np.unique(copies, return_index=True)[1]
         # Sorted along an arbitrary fixed direction, the rows lose the order in which they came.
         order = np.argsort(np.einsum("ij,j->i", x, np.cos(np.arange(x.shape[1])))[first], kind="stable")

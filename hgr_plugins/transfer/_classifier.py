@@ -14,18 +14,24 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hgr_plugins._input.columns import as_array, as_column
 from hgr_plugins._input.labels import ScoresAnyLabels, read_classes
-from hgr_plugins._input.sample import discrete, read_fit
+from hgr_plugins._input.sample import discrete_groups, read_fit
 from hgr_plugins._stored import RowsNotKeptError, SavedWithoutRows
-from hgr_plugins._utils.settings import check_choice, check_count, has_equal_priors
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins.transfer._domains import are_counts, cell_numbers, unit_roots
+from hgr_plugins._utils import Codes, Floats, check_choice, check_count, has_equal_priors
+from hgr_plugins.transfer._domains import cell_numbers, looks_like_counts, unit_roots
 from hgr_plugins.transfer._nearest_mean import MeanRule, calibrated_rule
-from hgr_plugins.transfer._sources import Named, check_parts, is_by_source, named, run_sources, split_columns
+from hgr_plugins.transfer._sources import (
+    BySource,
+    by_source,
+    check_parts,
+    is_by_source,
+    run_sources,
+    split_columns,
+)
 from hgr_plugins.transfer._statistics import Store, Summary, take_roots
 from hgr_plugins.transfer._weighting import ThesisRule, Weighting, source_scores, weigh
 
 _CHOICES = {"method": ("whitened", "thesis"), "features": ("auto", "output", "penultimate")}
-_BATCH_SCORES = 2_000_000
+_BATCH_SCORES = 2_000_000  # rows × classes that are scored at a time, to limit memory
 
 
 @dataclass(eq=False, repr=False)
@@ -48,8 +54,8 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     method : {"whitened", "thesis"}, default="whitened"
         The second is the rule as the thesis writes it. It is less accurate, and not calibrated.
     priors : {"equal", "observed"}, optional
-        How likely each class is before X is seen: all alike, or as in y. The default is "equal", since shots
-        seldom show how common a class is. With ``domains`` it is "observed".
+        How likely each class is before X is seen: all alike, or as in y. The default is "equal", since a few
+        rows seldom show how common a class is. With ``domains`` it is "observed".
     features : {"auto", "output", "penultimate"}, default="auto"
         What to take from a torch module. "penultimate" is the input of its last linear layer. "auto" is that
         for a classifier of torchvision or timm, and the output of any other module.
@@ -104,10 +110,10 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         With each row's ``domains``, the rule is for a new domain: a class's domains count equally,
         and the directions in which a class's mean moves between the domains count less.
         """
-        parts, labels, codes = self._labelled(X, y, reset=True, domains=domains)
+        parts, labels, codes = self._read_fit(X, y, reset=True, domains=domains)
         if len(classes := unique_labels(labels)) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}.")
-        return self._learn(parts, labels, codes, classes, None)
+        return self._update(parts, labels, codes, classes, None)
 
     def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> "MCWClassifier":
         """Add rows, to the same effect as one fit on all of them. New classes may appear at any time.
@@ -119,35 +125,34 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
             raise ValueError("partial_fit cannot add to a model that has domains. Call fit on all the rows.")
         if store is not None and not len(store.y):
             raise RowsNotKeptError.needed_by("partial_fit")
-        parts, labels, codes = self._labelled(X, y, reset=store is None)
+        parts, labels, codes = self._read_fit(X, y, reset=store is None)
         known = [] if store is None else [self.classes_]
         if classes is not None:
             known.append(read_classes(as_column(classes, "classes")))
-        return self._learn(parts, labels, codes, unique_labels(labels, *known), store)
+        return self._update(parts, labels, codes, unique_labels(labels, *known), store)
 
     def predict_proba(self, X: Any) -> Floats:
         """Return each class's probability. Sources that are not kept are not run."""
-        x = self._features(X)
+        x = self._joined_features(X)
         result = np.empty((len(x), len(self.classes_)))
-        for rows, probabilities in self._in_batches(x):
+        for rows, probabilities in self._batched_probabilities(x):
             result[rows] = probabilities
         return result
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the most probable class of each row."""
-        best = [probabilities.argmax(axis=1) for _, probabilities in self._in_batches(self._features(X))]
+        batches = self._batched_probabilities(self._joined_features(X))
+        best = [probabilities.argmax(axis=1) for _, probabilities in batches]
         return self.classes_[np.concatenate(best)]
 
     def _without_rows(self) -> dict[str, Any]:
         if not hasattr(self, "_store"):
             return {}
-        return {
-            "_store": replace(
-                Store.empty(len(self.support_), self._store.n_domains), rooted=self._store.rooted
-            )
-        }
+        empty = Store.empty(len(self.support_), self._store.n_domains)
+        return {"_store": replace(empty, rooted=self._store.rooted)}
 
-    def _features(self, X: Any) -> Floats:
+    def _joined_features(self, X: Any) -> Floats:
+        """Return all sources' features side by side. Those of an unused source are zero."""
         check_is_fitted(self, "ranking_")
         unused = [name for name, columns in self._blocks.items() if not self.support_[columns].any()]
         parts = self._read(X, reset=False, in_order=True, unused=unused)[0]
@@ -156,12 +161,14 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
             x[:, self._blocks[name]] = part
         return _with_unit_roots(x, self._unit_rooted)
 
-    def _in_batches(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
-        """Yield some rows at a time with their probabilities: all rows by all classes may not fit."""
+    def _batched_probabilities(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield some rows at a time with their probabilities, since all of them may not fit in memory."""
         for rows in gen_batches(len(x), max(_BATCH_SCORES // len(self.classes_), 1)):
             yield rows, self._rule.probabilities(take_roots(x[rows], self._store.rooted))
 
-    def _labelled(self, X: Any, y: Any, reset: bool, domains: Any = None) -> tuple[Named, np.ndarray, Codes]:
+    def _read_fit(
+        self, X: Any, y: Any, reset: bool, domains: Any = None
+    ) -> tuple[BySource, np.ndarray, Codes]:
         """Return the features by source, the classes, and the number of each row's domain."""
         for name, choices in _CHOICES.items():
             check_choice(getattr(self, name), name, choices)
@@ -178,37 +185,38 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
             attribute_name="domains",
             read_X=lambda _: next(iter(parts.values())),
         )
-        return parts, read_classes(sample.y), discrete(sample).codes
+        return parts, read_classes(sample.y), discrete_groups(sample).codes
 
-    def _read(self, X: Any, reset: bool, in_order: bool, unused: list[Any]) -> tuple[Named, Any]:
+    def _read(self, X: Any, reset: bool, in_order: bool, unused: list[Any]) -> tuple[BySource, Any]:
         """Return the features by source, and the labels that came with X."""
         labels = None
         if self.sources is not None:
-            sources = {name: source for name, source in named(self.sources).items() if name not in unused}
+            sources = {name: source for name, source in by_source(self.sources).items() if name not in unused}
             batch_size = check_count(self.batch_size, "batch_size", 1)
             parts, labels = run_sources(sources, X, batch_size, self.features, in_order)
         elif is_by_source(X):
-            parts = check_parts(named(X))
+            parts = check_parts(by_source(X))
         else:
             floats = [np.float64, np.float32]
             x = validate_data(self, as_array(X), reset=reset, dtype=floats, ensure_all_finite=False)
-            parts = check_parts(split_columns(x, self.source_sizes if reset else self._sizes()))
+            parts = check_parts(split_columns(x, self.source_sizes if reset else self._source_widths()))
         sizes = {name: part.shape[1] for name, part in parts.items()}
         if not reset:
-            expected = {k: size for k, size in self._sizes().items() if k in sizes or k not in unused}
+            expected = {k: size for k, size in self._source_widths().items() if k in sizes or k not in unused}
             if sizes != expected:
                 raise ValueError(f"The features by source number {sizes}, but were {expected} in fit.")
             parts = {name: parts[name] for name in expected}
-        elif self.source_sizes is not None and list(named(self.source_sizes).values()) != [*sizes.values()]:
+        elif self.source_sizes is not None and [*by_source(self.source_sizes).values()] != [*sizes.values()]:
             raise ValueError(f"source_sizes is {self.source_sizes}, but the sources give {sizes} features.")
         return parts, labels
 
-    def _sizes(self) -> Named:
+    def _source_widths(self) -> BySource:
         return {name: columns.stop - columns.start for name, columns in self._blocks.items()}
 
-    def _learn(
-        self, parts: Named, y: np.ndarray, domains: Codes, classes: np.ndarray, store: Store | None
+    def _update(
+        self, parts: BySource, y: np.ndarray, domains: Codes, classes: np.ndarray, store: Store | None
     ) -> "MCWClassifier":
+        """Add these rows to the ``store``, weigh the sources again, and set the fitted attributes."""
         ends = np.cumsum([0, *(part.shape[1] for part in parts.values())])
         blocks = [slice(start, stop) for start, stop in pairwise(ends.tolist())]
         known = classes[:0] if store is None else self.classes_
@@ -216,29 +224,30 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
         equal_priors = n_domains == 1 if self.priors is None else has_equal_priors(self.priors)
         store = store or Store.empty(ends[-1], n_domains)
         store = store.renumbered(np.searchsorted(classes, known), len(classes) * n_domains)
-        x, rootable = np.hstack([*parts.values()]), [] if thesis else blocks
-        unit_rooted = tuple(block for block in rootable if n_domains > 1 and are_counts(x[:, block]))
+        x = np.hstack([*parts.values()])
+        rootable = [] if thesis else blocks  # the sources whose features may be replaced by square roots
+        unit_rooted = tuple(block for block in rootable if n_domains > 1 and looks_like_counts(x[:, block]))
         store = store.extended(
             _with_unit_roots(x, unit_rooted),
             cell_numbers(np.searchsorted(classes, y), domains, n_domains),
             rootable if n_domains == 1 else [],
         )
 
-        def weighed(summary: Summary) -> Weighting:
+        def weighting_of(summary: Summary) -> Weighting:
             return weigh(summary, blocks, self.max_sources, self.max_features, equal_priors)
 
         summary = store.summary()
-        weighting = weighed(summary)
+        weighting = weighting_of(summary)
         self._rule: MeanRule | ThesisRule = (
             ThesisRule.of(summary, weighting.support, equal_priors)
             if thesis
             else calibrated_rule(
-                store, summary, weighting.scale, lambda rest: weighed(rest).scale, equal_priors
+                store, summary, weighting.scale, lambda rest: weighting_of(rest).scale, equal_priors
             )
         )
         self._store: Store = store
-        self._unit_rooted = unit_rooted
-        self._blocks: Named = dict(zip(parts, blocks, strict=True))
+        self._unit_rooted = unit_rooted  # the sources whose rows get ``unit_roots``, for a new domain
+        self._blocks: BySource = dict(zip(parts, blocks, strict=True))
         self.classes_: np.ndarray = classes
         self.correlations_, self.support_ = weighting.correlations, weighting.support
         table = {
@@ -254,7 +263,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
 
 
 def _with_unit_roots(x: Floats, blocks: tuple[slice, ...]) -> Floats:
-    """Change those sources' columns in place."""
+    """Apply ``unit_roots`` to each of these blocks of columns, in place."""
     for columns in blocks:
         x[:, columns] = unit_roots(x[:, columns])
     return x

@@ -4,24 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.transfer._nearest_mean import domain_rule
 from hgr_plugins.transfer._statistics import Summary
 from hgr_plugins.transfer._weighting import standardiser
 
-_WIDE = 64  # with fewer features, a row's length is too large a part of what it says
-_TINY = 1e-30
+_FEWEST_FEATURES = 64  # a rule of thumb; with fewer, scaling a row to length one loses too much
+_TINY = 1e-30  # avoids a division by zero, or its logarithm
 
 
-def are_counts(x: Any) -> bool:
-    """Whether features are many and never negative, as word counts and a network's activations are."""
-    return x.shape[1] >= _WIDE and bool(x.min() >= 0)
+def looks_like_counts(x: Any) -> bool:
+    """Tell whether features are many and never negative, as word counts and a network's activations are."""
+    return x.shape[1] >= _FEWEST_FEATURES and bool(x.min() >= 0)
 
 
 def unit_roots(x: Any) -> Any:
     """Take signed square roots, and scale each row to length one. ``x`` is an array or a tensor.
 
-    Domains often differ in how large such features are overall, and a few large ones rule the raw distances.
+    Domains often differ in the overall size of such features, and a few large ones dominate the distances.
     """
     shares = x / abs(x).sum(1, keepdims=True).clip(min=_TINY)
     return shares / abs(shares).clip(min=_TINY) ** 0.5
@@ -35,7 +35,7 @@ def cell_numbers(y: Any, domains: Any, n_domains: int) -> Any:
 def domain_head(cells: Summary, n_domains: int, distinct: Codes | None = None) -> Floats:
     """Return the weights of each class's logit as a row, with the intercept last.
 
-    Where rows were drawn again and again, ``distinct`` counts the different ones in each cell.
+    Where rows were drawn repeatedly, ``distinct`` counts the different ones in each cell.
     """
     if distinct is not None:
         freedom = (distinct - 1).clip(min=0)  # copies of a cell's only row show no scatter

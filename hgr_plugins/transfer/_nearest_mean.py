@@ -7,29 +7,32 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.core import inverse_root
-from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, places
+from hgr_plugins.transfer._statistics import FOLDS, Store, Summary, rank_in_class
 
-_PRIOR_SHARPNESS = 1.0  # all there is to go by with one row a class
-_RIDGES = (1, 0.1)  # in units of the features' total variance
+# Unless a comment gives a measurement, these were set by trial on the tasks that docs/results/transfer.md
+# names; no effect of each alone is on record. After a change, run examples/benchmarks/transfer.py.
+_RIDGES = (1, 0.1)  # that cross-validation chooses from, in units of the features' total variance
 # For a new domain, the ridge also has a part that more rows do not shrink, in units of the mean variance.
 # With one training domain left out at a time, 0.1 to 0.5 did alike on PACS, SURF and Amazon's reviews.
 _RIDGE_FOR_A_NEW_DOMAIN = 1 / 3
-_LEAST_SCATTER = 0.1  # of what whitens the means, beside the ridge; it bounds how sure a rule is
-_UNEQUAL = 1.2  # where no class has this many times another's rows, the means are about equally noisy
+_LEAST_SCATTER = 0.1  # the scatter's least share in the whitening; it caps a new domain's sharpness
+_UNEQUAL_COUNTS = 1.2  # the ratio of two classes' rows from which their means' noise is evened out
 # A row's noise is known only on average, so at most this share of a mean's squared length is taken for noise.
 # Three quarters did worse on PACS and SURF features.
 _MOST_NOISE = 0.5
-_TINY = 1e-9
-_HANDICAPS = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
+_TINY = 1e-9  # avoids a division by zero
+_CANDIDATE_PENALTIES = (0, 2, 2, 4)  # nats by which each later candidate must beat the first
 # Each held-out row is scored for every class. Choosing one rule and one number takes few rows, so with many
 # classes a sample serves.
 _MAX_SCORES, _LEAST_SCORED_ROWS = 5_000_000, 500
-_CACHED_SCORES = 50_000  # about what a processor's cache holds
+_CACHED_SCORES = 50_000  # about what a processor's cache holds; it only affects speed
 
 
 class MeanRule(NamedTuple):
+    """A linear score for each class. ``sharpness``, an inverse temperature, turns the scores into logits."""
+
     centre: Floats
     weights: Floats
     bias: Floats
@@ -46,18 +49,19 @@ class MeanRule(NamedTuple):
 def domain_rule(summary: Summary, scale: Floats, equal_priors: bool = False) -> MeanRule:
     """Return the rule for classes that were pooled over domains. Their own rows cannot choose its ridge."""
     ridge = 1 + _RIDGE_FOR_A_NEW_DOMAIN * summary.counts.sum() / max(np.count_nonzero(scale), 1)
-    return _rules(summary, summary, scale, ridge, equal_priors)[1]
+    return _rule_pair(summary, summary, scale, ridge, equal_priors)[1]
 
 
 def _candidates(summary: Summary, scale: Floats, n_domains: int, equal_priors: bool) -> list[MeanRule]:
+    """Return the rules that cross-validation chooses from: two for each ridge, or one for a new domain."""
     if n_domains > 1:
         return [domain_rule(summary, scale, equal_priors)]
-    # A mean holds its rows' noise, so it counts as one more residual. At one shot there is no other.
+    # A mean holds its rows' noise, so it counts as one more residual. A class of one row has no other.
     scatter = summary.with_means(np.ones(len(summary.counts)))
-    return [rule for ridge in _RIDGES for rule in _rules(summary, scatter, scale, ridge, equal_priors)]
+    return [rule for ridge in _RIDGES for rule in _rule_pair(summary, scatter, scale, ridge, equal_priors)]
 
 
-def _rules(
+def _rule_pair(
     summary: Summary, scatter: Summary, scale: Floats, ridge: float, equal_priors: bool
 ) -> tuple[MeanRule, MeanRule]:
     """Return the rules of the nearest class mean by angle and by distance. A mean scores about one.
@@ -77,8 +81,8 @@ def _rules(
     weights = directions * scale[:, None]
     log_prior = np.log(summary.prior_weights(equal_priors), out=np.full(len(seen), -np.inf), where=seen)
     shifts, counts = np.zeros(len(seen)), summary.counts[seen]
-    if equal_priors and counts.max() >= _UNEQUAL * counts.min():
-        whitened = scatter.freedom(scale, ridge) - squares.sum()
+    if equal_priors and counts.max() >= _UNEQUAL_COUNTS * counts.min():
+        whitened = scatter.effective_rank(scale, ridge) - squares.sum()
         shifts[seen], squares[seen] = _at_equal_noise(counts, squares[seen], whitened)
     by_length = inverse_root(squares * unit)
     return (
@@ -108,16 +112,17 @@ def _held_out_scores(
     """Return the out-of-fold scores, as ``[candidate, row, class]``, and the rows' classes."""
     y = store.y // store.n_domains
     counts, n_classes = summary.counts[y], len(summary.counts)
-    folds = np.where(counts > 1, places(y) // -(-counts // FOLDS), -1)
+    rows_per_fold = np.ceil(counts / FOLDS).astype(int)
+    folds = np.where(counts > 1, rank_in_class(y) // rows_per_fold, -1)  # a class's only row stays in
     shuffled = np.random.RandomState(0).permutation(np.flatnonzero(folds >= 0))
     rows = shuffled[: max(_MAX_SCORES // n_classes, _LEAST_SCORED_ROWS)]
     rows = rows[np.lexsort((rows, folds[rows]))]
-    scores = np.empty((len(_HANDICAPS), len(rows), n_classes))
+    scores = np.empty((len(_CANDIDATE_PENALTIES), len(rows), n_classes))
     for fold in np.unique(folds[rows]):
         rest, inside = store.summary(folds != fold), folds[rows] == fold
         x = store.features(rows[inside])
-        for which, rule in enumerate(_candidates(rest, rescale(rest), store.n_domains, equal_priors)):
-            scores[which, inside] = rule.scores(x)
+        for candidate, rule in enumerate(_candidates(rest, rescale(rest), store.n_domains, equal_priors)):
+            scores[candidate, inside] = rule.scores(x)
     return scores, y[rows]
 
 
@@ -132,18 +137,19 @@ def calibrated_rule(
         weights /= np.bincount(y)[y]
         weights *= weights.sum() / (weights @ weights)  # they add up to the effective number of rows
 
-    def cost(log_sharpness: float, which: int) -> float:
-        total = (log_sharpness - np.log(_PRIOR_SHARPNESS)) ** 2 / 2 + _HANDICAPS[which]
+    def cost(log_sharpness: float, candidate: int) -> float:
+        # The prior on the log-sharpness is standard normal. With one row a class, it alone decides.
+        total = log_sharpness**2 / 2 + _CANDIDATE_PENALTIES[candidate]
         for start in range(0, len(y), step):
             rows = slice(start, start + step)
             log_p = log_softmax(
-                np.exp(log_sharpness) * held_out[which, rows] + rules[which].log_prior, axis=1
+                np.exp(log_sharpness) * held_out[candidate, rows] + rules[candidate].log_prior, axis=1
             )
             # One more row, of a random class, keeps a lucky run from giving certainty (Platt, 1999).
-            doubt = log_p.mean(axis=1, where=summary.counts > 0) / weights.sum()
-            total -= weights[rows] @ (log_p[np.arange(len(log_p)), y[rows]] + doubt)
+            smoothing = log_p.mean(axis=1, where=summary.counts > 0) / weights.sum()
+            total -= weights[rows] @ (log_p[np.arange(len(log_p)), y[rows]] + smoothing)
         return total
 
-    fits = [minimize_scalar(cost, bounds=(-8, 8), args=(which,)) for which in range(len(rules))]
+    fits = [minimize_scalar(cost, bounds=(-8, 8), args=(candidate,)) for candidate in range(len(rules))]
     best = np.argmin([fit.fun for fit in fits])
     return rules[best]._replace(sharpness=float(np.exp(fits[best].x)))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._utils.axes import new_axes
+from hgr_plugins._utils import new_axes
 from hgr_plugins.transfer._classifier import MCWClassifier
 
 if TYPE_CHECKING:
@@ -15,20 +15,8 @@ if TYPE_CHECKING:
 class SourceRankingDisplay:
     """One bar for each source, best at the top. Sources that are not kept are pale.
 
-    Parameters
-    ----------
-    ranking : DataFrame
-        The ``ranking_`` of an ``MCWClassifier``.
-
-    Attributes
-    ----------
-    bars_, ax_, figure_
-        The matplotlib objects, after ``plot``.
-
-    References
-    ----------
-    - Lee, Sattigeri and Wornell (2019). Learning New Tricks From Old Dogs: Multi-Source Transfer Learning
-      From Pre-Trained Networks.
+    ``ranking`` is the ``ranking_`` of an ``MCWClassifier``. After ``plot`` it has ``bars_``, ``ax_`` and
+    ``figure_``.
 
     Examples
     --------

@@ -2,7 +2,7 @@
 
 import copy
 import sys
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,19 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array
 
 from hgr_plugins._input.columns import as_array, check_lengths, is_tensor
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils import check_count
 
-Named = dict[Hashable, Any]
+BySource = dict[Hashable, Any]
 
-_LARGEST = 1e16  # sums of squares must fit in single precision
+_LARGEST = 1e16  # value of a feature; sums of squares must fit in single precision
 
 
-def named(things: Any) -> Named:
+def by_source(items: Any) -> BySource:
     """Name the items of a list by position. A dict has its names, and anything else is a single item."""
-    if isinstance(things, Mapping) or type(things).__name__ == "ModuleDict":
-        return dict(things.items())
-    several = not callable(things) or type(things).__name__ == "ModuleList"
-    return dict(enumerate(things if several and np.iterable(things) else [things]))
+    if isinstance(items, Mapping) or type(items).__name__ == "ModuleDict":
+        return dict(items.items())
+    several = not callable(items) or type(items).__name__ == "ModuleList"
+    return dict(enumerate(items if several and np.iterable(items) else [items]))
 
 
 def checked_features(values: Any, name: Hashable) -> np.ndarray:
@@ -49,7 +49,7 @@ def is_by_source(X: Any) -> bool:
     return listed or (isinstance(X, Mapping) and not issparse(X))
 
 
-def check_parts(parts: Named) -> Named:
+def check_parts(parts: BySource) -> BySource:
     """Check the features of each source, and that all have the same rows."""
     if not parts:
         raise ValueError("X holds no source's features.")
@@ -58,16 +58,18 @@ def check_parts(parts: Named) -> Named:
     return parts
 
 
-def split_columns(x: np.ndarray, source_sizes: Any) -> Named:
+def split_columns(x: np.ndarray, source_sizes: Any) -> BySource:
     """Divide features that lie side by side among their sources."""
-    sizes = named([x.shape[1]] if source_sizes is None else source_sizes)
+    sizes = by_source([x.shape[1]] if source_sizes is None else source_sizes)
     ends = np.cumsum([0, *(check_count(size, "Each of source_sizes", 1) for size in sizes.values())])
     if ends[-1] != x.shape[1]:
         raise ValueError(f"source_sizes adds up to {ends[-1]}, but X has {x.shape[1]} features.")
     return dict(zip(sizes, np.split(x, ends[1:-1], axis=1), strict=True))
 
 
-def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: bool) -> tuple[Named, Any]:
+def run_sources(
+    sources: BySource, X: Any, batch_size: int, layer: str, in_order: bool
+) -> tuple[BySource, Any]:
     """Return each source's features of X, and the labels that came with X, if any. X is read once."""
     if not sources:
         raise ValueError("sources is empty. Give a model, or None if X holds the features.")
@@ -78,14 +80,13 @@ def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: b
                 "a function, such as a model's transform. Features go in X."
             )
     X = X if is_tensor(X) else as_array(X)
-    call: Callable[[Any, Any, str], Any] = _call
-    batches = _slices(X, batch_size)
+    call, batches = _call_function, _slices(X, batch_size)
     if "torch" in sys.modules:  # or else neither the sources nor X can be torch's
         from hgr_plugins._torch.batches import loaded_batches
         from hgr_plugins._torch.calling import call_frozen
 
         call, batches = call_frozen, loaded_batches(X, batch_size, in_order) or batches
-    outputs: Named = {name: [] for name in sources}
+    outputs: BySource = {name: [] for name in sources}
     labels = []
     for batch, y in batches:
         labels.append(as_array(y))
@@ -104,11 +105,13 @@ def run_sources(sources: Named, X: Any, batch_size: int, layer: str, in_order: b
     return parts, None if labels[0] is None else np.concatenate(labels)
 
 
-def _call(source: Any, batch: Any, layer: str) -> Any:
+def _call_function(source: Any, batch: Any, layer: str) -> Any:
+    """Stand in for ``call_frozen`` where torch is not loaded."""
     return source(batch)
 
 
 def _slices(X: Any, batch_size: int) -> Iterator[tuple[Any, Any]]:
+    """Yield the batches of an array or a list, each with None for its labels."""
     if isinstance(X, str | Mapping) or not hasattr(X, "__getitem__"):
         raise TypeError(f"X must be an array, a list, a Dataset or a DataLoader; got a {type(X).__name__}.")
     for start in range(0, len(X), batch_size):

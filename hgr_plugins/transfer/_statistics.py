@@ -6,21 +6,26 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, sparse
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._stored import Stored
+from hgr_plugins._utils import Codes, Floats
 
-_CHUNK = 4096
-_KEPT_ROWS = 1000
-MAX_SIDE = 10_000
-_HALF_WEIGHT_ROWS = 5  # a cell of these many rows has half the weight of a large one
+_CHUNK = 4096  # rows that are summarised at a time, to limit memory
+MAX_SIDE = 10_000  # a size limit on the smaller of rows and features, which is the side of the Gram matrix
+FOLDS = 5  # the usual choice
+# The rest are rules of thumb. After a change, run examples/benchmarks/transfer.py.
+_KEPT_ROWS = 1000  # for cross-validation; the other rows count only in the means and the scatter
+_HALF_WEIGHT_ROWS = 5  # a class × domain cell of this many rows has half the weight of a large one
 # A root evens out activations and counts, but blurs values that fill a range, as pixels do. It is taken where
 # the largest value is this many times the mean of the positive ones. Uniform values give 2.
 _TAIL = 2.5
-FOLDS = 5
 
 
 @dataclass(frozen=True)
 class Summary:
-    """Rows by class. With few rows ``spread`` holds their residuals R; with many it is ``square``, RᵀR."""
+    """Each class's number of rows and mean, and the scatter within the classes.
+
+    With few rows, ``spread`` holds their residuals R. With many it holds RᵀR, and ``square`` is set.
+    """
 
     counts: Codes
     means: Floats
@@ -39,10 +44,8 @@ class Summary:
         counts = self.counts + other.counts
         share, shift = (other.counts / counts.clip(min=1))[:, None], other.means - self.means
         between = (np.sqrt(self.counts[:, None] * share) * shift)[self.counts * other.counts > 0]
-        means, residuals = (
-            self.means + share * shift,
-            np.vstack([other.spread, between], dtype=other.spread.dtype),
-        )
+        means = self.means + share * shift
+        residuals = np.vstack([other.spread, between], dtype=other.spread.dtype)
         if not self.square and len(self.spread) + len(residuals) <= means.shape[1]:
             return Summary(counts, means, np.vstack([self.spread, residuals]))
         scatter = self.spread if self.square else self.spread.T @ self.spread
@@ -74,7 +77,7 @@ class Summary:
         """Return each class's prior probability, up to a factor."""
         return (self.counts.clip(max=1) if equal_priors else self.counts).astype(float)
 
-    def part(self, columns: slice) -> "Summary":
+    def of_columns(self, columns: slice) -> "Summary":
         spread = self.spread[columns, columns] if self.square else self.spread[:, columns]
         return Summary(self.counts, self.means[:, columns], spread, self.square)
 
@@ -97,24 +100,24 @@ class Summary:
 
     def solve(self, scale: Floats, ridge: float, right: Floats) -> Floats:
         """Return ``(RᵀR + ridge I)⁻¹ right`` of the scaled features."""
-        factor = self._factor(scale, ridge), False
+        factor = self._cholesky(scale, ridge), False
         if self.square:
             return linalg.cho_solve(factor, right)
         residuals = self.spread * scale
         return (right - residuals.T @ linalg.cho_solve(factor, residuals @ right)) / ridge
 
-    def freedom(self, scale: Floats, ridge: float) -> float:
+    def effective_rank(self, scale: Floats, ridge: float) -> float:
         """Return the trace of ``(RᵀR + ridge I)⁻¹ RᵀR``, which counts the directions that are whitened."""
-        inverse = linalg.lapack.dtrtri(self._factor(scale, ridge))[0]
+        inverse = linalg.lapack.dtrtri(self._cholesky(scale, ridge))[0]
         return float(len(inverse) - ridge * np.sum(inverse**2))
 
-    def _factor(self, scale: Floats, ridge: float) -> Floats:
+    def _cholesky(self, scale: Floats, ridge: float) -> Floats:
         gram = self.gram(scale)
         gram[np.diag_indices_from(gram)] += ridge
         return linalg.cholesky(gram.T, overwrite_a=True)
 
 
-def places(y: Codes) -> Codes:
+def rank_in_class(y: Codes) -> Codes:
     """Number each row within its class."""
     return pd.Series(y).groupby(y).cumcount().to_numpy()
 
@@ -125,57 +128,58 @@ def take_roots(x: np.ndarray, rooted: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Store:
-    """The rows seen so far. Some are kept whole, for cross-validation; the rest are folded into a summary.
+class Store(Stored):
+    """The rows seen so far. Some are kept whole, for cross-validation; the rest are only summarised.
 
     ``rooted`` marks the columns of the sources that have a long tail, and were never negative before the
-    first folding. With several domains, ``y`` numbers the class × domain cells.
+    first rows were summarised. With several domains, ``y`` numbers the class × domain cells.
     """
 
     x: np.ndarray
     y: Codes
-    folded: Summary
+    summarised: Summary
     rooted: np.ndarray
-    n_domains: int = 1
-    tail: float = 0  # format versions 1 and 2 took roots whatever the tail
+    n_domains: int
+    tail: float = _TAIL
 
     @classmethod
     def empty(cls, n_features: int, n_domains: int = 1) -> "Store":
         x, y = np.empty((0, n_features), np.float32), np.empty(0, np.intp)
-        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains, _TAIL)
+        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains)
 
     def renumbered(self, codes: Codes, n_classes: int) -> "Store":
         """Make room for more classes. ``codes`` holds the new number of each class so far."""
         counts, means = np.zeros(n_classes, np.intp), np.zeros((n_classes, self.x.shape[1]))
-        counts[codes], means[codes] = self.folded.counts, self.folded.means
-        return replace(self, y=codes[self.y], folded=replace(self.folded, counts=counts, means=means))
+        counts[codes], means[codes] = self.summarised.counts, self.summarised.means
+        return replace(self, y=codes[self.y], summarised=replace(self.summarised, counts=counts, means=means))
 
     def extended(self, x: np.ndarray, y: Codes, rootable: list[slice]) -> "Store":
+        """Return the store with more rows. ``rootable`` lists the sources that may get square roots."""
         x, y = np.vstack([self.x, x]), np.concatenate([self.y, y])
-        folded, rooted, n_classes = self.folded, self.rooted.copy(), len(self.folded.counts)
+        summarised, rooted, n_classes = self.summarised, self.rooted.copy(), len(self.summarised.counts)
         if min(x.shape) > MAX_SIDE:
             raise ValueError(
                 f"X gives {len(x):,} rows of {x.shape[1]:,} features, and only one of the two may pass "
                 f"{MAX_SIDE:,}. Pool the features, or rank the sources on fewer rows and drop some."
             )
-        if not folded.counts.any():
+        if not summarised.counts.any():
             for columns in rootable:
                 first = x[:_KEPT_ROWS, columns]
                 long_tailed = first.max() * np.count_nonzero(first) >= self.tail * first.sum()
                 rooted[columns] = long_tailed and x[:, columns].min() >= 0
             if len(x) <= max(x.shape[1], _KEPT_ROWS):
                 return replace(self, x=x, y=y, rooted=rooted)
-        kept = places(y) < max(FOLDS, _KEPT_ROWS // n_classes)
+        kept = rank_in_class(y) < max(FOLDS, _KEPT_ROWS // n_classes)
         rest = np.flatnonzero(~kept)
         for start in range(0, len(rest), _CHUNK):
             rows = rest[start : start + _CHUNK]
-            folded += Summary.of(take_roots(x[rows], rooted), y[rows], n_classes)
-        return replace(self, x=x[kept], y=y[kept], folded=folded, rooted=rooted)
+            summarised += Summary.of(take_roots(x[rows], rooted), y[rows], n_classes)
+        return replace(self, x=x[kept], y=y[kept], summarised=summarised, rooted=rooted)
 
     def features(self, rows: np.ndarray | slice) -> Floats:
         return take_roots(self.x[rows].astype(float), self.rooted)
 
     def summary(self, rows: np.ndarray | slice = slice(None)) -> Summary:
-        """Summarise the folded rows with some of the kept ones, by class."""
-        summary = self.folded + Summary.of(self.features(rows), self.y[rows], len(self.folded.counts))
+        """Add some of the kept rows to the summary of the others, by class."""
+        summary = self.summarised + Summary.of(self.features(rows), self.y[rows], len(self.summarised.counts))
         return summary.pooled(self.n_domains) if self.n_domains > 1 else summary

@@ -19,6 +19,7 @@ NEVER_STORED = {
     "hgr_plugins.neural._data:Rows",
     "hgr_plugins.neural._privacy:_Encoder",
     "hgr_plugins.neural._variables:Variable",
+    "hgr_plugins.outliers._scores:Seen",
 }
 # Nor anything from these modules: the audit's report and the leaderboard's results are plain tables.
 NEVER_STORED |= {

@@ -9,7 +9,7 @@ from hgr_cli._reader._columns import CellColumn, without_missing
 from hgr_cli._reader._formats import EXCEL, PARQUET, check_file_size, csv_cells, parquet_table, sheet_cells
 from hgr_cli._reader._layout import named_columns
 from hgr_cli._reader._parsing import AmbiguousColumnError
-from hgr_plugins._utils.settings import check_count
+from hgr_plugins._utils import check_count
 from hgr_plugins.audit import as_list, check_size, column_named
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 from hgr_plugins.audit._table._groupings import AuditGrouping
 from hgr_plugins.fairness import difference_limits, normal_limits, rate_limits, rate_variance

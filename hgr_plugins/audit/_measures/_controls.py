@@ -20,8 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins._input.columns import as_numbers, is_numeric
 from hgr_plugins._input.kinds import is_continuous
-from hgr_plugins._utils.codes import count_table, first_rows, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table, first_rows, joint_codes
 from hgr_plugins.audit._measures._contrasts import LEVEL, Side
 from hgr_plugins.audit._measures._dependence import dependence
 from hgr_plugins.audit._measures._rates import RATES

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.audit._measures._contrasts import Contrasts
 from hgr_plugins.audit._measures._rates import compared_rates
 from hgr_plugins.audit._measures._section import SELECTION, Section

@@ -9,8 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from hgr_plugins._input.columns import as_numbers, is_fractional, is_numeric, is_time
 from hgr_plugins._input.encoding import TableEncoder
-from hgr_plugins._utils.codes import first_rows
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, first_rows
 from hgr_plugins.audit._measures._contrasts import LEVEL
 from hgr_plugins.audit._measures._dependence import NO_DEPENDENCE, dependence, kind_of
 from hgr_plugins.audit._page._proxy_bars import proxy_shape

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.codes import count_table, quantile_bins
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table, quantile_bins
 from hgr_plugins.audit._table._cases import Cases
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 from hgr_plugins.audit._table._groupings import AuditGrouping

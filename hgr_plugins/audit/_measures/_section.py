@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.audit._measures._contrasts import Contrasts, Side, pair_tail
 from hgr_plugins.audit._measures._controls import Controls
 from hgr_plugins.audit._measures._dependence import dependence, kind_of

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._input.columns import is_time
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import ignoring_warnings, joint_codes
 from hgr_plugins.audit._measures._dependence import kind_of
 from hgr_plugins.audit._measures._proxies import LEARNER_ROWS
 from hgr_plugins.audit._table._cases import Cases, Question
@@ -168,7 +167,7 @@ def _in_larger_groups(groups: pd.Series, cases: Cases, notes: list[str]) -> np.n
 
 
 def _subject_column(sample: AuditSample) -> Any:
-    """Return the column that says subjects_code each row is, whether it was named or found."""
+    """Return the column that says whose each row is, whether it was named or found."""
     if "subject" in sample.roles or sample.subjects is None:
         return sample.roles.get("subject")
     subjects, table = joint_codes(sample.subjects), sample.table

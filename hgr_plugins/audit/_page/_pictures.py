@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from hgr_plugins._utils.axes import draw_legend
+from hgr_plugins._utils import draw_legend
 from hgr_plugins.audit._measures._rates import FEWEST_FOR_A_POINT
 from hgr_plugins.audit._measures._tradeoff import Tradeoff
 from hgr_plugins.fairness import FrontierDisplay

@@ -7,8 +7,7 @@ import pandas as pd
 
 from hgr_plugins._input.columns import is_numeric
 from hgr_plugins._input.identifiers import EMAIL
-from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, count_table
 from hgr_plugins.audit._table._cases import Cases
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN
 from hgr_plugins.audit._table._groupings import UNKNOWN, AuditGrouping, as_groups

@@ -6,18 +6,11 @@ import numpy as np
 
 from hgr_plugins._input.repeats import squared_weights
 from hgr_plugins._input.spellings import as_text
-from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table
 from hgr_plugins.audit._table._columns import MIN_ROWS
 from hgr_plugins.audit._table._outcomes import EMPTY, NO
 from hgr_plugins.audit._table._sample import AuditSample
-from hgr_plugins.fairness import (
-    CRITERIA,
-    INDEPENDENCE,
-    SUFFICIENCY,
-    Criterion,
-    effective_rows,
-)
+from hgr_plugins.fairness import CRITERIA, INDEPENDENCE, SUFFICIENCY, Criterion, effective_rows
 
 
 class Question(NamedTuple):

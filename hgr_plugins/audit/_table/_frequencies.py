@@ -9,7 +9,7 @@ import pandas as pd
 from hgr_plugins._input.columns import as_numbers, is_fractional, is_numeric, is_time
 from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.spellings import spelling_key
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 _COUNT_NAME = r"n|num|number|counts?|cnt|freq|frequency|total|people|persons|cases|applicants|headcount"
 _MOST_PEOPLE = 10**12  # a size limit, below which sums of counts are exact

@@ -12,8 +12,7 @@ from hgr_plugins._input.identifiers import is_identifier
 from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.spellings import as_text
 from hgr_plugins._input.variable import DEFAULT_BINS, MAX_GROUPS, Variable, as_ranges
-from hgr_plugins._utils.codes import sorted_rows
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, sorted_rows
 from hgr_plugins.audit._table._cases import Cases
 from hgr_plugins.audit._table._columns import FEWEST_SHOWN, MIN_ROWS
 from hgr_plugins.audit._table._sample import AuditSample

@@ -7,8 +7,7 @@ import pandas as pd
 
 from hgr_plugins._input.columns import as_numbers, is_time
 from hgr_plugins._input.kinds import is_continuous
-from hgr_plugins._utils.codes import quantile_bins
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, quantile_bins
 
 # These are rules of thumb. They decide which columns new models leave out, and ``keep`` overrides them.
 _MOST_ROWS, _ROWS_PER_BIN, _MOST_BINS = 20_000, 10, 255

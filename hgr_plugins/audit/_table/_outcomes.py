@@ -8,7 +8,7 @@ import pandas as pd
 
 from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._input.spellings import as_text, spelling_key
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.audit._table._columns import as_list, listed, placeholders
 
 NO, YES, EMPTY = range(3)

@@ -15,8 +15,7 @@ from hgr_plugins._input.recodings import recoded_columns
 from hgr_plugins._input.repeats import find_subjects, group_codes
 from hgr_plugins._input.spellings import merge_spellings
 from hgr_plugins._input.variable import DEFAULT_BINS, MAX_GROUPS
-from hgr_plugins._utils.codes import first_rows, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 from hgr_plugins.audit._table._columns import check_size, find_columns, listed, placeholders
 from hgr_plugins.audit._table._frequencies import expand_counts, refuse_counts
 from hgr_plugins.audit._table._leaks import leaking_columns

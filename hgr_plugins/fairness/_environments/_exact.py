@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 
 def scale_derivatives(logits: Any, probabilities: Any, y: Any) -> Any:

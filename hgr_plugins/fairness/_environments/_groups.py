@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from hgr_plugins._input.labels import number_classes
 from hgr_plugins._input.sample import read_fit
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._environments._exact import as_logits, exact_environments
 from hgr_plugins.fairness._posteriors._learners import seeded_clone
 

@@ -15,9 +15,7 @@ from hgr_plugins._input.features import feature_values, indicators, principal_ax
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._input.variable import Grouping, Variable
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, check_non_negative, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 from hgr_plugins.fairness._eraser._quadratic import QuadraticErasure
@@ -173,9 +171,9 @@ def _warn_where_weak(x: Floats, grouping: Grouping) -> None:
     if (small := sizes <= x.shape[1]).any():
         warn(
             f"{small.sum()} group(s) of sensitive_features have no more rows than X has columns "
-            f"({x.shape[1]}), such as {grouping.quoted(int(sizes.argmin()))} with {sizes.min()}. The linear "
-            "guarantee holds on these rows, but new ones will show more of the attribute. Add rows, and "
-            "check with audit_representation.",
+            f"({x.shape[1]}), such as {grouping.describe_group(int(sizes.argmin()))} with {sizes.min()}. "
+            "The linear guarantee holds on these rows, but new ones will show more of the attribute. Add "
+            "rows, and check with audit_representation.",
             UnsuitableDataWarning,
         )
     counts = np.array([len(np.unique(column)) for column in x[:: 1 + len(x) // 1000].T])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 # Rules of thumb. Held-out rows choose among the shares.
 _FLOOR = 1e-8  # of the mean variance, added to keep covariances invertible

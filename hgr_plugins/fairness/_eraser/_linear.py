@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hgr_plugins._input.features import principal_axes
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 
 class LinearErasure(NamedTuple):

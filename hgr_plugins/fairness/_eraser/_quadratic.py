@@ -3,7 +3,7 @@
 import numpy as np
 
 from hgr_plugins._input.features import principal_axes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._eraser._gaussians import Discriminant, Moments, own_share, transport_maps
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 

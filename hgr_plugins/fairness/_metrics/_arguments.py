@@ -10,9 +10,7 @@ from hgr_plugins._input.labels import refuse_continuous_labels
 from hgr_plugins._input.repeats import squared_weights
 from hgr_plugins._input.sample import Sample, read_sample
 from hgr_plugins._input.variable import DEFAULT_BINS, Grouping
-from hgr_plugins._utils.codes import count_table, joint_codes
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, count_table, joint_codes, warn
 from hgr_plugins.exceptions import EmptyGroupWarning, OneGroupWarning
 from hgr_plugins.fairness._metrics._rates import group_rates
 from hgr_plugins.fairness._policy._comparisons import Comparison, partitions
@@ -82,7 +80,7 @@ def counts_of(
             stratum, _, group = np.argwhere(sizes == 0)[0]
             warn(
                 f"Some group has no row with some value of {name}, so it is not compared at that value. The "
-                f"first is {part.grouping.quoted(np.flatnonzero(part.bounded)[group])}, at "
+                f"first is {part.grouping.describe_group(np.flatnonzero(part.bounded)[group])}, at "
                 f"{positive if criterion.needs_positive else strata[stratum]!r}.",
                 EmptyGroupWarning,
             )

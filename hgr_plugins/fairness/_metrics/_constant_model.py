@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import ConstantModelWarning
 
 LOOSEN_THE_BOUND = "Loosen that (see frontier_), or add features."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import kstwobign
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._policy._comparisons import Partition
 from hgr_plugins.fairness._policy._small_groups import allowance
 

@@ -11,8 +11,7 @@ from hgr_plugins._input.kinds import guess_kind, is_continuous
 from hgr_plugins._input.sample import Sample
 from hgr_plugins._input.spellings import match_spelling
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._utils.settings import check_level
-from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils import Kinds, check_level
 from hgr_plugins.core import ConfidenceInterval, maximal_correlation
 from hgr_plugins.fairness._metrics._arguments import (
     compared_groups,

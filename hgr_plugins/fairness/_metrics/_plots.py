@@ -10,9 +10,7 @@ from sklearn.metrics import accuracy_score
 from hgr_plugins._input.columns import as_column, is_time
 from hgr_plugins._input.sample import Sample, read_sample
 from hgr_plugins._input.variable import read_variables
-from hgr_plugins._utils.axes import draw_legend, new_axes
-from hgr_plugins._utils.types import Kinds
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import Kinds, draw_legend, ignoring_warnings, new_axes
 from hgr_plugins.core import ModalDecomposition, maximal_correlation
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._classifier import FairClassifier

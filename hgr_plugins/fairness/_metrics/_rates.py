@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import betaincinv
 from scipy.stats import norm
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.core import modes
 from hgr_plugins.fairness._policy._criteria import Criterion
 

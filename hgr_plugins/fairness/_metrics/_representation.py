@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 
-from hgr_plugins._input.columns import as_columns, as_numbers, describe
+from hgr_plugins._input.columns import as_columns, as_numbers, describe_column
 from hgr_plugins._input.encoding import TableEncoder
 from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.repeats import find_repeats, folds_by_subject
 from hgr_plugins._input.sample import read_sample
 from hgr_plugins._input.variable import Variable
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import mutual_information
 
 _FOLDS = 3  # few, for speed
@@ -84,7 +84,7 @@ def audit_representation(
         scores["attacker_auc"] = attack(groups, "roc_auc_ovr", d.name)
     if d.continuous_columns():
         scores["attacker_r2"] = max(
-            attack(as_numbers(column), "r2", describe(d.name, column.name))
+            attack(as_numbers(column), "r2", describe_column(d.name, column.name))
             for column in d.continuous_columns()
         )
     scores["information_d"] = information(d.frame, d.kinds)

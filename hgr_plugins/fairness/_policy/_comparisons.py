@@ -11,9 +11,7 @@ from scipy import sparse
 from scipy.stats import norm
 
 from hgr_plugins._input.variable import Grouping
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.settings import check_flag, check_non_negative
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_flag, check_non_negative, joint_codes
 from hgr_plugins.fairness._metrics._rates import (
     effective_rows,
     exact_limits,
@@ -75,7 +73,7 @@ class Linearised(NamedTuple):
     allowances: Floats  # by which the rates of small groups may miss the bound
 
 
-def width_of(parts: list[Linearised]) -> float:
+def linearised_gap(parts: list[Linearised]) -> float:
     """Return the largest difference within a family, beyond the allowances."""
     spans = [
         (one.offsets - one.allowances)[rows].max() - (one.offsets + one.allowances)[rows].min()

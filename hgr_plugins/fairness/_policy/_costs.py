@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from hgr_plugins._input.columns import as_columns
-from hgr_plugins._utils.settings import check_choice
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_choice
 
 NAMED_COSTS = ("equal", "balanced")
 # Rules of thumb, set while the default rule was developed on the tables of docs/results/defaults.md.
@@ -55,7 +54,7 @@ def steps_between(first: Floats, last: Floats) -> Floats:
     return np.linspace(0, 1, min(count, _MOST_STEPS) + 1)
 
 
-def stake(costs: Floats) -> float:
+def gain_scale(costs: Floats) -> float:
     """Return how much gain rides on a row near the threshold, where equal costs give 1.
 
     That is the harmonic mean of the errors' costs over their mean: for two classes, 4t(1 − t) at threshold t.

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from hgr_plugins._utils.settings import check_choice
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_choice
 
 _Part = TypeVar("_Part")
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from hgr_plugins._input.spellings import match_spelling
 from hgr_plugins._stored import FORMAT_VERSION, Stored
-from hgr_plugins._utils.settings import check_non_negative, check_share
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, check_non_negative, check_share
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._comparisons import Comparison, Partition, partitions
 from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, read_costs

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 # Rules of thumb. They decide which groups get a wider bound, and by how much.
 _LARGE = 500  # rows, from which a group holds the stated bound: its rate is then known to about ±.04

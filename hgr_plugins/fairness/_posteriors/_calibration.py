@@ -10,7 +10,7 @@ from scipy.stats import chi2
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._posteriors._frozen import as_probabilities
 
 # The first three are small guards, not tuned.

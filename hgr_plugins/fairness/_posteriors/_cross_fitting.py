@@ -10,8 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from hgr_plugins._input.repeats import row_hashes
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, joint_codes
 from hgr_plugins.fairness._posteriors._models import MAX_SEED, Model, Target
 
 # Rules of thumb, as shares of the rows. Both detect scores with many ties.

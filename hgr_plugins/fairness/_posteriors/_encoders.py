@@ -15,7 +15,7 @@ from sklearn.utils import get_tags
 from hgr_plugins._input.cleaning import is_prose
 from hgr_plugins._input.columns import inferred_type, is_text
 from hgr_plugins._input.encoding import MAX_CATEGORIES, TableEncoder, as_table, common_values
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes
 from hgr_plugins.fairness._posteriors._inspection import is_estimator, library, names_columns, parts_of
 from hgr_plugins.fairness._posteriors._learners import BOOSTING
 

@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._posteriors._inspection import own_threshold
 
 _NUDGE = 1e-7  # keeps the learner's decision where it is nearly tied, and is far above rounding error

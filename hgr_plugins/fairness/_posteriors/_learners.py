@@ -16,7 +16,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from hgr_plugins._input.columns import as_array, check_lengths
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._posteriors._inspection import library, parts_of
 
 BOOSTING = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.encoding import TableEncoder, as_table
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._posteriors._encoders import default_encoder
 from hgr_plugins.fairness._posteriors._learners import default_learner
 

@@ -9,8 +9,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.codes import count_table, joint_codes
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table, joint_codes
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._posteriors._calibration import logarithms
 from hgr_plugins.fairness._posteriors._frozen import class_scores, deciding_scores

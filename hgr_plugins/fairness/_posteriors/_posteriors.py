@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._posteriors._calibration import Scaling, calibrated, full_calibration, logarithms
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting

@@ -11,8 +11,7 @@ from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.columns import is_time
 from hgr_plugins._input.labels import read_classes
-from hgr_plugins._utils.types import Codes, Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._policy._policy import find_positive
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, steps_in_use

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.cleaning import column_labels, hide_columns
-from hgr_plugins._input.columns import as_array, describe, is_text, is_time
+from hgr_plugins._input.columns import as_array, describe_column, is_text, is_time
 from hgr_plugins._input.encoding import MAX_CATEGORIES, common_values
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
@@ -102,8 +102,8 @@ def plain_default_learner(X: Any, dropped: dict[Any, str], subjects: Codes | Non
             continue
         if is_time(column):
             raise ValueError(
-                f"{describe('X', label)} holds times, which the default estimator cannot read. Turn them "
-                "into numbers, or use FairClassifier."
+                f"{describe_column('X', label)} holds times, which the default estimator cannot read. Turn "
+                "them into numbers, or use FairClassifier."
             )
         if not is_text(column):
             numbers += [position] if column.count() else []

@@ -17,7 +17,7 @@ from scipy import sparse
 from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._rates import effective_rows
-from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, width_of
+from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, linearised_gap
 from hgr_plugins.fairness._policy._costs import as_gains, balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import FOUR_FIFTHS, Policy, as_disparity
 from hgr_plugins.fairness._reduction._surrogate import Surrogate
@@ -210,7 +210,7 @@ class GainSearch:
             for part in parts:
                 gradients = sparse.csc_array(to_gains @ part.gradients)
                 aimed = part._replace(gradients=gradients, allowances=kept * part.allowances)
-                constraints.append((aimed, max(width_of(parts) + room, 0)))
+                constraints.append((aimed, max(linearised_gap(parts) + room, 0)))
         return constraints
 
 

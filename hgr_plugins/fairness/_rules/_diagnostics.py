@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, warn
 from hgr_plugins.exceptions import ConstantModelWarning, UnmetBoundWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
@@ -107,7 +106,7 @@ def _rows_needed(frontier: Frontier, plain: Frontier) -> str:
         factors.append(((limit - spread) / max(allowed - spread, allowed / 4)) ** 2)
     rows = float(f"{max(factors) * sample.group_rows.sum():.2g}")
     smallest, name = min(
-        (part.rows[i], part.grouping.quoted(i))
+        (part.rows[i], part.grouping.describe_group(i))
         for part in policy.partitions(sample)
         for i in np.flatnonzero(part.bounded).tolist()
     )

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import nnls
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 
 # Both are rules of thumb. The slack is the violation allowed for each unit of a multiplier.
 _SLACK = 1e-3  # keeps a step finite when no rule meets its bound

@@ -7,8 +7,7 @@ many values X takes.
 
 import numpy as np
 
-from hgr_plugins._utils.codes import count_table
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats, count_table
 from hgr_plugins.core import inverse_root, modal_scores
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._criteria import Criterion

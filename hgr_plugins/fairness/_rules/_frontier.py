@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hgr_plugins._stored import RowsNotKeptError, Stored
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._policy import Policy, as_disparity
 from hgr_plugins.fairness._rules._eigen import Eigenproblem

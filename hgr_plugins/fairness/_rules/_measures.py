@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from hgr_plugins._utils.codes import count_table, sorted_rows
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats, count_table, sorted_rows
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._rates import group_rates, rate_variance, table_hgr
 from hgr_plugins.fairness._policy._policy import Policy, is_zero_or_one

@@ -15,9 +15,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
-from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, width_of
+from hgr_plugins.fairness._policy._comparisons import Comparison, Linearised, linearised_gap
 from hgr_plugins.fairness._posteriors._learners import FEW_LABELS
 from hgr_plugins.fairness._rules._dual import multipliers_for
 from hgr_plugins.fairness._rules._thresholds import ThresholdScan
@@ -76,7 +76,7 @@ def path(
 
     rule, scores, rates = settled(free)
     yield rule, scores
-    widths, multipliers, place = np.array([width_of(parts) for parts in rates]), None, 0
+    widths, multipliers, place = np.array([linearised_gap(parts) for parts in rates]), None, 0
     budget = []
     if rate:  # one more constraint: a step may not change the share of the rows that is selected
         selected = sparse.csc_array(np.repeat(np.eye(sample.n_classes)[:, [moved]], len(free), axis=0))
@@ -92,7 +92,7 @@ def path(
         rule, scores, rates = settled(rule + step)
         yield rule, scores
         allowed = bounds + _NEAR_ENOUGH * widths + np.linalg.norm(weights) / 2
-        reached = quick and ([width_of(parts) for parts in rates] <= allowed).all()
+        reached = quick and ([linearised_gap(parts) for parts in rates] <= allowed).all()
         place += _STRIDE if reached else 1
 
 

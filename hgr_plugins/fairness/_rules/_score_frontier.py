@@ -9,8 +9,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from hgr_plugins._stored import RowsNotKeptError, Stored
-from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, warn
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm.auto import tqdm
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._costs import (
     as_gains,
     balanced_weights,
     costs_of_weights,
-    stake,
+    gain_scale,
     steps_between,
 )
 from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_disparity
@@ -186,7 +186,7 @@ class Search:
         """Yield each rule of the path for these costs, and what its thresholds do."""
         sample, policy, gains = self.sample, self.policy, as_gains(costs)
         # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
-        unit = 1.0 if policy.has_old_defaults else stake(costs)
+        unit = 1.0 if policy.has_old_defaults else gain_scale(costs)
         free, rate = np.repeat(gains, sample.n_groups, axis=0) / unit, policy.selection_rate
         # A scan ends at the best constant rule, unless the selection rate leaves it just one threshold.
         moved = policy.positive if rate and policy.positive is not None else self._commonest()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 
 # Of the best lead in balanced accuracy within the bound. The aim is two thirds on new rows, and with exactly
 # that share here, rare outcomes kept between 0.66 and 0.75 there.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hgr_plugins._utils.types import Codes, Floats
+from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._coded_sample import CodedSample
 
 # Rules of thumb. More thresholds come closer to the bound, and take longer.

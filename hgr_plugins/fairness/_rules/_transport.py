@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.utils import gen_batches
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import Floats
 from hgr_plugins.fairness._metrics._distributions import ComparedGroups, Distributions
 from hgr_plugins.fairness._rules._dual import multipliers_for
 

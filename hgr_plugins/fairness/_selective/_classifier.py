@@ -17,8 +17,7 @@ from hgr_plugins._input.labels import ScoresAnyLabels, read_classes
 from hgr_plugins._input.repeats import find_repeats, folds_by_subject
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils.types import Floats
-from hgr_plugins._utils.warn import ignoring_warnings
+from hgr_plugins._utils import Floats, ignoring_warnings
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness._selective._curves import check_coverage, confidence, thresholds_for
 

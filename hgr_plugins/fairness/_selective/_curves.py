@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from hgr_plugins._input.columns import as_column, as_columns
 from hgr_plugins._input.labels import refuse_continuous_labels
 from hgr_plugins._input.sample import read_sample
-from hgr_plugins._utils.settings import check_non_negative
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, check_non_negative
 from hgr_plugins.fairness._policy._policy import find_positive
 
 _EPSILON = np.finfo(float).eps

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hgr_plugins._utils.axes import draw_legend, new_axes
-from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils import Kinds, draw_legend, new_axes
 from hgr_plugins.fairness._selective._curves import Decisions, coverage_curves
 
 if TYPE_CHECKING:

@@ -17,8 +17,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hgr_plugins._torch.state import Resizable
-from hgr_plugins._utils.codes import joint_codes
-from hgr_plugins._utils.types import Codes
+from hgr_plugins._utils import Codes, joint_codes
 from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.transfer import cell_numbers
 

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from hgr_plugins._torch.seeding import restoring_random_state
 from hgr_plugins._torch.training import average_into, descend_and_log
-from hgr_plugins._utils.settings import check_choice, check_count
+from hgr_plugins._utils import check_choice, check_count
 from hgr_plugins.generalization._head import SolvedHead
 from hgr_plugins.generalization._learner import Batch, Learner, Minibatches
 from hgr_plugins.generalization._offset._cleaning import Cleaning

@@ -16,7 +16,7 @@ from hgr_plugins.generalization._offset._reservoir import VALIDATION_ONE_IN, Res
 from hgr_plugins.generalization._offset._states import LogitSource
 from hgr_plugins.generalization._offset._validation import is_equally_accurate
 from hgr_plugins.shortcuts import CueModel, LinearFit, fit_linear
-from hgr_plugins.transfer import MAX_SIDE, Summary, are_counts, cell_numbers, domain_head, unit_roots
+from hgr_plugins.transfer import MAX_SIDE, Summary, cell_numbers, domain_head, looks_like_counts, unit_roots
 
 # All are rules of thumb; none has a measurement of its own. These two set when the early searches run.
 _FIRST_SEARCH = 256  # draws; fewer hold too few counter-examples, so any model of them rests on the shortcut
@@ -176,7 +176,7 @@ class Probe(Resizable):
         """Fit ``domain_head`` twice: without the ``held`` rows for validation, and then with them."""
         if held.all() or rows.x.shape[1] > MAX_SIDE:
             return
-        (n_domains, n_classes), x, rooted = self.sizes, rows.x.double().numpy(), are_counts(rows.x)
+        (n_domains, n_classes), x, rooted = self.sizes, rows.x.double().numpy(), looks_like_counts(rows.x)
         x, cells = unit_roots(x) if rooted else x, cell_numbers(rows.y, rows.d, n_domains).numpy()
         summary = Summary.of(x[:0], cells[:0], n_classes * n_domains)
         for head, part in ((self.head_for_validation, ~held.numpy()), (self.head, held.numpy())):

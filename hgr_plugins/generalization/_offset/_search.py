@@ -3,7 +3,7 @@
 import torch
 
 from hgr_plugins._torch.seeding import restoring_random_state
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import warn
 from hgr_plugins.generalization._offset._probe import Finding, Probe
 from hgr_plugins.generalization._offset._reservoir import Reservoir, in_batches
 from hgr_plugins.generalization._offset._shortcut import Shortcut

@@ -90,7 +90,7 @@ def test_a_folder_of_data_or_a_clone_of_that_name_is_no_fork(python, tmp_path, f
 )
 def test_one_changed_interface_keeps_us_out_of_every_module(copy, tmp_path, name, old, new, lacking):
     copy(name, old, new)
-    assert f"it lacks {lacking}" in hgr_domainbed.unserved(tmp_path)
+    assert f"it lacks {lacking}" in hgr_domainbed.why_incompatible(tmp_path)
 
 
 def test_a_fork_that_we_serve_keeps_its_own_names_and_arguments(copy, python, tmp_path):
