@@ -285,7 +285,7 @@ def test_embed_takes_a_size_and_resumes(photos, model, tmp_path, monkeypatch):
         with np.load(tmp_path / name) as file:
             return file["x"]
 
-    monkeypatch.setattr(_embed, "_PIECE", 4)
+    monkeypatch.setattr(_embed, "_CHUNK", 4)
     paths = run("whole.npz", "--size", "32")[1]
     assert run("resumed.npz", "--size", "32", interrupted_at=13)[0] == 130
     os.utime(paths[5], (0, 0))
