@@ -1,5 +1,6 @@
 """HGR in-processing algorithms for AIF360's scikit-learn API, where the index holds the attributes."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_aif360._examples import SKLEARN_EXAMPLE, with_example
+from hgr_aif360._examples import SKLEARN_EXAMPLE
 from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
 from hgr_aif360._shared import constructor_arguments, is_fair_network
 from hgr_plugins import fairness
@@ -17,7 +18,7 @@ from hgr_plugins._input.columns import check_same_order, is_tensor
 from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils.types import Kinds
+from hgr_plugins._utils import Kinds, with_example
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = [
@@ -112,6 +113,7 @@ class HGRSufficiency(_HGREstimator):
 
 
 @with_example(SKLEARN_EXAMPLE, max_gap=0.05)
+@dataclass(eq=False, repr=False)
 class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
     """``FairReduction``, with the ``prot_attr`` of ``HGRIndependence``.
 
@@ -120,25 +122,8 @@ class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
 
     keep_rows = False  # a prot_attr of values serves only the fit
 
-    def __init__(
-        self,
-        prot_attr: Any = None,
-        *,
-        estimator: BaseEstimator | None = None,
-        criterion: str = "independence",
-        max_gap: float | None = None,
-        min_ratio: float | None = None,
-        pos_label: Any = None,
-        costs: str | ArrayLike | None = None,
-        confidence: float | None = None,
-        intersections: bool = True,
-        min_group_size: float = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        drop_prot_attr: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.__dict__.update(constructor_arguments(locals()))
+    prot_attr: Any = None
+    estimator: BaseEstimator | None = field(default=None, kw_only=True)
 
     def fit(  # type: ignore[override]
         self,
@@ -163,10 +148,6 @@ class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
         return super()._read_sample(
             X, y, attribute, *by_row, read_X=lambda _: self._without_attributes(table)
         )
-
-    def _describe(self, *fitted_on: Any) -> None:
-        super()._describe(*fitted_on)
-        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
 
     def _call(self, method: str, X: Any) -> Any:
         table = self._without_attributes(as_table(X, keep_sparse=True))

@@ -1,6 +1,6 @@
 """Stamp each pickle with the format version, and upgrade the older ones as they are loaded."""
 
-import inspect
+import copy
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -37,7 +37,7 @@ class Stored:
 def upgrades(*class_names: str, version: int) -> Callable[[Upgrade], Upgrade]:
     """Register a function that changes a loaded object, in place, from this version to the next.
 
-    It also runs for subclasses. The functions of one version run in the order in which they are written.
+    It also runs for subclasses. The upgrades of one version run in the order in which they are written.
     """
 
     def register(function: Upgrade) -> Upgrade:
@@ -47,6 +47,11 @@ def upgrades(*class_names: str, version: int) -> Callable[[Upgrade], Upgrade]:
     return register
 
 
+def new_attributes(*class_names: str, version: int, **attributes: Any) -> None:
+    """Register the commonest upgrade: these attributes are new since this version, and get these values."""
+    upgrades(*class_names, version=version)(lambda model: add(model, **copy.deepcopy(attributes)))
+
+
 def add(model: Any, **attributes: Any) -> None:
     """Give a loaded object those of the attributes that it lacks."""
     vars(model).update(attributes | vars(model))
@@ -54,11 +59,6 @@ def add(model: Any, **attributes: Any) -> None:
 
 def rename(attributes: dict[str, Any], **new_names: str) -> None:
     attributes.update({new: attributes.pop(old) for old, new in new_names.items() if old in attributes})
-
-
-def add_new_settings(model: Any) -> None:
-    """Give a loaded estimator the default of each setting that was added after it was saved."""
-    add(model, **{name: one.default for name, one in inspect.signature(type(model)).parameters.items()})
 
 
 def upgrade_checkpoint(module: Any, state: dict[str, Any], prefix: str) -> None:

@@ -1,6 +1,7 @@
 """Fair regression and risk scores, for any table and any base learner."""
 
 import copy
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from hgr_plugins._input.cleaning import hide_columns
 from hgr_plugins._input.columns import as_column, as_numbers
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._utils.types import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._membership import check_missing_at_random
@@ -33,6 +34,7 @@ _TIED = 0.02  # the share of rows with one score, from which ties are allowed fo
 _GROUPING = ("intersections", "min_group_size")
 
 
+@dataclass(eq=False, repr=False)
 class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     """The predictions of least squared error whose distributions differ between groups by at most a bound.
 
@@ -88,49 +90,30 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     True
     """
 
-    def __init__(
-        self,
-        estimator: BaseEstimator | None = None,
-        *,
-        max_gap: float = 0.05,
-        random_state: Any = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        n_folds: int | None = None,
-        n_jobs: int | None = None,
-        encode: bool | str = "auto",
-        intersections: bool = True,
-        min_group_size: float = 0,
-        missing_attribute: str = "raise",
-        adjustment_excludes: Any = None,
-        verbose: bool = False,
-        pos_label: Any = None,
-        drop_prot_attr: bool = True,
-        keep_rows: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.max_gap = max_gap
-        self.random_state = random_state
-        self.sensitive_type = sensitive_type
-        self.n_bins = n_bins
-        self.n_folds = n_folds
-        self.n_jobs = n_jobs
-        self.encode = encode
-        self.intersections = intersections
-        self.min_group_size = min_group_size
-        self.missing_attribute = missing_attribute
-        self.adjustment_excludes = adjustment_excludes
-        self.verbose = verbose
-        self.pos_label = pos_label
-        self.drop_prot_attr = drop_prot_attr
-        self.keep_rows = keep_rows
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    max_gap: float = 0.05
+    random_state: Any = 0
+    sensitive_type: Kinds = None
+    n_bins: int = DEFAULT_BINS
+    n_folds: int | None = None
+    n_jobs: int | None = None
+    encode: bool | str = "auto"
+    intersections: bool = True
+    min_group_size: float = 0
+    missing_attribute: str = "raise"
+    adjustment_excludes: Any = None
+    verbose: bool = False
+    pos_label: Any = None
+    drop_prot_attr: bool = True
+    keep_rows: bool = False
 
     def predict(self, X: Any) -> Floats:
         """Return each row's prediction. This is deterministic, and needs no protected attribute."""
         table = self._read(X)
         inputs = self._inputs(table)
         if self._frozen:
-            scores = self._frozen.predict(self._cleaner.respelled(X), table.shape[0])
+            scores = self._frozen.predict(self._cleaner.with_usual_spellings(X), table.shape[0])
         else:
             scores = self._model.scores(inputs[0])
         return scores if self._rule is None else self._rule.apply(scores, self._model.groups(inputs[1]))

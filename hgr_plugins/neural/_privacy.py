@@ -1,6 +1,7 @@
 """Transformers that keep what a task needs and drop the rest."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import pandas as pd
@@ -17,9 +18,7 @@ from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.estimator import BaseNetwork, perceptron
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget, refuse_lone_classes
-from hgr_plugins._utils.settings import check_choice, check_count, check_non_negative
-from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins._utils.warn import warn
+from hgr_plugins._utils import Floats, Kinds, check_choice, check_count, check_non_negative, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness import INDEPENDENCE, audit_representation
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty
@@ -82,7 +81,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
                 return target.losses(decoder(u), y[batch]).mean(), penalty
 
             history = self._train(both, objective, torch.tensor(sample.weights), strength)
-        self._keep(sample, encoder, module, history)
+        self._set_fitted(sample, encoder, module, history)
         self._n_features_out = width
 
     def _target(self, sample: Sample) -> ClassTarget | ContinuousTarget | None:
@@ -105,6 +104,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class PrivacyFunnel(_Representation):
     """A representation U that keeps y or X, and says little about an attribute D.
 
@@ -147,38 +147,21 @@ class PrivacyFunnel(_Representation):
 
     __metadata_request__fit = {"sensitive_features": True}
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        keep: str = "auto",
-        strength: float = 10.0,
-        random_state: Any = 0,
-        penalty: PenaltyLike = "hgr",
-        sensitive_type: Kinds = None,
-        y_type: str | None = None,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 512,
-        lr: float = 0.003,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.keep = keep
-        self.strength = strength
-        self.random_state = random_state
-        self.penalty = penalty
-        self.sensitive_type = sensitive_type
-        self.y_type = y_type
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
+    n_components: int = 2
+    _: KW_ONLY
+    keep: str = "auto"
+    strength: float = 10.0
+    random_state: Any = 0
+    penalty: PenaltyLike = "hgr"
+    sensitive_type: Kinds = None
+    y_type: str | None = None
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 512
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> "PrivacyFunnel":
         """Train the encoder. X is any table; rows are matched by position."""
@@ -212,6 +195,7 @@ def _is_embedding(X: pd.DataFrame) -> bool:
     return sum(is_fractional(column) for _, column in X.items()) >= _EMBEDDING_WIDTH
 
 
+@dataclass(eq=False, repr=False)
 class InformationBottleneck(_Representation):
     """A representation that keeps what predicts y and as little else of X as it can. It needs no attribute.
 
@@ -229,32 +213,18 @@ class InformationBottleneck(_Representation):
     [1.0, 0.0, 0.0]
     """
 
-    def __init__(
-        self,
-        n_components: int = 2,
-        *,
-        strength: float = 0.01,
-        random_state: Any = 0,
-        y_type: str | None = None,
-        hidden_layer_sizes: Sequence[int] = (80,),
-        epochs: int | None = None,
-        batch_size: int = 512,
-        lr: float = 0.003,
-        weight_decay: float | None = None,
-        device: str | torch.device | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.strength = strength
-        self.random_state = random_state
-        self.y_type = y_type
-        self.hidden_layer_sizes = hidden_layer_sizes
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.device = device
-        self.verbose = verbose
+    n_components: int = 2
+    _: KW_ONLY
+    strength: float = 0.01
+    random_state: Any = 0
+    y_type: str | None = None
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 512
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> "InformationBottleneck":
         """Train the encoder."""

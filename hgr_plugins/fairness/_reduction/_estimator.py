@@ -1,6 +1,7 @@
 """The scikit-learn classifier."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any
 
@@ -42,6 +43,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: self.estimator is None or hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
+@dataclass(eq=False, repr=False)
 class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
     """Train one ordinary model, of your learner's own class, whose gap between groups is within a bound.
 
@@ -98,36 +100,20 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
 
     __metadata_request__fit = {"sensitive_features": True, "subjects": True}
 
-    def __init__(
-        self,
-        estimator: BaseEstimator | None = None,
-        *,
-        criterion: str = "independence",
-        max_gap: float | None = None,
-        min_ratio: float | None = None,
-        pos_label: Any = None,
-        costs: str | ArrayLike | None = None,
-        confidence: float | None = None,
-        intersections: bool = True,
-        min_group_size: float = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        drop_prot_attr: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.criterion = criterion
-        self.max_gap = max_gap
-        self.min_ratio = min_ratio
-        self.pos_label = pos_label
-        self.costs = costs
-        self.confidence = confidence
-        self.intersections = intersections
-        self.min_group_size = min_group_size
-        self.sensitive_type = sensitive_type
-        self.n_bins = n_bins
-        self.drop_prot_attr = drop_prot_attr
-        self.random_state = random_state
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    criterion: str = "independence"
+    max_gap: float | None = None
+    min_ratio: float | None = None
+    pos_label: Any = None
+    costs: str | ArrayLike | None = None
+    confidence: float | None = None
+    intersections: bool = True
+    min_group_size: float = 0
+    sensitive_type: Kinds = None
+    n_bins: int = DEFAULT_BINS
+    drop_prot_attr: bool = True
+    random_state: Any = 0
 
     def fit(
         self,
