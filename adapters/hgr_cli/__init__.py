@@ -7,12 +7,12 @@ from hgr_cli._main import main
 
 if TYPE_CHECKING:
     from hgr_cli._leaderboard._leaderboard import leaderboard
-    from hgr_cli._leaderboard._registry import Algorithm
+    from hgr_cli._leaderboard._own import Algorithm
     from hgr_cli._reader._table import read_table
 
 __all__ = ["Algorithm", "leaderboard", "main", "read_table"]
 
-_MODULES = {"Algorithm": "_leaderboard._registry", "leaderboard": "_leaderboard", "read_table": "_reader"}
+_MODULES = {"Algorithm": "_leaderboard._own", "leaderboard": "_leaderboard", "read_table": "_reader"}
 # These are for the benchmarks in examples/, and are not public.
 _ALGORITHMS = ["Setup", "exponentiated_gradient", "hgr", "oxonfair_thresholds", "unconstrained"]
 _MODULES |= dict.fromkeys(_ALGORITHMS, "_leaderboard._algorithms") | {"load_task": "_leaderboard._tasks"}

@@ -1,16 +1,14 @@
 """The command line's options. Each command's code is imported only when it runs, so ``--help`` is quick."""
 
 import argparse
-import signal
 import sys
-import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hgr_cli._options import add_table_options, in_flags
+from hgr_cli._signals import exit_on_signals
 
 _DEFAULT = "default: %(default)s"
 # The module and the function that run each command. The function takes the options as keywords.
@@ -50,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hgr", description="HGR maximal correlation plugins.")
     commands = parser.add_subparsers(dest="command", required=True)
     _audit_options(commands.add_parser("audit", help="report on the decisions in a file, group by group"))
-    board = commands.add_parser("leaderboard", help="compare HGR with AIF360's own algorithms")
+    board = commands.add_parser("leaderboard", help="compare HGR, AIF360's algorithms and your own")
     doctor = commands.add_parser("doctor", help="show which hosts were found and what is registered in each")
     for command in (board, doctor):
         command.add_argument(
@@ -121,6 +119,19 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
         nargs="+",
         help="one or more of %(choices)s; default: independence",
     )
+    board.add_argument(
+        "--method",
+        action="extend",
+        default=[],
+        metavar="MODULE:FUNCTION",
+        nargs="+",
+        help="your own methods: each function returns an unfitted estimator",
+    )
+    board.add_argument(
+        "--costs",
+        choices=["equal", "balanced"],
+        help="of the two errors, for every method; default: equal, unless a label has under 20%% of the rows",
+    )
     board.add_argument("--max-gap", type=_share, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
     count: dict[str, Any] = {"type": _count, "metavar": "N"}
     board.add_argument("--seeds", default=5, help=f"how many splits, seeded 0 to N-1; {_DEFAULT}", **count)
@@ -129,21 +140,8 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
     board.add_argument("--jobs", default=2, help=f"fits at once; {_DEFAULT}", **count)
     board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
-    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR")
+    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR and your own")
     board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
-
-
-@contextmanager
-def _exit_on_signals() -> Iterator[None]:
-    """Treat SIGTERM and SIGHUP like Ctrl-C. By default they end the process and leave its workers running."""
-    in_main_thread = threading.current_thread() is threading.main_thread()  # no other may set a handler
-    with ExitStack() as restoring:
-        for name in ("SIGTERM", "SIGHUP"):
-            number = getattr(signal, name, None)  # Windows has no SIGHUP
-            if number and in_main_thread and signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, lambda received, _: sys.exit(128 + received))
-                restoring.callback(signal.signal, number, signal.SIG_DFL)
-        yield
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -160,7 +158,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(argv))
     module, function = _COMMANDS[options.pop("command")]
     try:
-        with _exit_on_signals():
+        with exit_on_signals():
             return getattr(import_module(module), function)(**options)
     except (OSError, ValueError) as error:
         print(f"hgr: error: {in_flags(str(error))}", file=sys.stderr)

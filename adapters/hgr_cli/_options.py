@@ -44,7 +44,7 @@ _KEYWORD = re.compile(rf"""(?<!\w)(?P<quoted>'[^']*'|"[^"]*")|\b(?P<name>{_NAMES
 def add_table_options(command: argparse.ArgumentParser, required: bool) -> Any:
     """Add the file and its options. Return the group for the columns, which a command may add to."""
     command.add_argument(
-        "file", nargs=None if required else "?", type=Path, help="a CSV, Parquet or Excel file"
+        "file", nargs=None if required else "*", type=Path, help="a CSV, Parquet or Excel file"
     )
     columns = command.add_argument_group("the file's columns")
     reading = command.add_argument_group("reading it", "These override what is found in the file.")

@@ -36,7 +36,7 @@ from hgr_plugins.fairness._policy._criteria import (
 )
 from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses, class_scores
-from hgr_plugins.fairness._posteriors._inspection import constrained_widths
+from hgr_plugins.fairness._posteriors._inspection import constrained_widths, parts_of, states_tradeoff
 from hgr_plugins.fairness._posteriors._learners import default_learner, seeded_clone
 from hgr_plugins.fairness._reduction._estimator import FairReduction, fit_out_of_fold
 from hgr_plugins.fairness._reduction._learner import as_given

@@ -21,6 +21,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import train_test_split
 
 import hgr_aif360
+from hgr_cli._leaderboard._costs import repeated, set_costs, weighted
 from hgr_cli._leaderboard._tasks import Task
 from hgr_cli._quiet import quiet_host
 from hgr_plugins.fairness import Criterion
@@ -59,29 +60,28 @@ class FittedModel:
 
 
 def hgr(setup: Setup, train: BinaryLabelDataset) -> Any:
-    """Our AIF360 algorithm. It maximises plain accuracy here, because its peers do."""
-    algorithm = getattr(hgr_aif360, setup.criterion.aif360_algorithm)
-    return algorithm(
-        **setup.task.groups, max_gap=setup.strength, costs="equal", seed=setup.seed, estimator=setup.learner
-    ).fit(train)
+    return getattr(hgr_aif360, setup.criterion.aif360_algorithm)(**_our_settings(setup)).fit(train)
 
 
 def hgr_reduction(setup: Setup, train: BinaryLabelDataset) -> Any:
-    """One ordinary model, also for plain accuracy."""
-    settings: dict[str, Any] = {
-        "criterion": setup.criterion.name,
-        "max_gap": setup.strength,
-        "costs": "equal",
-    }
-    return hgr_aif360.HGRReduction(
-        **setup.task.groups, **settings, seed=setup.seed, estimator=setup.learner
-    ).fit(train)
+    return hgr_aif360.HGRReduction(criterion=setup.criterion.name, **_our_settings(setup)).fit(train)
+
+
+def _our_settings(setup: Setup) -> dict[str, Any]:
+    policy = {"max_gap": setup.strength, "costs": setup.task.costs}
+    return setup.task.groups | policy | {"seed": setup.seed, "estimator": setup.learner}
+
+
+def fit_learner(setup: Setup, train: BinaryLabelDataset) -> Any:
+    """Fit the shared learner, with the costs as weights."""
+    weights = weighted(train, setup.task.costs).instance_weights
+    sample_weight = None if np.all(weights == 1) else weights
+    return clone(setup.learner).fit(setup.features(train), train.labels.ravel(), sample_weight=sample_weight)
 
 
 def unconstrained(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     """The learner alone."""
-    weights = None if np.all(train.instance_weights == 1) else train.instance_weights
-    model = clone(setup.learner).fit(setup.features(train), train.labels.ravel(), sample_weight=weights)
+    model = fit_learner(setup, train)
     return FittedModel(lambda dataset: model.predict(setup.features(dataset)))
 
 
@@ -99,7 +99,9 @@ def exponentiated_gradient(setup: Setup, train: BinaryLabelDataset) -> FittedMod
     share = train.protected_attributes.mean()
     bound = setup.strength * max(share, 1 - share)
     moment = getattr(reductions, str(setup.criterion.fairlearn_moment))(difference_bound=bound)
-    reduction = inprocessing.ExponentiatedGradientReduction(setup.learner, moment).fit(train)
+    reduction = inprocessing.ExponentiatedGradientReduction(setup.learner, moment)
+    set_costs(reduction, setup.task.costs, train)
+    reduction.fit(train)
 
     def predict_labels(dataset: BinaryLabelDataset) -> np.ndarray:
         # Its own labels are drawn from these scores by NumPy's global generator.
@@ -112,6 +114,7 @@ def exponentiated_gradient(setup: Setup, train: BinaryLabelDataset) -> FittedMod
 def grid_search(setup: Setup, train: BinaryLabelDataset) -> Any:
     moment = getattr(reductions, str(setup.criterion.fairlearn_moment))()
     reduction = inprocessing.GridSearchReduction(setup.learner, moment, constraint_weight=setup.strength)
+    set_costs(reduction, setup.task.costs, train)
     return reduction.fit(train)
 
 
@@ -132,7 +135,7 @@ def adversarial_debiasing(setup: Setup, train: BinaryLabelDataset) -> FittedMode
             sess=tf.Session(config=one_thread),
             seed=setup.seed,
             adversary_loss_weight=setup.strength,
-        ).fit(without_attribute(train))
+        ).fit(without_attribute(repeated(train, setup.task.costs, setup.seed)))
     return FittedModel(lambda dataset: network.predict(without_attribute(dataset)).labels)
 
 
@@ -142,7 +145,8 @@ def prejudice_remover(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
     with_our_python = patch.dict(os.environ, PATH=path, PYTHONWARNINGS="ignore", OMP_NUM_THREADS="1")
     with with_our_python:
-        model = inprocessing.PrejudiceRemover(setup.strength, setup.task.attribute).fit(train)
+        model = inprocessing.PrejudiceRemover(setup.strength, setup.task.attribute)
+        model.fit(repeated(train, setup.task.costs, setup.seed))
     weakref.finalize(model, Path(model.model_name).unlink)
 
     def predict_labels(dataset: BinaryLabelDataset) -> np.ndarray:
@@ -163,7 +167,8 @@ def oxonfair_thresholds(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
     class_model, group_model = clone(setup.learner).fit(X, y), clone(setup.learner).fit(X, d)
     predictor = FairPredictor(class_model, DataDict(y_val, X_val, d_val), inferred_groups=group_model)
     constraint = getattr(group_metrics, str(setup.criterion.oxonfair_metric))
-    predictor.fit(group_metrics.accuracy, constraint, setup.strength)
+    objective = group_metrics.accuracy if setup.task.costs == "equal" else group_metrics.balanced_accuracy
+    predictor.fit(objective, constraint, setup.strength)
     return FittedModel(lambda dataset: predictor.predict({"data": setup.features(dataset)}))
 
 
@@ -180,6 +185,7 @@ def fairret_network(setup: Setup, train: BinaryLabelDataset) -> FittedModel:
         rates = [getattr(statistic, name)() for name in setup.criterion.fairret_statistics]
         return sum(loss.NormLoss(rate)(u, groups, *labels, pred_as_logit=False) for rate in rates)
 
+    train = weighted(train, setup.task.costs)
     X, y = setup.features(train), train.labels.ravel()
     rows = np.argsort(y, kind="stable")  # this order decides the batches, and so the published figures
     network = NeuralFairClassifier(penalty=penalty, strength=setup.strength, random_state=setup.seed)

@@ -1,47 +1,15 @@
 """Which algorithms take part in a leaderboard, and at which strengths."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 from hgr_cli._leaderboard import _algorithms
 from hgr_cli._leaderboard._algorithms import Setup
+from hgr_cli._leaderboard._own import Algorithm, OwnMethod
 from hgr_plugins.fairness import Criterion
 
 _SWEEP_BOUNDS = (0.005, 0.03, 0.08)  # each a little under one of the gaps in a sweep's table
-
-
-@dataclass(frozen=True)
-class Algorithm:
-    """One of your own AIF360 algorithms, for ``leaderboard``.
-
-    Parameters
-    ----------
-    make : callable
-        ``make(strength, seed, unprivileged_groups=..., privileged_groups=...)`` returns an object with
-        ``fit(dataset)`` and ``predict(dataset)``. Its data is one-hot and standardised, attribute included.
-    strengths : sequence of float
-        A sweep tries them all, and a plain run the first.
-
-    Examples
-    --------
-    >>> from hgr_aif360 import HGRSeparation
-    >>> from hgr_cli import Algorithm
-    >>> def make(strength, seed, **groups):
-    ...     return HGRSeparation(**groups, max_gap=strength, seed=seed)
-    >>> mine = {"Mine": Algorithm(make, strengths=[0.02, 0.05])}  # for leaderboard(algorithms=mine)
-    >>> mine["Mine"].make(0.05, 0, unprivileged_groups=[{"sex": 0}], privileged_groups=[{"sex": 1}]).max_gap
-    0.05
-    """
-
-    make: Callable[..., Any]
-    strengths: Sequence[float] = (1.0,)
-
-    def __call__(self, setup: Setup, train: Any) -> Any:
-        model = self.make(setup.strength, setup.seed, **setup.task.groups)
-        model.fit(train)
-        return model
 
 
 class Method(NamedTuple):
@@ -54,10 +22,11 @@ class Method(NamedTuple):
     package: str | None = None  # an optional package that it needs
     one_hot: bool = False  # whether it needs one-hot, standardised columns
     slow: bool = False  # whether it takes tens of times as long as the learner alone
+    fingerprint: str | None = None  # of a user's method; its finished fits count only while this is the same
 
 
 def available_methods(
-    criterion: Criterion, max_gap: float, sweep: bool, own: dict[str, Algorithm]
+    criterion: Criterion, max_gap: float, sweep: bool, own: dict[str, Method]
 ) -> tuple[dict[str, Method], list[str]]:
     """Return the methods that can run, by name, and notes about those that cannot."""
     methods, notes, unsupported = {}, [], []
@@ -70,13 +39,20 @@ def available_methods(
             methods[name] = method
     if unsupported:
         notes.append(f"{', '.join(unsupported)}: no constraint for {criterion.name}, and so left out.")
-    for name, algorithm in own.items():
-        if not isinstance(name, str) or name in methods:
-            raise ValueError(f"algorithms needs names that are text and not yet taken; got {name!r}.")
-        if not isinstance(algorithm, Algorithm) or not len(algorithm.strengths):
-            raise ValueError(f"algorithms[{name!r}] must be an Algorithm with a strength; got {algorithm!r}.")
-        methods[name] = Method(algorithm, algorithm.strengths[0], algorithm.strengths, one_hot=True)
-    return methods, notes
+    if taken := [name for name in own if not isinstance(name, str) or name in methods]:
+        raise ValueError(f"algorithms needs names that are text and not yet taken; got {taken[0]!r}.")
+    return methods | own, notes
+
+
+def own_method(name: str, given: Any, max_gap: float) -> Method:
+    """Describe a user's method. A function is swept if it takes the bound, and refitted if the criterion."""
+    fit = OwnMethod(name, given)
+    if isinstance(given, Algorithm):
+        strength, strengths = given.strengths[0], given.strengths
+    else:
+        strength, strengths = max_gap, _SWEEP_BOUNDS if "max_gap" in fit.wanted else [max_gap]
+    constraint = "name" if "criterion" in fit.wanted else None
+    return Method(fit, strength, strengths, constraint, one_hot=True, fingerprint=fit.fingerprint())
 
 
 def _built_in_methods(criterion: Criterion, max_gap: float, sweep: bool) -> dict[str, Method]:

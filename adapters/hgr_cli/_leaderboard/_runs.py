@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import pandas as pd
+from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -19,6 +20,7 @@ from hgr_cli._leaderboard._algorithms import Setup, hgr
 from hgr_cli._leaderboard._learner import shared_learner
 from hgr_cli._leaderboard._registry import Method
 from hgr_cli._leaderboard._tasks import Task
+from hgr_cli._signals import exit_if_signalled
 from hgr_plugins.audit import write_together
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import read_criterion
@@ -46,7 +48,9 @@ def run_all(
     have other disks.
     """
     context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
-    files = {job: saved / f"{joblib.hash([context, repr(job)])}.json" for job in work}
+    files = {
+        job: saved / f"{joblib.hash([context, repr((job, work[job].fingerprint))])}.json" for job in work
+    }
     results = {job: result for job, file in files.items() if (result := _saved_result(file))}
     ours = [job for job, method in work.items() if method.fit is hgr]
     # Ours first. Then the slow peers, so that no worker is left alone with one at the end.
@@ -59,6 +63,7 @@ def run_all(
         with closing(pending(calls)) as done:  # which ends the workers, if this loop is interrupted
             progress = tqdm(done, "Fitting", len(work), leave=False, unit="fit", initial=len(results))
             for job, result in progress:
+                exit_if_signalled()  # a fit that the signal cut short is no result
                 results[job] = result
                 if job in ours and results.keys() >= set(ours) and any(work[one].slow for one in waiting):
                     tqdm.write(_early_summary([row for one in ours for row in results[one]["rows"]]))
@@ -85,6 +90,11 @@ def _saved_result(file: Path) -> dict[str, Any] | None:
         return None
 
 
+def renew_workers() -> None:
+    """End the workers that joblib keeps between runs, which hold a user's modules as first imported."""
+    get_reusable_executor(reuse=True).shutdown()
+
+
 @contextmanager
 def _backend(scheduler: str | None) -> Iterator[None]:
     """Send joblib's work to a Dask cluster, if there is a ``scheduler``."""
@@ -106,7 +116,7 @@ def _try_run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> tup
     """Run a job. If it raises, its rows get the error as their status, and no scores."""
     try:
         return job, _run(job, method, task, encoded)
-    except Exception as error:  # a peer's failure is one of the results
+    except (Exception, SystemExit) as error:  # a method's failure is one of the results
         reason = f"failed: {type(error).__name__}: {' '.join(str(error).split()):.200}"
         unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
         rows = [row | unknown | {"status": reason} for row in _row_keys(job)]
@@ -136,7 +146,9 @@ def _run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> dict[st
         fitted = method.fit(Setup(task, criterion, strength, learner, job.seed), train)
         models = {strength: fitted} | {bound: fitted.at(max_gap=bound) for bound in job.strengths[1:]}
         cost = {"fit_seconds": (time.perf_counter() - start) / len(models), "status": "ok"}
-        notes = [str(warning.message) for warning in caught if issubclass(warning.category, FairnessWarning)]
+        notes = [
+            task.with_names(str(one.message)) for one in caught if issubclass(one.category, FairnessWarning)
+        ]
         predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
         rows = [
             row | task.score(test, predicted[row["strength"]], read_criterion(row["criterion"])) | cost

@@ -1,8 +1,10 @@
 """Tables as AIF360 data sets, and their scores. Adult, COMPAS and German are prepared as AIF360 does."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
@@ -24,8 +26,17 @@ with quiet_host():
     from aif360.metrics import ClassificationMetric
 
 
+TEST_SHARE = 0.3
 _LABEL = "the label is favourable"
 _FEWEST_ROWS = 20  # of each group and label; a rule of thumb, so that the test rows hold some of each
+# Below this share of the rarer label, the most accurate rule tends to give everyone the other. It is a rule
+# of thumb, between HMDA's 10% and Adult's 25%.
+_RARE_LABEL = 0.2
+_GROUP_NAMES = {
+    "adult": ("Female", "Male"),
+    "compas": ("not Caucasian", "Caucasian"),
+    "german": ("age up to 25", "age over 25"),
+}
 
 
 class Task(NamedTuple):
@@ -36,11 +47,42 @@ class Task(NamedTuple):
     attribute: str
     notes: list[str]  # what was left out, or assumed
     weights: np.ndarray | None = None
+    group_names: tuple[str, str] = ("unprivileged", "privileged")
+    costs: str = "equal"
+    source: str = ""  # the file that it came from, if any
+
+    @property
+    def source_id(self) -> str:
+        """Tells this file and attribute from others of the same name, without showing a folder."""
+        return f"id{joblib.hash(repr((self.source, self.attribute))):.8}"
+
+    def with_costs(self, costs: str | None) -> "Task":
+        """Return the task with these costs. By default they are equal, unless one label is rare."""
+        share = np.average(self.favourable, weights=self.weights)
+        if costs is not None or (rarer := min(share, 1 - share)) >= _RARE_LABEL:
+            return self._replace(costs=costs or "equal")
+        note = f"One label has {rarer:.0%} of the rows; --costs equal compares plain accuracy."
+        return self._replace(costs="balanced", notes=[note, *self.notes])
+
+    def gap_error(self, criterion: Criterion) -> float:
+        """Return the standard error of a test set's gap at rates of one half, where it is largest.
+
+        Where the decision is given, the labels' counts stand in for those of the decisions.
+        """
+        rows = pd.crosstab(self.favourable, self.features[self.attribute]).to_numpy() * TEST_SHARE
+        strata = rows[-1:] if criterion.needs_positive else rows if criterion.given else rows.sum(axis=0)
+        return float(np.sqrt((0.25 / np.maximum(strata, 1)).sum(axis=-1).max()))
+
+    def with_names(self, message: str) -> str:
+        """Put the groups' own names in place of AIF360's, such as ``{'sex': 0}=True, {'sex': 1}=False``."""
+        first, second = (re.escape(str({self.attribute: code})) for code in (0, 1))
+        pattern = rf"{first}=(True|False)\W+{second}=(?:True|False)"
+        return re.sub(pattern, lambda match: self.group_names[match[1] == "False"], message)
 
     def fingerprint(self) -> list[Any]:
         """Return what a saved result depends on, for hashing."""
         rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
-        return [rows, list(self.features), self.attribute, self.weights]
+        return [rows, list(self.features), self.attribute, self.weights, self.costs, self.group_names]
 
     def sampled(self, most: int) -> "Task":
         """Return the task with a random sample of at most this many rows."""
@@ -50,7 +92,7 @@ class Task(NamedTuple):
         X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
         note = f"The rows are a random sample of {len(self.features):,}; --sample sets its size."
         weights = None if self.weights is None else self.weights[rows]
-        return Task(X, y, self.attribute, [*self.notes, note], weights)
+        return self._replace(features=X, favourable=y, notes=[*self.notes, note], weights=weights)
 
     def coded_features(self) -> pd.DataFrame:
         """Return the features with categories as codes, which boosting reads faster than one-hot columns."""
@@ -92,7 +134,10 @@ class Task(NamedTuple):
         subjects = find_subjects(X, attribute, self.favourable).subjects
         order = np.argsort(subjects, kind="stable")
         rows_of = np.split(order, np.cumsum(np.bincount(subjects))[:-1])
-        return [np.concatenate(part) for part in train_test_split(rows_of, test_size=0.3, random_state=seed)]
+        return [
+            np.concatenate(part)
+            for part in train_test_split(rows_of, test_size=TEST_SHARE, random_state=seed)
+        ]
 
     def score(
         self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: Criterion
@@ -129,7 +174,7 @@ def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
     else:
         X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
     note = f"As in AIF360, {(~complete).sum():,} rows with a missing value are left out."
-    return Task(X, y, attribute, [] if complete.all() else [note])
+    return Task(X, y, attribute, [] if complete.all() else [note], group_names=_GROUP_NAMES[dataset])
 
 
 def table_task(
@@ -160,7 +205,7 @@ def table_task(
         raise ValueError(" ".join(["The table has no other column to predict from.", *sample.leak_notes()]))
     if unused := [name for name in sample.others if name not in features + sample.leaks]:
         notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
-    is_privileged, note = _privileged_rows(rows[attribute], privileged)
+    is_privileged, names = _privileged_rows(rows[attribute], privileged)
     favourable = pd.Series(sample.label.codes[usable] == YES)
     fewest = min(np.bincount(one, minlength=2).min() for one in (is_privileged, favourable))
     if fewest < _FEWEST_ROWS:
@@ -169,18 +214,18 @@ def table_task(
         )
     filled = {key: one for name in features for key, one in _without_missing(rows[name]).items()}
     X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): is_privileged})
-    return Task(X, favourable, str(attribute), [*notes, note])
+    return Task(X, favourable, str(attribute), notes, group_names=names)
 
 
-def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
-    """Mark the privileged rows, since AIF360's algorithms need two groups. Also return a note on them."""
+def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, tuple[str, str]]:
+    """Mark the privileged rows, since AIF360's algorithms need two groups. Also name the two groups."""
     if privileged is None and is_continuous(column):
         above = pd.Series(as_numbers(column)) > np.median(as_numbers(column))
-        return above, f"The rows above the median of {column.name!r} stand against the rest."
+        return above, (f"{column.name} up to the median", f"{column.name} above the median")
     chosen = column.value_counts().index[0] if privileged is None else privileged
     outcome = read_outcome(column, chosen, "privileged", [])
-    note = f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
-    return pd.Series(outcome.codes == YES), note
+    rest, own = (f"{column.name} of {listed(values)}" for values in (outcome.negative, outcome.positive))
+    return pd.Series(outcome.codes == YES), (rest, own)
 
 
 def _without_missing(column: pd.Series) -> dict[str, Any]:
