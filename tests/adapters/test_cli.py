@@ -1,5 +1,7 @@
 import gzip
+import importlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,7 +17,7 @@ import pandas as pd
 import pytest
 
 import hgr_plugins.datasets
-from hgr_cli import main
+from hgr_cli import main, unconstrained
 from hgr_cli._leaderboard._tasks import load_task
 
 
@@ -40,7 +42,9 @@ def test_demo_with_its_peers_on_part_of_adult(tmp_path, capsys):
         (tmp_path / "adult" / packed.stem).write_bytes(b"".join(lines[:1500]))
     assert leaderboard(tmp_path, "--data-dir", tmp_path) == 0
     rows = pd.read_csv(tmp_path / "adult-independence.csv", index_col="method")
-    assert {"Reweighing", "ExponentiatedGradientReduction", "GridSearchReduction"} < set(rows.index)
+    assert {"HGRReduction", "Reweighing", "ExponentiatedGradientReduction", "GridSearchReduction"} < set(
+        rows.index
+    )
     assert rows.gap["ExponentiatedGradientReduction"] < rows.gap["Unconstrained"] / 2
 
     printed = capsys.readouterr().out
@@ -89,8 +93,8 @@ def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
     assert rows.gap["HGRIndependence"] < 0.15 < 0.3 < rows.gap["Unconstrained"]
     assert rows.accuracy["Unconstrained"] > 0.8
     printed = capsys.readouterr().out
-    assert printed.index("HGRIndependence") < printed.index("Unconstrained")
-    assert "40 rows without 'race'" in printed and "['id']" in printed and "'A' stands against" in printed
+    assert re.match("Method +loans-sex +loans-race\n", printed)
+    assert "40 rows without 'race'" in printed and "['id']" in printed and "race of 'A' against" in printed
 
 
 @pytest.mark.parametrize(
@@ -101,11 +105,18 @@ def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
         ("{} --label repaid --attribute sex --positive paid", "--positive 'paid' never occurs"),
         ("{} --label repaid --attribute race --positive yes --privileged rare", "needs 20 rows"),
         ("{} --dataset adult", "not both"),
+        ("{0} {0} --label repaid --attribute sex", "would be named 'loans'"),
+        ("--method math", "must be MODULE:FUNCTION"),
+        ("--method no_such_module:make", "'no_such_module:make' cannot be imported"),
+        ("--method math:make", "has no attribute 'make'"),
+        ("--method math:pi", "'math:pi' must be a function"),
+        ("--method textwrap:dedent", "missing a required argument: 'text'"),
         ("--attribute race", "need a file"),
         ("--label income", "for a table of your own"),
     ],
 )
-def test_a_users_file_with_bad_options(loans, tmp_path, capsys, options, message):
+def test_a_users_file_with_bad_options(loans, tmp_path, capsys, monkeypatch, options, message):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
     loans.to_csv(file := tmp_path / "loans.csv", index=False)
     assert leaderboard(tmp_path / "out", *(word.format(file) for word in options.split())) == 1
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
@@ -122,7 +133,7 @@ def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, mon
     loans.to_csv(file := tmp_path / "loans.csv", index=False)
     roles = ["--label", "repaid", "--positive", "yes", "--attribute", "sex", "--output-dir", str(tmp_path)]
     assert main(["leaderboard", str(file), *roles, *options]) == 130
-    assert planned["HGRIndependence"] == planned["Reweighing"] == 5
+    assert planned["HGRIndependence"] == planned["HGRReduction"] == planned["Reweighing"] == 5
     assert planned["ExponentiatedGradientReduction"] == planned["GridSearchReduction"] == splits
 
 
@@ -131,11 +142,86 @@ def test_slow_peers_get_one_split_unless_more_are_asked_for(loans, tmp_path, mon
 def test_the_large_data_sets(tmp_path, data_folder, capsys, name, unread, accuracy):
     data_folder(f"{name}.csv.gz")
     assert unread not in load_task(name).features
-    assert leaderboard(tmp_path, "--dataset", name, "--sample", 20_000, "--only") == 0
+    assert leaderboard(tmp_path, "--dataset", name, "--sample", 20_000, "--costs", "equal", "--only") == 0
     rows = pd.read_csv(tmp_path / f"{name}-independence.csv", index_col="method")
     assert rows.gap["HGRIndependence"] < 0.06
     assert rows.accuracy.tolist() == pytest.approx([accuracy] * 2, abs=0.02)
     assert "a random sample of" in capsys.readouterr().out
+
+
+def test_hmda_is_a_useful_comparison_by_default(tmp_path, data_folder):
+    data_folder("hmda.csv.gz")
+    assert leaderboard(tmp_path, "--dataset", "hmda", "--sample", 6000, "--only") == 0
+    free, ours = pd.read_csv(tmp_path / "hmda-independence.csv").itertuples()
+    assert free.costs == "balanced" and free.balanced_accuracy > 0.7 and ours.balanced_accuracy > 0.55
+    assert ours.gap < 0.1 < 0.2 < free.gap
+
+
+@pytest.fixture
+def quick(loans, tmp_path, monkeypatch):
+    """Write small files in the current folder, and return the options for them."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("other").mkdir()
+    for start, name in enumerate(["loans.2023.csv", "loans.2024.csv.gz", "other/loans.2023.csv"]):
+        loans[["sex", "race", "skill", "proxy", "repaid"]][start::3].to_csv(name, index=False)
+    yield "--only", "--label", "repaid", "--attribute", "sex"
+    for name in ("own_method", "own_helper"):
+        sys.modules.pop(name, None)
+
+
+def test_a_file_does_not_replace_the_results_of_another(quick, capsys):
+    assert leaderboard("out", "loans.2023.csv", *quick) == 0
+    first = {file: file.read_bytes() for file in Path("out").iterdir()}
+    assert leaderboard("out", "loans.2024.csv.gz", *quick) == 0
+    assert len(list(Path("out").iterdir())) == 10 and Path("out/loans.2024-independence.tex").exists()
+    for options in (["other/loans.2023.csv", *quick], ["loans.2023.csv", *quick[:-1], "race"]):
+        assert leaderboard("out", *options) == 1
+        assert "Pass another --output-dir" in capsys.readouterr().err
+    assert first == {file: file.read_bytes() for file in first}
+
+
+OWN_METHOD = """
+from sklearn.dummy import DummyClassifier
+from own_helper import ANSWER
+def constant(): return DummyClassifier(strategy="constant", constant=ANSWER)
+def broken(): raise SystemExit("no licence")
+"""
+
+
+def test_a_method_in_the_current_folder_runs_in_workers_and_again_once_changed(quick, capsys):
+    Path("own_method.py").write_text(OWN_METHOD)
+    options = "loans.2023.csv", *quick, "--jobs", 2, "--method", "own_method:constant", "own_method:broken"
+    accuracies = []
+    for answer in ("0", "int(1)"):
+        Path("own_helper.py").write_text(f"ANSWER = {answer}")
+        importlib.invalidate_caches()
+        assert leaderboard("out", *options) == 1  # and so the finished fits are kept
+        rows = pd.read_csv("out/loans.2023-independence.csv", index_col="method")
+        assert rows.status.tolist() == ["ok"] * 3 + ["failed: SystemExit: no licence"]
+        assert re.search("own_method:broken +failed", capsys.readouterr().out)
+        accuracies.append(rows.accuracy["own_method:constant"])
+    assert sum(accuracies) == pytest.approx(1) and accuracies[0] != 0.5
+
+
+@pytest.mark.parametrize("name, status", [("SIGTERM", 143), ("SIGINT", 130)])
+@pytest.mark.parametrize("swallowed", [False, True])
+def test_a_signal_stops_the_run_though_a_fit_catches_it(quick, monkeypatch, name, status, swallowed):
+    def fit(*arguments):
+        with suppress(BaseException):
+            signal.raise_signal(getattr(signal, name))
+        if swallowed:
+            return unconstrained(*arguments)
+        raise ValueError("as compiled code may raise in its place")
+
+    monkeypatch.setattr("hgr_cli._leaderboard._algorithms.reweighing", fit)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        with pytest.raises(SystemExit, match=str(status)):
+            sys.exit(leaderboard("out", "loans.2023.csv", *quick, "--only", "Reweighing"))
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert not list(Path("out").glob("*.csv")) and len(list(Path("out/.finished").iterdir())) == 2
 
 
 @pytest.mark.parametrize("name", ["adult", "compas", "german"])

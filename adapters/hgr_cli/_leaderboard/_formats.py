@@ -17,7 +17,7 @@ def as_text(table: Table, notes: list[str]) -> str:
     def show(cell: Cell) -> str:
         return f"*{cell.text}" if cell.bold else cell.text
 
-    key = table.key.replace("Bold:", "*")
+    key = table.key.replace("Bold:", "Starred:")
     return "\n".join([_tabulated(_stacked(table, show, str, "{}"), "simple"), "", key, *notes])
 
 
