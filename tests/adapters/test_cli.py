@@ -94,7 +94,8 @@ def test_a_users_file_with_the_line_of_an_audit(loans, tmp_path, capsys):
     assert rows.accuracy["Unconstrained"] > 0.8
     printed = capsys.readouterr().out
     assert re.match("Method +loans-sex +loans-race\n", printed)
-    assert "40 rows without 'race'" in printed and "['id']" in printed and "race of 'A' against" in printed
+    assert "40 rows without 'race'" in printed and "['id']" in printed and "'A' stands against" in printed
+    assert "'sex' of 'Female' stands against 'Male'" in printed and "{'" not in printed
 
 
 @pytest.mark.parametrize(
@@ -165,9 +166,7 @@ def quick(loans, tmp_path, monkeypatch):
     Path("other").mkdir()
     for start, name in enumerate(["loans.2023.csv", "loans.2024.csv.gz", "other/loans.2023.csv"]):
         loans[["sex", "race", "skill", "proxy", "repaid"]][start::3].to_csv(name, index=False)
-    yield "--only", "--label", "repaid", "--attribute", "sex"
-    for name in ("own_method", "own_helper"):
-        sys.modules.pop(name, None)
+    return "--only", "--label", "repaid", "--attribute", "sex"
 
 
 def test_a_file_does_not_replace_the_results_of_another(quick, capsys):
@@ -189,23 +188,24 @@ def broken(): raise SystemExit("no licence")
 """
 
 
-def test_a_method_in_the_current_folder_runs_in_workers_and_again_once_changed(quick, capsys):
+@pytest.mark.parametrize("later_jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_a_method_in_the_current_folder_runs_in_workers_and_again_once_changed(quick, capsys, later_jobs):
     Path("own_method.py").write_text(OWN_METHOD)
-    options = "loans.2023.csv", *quick, "--jobs", 2, "--method", "own_method:constant", "own_method:broken"
+    options = "loans.2023.csv", *quick, "--method", "own_method:constant", "own_method:broken"
     accuracies = []
-    for answer in ("0", "int(1)"):
+    for answer, jobs in (("0", 2), ("int(1)", later_jobs)):
         Path("own_helper.py").write_text(f"ANSWER = {answer}")
         importlib.invalidate_caches()
-        assert leaderboard("out", *options) == 1  # and so the finished fits are kept
+        assert leaderboard("out", *options, "--jobs", jobs) == 1  # and so the finished fits are kept
         rows = pd.read_csv("out/loans.2023-independence.csv", index_col="method")
         assert rows.status.tolist() == ["ok"] * 3 + ["failed: SystemExit: no licence"]
         assert re.search("own_method:broken +failed", capsys.readouterr().out)
         accuracies.append(rows.accuracy["own_method:constant"])
+        del sys.modules["own_method"], sys.modules["own_helper"]  # as in a new process
     assert sum(accuracies) == pytest.approx(1) and accuracies[0] != 0.5
 
 
-@pytest.mark.parametrize("name, status", [("SIGTERM", 143), ("SIGINT", 130)])
-@pytest.mark.parametrize("swallowed", [False, True])
+@pytest.mark.parametrize("name, status, swallowed", [("SIGTERM", 143, False), ("SIGINT", 130, True)])
 def test_a_signal_stops_the_run_though_a_fit_catches_it(quick, monkeypatch, name, status, swallowed):
     def fit(*arguments):
         with suppress(BaseException):

@@ -238,11 +238,11 @@ def test_the_latex_compiles_and_names_stay_text(tmp_path, copies):
     assert text.count("[first] <b> |") == text.count("*starred") == copies
 
 
-def test_a_warning_names_the_groups_as_the_table_does(run, loans, capsys):
-    table = loans[["sex", "skill", "proxy", "repaid"]].sort_values("sex")[-520:]
-    run(dataset=table, label="repaid", attribute="sex", criterion="separation")
-    printed = capsys.readouterr().out
-    assert re.search("Warning.*Female", printed) and "{'sex'" not in printed
+def test_a_bound_that_no_rule_meets_costs_only_its_own_point(run, tmp_path, data_folder):
+    german = {"dataset": "german", "data_dir": data_folder("german").parent}
+    rows = run(**german, criterion="sufficiency", sweep=True)
+    assert (rows.status == "ok").all() and 0.08 in set(rows.strength) and 0.005 not in set(rows.strength)
+    assert 0.005 < pd.read_csv(tmp_path / "german-sufficiency-sweep-frontier.csv").max_gap.min() <= 0.08
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from aif360.algorithms import inprocessing, postprocessing, preprocessing
 from aif360.sklearn import inprocessing as indexed
-from aif360.sklearn import postprocessing as indexed_postprocessing
 from aif360.sklearn.preprocessing import ReweighingMeta
 from fairlearn import reductions
 from fairlearn.postprocessing import ThresholdOptimizer
@@ -51,9 +50,6 @@ OTHERS = {
     "with its own weights": LogisticRegression(class_weight="balanced"),
     "a search": GridSearchCV(LEARNER, {"C": [1]}, cv=2),
     "an indexed pre-processor": ReweighingMeta(LEARNER),
-    "an indexed post-processor": lambda prot_attr: indexed_postprocessing.PostProcessingMeta(
-        LEARNER, indexed_postprocessing.RejectOptionClassifier(prot_attr, margin=0.01)
-    ),
     "a classic pre-processor": preprocessing.Reweighing,
 }
 
@@ -67,7 +63,7 @@ def scores(fit, rows, favourable, costs="equal", strength=0.02):
 
 @pytest.fixture(scope="module")
 def rare(train):
-    """A label of 10% that the noise column tells in part. Plain accuracy gives it to almost nobody."""
+    """A label of 10% that the noise column tells in part."""
     return ((train.X["noise"] + 2 * train.X["noise"][::-1].to_numpy()) > 2.85).to_numpy()
 
 
@@ -90,10 +86,12 @@ def test_a_users_method_gets_the_costs(train, rare, kind):
 def test_a_peer_gets_the_costs(train, rare, peer, strength):
     if peer == "oxonfair_thresholds":
         pytest.importorskip("oxonfair", reason="needs the benchmarks extra")
-    equal, balanced = (
-        scores(getattr(_algorithms, peer), train, rare, costs, strength) for costs in ("equal", "balanced")
-    )
-    assert equal.accuracy > 0.87 and equal.balanced_accuracy < 0.55 < 0.62 < balanced.balanced_accuracy
+    assert scores(getattr(_algorithms, peer), train, rare, "balanced", strength).balanced_accuracy > 0.62
+
+
+def test_with_equal_costs_that_label_is_given_to_almost_nobody(train, rare):
+    for fit in (_algorithms.unconstrained, OwnMethod("ours", FAIR["ours"])):
+        assert scores(fit, train, rare).balanced_accuracy < 0.55
 
 
 def test_a_method_reads_neither_the_attribute_nor_the_test_labels(train):

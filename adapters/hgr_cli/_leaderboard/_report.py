@@ -46,9 +46,6 @@ class Report:
     def notes(self) -> list[str]:
         """Describe the data set and the gap, HGR's warnings on the first split, and why any fit failed."""
         task, criterion = self.task, self.criterion
-        about = (
-            f"{len(task.features):,} rows, {task.costs} costs, {' against '.join(task.group_names[::-1])}."
-        )
         notes = []
         if self.max_gap is not None:
             notes.append(f"A gap of up to {self.gap_limit:.3f} counts as within the bound.")
@@ -60,7 +57,7 @@ class Report:
         which = "the larger of " if len(criterion.aif360_metrics) > 1 else ""
         return [
             f"The {criterion.name} gap is {which}AIF360's {metrics}.",
-            " ".join([f"{self.name}:", about, *task.notes]),
+            " ".join([f"{self.name}: {len(task.features):,} rows, with {task.costs} costs.", *task.notes]),
             *(f"{self.name}, {criterion.name}: {note}" for note in notes),
         ]
 

@@ -3,8 +3,8 @@
 import json
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -136,7 +136,7 @@ def _run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> dict[st
     """Fit one method on one split, and score it on the test rows."""
     train, test = task.split(job.seed, None if method.one_hot else encoded)
     learner = shared_learner(len(train.labels), list(encoded.select_dtypes("category")), job.seed)
-    criterion, strength = read_criterion(job.criteria[0]), job.strengths[0]
+    criterion, strength = read_criterion(job.criteria[0]), job.strengths[-1]  # of several bounds, the loosest
     if job.method in _SLOW_IMPORTS:
         import_module(_SLOW_IMPORTS[job.method])  # before the clock starts
 
@@ -144,19 +144,27 @@ def _run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> dict[st
         warnings.simplefilter("always", FairnessWarning)
         start = time.perf_counter()
         fitted = method.fit(Setup(task, criterion, strength, learner, job.seed), train)
-        models = {strength: fitted} | {bound: fitted.at(max_gap=bound) for bound in job.strengths[1:]}
+        models = _at_bounds(fitted, job.strengths[:-1]) | {strength: fitted}
         cost = {"fit_seconds": (time.perf_counter() - start) / len(models), "status": "ok"}
-        notes = [
-            task.with_names(str(one.message)) for one in caught if issubclass(one.category, FairnessWarning)
-        ]
+        notes = [str(warning.message) for warning in caught if issubclass(warning.category, FairnessWarning)]
         predicted = {key: model.predict(test.copy(deepcopy=True)) for key, model in models.items()}
         rows = [
             row | task.score(test, predicted[row["strength"]], read_criterion(row["criterion"])) | cost
             for row in _row_keys(job)
+            if row["strength"] in models
         ]
+        curve = _at_bounds(fitted, sorted({strength, *_FRONTIER_BOUNDS}) if method.fit is hgr else [])
         frontier = [
-            {"seed": job.seed, "max_gap": bound}
-            | task.score(test, fitted.at(max_gap=bound).predict(test), criterion)
-            for bound in (np.unique([strength, *_FRONTIER_BOUNDS]) if method.fit is hgr else [])
+            {"seed": job.seed, "max_gap": float(bound)} | task.score(test, model.predict(test), criterion)
+            for bound, model in curve.items()
         ]
     return {"rows": rows, "frontier": frontier, "notes": notes if method.fit is hgr else []}
+
+
+def _at_bounds(fitted: Any, bounds: Iterable[float]) -> dict[float, Any]:
+    """Return HGR's rule at each of the bounds that some rule meets."""
+    models = {}
+    for bound in bounds:
+        with suppress(ValueError):
+            models[bound] = fitted.at(max_gap=bound)
+    return models

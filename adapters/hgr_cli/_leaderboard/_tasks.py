@@ -1,6 +1,5 @@
 """Tables as AIF360 data sets, and their scores. Adult, COMPAS and German are prepared as AIF360 does."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,11 +31,7 @@ _FEWEST_ROWS = 20  # of each group and label; a rule of thumb, so that the test 
 # Below this share of the rarer label, the most accurate rule tends to give everyone the other. It is a rule
 # of thumb, between HMDA's 10% and Adult's 25%.
 _RARE_LABEL = 0.2
-_GROUP_NAMES = {
-    "adult": ("Female", "Male"),
-    "compas": ("not Caucasian", "Caucasian"),
-    "german": ("age up to 25", "age over 25"),
-}
+_GROUPS = {"adult": "Men", "compas": "Caucasians", "german": "Those over 25"}  # the privileged ones
 
 
 class Task(NamedTuple):
@@ -47,7 +42,6 @@ class Task(NamedTuple):
     attribute: str
     notes: list[str]  # what was left out, or assumed
     weights: np.ndarray | None = None
-    group_names: tuple[str, str] = ("unprivileged", "privileged")
     costs: str = "equal"
     source: str = ""  # the file that it came from, if any
 
@@ -73,16 +67,10 @@ class Task(NamedTuple):
         strata = rows[-1:] if criterion.needs_positive else rows if criterion.given else rows.sum(axis=0)
         return float(np.sqrt((0.25 / np.maximum(strata, 1)).sum(axis=-1).max()))
 
-    def with_names(self, message: str) -> str:
-        """Put the groups' own names in place of AIF360's, such as ``{'sex': 0}=True, {'sex': 1}=False``."""
-        first, second = (re.escape(str({self.attribute: code})) for code in (0, 1))
-        pattern = rf"{first}=(True|False)\W+{second}=(?:True|False)"
-        return re.sub(pattern, lambda match: self.group_names[match[1] == "False"], message)
-
     def fingerprint(self) -> list[Any]:
         """Return what a saved result depends on, for hashing."""
         rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
-        return [rows, list(self.features), self.attribute, self.weights, self.costs, self.group_names]
+        return [rows, list(self.features), self.attribute, self.weights, self.costs]
 
     def sampled(self, most: int) -> "Task":
         """Return the task with a random sample of at most this many rows."""
@@ -174,7 +162,8 @@ def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
     else:
         X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
     note = f"As in AIF360, {(~complete).sum():,} rows with a missing value are left out."
-    return Task(X, y, attribute, [] if complete.all() else [note], group_names=_GROUP_NAMES[dataset])
+    groups = f"{_GROUPS[dataset]} stand against the rest."
+    return Task(X, y, attribute, [groups] if complete.all() else [note, groups])
 
 
 def table_task(
@@ -205,7 +194,7 @@ def table_task(
         raise ValueError(" ".join(["The table has no other column to predict from.", *sample.leak_notes()]))
     if unused := [name for name in sample.others if name not in features + sample.leaks]:
         notes.append(f"Left out as identifiers, or as the attribute in another form: {unused}.")
-    is_privileged, names = _privileged_rows(rows[attribute], privileged)
+    is_privileged, note = _privileged_rows(rows[attribute], privileged)
     favourable = pd.Series(sample.label.codes[usable] == YES)
     fewest = min(np.bincount(one, minlength=2).min() for one in (is_privileged, favourable))
     if fewest < _FEWEST_ROWS:
@@ -214,18 +203,18 @@ def table_task(
         )
     filled = {key: one for name in features for key, one in _without_missing(rows[name]).items()}
     X = pd.DataFrame(filled).reset_index(drop=True).assign(**{str(attribute): is_privileged})
-    return Task(X, favourable, str(attribute), notes, group_names=names)
+    return Task(X, favourable, str(attribute), [*notes, note])
 
 
-def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, tuple[str, str]]:
-    """Mark the privileged rows, since AIF360's algorithms need two groups. Also name the two groups."""
+def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, str]:
+    """Mark the privileged rows, since AIF360's algorithms need two groups. Also return a note on them."""
     if privileged is None and is_continuous(column):
         above = pd.Series(as_numbers(column)) > np.median(as_numbers(column))
-        return above, (f"{column.name} up to the median", f"{column.name} above the median")
+        return above, f"The rows above the median of {column.name!r} stand against the rest."
     chosen = column.value_counts().index[0] if privileged is None else privileged
     outcome = read_outcome(column, chosen, "privileged", [])
-    rest, own = (f"{column.name} of {listed(values)}" for values in (outcome.negative, outcome.positive))
-    return pd.Series(outcome.codes == YES), (rest, own)
+    note = f"{column.name!r} of {listed(outcome.positive)} stands against {listed(outcome.negative)}."
+    return pd.Series(outcome.codes == YES), note
 
 
 def _without_missing(column: pd.Series) -> dict[str, Any]:
