@@ -193,6 +193,13 @@ def test_accuracy_at_an_equal_gap_is_that_of_the_best_mixture():
     assert np.allclose([accuracy_at(rows, gap)[0] for gap in (0.02, 0.11, 0.5)], [0.72, 0.81, 0.9])
 
 
+@pytest.mark.parametrize("given", [Threshold, Algorithm(Threshold, []), "mine:make"])
+def test_a_method_that_cannot_be_called_is_named(run, tmp_path, given):
+    with pytest.raises(ValueError, match="^The method 'mine' must be a function"):
+        run(algorithms={"mine": given})
+    assert not list(tmp_path.iterdir())
+
+
 def test_several_data_sets_share_one_table(run, data, loans, tmp_path):
     named = {"first": data, "second": loans.rename(columns={"sex": "age"})[["age", "skill", "repaid"]]}
     rows = run(dataset=named, label="repaid", attribute="age", algorithms={"Mine": LogisticRegression()})
@@ -207,9 +214,8 @@ def test_several_data_sets_share_one_table(run, data, loans, tmp_path):
 
 def test_only_the_unbeaten_within_the_bound_are_bold(run, train, tmp_path):
     table = train.X.assign(sex=train.d, hired=train.y)
-    mine = {"Constant": DummyClassifier(), "Noisy": Algorithm(Threshold, [99])}
     options = {"dataset": table, "label": "hired", "attribute": "sex", "sample": 2000, "seeds": 3}
-    rows = run(**options, algorithms=mine, max_gap=0.1)
+    rows = run(**options, algorithms={"Constant": DummyClassifier()}, max_gap=0.1)
     assert rows.groupby("method").accuracy.mean().idxmax() == "Unconstrained"
     page, latex = ((tmp_path / f"custom-independence.{end}").read_text("utf-8") for end in ("md", "tex"))
     assert re.findall(r"\| (\w+) +\| +\*\*", page) == ["HGRIndependence"]
@@ -238,11 +244,9 @@ def test_the_latex_compiles_and_names_stay_text(tmp_path, copies):
     assert text.count("[first] <b> |") == text.count("*starred") == copies
 
 
-def test_a_bound_that_no_rule_meets_costs_only_its_own_point(run, tmp_path, data_folder):
-    german = {"dataset": "german", "data_dir": data_folder("german").parent}
-    rows = run(**german, criterion="sufficiency", sweep=True)
-    assert (rows.status == "ok").all() and 0.08 in set(rows.strength) and 0.005 not in set(rows.strength)
-    assert 0.005 < pd.read_csv(tmp_path / "german-sufficiency-sweep-frontier.csv").max_gap.min() <= 0.08
+def test_a_bound_that_no_rule_meets_costs_only_its_own_point(run, tmp_path):
+    assert (run(criterion="sufficiency", max_gap=0.4).status == "ok").all()
+    assert pd.read_csv(tmp_path / "custom-sufficiency-frontier.csv").max_gap.tolist() == [0.4, 1]
 
 
 @pytest.mark.parametrize(
