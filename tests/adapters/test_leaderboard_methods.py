@@ -96,7 +96,7 @@ def test_with_equal_costs_that_label_is_given_to_almost_nobody(train, rare):
 
 def test_a_method_reads_neither_the_attribute_nor_the_test_labels(train):
     class Echo:
-        def fit(self, dataset):
+        def fit(self, dataset, epochs=1):
             pass
 
         def predict(self, dataset):

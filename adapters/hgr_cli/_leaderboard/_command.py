@@ -10,12 +10,11 @@ from hgr_cli._leaderboard._leaderboard import leaderboard
 from hgr_cli._leaderboard._own import import_method
 from hgr_cli._leaderboard._tasks import Task, table_task
 from hgr_cli._options import pop_reading
+from hgr_cli._reader._formats import EXCEL, PARQUET
 from hgr_cli._reader._table import read_table
 
-_ENDINGS = re.compile(
-    r"(\.(csv|tsv|tab|txt|dat|data|parquet|pq|xls[xmb]?|ods))?(\.tar)?(\.(gz|bz2|xz|zip|zst))?$",
-    re.IGNORECASE,
-)
+_FORMATS = "|".join(map(re.escape, (".csv", ".tsv", ".txt", ".data", *EXCEL, *PARQUET)))
+_ENDINGS = re.compile(rf"({_FORMATS})?(\.(gz|bz2|xz|zip|zst))?$", re.IGNORECASE)
 _COLUMNS = ("label", "positive", "privileged", "categorical", "ignore", "keep")
 
 

@@ -15,7 +15,7 @@ from hgr_cli._leaderboard._tasks import BinaryLabelDataset
 
 def set_costs(model: Any, costs: str, train: BinaryLabelDataset) -> bool:
     """Set the costs of one of our models or of fairlearn's, and tell whether it is one of those."""
-    if hasattr(model, "costs"):
+    if is_from(model, "hgr_") and hasattr(model, "costs"):
         model.costs = costs if model.costs is None else model.costs
     elif costs == "equal":
         return False
@@ -52,6 +52,10 @@ def repeated(train: BinaryLabelDataset, costs: str, seed: int) -> BinaryLabelDat
     times = (weights / weights.min())[train.labels.ravel().astype(int)]
     rows = np.repeat(np.arange(len(times)), (times + random.random(len(times))).astype(int))
     return train.subset(random.permutation(rows))
+
+
+def is_from(model: Any, package: str) -> bool:
+    return any(kind.__module__.startswith(package) for kind in type(model).__mro__)
 
 
 def _class_weights(train: BinaryLabelDataset) -> np.ndarray:

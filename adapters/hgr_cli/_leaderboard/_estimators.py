@@ -9,7 +9,7 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 
 from hgr_cli._leaderboard._algorithms import FittedModel, Setup, fit_learner, unconstrained
-from hgr_cli._leaderboard._costs import repeated, set_costs, weighted
+from hgr_cli._leaderboard._costs import is_from, repeated, set_costs, weighted
 from hgr_cli._leaderboard._tasks import BinaryLabelDataset
 from hgr_plugins.fairness import parts_of, seeded_clone, states_tradeoff
 
@@ -24,7 +24,9 @@ def fit_estimator(model: Any, setup: Setup, train: BinaryLabelDataset, has_costs
         has_costs = has_costs or states_tradeoff(model)
     if has_costs or any(set_costs(part, costs, train) for part in parts):
         costs = "equal"  # which leaves the rows as they are
-    if _is_from(model, "aif360.algorithms") or len(signature(model.fit).parameters) == 1:
+    takes = signature(model.fit).parameters
+    takes_y = "y" in takes or sum(one.default is Parameter.empty for one in takes.values()) > 1
+    if is_from(model, "aif360.algorithms") or not takes_y:
         fitted = _fit_classic(model, setup, train, costs)
     else:
         fitted = _fit_on_tables(model, parts, setup, train, costs)
@@ -42,7 +44,7 @@ def fit_estimator(model: Any, setup: Setup, train: BinaryLabelDataset, has_costs
 
 def _fit_classic(model: Any, setup: Setup, train: BinaryLabelDataset, costs: str) -> Any:
     """Fit one of AIF360's classic algorithms. The shared learner completes a pre- or post-processor."""
-    if _is_from(model, "aif360.algorithms.preprocessing"):
+    if is_from(model, "aif360.algorithms.preprocessing"):
         learner = unconstrained(setup, model.fit_transform(train))
         # DisparateImpactRemover stores nothing, and repairs each data set by itself.
         transform = model.transform if "transform" in vars(type(model)) else model.fit_transform
@@ -66,7 +68,7 @@ def _fit_classic(model: Any, setup: Setup, train: BinaryLabelDataset, costs: str
 def _fit_on_tables(model: Any, parts: list[Any], setup: Setup, train: BinaryLabelDataset, costs: str) -> Any:
     """Fit on X and y. The attribute is no column of X, unless an AIF360 reduction must find it there."""
     name, last = setup.task.attribute, _last_step(model)
-    indexed = any(_is_from(part, "aif360") or hasattr(part, "prot_attr") for part in parts)
+    indexed = any(is_from(part, "aif360") or hasattr(part, "prot_attr") for part in parts)
     as_column = hasattr(last, "drop_prot_attr") and not _keywords(last, "sensitive_features")
 
     def read(dataset: BinaryLabelDataset) -> tuple[pd.DataFrame, np.ndarray]:
@@ -100,16 +102,12 @@ def _keywords(model: Any, name: str) -> list[str]:
     if isinstance(model, Pipeline):
         return [f"{step}__{key}" for step, part in model.steps for key in _keywords(part, name)]
     parameters = signature(model.fit).parameters if hasattr(model, "fit") else {}
-    if name in parameters or (name == "sensitive_features" and _is_from(model, "fairlearn.reductions")):
+    if name in parameters or (name == "sensitive_features" and is_from(model, "fairlearn.reductions")):
         return [name]
     hands_on = any(one.kind is Parameter.VAR_KEYWORD for one in parameters.values())  # as a search does
-    is_wrapper = hands_on and hasattr(model, "estimator") and not _is_from(model, "fairlearn")
+    is_wrapper = hands_on and hasattr(model, "estimator") and not is_from(model, "fairlearn")
     return _keywords(model.estimator, name) if is_wrapper else []
 
 
 def _last_step(model: Any) -> Any:
     return _last_step(model[-1]) if isinstance(model, Pipeline) else model
-
-
-def _is_from(model: Any, package: str) -> bool:
-    return any(kind.__module__.startswith(package) for kind in type(model).__mro__)

@@ -46,7 +46,9 @@ def as_latex(table: Table) -> str:
         caption=_escape_latex(table.key),
         environment="longtable" if is_long else "table",
     )
-    latex = re.sub(r"(?s)\\begin{(tabular|longtable)}.*\\end{\1}", r"{\\footnotesize\n\g<0>}", latex)
+    latex = re.sub(
+        r"(?s)\\begin{(tabular|longtable)}.*\\end{\1}", r"{\\smallskip\\footnotesize\n\g<0>}", latex
+    )
     packages = "booktabs,longtable" if is_long else "booktabs"
     return f"% Needs \\usepackage{{{packages}}}\n{latex}"
 

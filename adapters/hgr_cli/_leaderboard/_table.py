@@ -102,7 +102,8 @@ def _key(reports: list[Report]) -> str:
     if splits == 1:
         return f"{key} One split cannot show that two methods differ."
     return (
-        f"{key} The best is the most accurate method within the bound. Differences are paired by split. "
-        "Their 95% intervals allow for the splits' overlap (Nadeau and Bengio, 2003) and for the choice of "
-        "the best (Bonferroni). Bold: within the bound, with an interval that reaches zero."
+        f"{key} The best is the most accurate method within the bound that ran on every split. Differences "
+        "are paired by split. Their 95% intervals allow for the splits' overlap (Nadeau and Bengio, 2003) "
+        "and for the choice of the best (Bonferroni). Bold: within the bound, with an interval that reaches "
+        "zero."
     )
