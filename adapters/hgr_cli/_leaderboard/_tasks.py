@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
@@ -24,8 +25,13 @@ with quiet_host():
     from aif360.metrics import ClassificationMetric
 
 
+TEST_SHARE = 0.3
 _LABEL = "the label is favourable"
 _FEWEST_ROWS = 20  # of each group and label; a rule of thumb, so that the test rows hold some of each
+# Below this share of the rarer label, the most accurate rule tends to give everyone the other. It is a rule
+# of thumb, between HMDA's 10% and Adult's 25%.
+_RARE_LABEL = 0.2
+_GROUPS = {"adult": "Men", "compas": "Caucasians", "german": "Those over 25"}  # the privileged ones
 
 
 class Task(NamedTuple):
@@ -36,11 +42,35 @@ class Task(NamedTuple):
     attribute: str
     notes: list[str]  # what was left out, or assumed
     weights: np.ndarray | None = None
+    costs: str = "equal"
+    source: str = ""  # the file that it came from, if any
+
+    @property
+    def source_id(self) -> str:
+        """Tells this file and attribute from others of the same name, without showing a folder."""
+        return f"id{joblib.hash(repr((self.source, self.attribute))):.8}"
+
+    def with_costs(self, costs: str | None) -> "Task":
+        """Return the task with these costs. By default they are equal, unless one label is rare."""
+        share = np.average(self.favourable, weights=self.weights)
+        if costs is not None or (rarer := min(share, 1 - share)) >= _RARE_LABEL:
+            return self._replace(costs=costs or "equal")
+        note = f"One label has {rarer:.0%} of the rows; --costs equal compares plain accuracy."
+        return self._replace(costs="balanced", notes=[note, *self.notes])
+
+    def gap_error(self, criterion: Criterion) -> float:
+        """Return the standard error of a test set's gap at rates of one half, where it is largest.
+
+        Where the decision is given, the labels' counts stand in for those of the decisions.
+        """
+        rows = pd.crosstab(self.favourable, self.features[self.attribute]).to_numpy() * TEST_SHARE
+        strata = rows[-1:] if criterion.needs_positive else rows if criterion.given else rows.sum(axis=0)
+        return float(np.sqrt((0.25 / np.maximum(strata, 1)).sum(axis=-1).max()))
 
     def fingerprint(self) -> list[Any]:
         """Return what a saved result depends on, for hashing."""
         rows = pd.util.hash_pandas_object(pd.concat([self.features, self.favourable], axis=1)).to_numpy()
-        return [rows, list(self.features), self.attribute, self.weights]
+        return [rows, list(self.features), self.attribute, self.weights, self.costs]
 
     def sampled(self, most: int) -> "Task":
         """Return the task with a random sample of at most this many rows."""
@@ -50,7 +80,7 @@ class Task(NamedTuple):
         X, y = (part.iloc[rows].reset_index(drop=True) for part in (self.features, self.favourable))
         note = f"The rows are a random sample of {len(self.features):,}; --sample sets its size."
         weights = None if self.weights is None else self.weights[rows]
-        return Task(X, y, self.attribute, [*self.notes, note], weights)
+        return self._replace(features=X, favourable=y, notes=[*self.notes, note], weights=weights)
 
     def coded_features(self) -> pd.DataFrame:
         """Return the features with categories as codes, which boosting reads faster than one-hot columns."""
@@ -92,7 +122,10 @@ class Task(NamedTuple):
         subjects = find_subjects(X, attribute, self.favourable).subjects
         order = np.argsort(subjects, kind="stable")
         rows_of = np.split(order, np.cumsum(np.bincount(subjects))[:-1])
-        return [np.concatenate(part) for part in train_test_split(rows_of, test_size=0.3, random_state=seed)]
+        return [
+            np.concatenate(part)
+            for part in train_test_split(rows_of, test_size=TEST_SHARE, random_state=seed)
+        ]
 
     def score(
         self, test: BinaryLabelDataset, predicted: BinaryLabelDataset, criterion: Criterion
@@ -129,7 +162,8 @@ def load_task(dataset: str, data_dir: str | Path | None = None) -> Task:
     else:
         X, y, attribute = X.assign(age=X["age"] > 25, sex=X["sex"] == "male"), y == 1, "age"
     note = f"As in AIF360, {(~complete).sum():,} rows with a missing value are left out."
-    return Task(X, y, attribute, [] if complete.all() else [note])
+    groups = f"{_GROUPS[dataset]} stand against the rest."
+    return Task(X, y, attribute, [groups] if complete.all() else [note, groups])
 
 
 def table_task(
@@ -179,7 +213,7 @@ def _privileged_rows(column: pd.Series, privileged: Any) -> tuple[pd.Series, str
         return above, f"The rows above the median of {column.name!r} stand against the rest."
     chosen = column.value_counts().index[0] if privileged is None else privileged
     outcome = read_outcome(column, chosen, "privileged", [])
-    note = f"{column.name!r} of {listed(outcome.positive)} stands against the rest."
+    note = f"{column.name!r} of {listed(outcome.positive)} stands against {listed(outcome.negative)}."
     return pd.Series(outcome.codes == YES), note
 
 
