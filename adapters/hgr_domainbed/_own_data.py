@@ -68,7 +68,7 @@ class _OwnData(datasets.MultipleDomainDataset):
         # The host logs and saves its hyperparameters, so these reach collect_results and model.pkl.
         hparams.update(domain_names=self.ENVIRONMENTS, class_names=list(map(str, classes)))
         print(f"Domains: {dict(enumerate(self.ENVIRONMENTS))}")
-        plain, augmented = self._loaders(items, ~np.isin(d, test_envs), hparams)
+        plain, augmented = self._transforms(items, ~np.isin(d, test_envs), hparams)
         self.datasets = [
             _Domain(items[d == env], y[d == env].tolist(), plain if env in test_envs else augmented)
             for env in range(len(domains))
@@ -116,7 +116,9 @@ class _OwnData(datasets.MultipleDomainDataset):
         raise NotImplementedError
 
     @staticmethod
-    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _transforms(
+        items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]
+    ) -> tuple[Any, Any]:
         """Return what turns an item into an input: in a test domain, and in a training domain."""
         raise NotImplementedError
 
@@ -148,12 +150,15 @@ class DomainFolders(_OwnData):
 
     @staticmethod
     def _read(root: Path) -> tuple[np.ndarray, pd.DataFrame]:
+        # The host's ImageFolder numbers each domain's classes separately, which mislabels them.
         table = list_images(root)
         return table["path"].to_numpy(), table
 
     @staticmethod
-    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
-        # The host's settings. Its own class numbers each domain's classes apart, which can mislabel them.
+    def _transforms(
+        items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]
+    ) -> tuple[Any, Any]:
+        # These are the host's own settings for images.
         resize = [transforms.Resize((224, 224))]
         augment = [
             transforms.RandomResizedCrop(224, (0.7, 1)),
@@ -210,7 +215,9 @@ class Embeddings(_OwnData):
         return x, table
 
     @staticmethod
-    def _loaders(items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]) -> tuple[Any, Any]:
+    def _transforms(
+        items: np.ndarray, is_training: np.ndarray, hparams: Mapping[str, Any]
+    ) -> tuple[Any, Any]:
         noise = check_non_negative(hparams.get("embedding_noise", 0), "embedding_noise")
         scale = torch.from_numpy(noise * items[is_training].std(axis=0))
 

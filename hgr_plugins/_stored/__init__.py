@@ -1,6 +1,6 @@
 """Everything about stored files: the format version, the classes that have moved, and the upgrades.
 
-No other package knows what an earlier release stored. ``docs/contributing.md`` says how to add an upgrade.
+The upgrades may import any package's private modules. ``docs/contributing.md`` says how to add one.
 """
 
 from hgr_plugins._stored._format import FORMAT_VERSION, Stored, upgrade_checkpoint

@@ -90,4 +90,4 @@ def _discrete_fair_classifier_2(model: Any) -> None:
 @upgrades("Store", version=2)
 def _mcw_store_2(store: Any) -> None:
     rename(vars(store), folded="summarised")
-    add(store, n_domains=1, tail=0)  # it took square roots whatever the tail
+    add(store, n_domains=1, tail=0)  # version 2 took square roots of any features, and tail=0 keeps that

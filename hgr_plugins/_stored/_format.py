@@ -48,7 +48,7 @@ def upgrades(*class_names: str, version: int) -> Callable[[Upgrade], Upgrade]:
 
 
 def new_attributes(*class_names: str, version: int, **attributes: Any) -> None:
-    """Register the commonest upgrade: these attributes are new since this version, and get these values."""
+    """Register the commonest upgrade: files of this version or older lack these attributes."""
     upgrades(*class_names, version=version)(lambda model: add(model, **copy.deepcopy(attributes)))
 
 
@@ -58,6 +58,7 @@ def add(model: Any, **attributes: Any) -> None:
 
 
 def rename(attributes: dict[str, Any], **new_names: str) -> None:
+    """Rename keys in place, as in ``rename(vars(model), old_name="new_name")``."""
     attributes.update({new: attributes.pop(old) for old, new in new_names.items() if old in attributes})
 
 

@@ -1,11 +1,13 @@
 """Where pickle finds the classes and functions that have moved since a release stored them.
 
-A module that no longer exists gets a stand-in. One that has become a package calls ``former_names``.
+A module that no longer exists gets a stand-in. One that still exists, or has become a package, must
+set ``__getattr__ = former_names(__name__)`` itself.
 """
 
 import sys
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -70,7 +72,6 @@ _MOVES = {
     "shortcuts._search:Verdict": "shortcuts._cue_search:SearchOutcome",
     "transfer._rule:Rule": "transfer._nearest_mean:MeanRule",
 }
-_NOW_PACKAGES = {"fairness._metrics", "fairness._policy", "fairness._posteriors", "fairness._selective"}
 
 
 def former_names(module: str) -> Callable[[str], Any]:
@@ -87,6 +88,12 @@ def former_names(module: str) -> Callable[[str], Any]:
     return find
 
 
-for _gone in {key.partition(":")[0] for key in _MOVES} - _NOW_PACKAGES:
-    _stand_in = sys.modules[f"hgr_plugins.{_gone}"] = ModuleType(f"hgr_plugins.{_gone}")
-    vars(_stand_in)["__getattr__"] = former_names(_gone)
+def _add_stand_ins() -> None:
+    for old in {key.partition(":")[0] for key in _MOVES}:
+        path = Path(__file__).parents[1].joinpath(*old.split("."))
+        if not (path.with_suffix(".py").exists() or (path / "__init__.py").exists()):
+            stand_in = sys.modules[f"hgr_plugins.{old}"] = ModuleType(f"hgr_plugins.{old}")
+            vars(stand_in)["__getattr__"] = former_names(old)
+
+
+_add_stand_ins()

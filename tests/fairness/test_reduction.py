@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -153,6 +153,14 @@ def test_several_attributes_and_a_tiny_group():
     assert len(large) == 4 and model.rates_["bound"].max() > 0.2 and model.score(X, y) > 0.75
 
 
+@pytest.mark.parametrize("settings", [{"criterion": "separation"}, {"min_ratio": 0.8}, {}], ids=str)
+def test_a_small_group_that_lacks_a_class(settings):
+    X, y, d = people(6000)
+    d = np.where((y == 0) & (np.arange(6000) < 30), 2, d)
+    model = FairReduction(LINEAR, **settings).fit(X, y, d)
+    assert np.isfinite(model.weights_["weight"]).all() and model.score(X, y) > 0.76
+
+
 def test_the_gap_is_counted_out_of_fold_with_each_subject_in_one_fold():
     X, y, d = people(1500)
     rows = np.arange(1500).repeat(4)
@@ -193,6 +201,21 @@ def test_dropped_columns_are_ignored_or_refused():
         FairReduction(make_pipeline(encoder, LINEAR)).fit(wide, y, d)
 
 
+def test_a_model_that_reads_an_alternating_attribute_is_refused():
+    X, y, _ = people(3000)
+    X["sex"] = ["F", "M"] * 1500
+    encoder = make_column_transformer((OneHotEncoder(), ["sex"]), remainder="passthrough")
+    with pytest.raises(ValueError, match="take them out of X"):
+        FairReduction(make_pipeline(encoder, LINEAR), max_gap=0.2).fit(X, y, X["sex"])
+
+
+def test_weights_are_never_dropped_for_a_fit_parameter():
+    X, y, d = people(2000)
+    search = GridSearchCV(FixedThresholdClassifier(LINEAR), {"threshold": [0.5]}, cv=GroupKFold(2))
+    with pytest.raises(ValueError, match="weights together with the fit parameter 'groups'"):
+        FairReduction(search).fit(X, y, d, groups=np.arange(2000) % 10)
+
+
 def test_the_weights_by_themselves_give_the_same_model():
     X, y, d = people(6000)
     age = 20 + 30 * d + np.random.default_rng(0).uniform(0, 30, 6000)
@@ -216,7 +239,7 @@ def test_a_large_table_is_searched_on_a_sample():
             return super().fit(X, y, sample_weight)
 
     X, y, d = people(400_000)
-    model = FairReduction(Counting()).fit(X, y, d)
+    model = FairReduction(Counting()).fit(X, y, np.r_[2, d[1:]])  # the sample misses that group
     assert sizes[-1] == 400_000 and max(sizes[:-1]) < 52_000 and sum(sizes) < 2 * 400_000
     assert fairness_gap(y, model.predict(X), sensitive_features=d) == pytest.approx(0.018, abs=0.008)
 

@@ -52,9 +52,13 @@ def _measures(report: Report, bound: float, brief: bool) -> dict[str, pd.Series]
         scores = finished.pivot(index="method", columns="seed", values=report.score)
         eligible = means["gap"] <= report.gap_limit
         others = {} if brief else {name: means[one].map(_figure) for one, name in _ACCURACIES.items()}
-        others["Gap"] = means["gap"].map(_figure) + eligible.map({True: "", False: "†"})
     scores = scores.reindex(means.index).astype(float)
     compared, scored = compare(scores, eligible), "Accuracy" if brief else _ACCURACIES[report.score]
+    if report.max_gap is not None:
+        # The limit must not part two methods whose gaps differ by less than their sampling error.
+        near_best = means["gap"] <= means["gap"][compared["best"]].max() + (report.gap_limit - bound) / 2
+        compared["unbeaten"] |= near_best & (compared["high"] >= 0)
+        others["Gap"] = means["gap"].map(_figure) + (eligible | near_best).map({True: "", False: "†"})
     texts = {scored: scores.mean(axis=1).map(_figure)} | others
     if (most := splits.max()) > 1:
         texts["Difference from the best"] = compared.apply(_difference, axis=1)
@@ -96,7 +100,10 @@ def _key(reports: list[Report]) -> str:
             "whose mean gap is within the bound; a dash means that there is none."
         )
     else:
-        key += "† The gap exceeds the bound by more than the largest standard error of a test set's gap."
+        key += (
+            "† The gap exceeds the bound by more than the largest standard error of a test set's gap, "
+            "and the best method's gap by more than half of it."
+        )
     if any(report.task.costs == "balanced" for report in reports):
         key += " Where costs are balanced, the methods are compared by balanced accuracy."
     if splits == 1:

@@ -18,6 +18,7 @@ DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8  # a choice of ours, and the rule of th
 # Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
 # classes take 11 seconds, 25 take 46, and 30 take minutes.
 _MAX_RATES = 1250
+_LAST_WITH_OLD_DEFAULTS = 2  # a format version
 BOUNDS = ("max_gap", "min_ratio", "strength")
 _GROUPING = ("intersections", "min_group_size")
 POLICY_SETTINGS = (*BOUNDS, *_GROUPING, "criterion", "pos_label", "costs", "selection_rate", "confidence")
@@ -56,7 +57,7 @@ class Policy(Stored):
         cls, settings: Mapping[str, Any], classes: ClassSummary, format_version: int = FORMAT_VERSION
     ) -> "Policy":
         """Check the settings, and that they can hold together."""
-        labels, is_old = classes.labels, format_version < FORMAT_VERSION
+        labels, is_old = classes.labels, format_version <= _LAST_WITH_OLD_DEFAULTS
         checks = {
             "max_gap": check_gap,
             "min_ratio": _check_ratio,
@@ -110,7 +111,7 @@ class Policy(Stored):
     @property
     def has_old_defaults(self) -> bool:
         """Whether the model was stored in format 1 or 2, so that ``at`` must choose rules as it did then."""
-        return self.format_version < FORMAT_VERSION
+        return self.format_version <= _LAST_WITH_OLD_DEFAULTS
 
     @property
     def gives_nearest(self) -> bool:

@@ -79,8 +79,13 @@ def seeded_clone(learner: Any, seed: Any) -> Any:
 def fit_with_weights(learner: Any, X: Any, y: np.ndarray, weights: Floats | None, **arguments: Any) -> Any:
     """Fit a learner, with the weights for each of its parts that takes them."""
     keyword, routed = _weight_keyword(learner), False
-    if weights is not None and keyword is None and not arguments:
-        keyword, routed = "sample_weight", True
+    if weights is not None and keyword is None:
+        if arguments and takes_weights(learner):
+            raise ValueError(
+                f"estimator cannot get weights together with the fit parameter {next(iter(arguments))!r}, "
+                "since they reach its parts only by scikit-learn's routing. Leave that parameter out."
+            )
+        keyword, routed = ("sample_weight", True) if not arguments else (None, False)
     with config_context(enable_metadata_routing=routed):
         if weights is not None and keyword and (not routed or _request_weights(learner)):
             arguments[keyword] = weights

@@ -70,8 +70,8 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
     weights_ : DataFrame
         For each group and ``class``, the ``label`` and the ``weight`` that its rows were fitted to.
     gap_ : float
-        The gap of those weights, counted out of fold. Where the last part of it is very costly to close, it
-        can exceed ``max_gap`` by a standard error of each group's rate, except with ``confidence``.
+        The gap of those weights, counted out of fold. Where meeting ``max_gap`` exactly would cost much
+        accuracy, it can exceed it by a standard error of each group's rate, except with ``confidence``.
     gap_interval_, rates_, costs_, dropped_columns_, n_copies_, groups_, classes_
         As in ``FairClassifier``. A dropped column stays in X, and the model ignores it.
 
@@ -207,6 +207,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         self.weights_, self.n_copies_ = self._cell_weights.table(), training.n_copies
         self.gap_, self.gap_interval_, self.rates_ = found.gap, found.gap_interval, found.rates
         self._describe(sample, coded)
+        self.merged_spellings_.pop("X", None)  # the model gets X as it is
         self.costs_ = found.costs[np.ix_(self._class_order, self._class_order)]
 
         def out_of_fold(method: Callable[[Any, Any], Any]) -> Any:

@@ -23,13 +23,15 @@ from hgr_plugins.fairness._rules._selection import Floor
 
 ALTERNATIVE = "FairClassifier has no such limit."
 # The weights of a large table are found on a sixth of its rows, within these limits. That measures a gap
-# between two large groups to about .003, and keeps a fit within three plain ones.
+# between two large groups to about .003, and a fit takes about twice as long as the learner's own.
 _SEARCHED_SHARE, _FEWEST_SEARCHED, _MOST_SEARCHED = 1 / 6, 100_000, 300_000
-# Where the weights leave the rows worth less than this share, a model of half of them is so much noisier than
-# the final one that their gaps differ: by .03 on HMDA. The search then ends with more folds.
+# Where the effective sample size is under this share of the rows, a model of half of them is so much noisier
+# than the final one that their gaps differ: by .03 on HMDA. The search then ends with more folds.
 _UNEVEN_WEIGHTS, _MORE_FOLDS = 0.25, 5
-# Rules of thumb. Wholly balanced costs would not prefer selecting few rows to selecting nearly all.
-_MOST_BALANCED, _FINEST_MOVE, _FALLBACKS = 0.9, 0.06, (1, 0.8, 0.6)
+# Rules of thumb for the default costs, as shares of the way from equal costs to balanced ones.
+_MOST_BALANCED = 0.9  # wholly balanced costs would not prefer selecting few rows to selecting nearly all
+_FINEST_MOVE = 0.06  # at which the bisection stops
+_FALLBACKS = (1, 0.8, 0.6)  # the parts of the chosen move that are tried in turn
 
 
 class Found(NamedTuple):
@@ -94,16 +96,17 @@ def _costs_to_try(
     def moved(share: float) -> Floats:
         return costs ** (1 - share) * costs_of_weights(class_weights / class_weights.min()) ** share
 
-    def lead(share: float) -> Floats:
+    def gain_over_constant(share: float) -> Floats:
+        """Return the surrogate's balanced accuracy within the bounds, less that of a constant rule."""
         outcomes = new_search(moved(share)).expected_table()
         return recall_weights @ (outcomes.diagonal() / outcomes.sum(axis=0)) - recall_weights.max()
 
     if policy.objective == "useful":
-        floor = Floor.of(sample.weights * class_weights[sample.y]).below(lead(1))
-        low, high = 0.0, 0.0 if lead(0) >= floor else _MOST_BALANCED
+        floor = Floor.of(sample.weights * class_weights[sample.y]).below(gain_over_constant(1))
+        low, high = 0.0, 0.0 if gain_over_constant(0) >= floor else _MOST_BALANCED
         while high - low > _FINEST_MOVE:
             middle = (low + high) / 2
-            low, high = (low, middle) if lead(middle) >= floor else (middle, high)
+            low, high = (low, middle) if gain_over_constant(middle) >= floor else (middle, high)
         yield from (moved(high * part) for part in _FALLBACKS if high)
     yield costs
 
@@ -124,15 +127,16 @@ def _check(search: GainSearch, best: Round) -> None:
     request = f"{policy.described()} for {policy.criterion.name}"
     cause = f"No weights were found with which this estimator meets {request}"
     if not search.is_acceptable(best.table):
-        nearest = as_disparity(policy.varied, search.spreads(best.table)[0])
+        spreads = zip(policy.bounds, search.spreads(best.table), strict=False)
+        nearest = " and ".join(f"{name}={as_disparity(name, spread):.3f}" for name, spread in spreads)
         raise ValueError(
-            f"{cause} and beats a constant rule. The nearest try showed {policy.varied}={nearest:.3f}. "
+            f"{cause} and beats a constant rule. The nearest try showed {nearest}. "
             "Loosen the bound, leave out small groups with min_group_size, or use FairClassifier."
         )
-    if (varied := minority_share(best.table)) <= COLLAPSED * sample.class_shares.min():
+    if (minority := minority_share(best.table)) <= COLLAPSED * sample.class_shares.min():
         plain = search.try_gains(search.unconstrained)
-        if varied < COLLAPSED * minority_share(plain.table):
+        if minority < COLLAPSED * minority_share(plain.table):
             raise ValueError(
-                f"{cause}, except by giving one class to {1 - varied:.1%} of the rows. Loosen the bound, add "
+                f"{cause}, except by giving one class to {1 - minority:.1%} of the rows. Loosen the bound, add "
                 "features, or use FairClassifier."
             )

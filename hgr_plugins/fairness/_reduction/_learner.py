@@ -79,7 +79,7 @@ class PlainLearner(NamedTuple):
         return np.concatenate(parts)[np.argsort(np.nonzero(self.folds)[1])]
 
     def effective_share(self, gains: Floats) -> float:
-        """Return the share of the rows that they are worth with the weights of these gains (Kish)."""
+        """Return Kish's effective sample size under the weights of these gains, over the number of rows."""
         weights = self.cell_weights(gains)[1][self.sample.cells]
         return float(effective_rows(weights.sum(), weights @ weights)) / len(weights)
 
@@ -142,14 +142,14 @@ def with_constant_columns(X: Any, dropped: dict[Any, str]) -> Any:
 def _constant(column: pd.Series, reason: str) -> pd.Series:
     if not is_text(column):  # zero is the constant on which a linear model learns no weight
         return pd.Series([0]).astype(column.dtype)
-    if reason == "attribute":  # the learner must still know the column's other categories
+    if reason == "attribute":  # a real value, in a dtype that keeps the other categories for prediction
         return column.dropna().iloc[:1]
     return pd.Series([""], dtype="category" if column.dtype == "category" else object)
 
 
 def check_ignores_dropped(fitted: Any, given: Any, constant: Any, dropped: dict[Any, str]) -> None:
     """Raise unless the model scores the rows alike as they were ``given`` and with ``constant`` columns."""
-    rows = np.arange(0, given.shape[0], 1 + given.shape[0] // _PROBED_ROWS)
+    rows = np.random.default_rng(0).permutation(given.shape[0])[:_PROBED_ROWS]
     message = (
         f"X has columns that no model may read: {dropped}. This estimator cannot be made to ignore them, "
         "so take them out of X. For the attribute, drop_prot_attr=False lets the model read it."

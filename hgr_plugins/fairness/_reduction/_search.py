@@ -75,7 +75,8 @@ class GainSearch:
         ]
         if policy.is_default:
             self.bounds += [Bound(ratio, 1 - FOUR_FIFTHS) for ratio in policy.four_fifths(sample)]
-        self.sizes, self.squares = (one.sum(axis=0) + 1e-300 for one in sample.tables(sample.y))
+        self.sizes, self.squares = (one.sum(axis=0) for one in sample.tables(sample.y))
+        self.divisors = np.where(self.sizes > 0, self.sizes, 1)  # a group may lack a class
         self.unconstrained = unconstrained_gains(costs, sample)
         # A constant rule meets every bound, so a learner that does worse than one has been pushed too far.
         self.least_value = max(self._value(np.array([0 * self.sizes, self.sizes])), 0) - _WORSE_THAN_CONSTANT
@@ -131,7 +132,7 @@ class GainSearch:
 
     def _squares_of(self, table: Floats) -> Floats:
         """Return the table of squared weights, if each cell's decisions do not depend on the weights."""
-        return table * (self.squares / self.sizes)
+        return table * (self.squares / self.divisors)
 
     def _value(self, table: Floats) -> float:
         """Return the mean gain. With equal costs it is the accuracy, less a constant."""
@@ -148,7 +149,7 @@ class GainSearch:
 
     def _correct_surrogate(self) -> None:
         """Regress the learner's shares on the surrogate's, with most weight on the rounds like the latest."""
-        real = np.array([(one.table[1] / self.sizes).ravel() for one in self.rounds])
+        real = np.array([(one.table[1] / self.divisors).ravel() for one in self.rounds])
         ideal = np.array(
             [self.surrogate.respond(one.gains, self.rounds[-1].gains).shares for one in self.rounds]
         )
@@ -170,7 +171,7 @@ class GainSearch:
             aims = aims or [self._aim(one, table) for one in self.bounds]
             noise = np.diag(slopes.sum(axis=1)) - slopes
             curvature = slopes + min(_NOISE_CHARGE * 2**self.misses, 1) * noise + 1e-9 * identity
-            # The solver takes one matrix for the loss and the rates, so the gradients carry the difference.
+            # The rates follow slopes, but newton_step takes only the curvature; to_gains corrects for that.
             to_gains = self.responsiveness * np.linalg.solve(curvature, slopes) @ np.kron([-1, 1], identity)
             constraints = self._constraints(table, aims, to_gains)
             step, multipliers = newton_step(constraints, curvature, self.unconstrained - gains, multipliers)
