@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 docs: $(VENV)/.installed-dev
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 notebooks: $(NOTEBOOK_VENV)/.installed-domainbed
 	$(NOTEBOOK_VENV)/bin/python examples/notebooks/from_tutorials.py

@@ -1,28 +1,44 @@
 site_name: hgr-plugins
 theme:
-  name: readthedocs
-  highlightjs: false  # it would come from another host
+  name: material
+  font: false  # the fonts would come from another host
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
 extra_css: [style.css]
 exclude_docs: '*.py*'
-validation:
+validation:  # `make docs` fails on any warning
+  absolute_links: warn
   anchors: warn
   omitted_files: warn
+  unrecognized_links: warn
+markdown_extensions:
+  - attr_list
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: {permalink: true, toc_depth: 3}
+hooks: [docs/api_links.py, docs/command_options.py]
 plugins:
-  - search
+  - search:
+      separator: '[\s\-.,:;=()\[\]"/]+'  # not the underscore, so that max_gap is one word
   - mkdocstrings:
+      custom_templates: docs/templates
       handlers:
         python:
           paths: [., adapters]
           options:
             docstring_style: numpy
-            docstring_options: {warnings: false}
+            docstring_options: {warn_missing_types: false}
+            docstring_section_style: list
             extensions: [docs/shared_examples.py, docs/shared_parameters.py]
             filters: ['!^_']
             heading_level: 3
             inherited_members: true
+            line_length: 1000  # the browser wraps signatures, which saves running a formatter on each
             merge_init_into_class: true
+            separate_signature: true
             show_bases: false
-            show_if_no_docstring: true
+            show_labels: false
+            show_root_members_full_path: true
+            show_root_toc_entry: false
             show_source: false
 nav:
   - Home: index.md
@@ -31,6 +47,7 @@ nav:
       - Data from two sites: tutorials/two-sites.md
   - Recipes:
       - recipes/criterion.md
+      - recipes/choosing-a-model.md
       - recipes/existing-model.md
       - recipes/unknown-attribute.md
       - recipes/small-groups.md
@@ -45,8 +62,10 @@ nav:
       - limits.md
       - audit.md
       - command-line.md
+      - options.md
       - aif360.md
       - classifiers.md
+      - One ordinary model: reduction.md
       - policies.md
       - metrics.md
       - selective.md
@@ -66,6 +85,7 @@ nav:
       - Fairness and dependence: results/fairness.md
       - Default settings: results/defaults.md
       - Policies and fair scores: results/policies.md
+      - One ordinary model: results/reduction.md
       - Shortcuts: results/shortcuts.md
       - DomainBed: results/domainbed.md
       - EIIL: results/environments.md

@@ -58,7 +58,8 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
         verbose: bool = False,
         keep_rows: bool = False,
     ) -> None:
-        """
+        """The parameters not listed here, the attributes and the methods are those of ``FairClassifier``.
+
         Parameters
         ----------
         prot_attr : label, array, or list of them, optional
@@ -66,8 +67,6 @@ class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
         drop_prot_attr : bool, default=True
             Whether to leave out the columns of X that have a protected attribute's name, or merely recode
             one.
-
-        The other parameters are those of ``FairClassifier``, whose attributes and methods this has too.
         """
         settings = constructor_arguments(locals())
         self.prot_attr = settings.pop("prot_attr")
