@@ -30,7 +30,7 @@ class _Index:
             self.by_name.pop(name, None)
 
     def find(self, name: str, within: str) -> str | None:
-        """Return the path that a name means in the entry ``within``, or None if it is unknown or ambiguous."""
+        """Return the path that a name means in the entry ``within``, unless it is unknown or ambiguous."""
         for path in (name, f"{within}.{name}"):
             if path in self.paths:
                 return path

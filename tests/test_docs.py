@@ -1,5 +1,6 @@
 """The manual's code runs, and prints what its page shows."""
 
+import html
 import importlib.util
 import json
 import re
@@ -108,3 +109,21 @@ def test_a_tutorials_notebook_has_its_code_and_outputs(name):
     ran = [cell for cell in cells if cell["cell_type"] == "code"][1:]
     for cell, (_, code, shown) in zip(ran, steps(f"docs/tutorials/{name}.md"), strict=True):
         assert "".join(cell["source"]).endswith(code.strip()) and (cell["outputs"] or not shown)
+
+
+def test_the_sites_search_leads_to_descriptions(tmp_path):
+    pytest.importorskip("material")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", tmp_path], cwd=ROOT, check=True)
+    index = json.loads((tmp_path / "search/search_index.json").read_bytes())["docs"]
+    found = {html.unescape(re.sub("<.*?>", "", entry["title"])): entry["text"] for entry in index}
+    assert "The bound on the gap" in found["max_gap in hgr_plugins.fairness.FairClassifier"]
+    assert "impact ratio" in found["--min-ratio in hgr audit (limits)"]
+    for module in ("hgr_aif360", "hgr_aif360.sklearn", "hgr_domainbed"):
+        assert found[f"{module}.HGRSufficiency"]
+    api = [entry for entry in index if entry["location"].startswith("api/#")]
+    assert not [entry["location"] for entry in api if not entry["text"]]
+
+    page = (tmp_path / "api/index.html").read_text(encoding="utf-8")
+    assert not re.findall(r"<h5.*>\s*<code>([A-Z][a-z]+)\b", page), "a sentence was read as a parameter"
+    assert 'As in <a href="#hgr_plugins.fairness.FairClassifier">' in page and ":class:" not in page
+    assert not re.findall(r'<(?:link|script|img) [^>]*"(?:https?:)?//[^>]*>', page)

@@ -38,6 +38,7 @@ class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimato
     Attributes
     ----------
     estimator_, classes_
+        The fitted classifier, and its classes.
     threshold_ : float
         The least ``confidence`` at which it decides.
 
