@@ -90,6 +90,7 @@ class _HGRTransformer(Stored, Transformer):
             this algorithm's criterion. On a ``RegressionDataset``, ``HGRIndependence`` is ``FairRegressor``,
             with a bound of 0.05. The other criteria, or a ``strength``, take a ``NeuralFairRegressor`` there.
         seed : int or None, default=0
+            The ``random_state`` of the wrapped model.
         drop_prot_attr : bool, default=True
             Whether to leave out the attributes that the groups name, and the features that merely recode
             them.

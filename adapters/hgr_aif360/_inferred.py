@@ -26,6 +26,7 @@ class InferredGroups(Stored, Transformer):
     name : str, default="inferred_group"
         The new protected attribute, which is 0 where errors are likelier than average, and else 1.
     seed : int or None, default=0
+        The random seed.
 
     Attributes
     ----------

@@ -35,6 +35,7 @@ class HGRReduction(Stored, Transformer):
     estimator_ : classifier
         The plain model. It takes a DataFrame of the features, without those that were dropped.
     classifier_ : FairReduction
+        The wrapped estimator, with ``gap_``, ``rates_`` and ``weights_``.
     """
 
     def __init__(

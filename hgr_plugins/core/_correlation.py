@@ -40,6 +40,7 @@ class MaximalCorrelationResult:
     pvalue : float
         For the hypothesis that the variables are (conditionally) independent.
     standard_error : float
+        The standard error of the statistic.
     x_scores, y_scores : ndarray of shape (n_rows,)
         ``f(x)`` and ``g(y)`` for each row, standardised, from functions fitted to all rows.
 

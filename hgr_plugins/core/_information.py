@@ -36,6 +36,7 @@ def mutual_information(
     Parameters
     ----------
     x, y, given : array-like of shape (n_rows,) or (n_rows, n_columns)
+        The two variables, and an optional one to condition on.
     x_type, y_type, given_type
         As in ``maximal_correlation``.
     n_neighbors : int, default=5

@@ -38,6 +38,7 @@ class ModalDecomposition(Stored, ClassNamePrefixFeaturesOutMixin, TransformerMix
     Attributes
     ----------
     counts_ : JointCounts
+        The table of counts that was decomposed.
     correlations_ : ndarray of shape (n_components,)
         In descending order. The first is the HGR maximal correlation.
     x_functions_, y_functions_ : DataFrame

@@ -36,6 +36,7 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
     Parameters
     ----------
     criterion : {"independence", "separation", "sufficiency"}, default="independence"
+        What must be alike between the groups, as in ``FairClassifier``.
     strength : float, default=1.0
         The weight λ ≥ 0 of the penalty. Zero gives the empirical P(y | x), and 1 trades a nat about the group
         for a nat about the class. It is not on the scale of the networks' ``strength``.

@@ -58,6 +58,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         X : DataFrame, array or sparse matrix of shape (n_rows, n_features)
             It may hold text, categories and missing values.
         y : array-like of shape (n_rows,)
+            The true labels, or the values to predict.
         sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes), optional
             Several attributes are crossed. Without it, the fit warns and is unconstrained.
         sample_weight : array-like of shape (n_rows,), optional

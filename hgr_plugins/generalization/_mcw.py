@@ -53,6 +53,7 @@ class MCWLearner(BaseLearner):
     featurizer : torch.nn.Module
         It gives at most 10,000 features, and stays in evaluation mode.
     n_classes, n_domains : int
+        The numbers of classes and of training domains.
 
     Examples
     --------

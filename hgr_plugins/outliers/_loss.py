@@ -54,6 +54,7 @@ class ClusterLoss(Stateful):
     Parameters
     ----------
     n_clusters : int, default=50
+        The number of k-means clusters of the inliers' features.
     strength : float, default=1.0
         The weight of a reward that is at most ½. It is not on the scale of the fairness penalties'.
     outlier_term : {"exposure", "thesis"}, default="exposure"
@@ -62,7 +63,9 @@ class ClusterLoss(Stateful):
     exposure : float, default=0.5
         The weight of the first.
     recluster_rows : int, default=4096
+        How many inliers are gathered before each clustering.
     random_state : int, default=0
+        Seeds the clustering.
 
     References
     ----------

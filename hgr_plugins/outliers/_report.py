@@ -19,6 +19,7 @@ def false_alarm_report(
     detector : fitted outlier detector
         Any whose ``predict`` gives −1 for an outlier.
     X : inliers that it was not fitted on
+        The rows whose false alarms are counted.
     sensitive_features : one or several discrete columns
         Several are crossed.
 

@@ -52,8 +52,11 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
+        The labels of y.
     coef_ : ndarray of shape (classes, features)
+        The weights W of the logits.
     intercept_ : ndarray of shape (classes,)
+        The intercepts b of the logits.
     shortcut_ : object
         As ``find_shortcut`` returns it, for the rows of positive weight. Its ``status`` is "found", "given"
         or "guessed" if a cue was removed, and else "none", "unclear", "style" or "not searched".

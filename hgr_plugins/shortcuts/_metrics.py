@@ -25,6 +25,7 @@ def worst_group_accuracy(y_true: Any, y_pred: Any, *, groups: Any, sample_weight
         Each row's group. Several columns are crossed. To expose a shortcut, pass the class and the cue
         together: the cue alone hides the few rows where they disagree.
     sample_weight : array-like of shape (rows,), optional
+        Each row's weight.
 
     Examples
     --------

@@ -60,6 +60,7 @@ class MCWClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEsti
     Attributes
     ----------
     classes_ : ndarray
+        The labels, in the order of the columns of ``predict_proba``.
     correlations_ : ndarray
         Each feature's maximal correlation with the label, source after source.
     support_ : ndarray of bool

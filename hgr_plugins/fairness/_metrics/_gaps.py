@@ -64,7 +64,9 @@ def fairness_gap(
     Parameters
     ----------
     y_true, y_pred : array-like of shape (n_rows,)
+        The true labels and the decisions.
     sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+        The protected attributes. Several are crossed.
 
     References
     ----------

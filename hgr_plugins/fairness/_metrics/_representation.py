@@ -37,8 +37,11 @@ def audit_representation(
     Parameters
     ----------
     U : array-like of shape (n_rows, n_features)
+        The representation to audit.
     y : array-like of shape (n_rows,), optional
+        A task's labels, to measure what is kept of the task.
     sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+        The attributes that the attacker tries to recover.
     subjects : array-like of shape (n_rows,), optional
         Whose row each is. A subject's rows stay in one fold, and so do copies.
 

@@ -56,6 +56,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         Any classifier whose ``fit`` takes ``sample_weight``. It is cloned, and gets X as you give it. The
         default is scikit-learn's histogram gradient boosting, after an encoder if X has text.
     criterion : {"independence", "separation", "equal_opportunity"}, default="independence"
+        What must be alike between the groups, as in ``FairClassifier``.
     max_gap, min_ratio, pos_label, costs, confidence, intersections, min_group_size
         As in ``FairClassifier``, with the same defaults.
     sensitive_type, n_bins, drop_prot_attr, random_state

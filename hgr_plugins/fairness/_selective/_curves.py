@@ -124,8 +124,11 @@ def coverage_curves(
     Parameters
     ----------
     y_true : array-like of shape (n_rows,)
+        The true labels.
     proba : array-like of shape (n_rows, n_classes), or (n_rows,) for the second of two
+        The classifier's probabilities.
     sensitive_features : array-like of shape (n_rows,) or (n_rows, n_attributes)
+        The protected attributes. Several are crossed.
 
     Examples
     --------
