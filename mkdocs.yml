@@ -4,6 +4,7 @@ theme:
   font: false  # the fonts would come from another host
   features: [content.code.copy, navigation.footer, navigation.sections, toc.follow]
 extra_css: [style.css]
+extra_javascript: [search.js]
 exclude_docs: '*.py*'
 validation:  # `make docs` fails on any warning
   absolute_links: warn
@@ -18,6 +19,7 @@ markdown_extensions:
 hooks: [docs/api_links.py, docs/command_options.py]
 plugins:
   - search:
+      pipeline: [trimmer]  # no stop words, since `at` and `--only` are names
       separator: '[\s\-.,:;=()\[\]"/]+'  # not the underscore, so that max_gap is one word
   - mkdocstrings:
       custom_templates: docs/templates

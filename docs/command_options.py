@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
+from mkdocs.structure.pages import Page
+
 import hgr_cli
 
 _MARKER = "<!-- options -->"
@@ -16,9 +18,10 @@ _OPTION = re.compile(r"^  (\S.*?)(?: {2,}|\n {3,})(\S.*)", re.M)
 _UNNAMED_GROUPS = ("positional arguments", "options")
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
+def on_page_markdown(markdown: str, *, page: Page, **_: Any) -> str:
     if _MARKER not in markdown:
         return markdown
+    page.meta["search"] = {"boost": 2}  # so that --given leads here, and not to the parameter `given`
     commands = re.findall(r"\{(\S+)\}", _help())[0].split(",")
     return markdown.replace(_MARKER, "\n\n".join(block for one in commands for block in _blocks(one)))
 

@@ -5,8 +5,12 @@ import importlib.util
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -111,10 +115,16 @@ def test_a_tutorials_notebook_has_its_code_and_outputs(name):
         assert "".join(cell["source"]).endswith(code.strip()) and (cell["outputs"] or not shown)
 
 
-def test_the_sites_search_leads_to_descriptions(tmp_path):
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
     pytest.importorskip("material")
-    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", tmp_path], cwd=ROOT, check=True)
-    index = json.loads((tmp_path / "search/search_index.json").read_bytes())["docs"]
+    folder = tmp_path_factory.mktemp("site")
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "-q", "-d", folder], cwd=ROOT, check=True)
+    return folder
+
+
+def test_the_api_page_has_descriptions_and_links(site):
+    index = json.loads((site / "search/search_index.json").read_bytes())["docs"]
     found = {html.unescape(re.sub("<.*?>", "", entry["title"])): entry["text"] for entry in index}
     assert "The bound on the gap" in found["max_gap in hgr_plugins.fairness.FairClassifier"]
     assert "impact ratio" in found["--min-ratio in hgr audit (limits)"]
@@ -123,7 +133,30 @@ def test_the_sites_search_leads_to_descriptions(tmp_path):
     api = [entry for entry in index if entry["location"].startswith("api/#")]
     assert not [entry["location"] for entry in api if not entry["text"]]
 
-    page = (tmp_path / "api/index.html").read_text(encoding="utf-8")
+    page = (site / "api/index.html").read_text(encoding="utf-8")
     assert not re.findall(r"<h5.*>\s*<code>([A-Z][a-z]+)\b", page), "a sentence was read as a parameter"
     assert 'As in <a href="#hgr_plugins.fairness.FairClassifier">' in page and ":class:" not in page
-    assert not re.findall(r'<(?:link|script|img) [^>]*"(?:https?:)?//[^>]*>', page)
+
+
+def test_the_sites_search_finds_options_and_parameters(site, request):
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
+    server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    request.addfinalizer(server.shutdown)
+    home, elsewhere = f"http://127.0.0.1:{server.server_port}/", []
+
+    def refuse(route):
+        elsewhere.append(route.request.url)
+        route.abort()
+
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page()
+        page.route(lambda url: not url.startswith(home), refuse)
+        page.goto(home)
+        for query, words in [("--min-ratio", "impact ratio"), ("max_gap", "The bound on the gap")]:
+            page.get_by_role("textbox", name="Search").fill("")
+            page.keyboard.type(query)
+            first = page.locator(".md-search-result__item").first
+            playwright.expect(first).to_contain_text(words, timeout=60_000)
+    assert not elsewhere
