@@ -137,6 +137,6 @@ def _check(search: GainSearch, best: Round) -> None:
         plain = search.try_gains(search.unconstrained)
         if minority < COLLAPSED * minority_share(plain.table):
             raise ValueError(
-                f"{cause}, except by giving one class to {1 - minority:.1%} of the rows. Loosen the bound, add "
-                "features, or use FairClassifier."
+                f"{cause}, except by giving one class to {1 - minority:.1%} of the rows. Loosen the bound, "
+                "add features, or use FairClassifier."
             )
