@@ -56,7 +56,7 @@ def _measures(report: Report, bound: float, brief: bool) -> dict[str, pd.Series]
     compared, scored = compare(scores, eligible), "Accuracy" if brief else _ACCURACIES[report.score]
     if report.max_gap is not None:
         # The limit must not part two methods whose gaps differ by less than their sampling error.
-        near_best = means["gap"] <= means["gap"][compared["best"]].max() + (report.gap_limit - bound) / 2
+        near_best = means["gap"] <= means["gap"][compared["best"]].max() + report.gap_limit - bound
         compared["unbeaten"] |= near_best & (compared["high"] >= 0)
         others["Gap"] = means["gap"].map(_figure) + (eligible | near_best).map({True: "", False: "†"})
     texts = {scored: scores.mean(axis=1).map(_figure)} | others
@@ -100,10 +100,7 @@ def _key(reports: list[Report]) -> str:
             "whose mean gap is within the bound; a dash means that there is none."
         )
     else:
-        key += (
-            "† The gap exceeds the bound by more than the largest standard error of a test set's gap, "
-            "and the best method's gap by more than half of it."
-        )
+        key += "† The gap exceeds the bound, and the best method's gap, by more than a standard error."
     if any(report.task.costs == "balanced" for report in reports):
         key += " Where costs are balanced, the methods are compared by balanced accuracy."
     if splits == 1:
