@@ -1,6 +1,7 @@
 """``FairReduction`` beside fairlearn's ExponentiatedGradient and FairGBM, with the same untuned learners.
 
 ``peers`` and ``bounds`` use the splits of ``policy_data``. ``peers`` seeks plain accuracy, as the peers do.
+FairGBM is for Linux only: ``pip install --no-deps fairgbm``.
 Times are CPU seconds on one thread, as ratios from one run. ``large`` fits all of ACSIncome.
 """
 
