@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 NOTEBOOK_VENV ?= .venv-notebooks
 NOTEBOOKS ?= $(wildcard examples/notebooks/*.ipynb)
 EXECUTE := PATH=$(abspath $(NOTEBOOK_VENV))/bin:$$PATH jupyter nbconvert --to notebook --execute \
-	--ExecutePreprocessor.record_timing=False --CoalesceStreamsPreprocessor.enabled=True
+	--ExecutePreprocessor.record_timing=False --ExecutePreprocessor.coalesce_streams=True
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 2 --dist worksteal
 COMMA := ,
 
