@@ -52,7 +52,9 @@ def _parser() -> argparse.ArgumentParser:
     doctor = commands.add_parser("doctor", help="show which hosts were found and what is registered in each")
     for command in (board, doctor):
         command.add_argument(
-            "--data-dir", type=Path, help="default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data"
+            "--data-dir",
+            type=Path,
+            help="the folder of the data sets; default: $HGR_DATA_DIR, else ~/.cache/hgr-plugins/data",
         )
     _leaderboard_options(board)
     _embed_options(commands.add_parser("embed", help="turn images into a file for DomainBed's Embeddings"))
@@ -60,40 +62,58 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _embed_options(embed: argparse.ArgumentParser) -> None:
-    embed.add_argument("folder", type=Path, help="holds domain/class/image")
-    embed.add_argument("--model", default="resnet18.a1_in1k", help=f"timm's name; {_DEFAULT}")
+    embed.add_argument("folder", type=Path, help="a folder laid out as domain/class/image")
+    embed.add_argument("--model", default="resnet18.a1_in1k", help=f"the name of a model in timm; {_DEFAULT}")
     embed.add_argument("--size", type=int, help="the side of an image, in pixels; default: the model's own")
-    embed.add_argument("--output", type=Path, default=Path("embeddings.npz"), help=_DEFAULT)
+    embed.add_argument(
+        "--output", type=Path, default=Path("embeddings.npz"), help=f"the file to write; {_DEFAULT}"
+    )
 
 
 def _audit_options(audit: argparse.ArgumentParser) -> None:
     columns = add_table_options(audit, required=True)
     columns.add_argument(
-        "--threshold", type=float, help="the least score selected; default: above the median"
+        "--threshold", type=float, help="the lowest score that counts as selected; default: above the median"
     )
     columns.add_argument("--adverse", action="store_true", help="being selected is a harm, not a benefit")
     column: dict[str, Any] = {"metavar": "COLUMN", "type": str.strip}
-    columns.add_argument("--given", nargs="+", help="also compare people who are alike in these", **column)
-    columns.add_argument("--count", help="how many people each row stands for", **column)
-    columns.add_argument("--subject", help="whose each row is, if a person has several", **column)
+    columns.add_argument(
+        "--given", nargs="+", help="also compare people who are alike in these columns", **column
+    )
+    columns.add_argument("--count", help="the column that says how many people each row stands for", **column)
+    columns.add_argument(
+        "--subject", help="the column that identifies people who have several rows", **column
+    )
     limits = audit.add_argument_group(
         "limits", "If one is broken or cannot be checked, the exit status is 3."
     )
-    limits.add_argument("--min-ratio", type=_share, metavar="RATIO", help="on each impact ratio, such as 0.8")
-    limits.add_argument("--max-gap", type=_share, metavar="GAP", help="on the criterion's gap, such as 0.05")
+    limits.add_argument(
+        "--min-ratio",
+        type=_share,
+        metavar="RATIO",
+        help="the lowest impact ratio that any group may have, such as 0.8",
+    )
+    limits.add_argument(
+        "--max-gap",
+        type=_share,
+        metavar="GAP",
+        help="the largest gap allowed in the criterion's rates, such as 0.05",
+    )
     limits.add_argument(
         "--criterion",
         default="independence",
         metavar="NAME",
-        help=f"or separation, sufficiency or equal_opportunity; {_DEFAULT}",
+        help=f"independence, separation, sufficiency or equal_opportunity; {_DEFAULT}",
     )
     limits.add_argument(
         "--min-rows",
         type=_count,
         metavar="N",
-        help="of a group that is compared; default: 2%%, from 10 to 100",
+        help="the fewest rows that a group needs to be compared; default: 2%%, from 10 to 100",
     )
-    audit.add_argument("--output-dir", type=Path, default=Path("hgr-audit"), help=_DEFAULT)
+    audit.add_argument(
+        "--output-dir", type=Path, default=Path("hgr-audit"), help=f"the folder for the report; {_DEFAULT}"
+    )
 
 
 def _leaderboard_options(board: argparse.ArgumentParser) -> None:
@@ -102,7 +122,7 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
         nargs="+",
         metavar="TEXT",
         default=argparse.SUPPRESS,
-        help="the groups set against the rest; default: the largest",
+        help="the groups that are compared with all the rest; default: the largest",
     )
     board.add_argument(
         "--dataset",
@@ -130,17 +150,27 @@ def _leaderboard_options(board: argparse.ArgumentParser) -> None:
     board.add_argument(
         "--costs",
         choices=["equal", "balanced"],
-        help="of the two errors, for every method; default: equal, unless a label has under 20%% of the rows",
+        help="what the two errors cost; default: equal, unless a label has under 20%% of the rows",
     )
-    board.add_argument("--max-gap", type=_share, default=0.02, metavar="GAP", help=f"the bound; {_DEFAULT}")
+    board.add_argument(
+        "--max-gap", type=_share, default=0.02, metavar="GAP", help=f"the bound on the gap; {_DEFAULT}"
+    )
     count: dict[str, Any] = {"type": _count, "metavar": "N"}
     board.add_argument("--seeds", default=5, help=f"how many splits, seeded 0 to N-1; {_DEFAULT}", **count)
-    board.add_argument("--slow-seeds", help="for slow peers; default: 1, unless --only or --sweep", **count)
+    board.add_argument(
+        "--slow-seeds",
+        help="how many splits the slow peers get; default: 1, unless --only or --sweep",
+        **count,
+    )
     board.add_argument("--sample", help="the most rows to use; default: 50000", **count)
-    board.add_argument("--jobs", default=2, help=f"fits at once; {_DEFAULT}", **count)
-    board.add_argument("--output-dir", type=Path, default=Path("hgr-results"), help=_DEFAULT)
+    board.add_argument("--jobs", default=2, help=f"how many fits run at once; {_DEFAULT}", **count)
+    board.add_argument(
+        "--output-dir", type=Path, default=Path("hgr-results"), help=f"the folder for the results; {_DEFAULT}"
+    )
     board.add_argument("--sweep", action="store_true", help="try more peers, each at three strengths")
-    board.add_argument("--only", nargs="*", metavar="PEER", help="run only these beside HGR and your own")
+    board.add_argument(
+        "--only", nargs="*", metavar="PEER", help="run only these peers beside HGR and your own"
+    )
     board.add_argument("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
 
 

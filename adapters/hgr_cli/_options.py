@@ -9,29 +9,33 @@ _READING: dict[str, dict[str, Any]] = {
     "separator": {
         "type": lambda text: "\t" if text in ("tab", r"\t") else text,
         "metavar": "MARK",
-        "help": "between a CSV file's fields, such as ';' or tab",
+        "help": "the mark between a CSV file's fields, such as ';' or tab",
     },
     "decimal": {"metavar": "MARK", "help": "the decimal mark"},
     "thousands": {"metavar": "MARK", "help": "the mark between thousands, if there is one"},
-    "encoding": {"metavar": "NAME", "help": "such as cp1252 or utf-16"},
-    "date_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y"},
-    "sheet": {"metavar": "NAME", "help": "of a workbook"},
-    "skip_rows": {"type": int, "metavar": "N", "help": "lines above the header"},
-    "missing": {"nargs": "+", "metavar": "TEXT", "help": "what means unknown, besides an empty cell"},
+    "encoding": {"metavar": "NAME", "help": "the text's encoding, such as cp1252 or utf-16"},
+    "date_format": {"metavar": "FORMAT", "help": "how dates are written, such as %%d/%%m/%%Y"},
+    "sheet": {"metavar": "NAME", "help": "the sheet to read from a workbook"},
+    "skip_rows": {"type": int, "metavar": "N", "help": "how many lines lie above the header"},
+    "missing": {"nargs": "+", "metavar": "TEXT", "help": "values that mean unknown, besides an empty cell"},
 }
 _COLUMNS: dict[str, dict[str, Any]] = {
     "attribute": {"nargs": "+", "metavar": "COLUMN", "help": "the protected attributes"},
     "label": {"metavar": "COLUMN", "help": "what turned out to be true"},
     "decision": {"metavar": "COLUMN", "help": "what was decided"},
-    "score": {"metavar": "COLUMN", "help": "in the decision's place or beside it; higher means yes"},
-    "positive": {"nargs": "+", "metavar": "TEXT", "help": "what means yes; default: 1, true or yes"},
-    "label_positive": {"nargs": "+", "metavar": "TEXT", "help": "if the label is coded otherwise"},
+    "score": {"metavar": "COLUMN", "help": "a score, with or without a decision; higher means yes"},
+    "positive": {"nargs": "+", "metavar": "TEXT", "help": "values that mean yes; default: 1, true or yes"},
+    "label_positive": {
+        "nargs": "+",
+        "metavar": "TEXT",
+        "help": "values that mean yes in the label, if they differ",
+    },
     "categorical": {"nargs": "+", "metavar": "COLUMN", "help": "columns whose numbers are codes"},
     "ignore": {"nargs": "+", "metavar": "COLUMN", "help": "columns to leave out"},
     "keep": {
         "nargs": "+",
         "metavar": "COLUMN",
-        "help": "columns known beforehand, though they tell the label",
+        "help": "columns to keep although they seem to have been recorded after the outcome",
     },
 }
 _ROLES = ["attribute", "label", "decision", "score", "given", "count", "subject"]

@@ -223,11 +223,13 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
         Maps a batch to a logit for each class of ``classes_``, or to one value. It is copied, never
         changed. By default, a ReLU network of ``hidden_layer_sizes`` on the standardised table.
     criterion : {"independence", "separation", "sufficiency"}, default="independence"
+        What the penalty makes independent of the attribute, as in ``FairClassifier``.
     strength : float, default=1.0
         The penalty's weight against the cross-entropy, or the squared error over the variance of y. For
         ``"group_dro"`` it is a hundred times the step of the groups' weights. It is not on the scale of
         ``FairClassifier``'s ``strength``, and differs from one ``penalty`` to the next.
     random_state : int, RandomState or None, default=0
+        Seeds the first weights and the order of the batches.
     penalty : str or callable, default="hgr"
         A method of :class:`Penalty`, ``"group_dro"``, or your own ``penalty(u, d, y)``. That gets the
         classes and the groups numbered in sorted order; for two classes, ``u`` is the second one's
