@@ -83,6 +83,7 @@ CASES: dict[str, tuple[Callable[[int], Job], tuple[int, ...]]] = {
         )
         for n_classes, n_groups in ((30, 2), (2, 100))
         for criterion in ("independence", "separation", "sufficiency")
+        if n_classes == 2 or criterion == "independence"  # the others are past the limit on classes² × groups
     },
 }
 

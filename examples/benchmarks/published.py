@@ -1,7 +1,4 @@
-"""HGR at the points where others were ahead or have published, and on COMPAS with its tiny groups.
-
-Needs the ``benchmarks`` extra.
-"""
+"""HGR at the gaps for which LinearPost's accuracy is published, and on COMPAS with its tiny groups."""
 
 import argparse
 import warnings
@@ -11,46 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from policy_data import show, table
-from scipy.stats import t
 from sklearn.model_selection import train_test_split
 
-from hgr_cli import Setup, exponentiated_gradient, hgr, load_task, oxonfair_thresholds, unconstrained
 from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_compas
-from hgr_plugins.fairness import default_learner, fairness_gap, read_criterion
+from hgr_plugins.fairness import fairness_gap
 
 Results = Iterator[dict[str, Any]]
 SPLITS = 5
-
-
-def equalised_odds(bounds: list[float]) -> Results:
-    """Adult on the leaderboard's splits. Each method mixes its two settings around a mean test gap of .05."""
-    task, criterion, runs = load_task("adult"), read_criterion("separation"), []
-    text = list(task.features.select_dtypes(exclude=["number", "bool"]))
-    coded = task.features.assign(**{name: pd.factorize(task.features[name], sort=True)[0] for name in text})
-    for seed in range(SPLITS):
-        train, test = task.split(seed, coded)
-        learner = default_learner(len(train.labels)).set_params(categorical_features=text, random_state=seed)
-        free = unconstrained(Setup(task, criterion, 1, learner, seed), train)
-        ours = hgr(Setup(task, criterion, 1, learner, seed), train)
-        for bound in (*bounds, 1):
-            setup = Setup(task, criterion, bound, learner, seed)
-            peers = {"ExponentiatedGradient": exponentiated_gradient, "OxonFair": oxonfair_thresholds}
-            fitted = {name: free if bound == 1 else peer(setup, train) for name, peer in peers.items()}
-            for name, model in ({"HGR": ours.at(max_gap=bound)} | fitted).items():
-                scores = task.score(test, model.predict(test), criterion)
-                runs.append({"method": name, "bound": bound, "seed": seed} | scores)
-    show(pd.DataFrame(runs).groupby(["method", "bound"])[["accuracy", "gap"]].mean().reset_index(), 4)
-    mixed = {}
-    for name, part in pd.DataFrame(runs).groupby("method"):
-        means = part.groupby("bound")[["gap", "accuracy"]].mean().sort_values("gap")
-        gaps = means["gap"][means["accuracy"] == means["accuracy"].cummax()]  # no other is better in both
-        accuracies = part.pivot(index="seed", columns="bound", values="accuracy")[gaps.index].to_numpy()
-        mixed[name] = np.array([np.interp(0.05, gaps, row, left=np.nan) for row in accuracies])
-    for name, accuracies in mixed.items():
-        lead = accuracies - mixed["HGR"]
-        margin = t.isf(0.025, SPLITS - 1) * lead.std(ddof=1) / SPLITS**0.5
-        yield {"method": name, "accuracy": accuracies.mean(), "lead over HGR": lead.mean(), "margin": margin}
 
 
 def linear_post() -> Results:
@@ -103,18 +68,12 @@ def several_attributes() -> Results:
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (linear_post, several_attributes)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", default=["equalised_odds", "linear_post", "several_attributes"])
-    parser.add_argument("--bounds", nargs="+", type=float, default=[0.04, 0.05], help="for equalised_odds")
-    options = parser.parse_args()
-    parts = {
-        "equalised_odds": equalised_odds(options.bounds),
-        "linear_post": linear_post(),
-        "several_attributes": several_attributes(),
-    }
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     warnings.simplefilter("ignore")
-    for name in options.parts:
-        show(parts[name], 4)
+    for name in parser.parse_args().parts:
+        show(parts[name](), 4)
 
 
 if __name__ == "__main__":

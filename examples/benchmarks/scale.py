@@ -1,4 +1,4 @@
-"""Time and memory at one and ten times the usual size, and the start-up hook's cost. A process a run."""
+"""CPU time and memory at one and ten times the usual size, and the start-up hook's cost. A process a run."""
 
 import argparse
 import re
@@ -27,9 +27,9 @@ def measure(case: str, n_rows: int) -> dict[str, Any]:
     imported = peak_megabytes()
     job = prepare(n_rows)
     with threadpool_limits(1):
-        start = time.perf_counter()
+        start = time.process_time()
         job()
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
     peak = peak_megabytes()
     return {"seconds": seconds, "peak MB": peak, "MB above imports": peak - imported}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hgr_plugins import DiscreteFairClassifier, FairClassifier, ModalDecomposition, maximal_correlation
+from hgr_plugins import DiscreteFairClassifier, ModalDecomposition, maximal_correlation
 from hgr_plugins.datasets import load_adult
 from hgr_plugins.fairness import SelectiveClassifier
 
@@ -26,13 +26,12 @@ def categories(n_rows: int) -> Job:
     return partial(ModalDecomposition(5).fit, x, y)
 
 
-def adult(model: Any, n_rows: int, columns: list[str] | None = None) -> Job:
-    """Resample Adult. Copies of a row delay early stopping, so this is slower than Adult itself."""
+def adult(model: Any, n_rows: int, columns: list[str]) -> Job:
+    """Resample a few of Adult's columns. With all of them, the copies of a row would count only once."""
     X, y = load_adult()
     rows = np.random.default_rng(0).integers(len(X), size=n_rows)
     X, y = X.iloc[rows], y.iloc[rows]
-    inputs = X[columns] if columns else X.drop(columns="sex")
-    return partial(model.fit, inputs, y, sensitive_features=X["sex"])
+    return partial(model.fit, X[columns], y, sensitive_features=X["sex"])
 
 
 def numbers(n_rows: int, width: int = 32) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -86,7 +85,7 @@ def inferred_groups(n_rows: int) -> Job:
 CASES: dict[str, tuple[Callable[[int], Job], int]] = {
     "maximal_correlation": (pairs, 100_000),
     "ModalDecomposition": (categories, 1_000_000),
-    "FairClassifier": (partial(adult, FairClassifier()), 48_842),
+    "FairClassifier": (partial(fitted, "FairClassifier", 3), 30_000),
     "DiscreteFairClassifier": (partial(adult, DiscreteFairClassifier(), columns=["age", "race"]), 48_842),
     "SelectiveClassifier": (
         partial(adult, SelectiveClassifier(DiscreteFairClassifier(strength=0)), columns=["education"]),

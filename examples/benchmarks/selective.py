@@ -10,12 +10,8 @@ import torch
 from matplotlib.figure import Figure
 from selective_data import Split, adult, celeba, celeba64, civil_comments, hatexplain
 from sklearn.isotonic import IsotonicRegression
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from torch import nn
 
-from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import CoverageDisplay, MarginDisplay, coverage_curves, selective_areas
 from hgr_plugins.neural import NeuralFairClassifier
 
@@ -40,11 +36,6 @@ def calibrate_by_group(model: NeuralFairClassifier, train: Split, test: Split) -
         )
         scores[test.d == group] = curve.predict(scores[test.d == group])
     return scores
-
-
-def bounded_rule(train: Split, seed: int) -> FairClassifier:
-    learner = make_pipeline(StandardScaler(), LogisticRegression(C=0.003, max_iter=300))
-    return FairClassifier(learner, criterion="sufficiency", max_gap=0.05, random_state=seed).fit(*train)
 
 
 def network(options: argparse.Namespace, train: Split) -> dict[str, Any]:
@@ -103,8 +94,6 @@ def main(arguments: list[str] | None = None) -> pd.DataFrame:
             scores = {name: model.predict_proba(test.X)}
             if name == "cross-entropy":
                 scores["calibrated by group"] = calibrate_by_group(model, train, test)
-                if options.dataset in ("celeba64", "hatexplain"):
-                    scores["a rule for sufficiency"] = bounded_rule(train, seed).predict_proba(test.X)
             first = first if seed else first | {name: scores[name]}
             for label, proba in scores.items():
                 curves = coverage_curves(test.y, proba, sensitive_features=test.d, min_coverage=MIN_COVERAGE)
