@@ -1,4 +1,4 @@
-"""What ``hgr audit`` finds, and what it and the default leaderboard cost. A process for each command."""
+"""What ``hgr audit`` finds, and what it costs. A process for each command."""
 
 import argparse
 import os
@@ -30,9 +30,9 @@ DRAWS = 200
 Rows = Iterator[dict[str, Any]]
 
 
-def cost(*arguments: Any, checkout: Path = ROOT) -> dict[str, float]:
+def cost(*arguments: Any) -> dict[str, float]:
     """Run a command, and return the processor time of it and its workers, and the largest one's memory."""
-    paths = {"PYTHONPATH": os.pathsep.join([str(checkout), str(checkout / "adapters")])}
+    paths = {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "adapters")])}
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-c", WATCHER, *map(str, arguments)]
         printed = subprocess.check_output(command, cwd=folder, env=os.environ | ONE_THREAD | paths)
@@ -54,27 +54,19 @@ def audit_cost(table: pd.DataFrame, *options: str) -> dict[str, float]:
         return {"rows": len(table)} | cost("audit", file, *roles, *options)
 
 
-def adult(_: argparse.Namespace) -> Rows:
+def adult() -> Rows:
     X, y = load_adult()
     yield audit_cost(scored(X, y == ">50K"), "--attribute", "sex", "race")
 
 
-def acs_income(_: argparse.Namespace) -> Rows:
+def acs_income() -> Rows:
     table = scored(*load_acs_income())
     options = "--attribute", "SEX", "RAC1P", "--categorical", "OCCP", "POBP"
     for share in (0.1, 0.5, 1):
         yield audit_cost(table.sample(frac=share, random_state=0), *options)
 
 
-def demo(options: argparse.Namespace) -> Rows:
-    command = "leaderboard", "--jobs", options.jobs
-    if options.against:
-        yield {"run": "the other checkout's default"} | cost(*command, checkout=options.against.resolve())
-    yield {"run": "default"} | cost(*command)
-    yield {"run": "make demo"} | cost(*command, "--seeds", 1)
-
-
-def proxies(_: argparse.Namespace) -> Rows:
+def proxies() -> Rows:
     """Add columns to Adult that depend on sex, but not linearly, and rank them all."""
     X, y = load_adult()
     random, female = np.random.default_rng(0), (X["sex"] == "Female").to_numpy()
@@ -83,7 +75,7 @@ def proxies(_: argparse.Namespace) -> Rows:
     added = {
         "U shape": sign * 3 * female + noise,
         "30 codes": 3 * random.integers(10, size=len(X)) + np.where(truthful[0], 1, 1 + sign),
-        "holes": np.where(truthful[1], np.nan, noise),
+        "missing values": np.where(truthful[1], np.nan, noise),
         "ID": random.permutation(len(X)),
     }
     table = X.assign(**added, rich=y == ">50K")
@@ -93,7 +85,7 @@ def proxies(_: argparse.Namespace) -> Rows:
         yield {"column": column, "hgr": hgr, "|Pearson|": pearson}
 
 
-def chance(_: argparse.Namespace) -> Rows:
+def chance() -> Rows:
     """Count the reports that find a difference between equal groups. The control follows the group."""
     for case in ("a decision", "and a label", "two attributes", "given a control"):
         alarms = 0
@@ -119,19 +111,14 @@ def chance(_: argparse.Namespace) -> Rows:
         yield {"equal groups, with": case, "reports": DRAWS, "beyond chance": alarms}
 
 
-CASES = {case.__name__: case for case in (chance, proxies, adult, acs_income, demo)}
+CASES = {case.__name__: case for case in (chance, proxies, adult, acs_income)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--against", type=Path, help="another checkout, to run the demo in as well")
-    parser.add_argument("--jobs", type=int, default=2, help="for the demo")
-    options = parser.parse_args()
-    if options.against and not (options.against / "hgr_plugins").is_dir():
-        parser.error(f"{options.against} holds no hgr_plugins")
-    for case in options.cases:
-        table = pd.DataFrame(CASES[case](options))
+    for case in parser.parse_args().cases:
+        table = pd.DataFrame(CASES[case]())
         if "CPU seconds" in table and len(table) > 1:
             table["over the first"] = table["CPU seconds"] / table["CPU seconds"][0]
         cells = table.astype(object).where(table.notna(), None)

@@ -1,4 +1,4 @@
-"""A job for each estimator, at any number of rows. Preparing one is not timed."""
+"""A job for each kind of estimator, at any number of rows. Preparing one is not timed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,6 @@ import numpy as np
 
 from hgr_plugins import DiscreteFairClassifier, ModalDecomposition, maximal_correlation
 from hgr_plugins.datasets import load_adult
-from hgr_plugins.fairness import SelectiveClassifier
 
 Job = Callable[[], Any]
 
@@ -53,32 +52,17 @@ def network(name: str, n_arguments: int) -> tuple[Callable[[int], Job], int]:
     return partial(fitted, name, n_arguments, epochs=3), 30_000
 
 
-def streamed(name: str, n_rows: int) -> Job:
+def streamed(n_rows: int) -> Job:
     import torch
     import torch._dynamo
 
+    from hgr_plugins.generalization import OffsetLearner
+
     X, y, _ = numbers(n_rows)
     batches = list(zip(torch.tensor(X).float().split(64), torch.tensor(y).split(64), strict=True))
-    needs: dict[str, Any] = {"OffsetLearner": {"input_shape": (32,)}, "EIILLearner": {}}
-    learner = getattr(import_module("hgr_plugins.generalization"), name)(
-        torch.nn.Linear(32, 32),
-        torch.nn.Linear(32, 2),
-        n_classes=2,
-        n_domains=2,
-        **needs.get(name, {"n_features": 32}),
-    )
+    layers = torch.nn.Linear(32, 32), torch.nn.Linear(32, 2)
+    learner = OffsetLearner(*layers, n_classes=2, n_domains=2, input_shape=(32,))
     return lambda: [learner.update(batches[i : i + 2]) for i in range(0, len(batches) - 1, 2)]
-
-
-def inferred_groups(n_rows: int) -> Job:
-    import pandas as pd
-    from aif360.datasets import BinaryLabelDataset
-
-    from hgr_aif360 import InferredGroups
-
-    X, y, _ = numbers(n_rows)
-    data = BinaryLabelDataset(df=pd.DataFrame(X).assign(y=y), label_names=["y"], protected_attribute_names=[])
-    return partial(InferredGroups().fit, data)
 
 
 # Each case, and its usual number of rows.
@@ -87,20 +71,8 @@ CASES: dict[str, tuple[Callable[[int], Job], int]] = {
     "ModalDecomposition": (categories, 1_000_000),
     "FairClassifier": (partial(fitted, "FairClassifier", 3), 30_000),
     "DiscreteFairClassifier": (partial(adult, DiscreteFairClassifier(), columns=["age", "race"]), 48_842),
-    "SelectiveClassifier": (
-        partial(adult, SelectiveClassifier(DiscreteFairClassifier(strength=0)), columns=["education"]),
-        48_842,
-    ),
-    "InferredGroups": (inferred_groups, 30_000),
     "MCWClassifier": (partial(fitted, "MCWClassifier", 2, width=512), 5000),
     "NeuralFairClassifier": network("neural.NeuralFairClassifier", 3),
-    "NeuralFairRegressor": network("neural.NeuralFairRegressor", 3),
-    "PrivacyFunnel": network("neural.PrivacyFunnel", 3),
-    "InformationBottleneck": network("neural.InformationBottleneck", 2),
-    "EIILClassifier": network("generalization.EIILClassifier", 2),
     "HGROutlierDetector": network("outliers.HGROutlierDetector", 2),
-    **{
-        name: (partial(streamed, name), 38_400)
-        for name in ("OffsetLearner", "SoftHGRLearner", "MIBoundLearner", "EIILLearner")
-    },
+    "OffsetLearner": (streamed, 38_400),
 }
