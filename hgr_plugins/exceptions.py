@@ -1,4 +1,4 @@
-"""The warnings of this package."""
+"""The warnings of this package, and one error."""
 
 __all__ = [
     "AuditWarning",
@@ -66,3 +66,7 @@ class ShortcutWarning(FairnessWarning):
 
 class AuditWarning(FairnessWarning):
     """The audit assumed something, or left something out. Its page says the same."""
+
+
+class UnreachableBoundError(ValueError):
+    """``FairReduction`` found no weights with which its learner meets the bound."""

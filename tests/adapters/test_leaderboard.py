@@ -14,6 +14,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 
+import hgr_cli
 from hgr_cli import Algorithm, leaderboard
 from hgr_cli._leaderboard._algorithms import reweighing
 from hgr_cli._leaderboard._comparison import accuracy_at, compare
@@ -267,3 +268,11 @@ def test_bad_arguments_are_named(run, tmp_path, options):
     with pytest.raises(ValueError, match=f"^{next(iter(options))}"):
         run(**options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_bound_that_the_reduction_cannot_reach_does_not_fail_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("hgr_plugins.fairness._reduction._search.GainSearch.is_acceptable", lambda *_: False)
+    flags = ["--sample", "1500", "--seeds", "1", "--jobs", "1", "--only", "HGRReduction"]
+    assert hgr_cli.main(["leaderboard", *flags, "--output-dir", str(tmp_path)]) == 0
+    status = pd.read_csv(tmp_path / "adult-independence.csv", index_col="method")["status"]
+    assert status["HGRReduction"].startswith("refused") and status["HGRIndependence"] == "ok"

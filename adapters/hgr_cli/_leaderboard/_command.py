@@ -30,7 +30,7 @@ def run_leaderboards(file: list[Path], dataset: list[str] | None, method: list[s
         raise ValueError("The options for a file's columns, and for reading it, need a file.")
     data = _file_tasks(file, reading, options) if file else dataset or "adult"
     rows = leaderboard(data, algorithms=algorithms, **options)
-    if failed := sorted(set(rows["method"][rows["status"] != "ok"])):
+    if failed := sorted(set(rows["method"][rows["status"].str.startswith("failed")])):
         raise ValueError(f"some fits of {', '.join(failed)} failed; the status column says why.")
     return 0
 

@@ -124,7 +124,7 @@ def leaderboard(
             )
     _publish(reports, notes, folder, file_stem(list(tasks), criteria, sweep))
     rows = pd.concat(tables, ignore_index=True)
-    if (rows["status"] == "ok").all():
+    if not rows["status"].str.startswith("failed").any():
         for report in reports:
             for run in report.runs:
                 run["file"].unlink(missing_ok=True)

@@ -16,13 +16,13 @@ from joblib.externals.loky import get_reusable_executor
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from hgr_cli._leaderboard._algorithms import Setup, hgr
+from hgr_cli._leaderboard._algorithms import Setup, hgr, hgr_reduction
 from hgr_cli._leaderboard._learner import shared_learner
 from hgr_cli._leaderboard._registry import Method
 from hgr_cli._leaderboard._tasks import Task
 from hgr_cli._signals import exit_if_signalled
 from hgr_plugins.audit import write_together
-from hgr_plugins.exceptions import FairnessWarning
+from hgr_plugins.exceptions import FairnessWarning, UnreachableBoundError
 from hgr_plugins.fairness import read_criterion
 
 # The points of HGR's curve in the picture and in the frontier's file.
@@ -117,7 +117,9 @@ def _try_run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> tup
     try:
         return job, _run(job, method, task, encoded)
     except (Exception, SystemExit) as error:  # a method's failure is one of the results
-        reason = f"failed: {type(error).__name__}: {' '.join(str(error).split()):.200}"
+        # A peer would return a model that misses the bound, so our refusal to do so does not fail the run.
+        refused = isinstance(error, UnreachableBoundError) and method.fit is hgr_reduction
+        reason = f"{'refused' if refused else 'failed'}: {type(error).__name__}: {' '.join(str(error).split()):.200}"
         unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
         rows = [row | unknown | {"status": reason} for row in _row_keys(job)]
         return job, {"rows": rows, "frontier": [], "notes": []}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hgr_plugins._utils.types import Floats
 from hgr_plugins.core import ConfidenceInterval
+from hgr_plugins.exceptions import UnreachableBoundError
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import ClassSummary, Policy, as_disparity
@@ -129,14 +130,14 @@ def _check(search: GainSearch, best: Round) -> None:
     if not search.is_acceptable(best.table):
         spreads = zip(policy.bounds, search.spreads(best.table), strict=False)
         nearest = " and ".join(f"{name}={as_disparity(name, spread):.3f}" for name, spread in spreads)
-        raise ValueError(
+        raise UnreachableBoundError(
             f"{cause} and beats a constant rule. The nearest try showed {nearest}. "
             "Loosen the bound, leave out small groups with min_group_size, or use FairClassifier."
         )
     if (minority := minority_share(best.table)) <= COLLAPSED * sample.class_shares.min():
         plain = search.try_gains(search.unconstrained)
         if minority < COLLAPSED * minority_share(plain.table):
-            raise ValueError(
+            raise UnreachableBoundError(
                 f"{cause}, except by giving one class to {1 - minority:.1%} of the rows. Loosen the bound, "
                 "add features, or use FairClassifier."
             )
