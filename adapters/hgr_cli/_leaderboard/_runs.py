@@ -119,7 +119,8 @@ def _try_run(job: Job, method: Method, task: Task, encoded: pd.DataFrame) -> tup
     except (Exception, SystemExit) as error:  # a method's failure is one of the results
         # A peer would return a model that misses the bound, so our refusal to do so does not fail the run.
         refused = isinstance(error, UnreachableBoundError) and method.fit is hgr_reduction
-        reason = f"{'refused' if refused else 'failed'}: {type(error).__name__}: {' '.join(str(error).split()):.200}"
+        outcome = "refused" if refused else "failed"
+        reason = f"{outcome}: {type(error).__name__}: {' '.join(str(error).split()):.200}"
         unknown = dict.fromkeys(["accuracy", "balanced_accuracy", "gap", "fit_seconds"], np.nan)
         rows = [row | unknown | {"status": reason} for row in _row_keys(job)]
         return job, {"rows": rows, "frontier": [], "notes": []}
