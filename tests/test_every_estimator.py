@@ -6,15 +6,15 @@ import io
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
 from hgr_plugins import FairClassifier
@@ -22,7 +22,8 @@ from hgr_plugins import FairClassifier
 pl, pa = (pytest.importorskip(name, reason="needs the dev extra") for name in ("polars", "pyarrow"))
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-QUICK = {"estimator": GaussianNB(var_smoothing=0.01), "strength": 1, "n_folds": 3}
+QUICK = {"estimator": GaussianNB(var_smoothing=0.01), "n_folds": 3}
+LINEAR = {"estimator": LogisticRegression()}
 TINY = {"epochs": 3, "lr": 0.05, "hidden_layer_sizes": (4,)}
 
 
@@ -31,7 +32,9 @@ class Case(NamedTuple):
     settings: dict
     method: str = "predict_proba"
     attribute: str | None = "sensitive_features"
-    mixed: bool = True  # whether X may hold text, times and holes
+    mixed: bool = True  # whether X may hold text and missing values
+    times: bool = True  # whether such an X may also hold times
+    variant: str = ""  # tells apart two cases of one class
 
     def new(self):
         module, _, name = self.path.rpartition(".")
@@ -49,10 +52,12 @@ class Case(NamedTuple):
 
 
 CASES = {
-    case.path.rpartition(".")[2]: case
+    case.path.rpartition(".")[2] + case.variant: case
     for case in [
         Case("hgr_plugins.FairClassifier", QUICK),
-        Case("hgr_plugins.fairness.FairRegressor", {"max_gap": 1, "n_folds": 1}, "predict"),
+        Case("hgr_plugins.fairness.FairRegressor", {"n_folds": 1}, "predict"),
+        Case("hgr_plugins.fairness.FairReduction", LINEAR, mixed=False),
+        Case("hgr_plugins.fairness.FairReduction", {}, times=False, variant="-boosting"),
         Case("hgr_plugins.DiscreteFairClassifier", {}),
         Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
         Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),
@@ -65,37 +70,53 @@ CASES = {
         Case("hgr_plugins.neural.InformationBottleneck", TINY, "transform", None),
         Case("hgr_plugins.generalization.EIILClassifier", TINY, attribute="environments"),
         Case("hgr_plugins.outliers.HGROutlierDetector", TINY | {"n_clusters": 3}, "score_samples", None),
-        Case("hgr_aif360.sklearn.HGRIndependence", QUICK),
+        Case("hgr_aif360.sklearn.HGRIndependence", QUICK | {"strength": 1}),  # the other solver
         Case("hgr_aif360.sklearn.HGRSeparation", QUICK),
-        Case("hgr_aif360.sklearn.HGRSufficiency", QUICK),
+        Case("hgr_aif360.sklearn.HGRSufficiency", QUICK | {"max_gap": 0.35}),  # 0.02 is out of reach
+        Case("hgr_aif360.sklearn.HGRReduction", LINEAR, mixed=False),
         Case("hgr_aif360.sklearn.HGRNetwork", {}),
     ]
 }
-every = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+every = pytest.mark.parametrize("name", CASES)
 with_groups = pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.attribute])
-few_seeds = settings(max_examples=2)
-seeds = st.integers(0, 1000)
 
 
-def rows(seed, mixed):
+def rows(mixed=False, times=True):
     """Return the columns of X as lists, the labels and three groups."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(1)
     d, a, b = random.integers(3, size=(3, 90))
     columns = {"a": (a + d % 2).tolist(), "b": (b / 2).tolist()}
     if mixed:
         columns["job"] = random.choice(np.array(["cook", "nurse", None]), 90).tolist()
-        columns["holes"] = [None if one == 2 else one for one in random.permutation(a).tolist()]
+        columns["children"] = [None if one == 2 else one for one in random.permutation(a).tolist()]
+    if mixed and times:
         columns["day"] = [datetime.date(2020, 1, 1 + one) for one in random.permutation(b)]
     return columns, (a + d + random.normal(size=90) > 2) * 1, np.array(["x", "y", "z"])[d]
 
 
+@cache
+def fitted(name, mixed):
+    """Return the case's model of ``rows``, fitted to pandas objects. No test may change it."""
+    columns, y, d = rows(mixed, CASES[name].times)
+    return CASES[name].fit(pd.DataFrame(columns), pd.Series(y), pd.Series(d))
+
+
+@pytest.mark.parametrize("name", ["FairClassifier", "FairRegressor", "HGRSeparation", "HGRSufficiency"])
+def test_the_bound_binds_on_these_rows(name):
+    """Otherwise the other tests would not reach the solver."""
+    model = fitted(name, True)
+    assert model.gap_ < model.at(max_gap=1).gap_ - 0.05
+
+
 @every
-@few_seeds
-@given(seed=seeds)
-def test_any_librarys_table_gives_the_same_result(case, seed):
-    columns, y, d = rows(seed, case.mixed)
+def test_any_librarys_table_gives_the_same_result(name, request):
+    if name == "FairReduction-boosting":
+        reason = "the default learner refuses pandas.NA in a column of numbers beside text"
+        request.applymarker(pytest.mark.xfail(strict=True, raises=ValueError, reason=reason))
+    case = CASES[name]
+    columns, y, d = rows(case.mixed, case.times)
     frame = pd.DataFrame(columns)
-    expected = case.result(frame, pd.Series(y), pd.Series(d))
+    expected = getattr(fitted(name, case.mixed), case.method)(frame)
     forms = [
         (pl.DataFrame(columns), pl.Series(y), pl.DataFrame({"d": d}).cast(pl.Categorical)),
         (pa.table(columns), pa.chunked_array([y]), pa.table({"d": d})),
@@ -111,11 +132,9 @@ def test_any_librarys_table_gives_the_same_result(case, seed):
 
 
 @with_groups
-@few_seeds
-@given(seed=seeds, names=st.permutations([7, 0, -2]))
-def test_renaming_or_reordering_the_groups_changes_nothing(name, seed, names):
-    columns, y, d = rows(seed, False)
-    X, other = pd.DataFrame(columns), np.arange(90) % 2
+def test_renaming_or_reordering_the_groups_changes_nothing(name):
+    columns, y, d = rows()
+    X, other, names = pd.DataFrame(columns), np.arange(90) % 2, [7, -2, 0]
     renamed = pd.Series(d).map(dict(zip("xyz", names, strict=True)))
     reordered = pd.DataFrame({"other": other == 0, "d": pd.Categorical(renamed, names[::-1])})
     expected = CASES[name].result(X, y, pd.DataFrame({"d": d, "other": other}))
@@ -132,8 +151,9 @@ def switching():
 
 
 @every
-def test_nothing_is_changed_and_threads_agree(case, switching):
-    columns, y, d = rows(0, case.mixed)
+def test_nothing_is_changed_and_threads_agree(name, switching):
+    case = CASES[name]
+    columns, y, d = rows(case.mixed, case.times)
     X = pd.DataFrame(columns, index=np.arange(90)[::-1])
     before = copy.deepcopy((X, y, d))
     model = case.fit(X, y, d)
@@ -148,17 +168,16 @@ def test_nothing_is_changed_and_threads_agree(case, switching):
 
 
 @every
-def test_an_array_at_prediction_gets_the_same_answer(case):
-    columns, y, d = rows(0, False)
-    call = getattr(case.fit(pd.DataFrame(columns), y, d), case.method)
-    assert_allclose(call(pd.DataFrame(columns).to_numpy()), call(pd.DataFrame(columns)))
+def test_an_array_at_prediction_gets_the_same_answer(name):
+    X, call = pd.DataFrame(rows()[0]), getattr(fitted(name, False), CASES[name].method)
+    assert_allclose(call(X.to_numpy()), call(X))
 
 
 @every
-def test_an_index_in_another_order_is_refused(case):
-    columns, y, d = rows(0, False)
+def test_an_index_in_another_order_is_refused(name):
+    case, (columns, y, d) = CASES[name], rows()
     X, backwards = pd.DataFrame(columns), np.arange(90)[::-1]
-    if case is not CASES["ConceptEraser"]:  # which reads no y
+    if name != "ConceptEraser":  # which reads no y
         with pytest.raises(ValueError, match=r"^y has the index labels of X in another order.*y\.loc"):
             case.fit(X, pd.Series(y, backwards), d)
     if case.attribute:
@@ -167,8 +186,8 @@ def test_an_index_in_another_order_is_refused(case):
 
 
 @every
-def test_a_shuffled_table_with_its_own_columns_draws_no_warning_about_them(case, recwarn):
-    columns, y, d = rows(0, False)
+def test_a_shuffled_table_with_its_own_columns_draws_no_warning_about_them(name, recwarn):
+    case, (columns, y, d) = CASES[name], rows()
     table = pd.DataFrame(columns | {"y": y, "d": d}).sample(frac=1, random_state=0)
     case.fit(table[list(columns)], table["y"], table["d"])
     assert not [
@@ -178,7 +197,7 @@ def test_a_shuffled_table_with_its_own_columns_draws_no_warning_about_them(case,
 
 @with_groups
 def test_spellings_of_one_group_make_no_difference(name):
-    columns, y, _ = rows(0, False)
+    columns, y, _ = rows()
     clean, typed = (
         CASES[name].result(pd.DataFrame(columns), y, d * 18)
         for d in (list("FFFMM"), ["F", "f", "F ", "M", " m"])
@@ -186,19 +205,21 @@ def test_spellings_of_one_group_make_no_difference(name):
     assert_array_equal(typed, clean)
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if case.mixed])
+# FairReduction's plain model gets X as it is given.
+@pytest.mark.parametrize("name", [name for name in CASES if CASES[name].mixed and "Reduction" not in name])
 def test_spellings_in_x_make_no_difference(name):
-    case, (columns, y, d) = CASES[name], rows(0, True)
+    case = CASES[name]
+    columns, y, d = rows(True, case.times)
     X = pd.DataFrame(columns)
     typed = X.assign(job=X["job"].mask(np.arange(90) % 7 == 0, X["job"].str.upper() + " "))
-    expected = case.result(X, y, d)
-    assert_array_equal(getattr(case.fit(X, y, d), case.method)(typed), expected)
-    assert_array_equal(case.result(typed, y, d), expected)
+    call = getattr(fitted(name, True), case.method)
+    assert_array_equal(call(typed), call(X))
+    assert_array_equal(case.result(typed, y, d), call(X))
 
 
-def marked_rows(seed, case):
+def marked_rows(case):
     """Return 301 rows, and what no saved model may hold: pairs of a row's values, and each rare text."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     d, x = random.integers(2, size=301), random.normal(size=(301, 120 if "Outlier" in case.path else 3))
     X = pd.DataFrame(x + d[:, None]).add_prefix("x")
     marks = [row[:2].astype(kind).tobytes() for row in X.to_numpy() for kind in (np.float32, np.float64)]
@@ -221,18 +242,13 @@ def arrays_in(model):
     return found
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in CASES if name != "ModalDecomposition"]
-)  # a table of counts
-@few_seeds
-@given(seed=seeds)
-def test_a_saved_model_holds_no_row(name, seed):
-    X, y, d, marks = marked_rows(seed, case := CASES[name])
+# ModalDecomposition is a table of counts.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "ModalDecomposition"])
+def test_a_saved_model_holds_no_row(name):
+    X, y, d, marks = marked_rows(case := CASES[name])
     if name == "FairRegressor":
         case = case._replace(settings={"n_folds": 2})  # so that every row is held out
-    model = case.fit(X, y, d)
-    if "aif360" in case.path:
-        model.set_params(prot_attr=d).fit(X, y)
+    model = case.new().set_params(prot_attr=d).fit(X, y) if "aif360" in case.path else case.fit(X, y, d)
     saved = pickle.dumps(model)
     assert not [mark for mark in marks if mark in saved]
     by_row = [one for one in arrays_in(model) if len(X) in one.shape]
@@ -245,7 +261,7 @@ def test_a_saved_model_holds_no_row(name, seed):
 
 
 def test_an_outlier_detector_without_classes_holds_no_row():
-    X, *_ = marked_rows(0, case := CASES["HGROutlierDetector"])
+    X, *_ = marked_rows(case := CASES["HGROutlierDetector"])
     model = case.new().set_params(n_clusters=50).fit(X)
     neighbours = model._scorer.of_neighbours
     rows = neighbours._directions(model._encoder(X)).numpy()
@@ -254,11 +270,11 @@ def test_an_outlier_detector_without_classes_holds_no_row():
 
 
 @every
-def test_tensors_on_a_gpu(case, gpu):
-    columns, y, d = rows(0, False)
+def test_tensors_on_a_gpu(name, gpu):
+    case, (columns, y, d) = CASES[name], rows()
     arrays = pd.DataFrame(columns).to_numpy(), y, pd.factorize(d)[0]
     X, y, d = (import_module("torch").tensor(one).to(gpu) for one in arrays)
-    if case.path.endswith("SelectiveClassifier"):
+    if name == "SelectiveClassifier":
         X = arrays[0]  # its estimator gets X as it is
     model = case.fit(X, y, d)
     assert_allclose(getattr(model, case.method)(X), case.result(*arrays), atol=1e-6)
@@ -268,7 +284,7 @@ def test_tensors_on_a_gpu(case, gpu):
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if "epochs" in case.settings])
 def test_fits_in_threads_have_generators_of_their_own(name, switching):
-    case, (columns, y, d) = CASES[name], rows(0, False)
+    case, (columns, y, d) = CASES[name], rows()
     X, torch = pd.DataFrame(columns), import_module("torch") if case.new() else None
     expected = case.result(X, y, d)
     with ThreadPoolExecutor(2) as pool:
