@@ -71,6 +71,12 @@ def train():
 
 
 @pytest.fixture(scope="session")
+def large():
+    """Half as many rows as ``population``: enough to hold a gap to about 0.015 of its bound."""
+    return _biased(30_000)
+
+
+@pytest.fixture(scope="session")
 def population():
     """Enough new rows that their gap is a rule's true gap."""
     return _biased(60_000, seed=1)

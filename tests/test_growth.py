@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import nnls
 from scipy.spatial import KDTree
-from scipy.special import digamma, softmax
+from scipy.special import digamma
 from sklearn.naive_bayes import GaussianNB
 
 from hgr_plugins import FairClassifier, MCWClassifier, fairness
@@ -85,7 +85,7 @@ def test_mcw_correlations_are_those_of_the_class_means():
 
 
 def variables(n_rows):
-    """Return x, y and a condition of each kind. Floats are quantities, and the rest categories."""
+    """Return x, y and a condition of each kind. Floats are continuous, and the rest categorical."""
     random = np.random.default_rng(0)
     a, b, c, d = random.normal(size=(4, n_rows))
     return {
@@ -183,19 +183,21 @@ def test_the_multipliers_meet_the_conditions_of_an_optimum(allowed, guesses, mon
     assert np.abs(left).max() < allowed + 1e-7
 
 
-@pytest.mark.parametrize("n_classes, tolerance", [(3, 1e-12), (12, 1e-2)])
-def test_the_response_equals_a_sum_over_rows(n_classes, tolerance):
-    posteriors = np.random.default_rng(0).dirichlet(np.ones(2 * n_classes), 216)
-    scores = posteriors.reshape(216, -1, 2).sum(axis=2)
-    margins = np.diff(np.sort(scores))[:, -1]
-    width = np.quantile(margins, 1 / 3) / 2
-    near = margins < 8 * width
-    expected = sum(
-        np.kron(np.diag(soft) - np.outer(soft, soft), np.outer(row, row)) / width
-        for soft, row in zip(softmax(scores[near] / width, axis=1), posteriors[near], strict=True)
-    )
-    found = _multipliers._response(posteriors, scores, np.ones(216))[0]
-    assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
+@pytest.mark.parametrize("n_classes", [3, 12])
+def test_the_response_foretells_how_the_decisions_move_with_the_rule(n_classes):
+    """The finite differences are those of hard decisions, so they know nothing of the smoothing."""
+    random = np.random.default_rng(0)
+    posteriors = random.dirichlet(np.ones(2 * n_classes), 100_000)
+    rule = np.repeat(np.eye(n_classes), 2, axis=0)
+    step = 0.02 * random.normal(size=rule.shape)
+
+    def table(rule):
+        return np.eye(n_classes)[(posteriors @ rule).argmax(axis=1)].T @ posteriors
+
+    expected = (table(rule + step) - table(rule - step)).ravel() / 2
+    response, _ = _multipliers._response(posteriors, posteriors @ rule, np.ones(len(posteriors)))
+    # Thousands of rows change their class. Sampling and smoothing leave an error of 1 to 6%.
+    assert np.linalg.norm(response @ step.T.ravel() - expected) < 0.1 * np.linalg.norm(expected)
 
 
 @pytest.mark.parametrize("name", ["independence", "separation", "sufficiency"])

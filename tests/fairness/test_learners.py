@@ -29,6 +29,8 @@ from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning
 from hgr_plugins.datasets import load_adult
 from hgr_plugins.fairness import FairRegressor, fairness_gap
 
+from sampling import gap_tolerance
+
 
 def balanced_accuracy_of(y_true, y_pred, pos_label):
     """The threshold is then on the probability of ``pos_label``."""
@@ -172,16 +174,15 @@ def with_text(rows):
     return rows.X.assign(note=np.where(rows.X.skill > 0.5, "very able person", "plain"))
 
 
-def test_a_frozen_pipeline_gets_the_table_as_given(biased, small, population):
+def test_a_frozen_pipeline_gets_the_table_as_given(small, large, population):
     columns = make_column_transformer((CountVectorizer(), "note"), ("passthrough", ["skill", "proxy"]))
     pipeline = make_pipeline(columns, LogisticRegression()).fit(with_text(small), small.y)
-    weights, rows, new = pipeline[-1].coef_.copy(), biased(3000, 2), with_text(population)[:10_000]
-    model = FairClassifier(FrozenEstimator(pipeline), max_gap=0.05).fit(with_text(rows), rows.y, rows.d)
-    assert (
-        fairness_gap(population.y[:10_000], model.predict(new), sensitive_features=population.d[:10_000])
-        < 0.09
-    )
-    assert model.score(new, population.y[:10_000]) > 0.68
+    weights = pipeline[-1].coef_.copy()
+    model = FairClassifier(FrozenEstimator(pipeline), max_gap=0.05).fit(with_text(large), large.y, large.d)
+    new, y, d = (part[:30_000] for part in (with_text(population), population.y, population.d))
+    decided = model.predict(new)
+    assert fairness_gap(y, decided, sensitive_features=d) < 0.05 + gap_tolerance(decided, d, 1)
+    assert np.mean(decided == y) > 0.68
     assert_array_equal(model.at(max_gap=1).predict(new), pipeline.predict(new))
     assert_array_equal(pipeline[-1].coef_, weights)
 

@@ -18,6 +18,8 @@ from hgr_plugins import FairClassifier
 from hgr_plugins.exceptions import MissingAttributeWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr, fairness_ratio
 
+from sampling import gap_tolerance
+
 COSTS = [[0, 1], [4, 0]]
 strict = pytest.mark.filterwarnings("error::hgr_plugins.FairnessWarning")
 
@@ -60,13 +62,14 @@ def test_a_ratio_is_the_only_bound(fitted, train, population):
 
 
 @pytest.mark.parametrize("favourable", [0, 1])
-def test_equal_opportunity_bounds_one_class(train, population, favourable):
+def test_equal_opportunity_bounds_one_class(large, population, favourable):
     X, y, d = population
-    model = linear(criterion="equal_opportunity", max_gap=0.05, pos_label=favourable).fit(*train)
+    model = linear(criterion="equal_opportunity", max_gap=0.05, pos_label=favourable).fit(*large)
     decided, rows = model.predict(X), y == favourable
     gap = difference(decided[rows], d[rows])
-    assert gap < 0.09 and difference(model.at(max_gap=1).predict(X)[rows], d[rows]) > 0.2
-    assert model.score(X, y) > model.at(criterion="separation").score(X, y) - 0.002
+    assert gap == pytest.approx(0.05, abs=gap_tolerance(decided[rows], d[rows], 1 / 2))
+    assert difference(model.at(max_gap=1).predict(X)[rows], d[rows]) > 0.2
+    assert np.mean(decided == y) > model.at(criterion="separation").score(X, y) - 0.002
     asked = {"sensitive_features": d, "criterion": "equal_opportunity", "pos_label": favourable}
     assert fairness_gap(y, decided, **asked) == pytest.approx(gap)
     assert fairness_hgr(y, decided, **asked) == pytest.approx(abs(np.corrcoef(decided[rows], d[rows])[0, 1]))
@@ -131,13 +134,14 @@ def test_too_few_rows_for_a_confidence_says_how_many_would_do(small, biased):
 
 
 @strict
-def test_a_partly_known_attribute(train, population):
-    X, y, d = train
+def test_a_partly_known_attribute(large, population):
+    X, y, d = large
     partly = pd.Series(np.where(d, "m", "f")).mask(np.arange(len(d)) % 3 > 0)
     model = linear(max_gap=0.05, missing_attribute="infer").fit(X, y, partly)
-    assert difference(model.predict(population.X), population.d) < 0.1
-    assert model.rates_.rows.sum() == 2000 and model.rates_.group.tolist() == ["f", "m"]
-    with pytest.raises(ValueError, match="sensitive_features.* 4000 missing"):
+    decided = model.predict(population.X)
+    assert difference(decided, population.d) < 0.05 + gap_tolerance(decided, population.d, 1 / 6)
+    assert model.rates_.rows.sum() == 10_000 and model.rates_.group.tolist() == ["f", "m"]
+    with pytest.raises(ValueError, match="sensitive_features.* 20000 missing"):
         linear().fit(X, y, partly)
     with pytest.warns(MissingAttributeWarning):
         model.fit(X, y, pd.Series(d).mask(X.skill > 1))
@@ -163,33 +167,36 @@ def test_probabilities_from_a_weak_signal_do_not_understate_the_gap(biased, popu
     assert difference(model.predict(population.X), population.d) == pytest.approx(0.1, abs=0.025)
 
 
-def test_each_attribute_by_itself_and_a_least_size(train, population):
+def test_each_attribute_by_itself_and_a_least_size(biased, population):
     def attributes(rows):
         tiny = np.where(rows.X.skill > 3.3, "tiny", np.where(rows.d, "m", "f"))
         return pd.DataFrame({"sex": tiny, "old": rows.X.noise + rows.X.skill / 4 > 0})
 
-    X, y, _ = population
+    (X, y, _), train = population, biased(15_000)
     crossed = linear(max_gap=0.05).fit(*train[:2], attributes(train))
     model = crossed.at(intersections=False, min_group_size=0.02)
     decided, groups = pd.Series(model.predict(X)), attributes(population)
     gaps = [np.ptp(decided.groupby(groups[name]).mean().drop("tiny", errors="ignore")) for name in groups]
-    assert max(gaps) < 0.085 and model.score(X, y) > max(0.68, crossed.score(X, y))
+    assert max(gaps) < 0.05 + gap_tolerance(decided, groups["old"], 1 / 4)
+    assert np.mean(decided == y) > max(0.68, crossed.score(X, y))
     options = {"sensitive_features": groups, "intersections": False, "min_group_size": 0.02}
     assert fairness_gap(y, decided, **options) == pytest.approx(max(gaps))
     listed = model.rates_.set_index("group")
     assert listed.index[~listed.bounded].tolist() == ["tiny"] and listed.selection_rate["tiny"] > 0.9
 
 
-def test_a_frozen_model_gets_the_table_as_given_and_is_not_fitted(train, population):
+def test_a_frozen_model_gets_the_table_as_given_and_is_not_fitted(large, population):
     def table(rows):
         return rows.X.assign(job=np.where(rows.X.proxy > 1, "cook", "nurse"))
 
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
     own = make_pipeline(encoder, LogisticRegression()).fit(table(population)[:900], population.y[:900])
     coefficients, X = own[-1].coef_, table(population)
-    model = FairClassifier(FrozenEstimator(own), max_gap=0.05).fit(table(train), *train[1:])
+    model = FairClassifier(FrozenEstimator(own), max_gap=0.05).fit(table(large), *large[1:])
     assert model.estimator.estimator is own and own[-1].coef_ is coefficients
-    assert difference(model.predict(X), population.d) < 0.085 and model.score(X, population.y) > 0.68
+    decided = model.predict(X)
+    assert difference(decided, population.d) < 0.05 + gap_tolerance(decided, population.d, 1 / 2)
+    assert np.mean(decided == population.y) > 0.68
     assert_allclose(model.at(max_gap=1).predict(X), own.predict(X))
 
 
