@@ -1,4 +1,4 @@
-"""Every entry point tells a quantity from categories by one rule that looks at the data."""
+"""Every entry point tells a continuous variable from a categorical one by one rule that looks at the data."""
 
 from importlib import import_module
 
@@ -99,7 +99,7 @@ def test_other_forms_of_codes(entry, codes):
 
 
 @pytest.mark.parametrize("rows", [np.arange(300), np.arange(48_842), np.arange(300).repeat(10)], ids=len)
-def test_real_ages_are_a_quantity_even_where_rows_are_copied(rows):
+def test_real_ages_are_continuous_even_where_rows_are_copied(rows):
     people, income = (part.iloc[rows] for part in load_adult())
     assert len(DiscreteFairClassifier().fit(people.drop(columns="age"), income, people["age"]).groups_) == 5
 

@@ -28,15 +28,20 @@ IDENTIFIERS = {
 }
 
 
+@pytest.fixture(scope="module")
+def without_identifier(small):
+    return {model: model().fit(*small).predict(small.X) for model in (FairClassifier, FairRegressor)}
+
+
 @pytest.mark.parametrize("kind", IDENTIFIERS)
-def test_no_model_reads_an_identifier_of_a_file_sorted_by_the_attribute(small, kind):
+def test_no_model_reads_an_identifier_of_a_file_sorted_by_the_attribute(small, without_identifier, kind):
     X, y, d = small
     numbers = np.asarray(IDENTIFIERS[kind])[
         np.argsort(np.argsort(d, kind="stable"))
     ]  # as after a shuffled split
-    for model in (FairClassifier(), FairRegressor()):
-        expected = model.fit(X, y, d).predict(X)
-        assert_allclose(model.fit(X.assign(id=numbers), y, d).predict(X.assign(id=numbers[::-1])), expected)
+    for make, expected in without_identifier.items():
+        model = make().fit(X.assign(id=numbers), y, d)
+        assert_allclose(model.predict(X.assign(id=numbers[::-1])), expected)
         assert model.dropped_columns_ == {"id": "identifier"}
 
 

@@ -34,9 +34,9 @@ def dataset(rows, favourable=1, unfavourable=0, **attributes):
 )
 def test_the_hosts_metric_shows_the_bound(train, population, algorithm, bound, metrics):
     fitted, test = algorithm(**GROUPS, max_gap=bound).fit(dataset(train)), dataset(population)
-    fair, free = (
-        ClassificationMetric(test, one.predict(test), **GROUPS) for one in (fitted, fitted.at(max_gap=1))
-    )
+    few = test.subset(range(10_000))  # enough for the wide gap of the unconstrained model
+    fair = ClassificationMetric(test, fitted.predict(test), **GROUPS)
+    free = ClassificationMetric(few, fitted.at(max_gap=1).predict(few), **GROUPS)
     gaps = [max(abs(getattr(one, name)()) for name in metrics) for one in (fair, free)]
     assert gaps[0] < bound + 0.04 < gaps[1]
     assert fair.accuracy() > 0.68
@@ -62,15 +62,14 @@ def test_prediction_reads_neither_the_label_nor_the_attribute(small):
     assert (aware.predict(flipped).labels != aware.predict(dataset(small)).labels).any()
 
 
-@pytest.mark.parametrize("coding", [(0, 1), (1, 2), (1, -1)])
-def test_label_codings_give_the_same_scores(small, coding):
+def test_label_codings_give_the_same_scores(small):
     expected = HGRSeparation(**GROUPS).fit_predict(dataset(small))
-    predicted = HGRSeparation(**GROUPS).fit_predict(dataset(small, *coding))
-    assert_array_equal(predicted.scores, expected.scores)
-    assert_array_equal(predicted.labels, np.where(expected.labels, *coding))
+    for coding in [(0, 1), (1, 2), (1, -1)]:
+        predicted = HGRSeparation(**GROUPS).fit_predict(dataset(small, *coding))
+        assert_array_equal(predicted.scores, expected.scores)
+        assert_array_equal(predicted.labels, np.where(expected.labels, *coding))
 
 
-@pytest.mark.slow
 def test_chain_with_reweighing_and_reject_option(train, biased):
     data, test = dataset(train), dataset(biased(3000, seed=2))
     algorithms = (
@@ -88,7 +87,6 @@ def test_chain_with_reweighing_and_reject_option(train, biased):
     assert metrics[2].accuracy() > 0.65
 
 
-@pytest.mark.slow
 def test_every_listed_group_is_bounded(biased, population):
     def with_race(rows):
         return dataset(rows, race=(rows.X.proxy + rows.X.noise > 1).astype(int))
@@ -115,7 +113,6 @@ def test_several_classes(small):
 @pytest.mark.parametrize(
     "name, attribute, accuracy", [("adult", "sex", 0.84), ("compas", "race", 0.58), ("german", "age", 0.68)]
 )
-@pytest.mark.slow
 def test_the_hosts_own_data_sets(host_dataset, name, attribute, accuracy):
     groups = [{attribute: 0}], [{attribute: 1}]
     train, test = host_dataset(name).split([0.7], shuffle=True, seed=0)

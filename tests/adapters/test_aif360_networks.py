@@ -36,7 +36,7 @@ def test_a_regression_data_set(small, continuous):
     X, _, d = small
     table = X.assign(y=X["skill"] + d, d=d)
     data = RegressionDataset(table, "y", ["d"], [[1]])
-    if continuous:  # the host's constructor refuses raw quantities
+    if continuous:  # the host's constructor refuses raw continuous values
         table["d"] = X["proxy"] + X["noise"] / 10  # an exact copy of a feature would be dropped
         data.protected_attributes = table[["d"]].to_numpy()
     model = HGRIndependence(

@@ -6,6 +6,7 @@ from aif360.sklearn.metrics import statistical_parity_difference
 from aif360.sklearn.preprocessing import ReweighingMeta
 from numpy.testing import assert_array_equal
 from sklearn import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -49,9 +50,9 @@ def test_several_attributes_are_crossed(small):
     assert HGRIndependence().fit(X, small.y).groups_.shape == (4, 2)
 
 
-@pytest.mark.slow
 def test_pipeline_and_search(train, population):
-    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), HGRIndependence("sex"))
+    model = HGRIndependence("sex", estimator=LogisticRegression())
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), model)
     search = GridSearchCV(pipeline, {"hgrindependence__max_gap": [0.01, 0.1]}, cv=2).fit(*indexed(train))
     X, y = indexed(population)
     assert abs(statistical_parity_difference(y, search.predict(X), prot_attr="sex")) == pytest.approx(

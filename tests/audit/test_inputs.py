@@ -9,9 +9,19 @@ from hgr_plugins import FairnessWarning
 from hgr_plugins.audit import audit
 
 
+@pytest.fixture(scope="module")
+def original(loans):
+    return loans[["sex", "proxy", "approved"]][:300]
+
+
 @pytest.fixture
-def table(loans):
-    return loans[["sex", "proxy", "approved"]][:300].copy()
+def table(original):
+    return original.copy()
+
+
+@pytest.fixture(scope="module")
+def clean(original):
+    return run(original)
 
 
 def run(table, **options):
@@ -37,9 +47,8 @@ def run(table, **options):
         (lambda t: t.assign(remarks=[[1]] * len(t)), "yes"),
     ],
 )
-def test_other_types_give_the_same_tables(table, recode, positive):
+def test_other_types_give_the_same_tables(table, clean, recode, positive):
     before, other = table.copy(), run(recode(table), positive=positive)
-    clean = run(table)
     pd.testing.assert_frame_equal(other.groups, clean.groups)
     pd.testing.assert_frame_equal(other.proxies, clean.proxies)
     pd.testing.assert_frame_equal(table, before)

@@ -31,6 +31,7 @@ def ranked(table, attribute="sex"):
 
 def test_relationship_stands_in_for_sex_on_adult():
     X, y = load_adult()
+    X = X[["sex", "age", "marital-status", "occupation", "relationship"]]  # with its nearest rivals
     report, hgr = ranked(X.assign(hired=y == ">50K"))
     counts = pd.crosstab(X["relationship"], X["sex"]).to_numpy()
     truth = np.linalg.svd(counts / np.sqrt(np.outer(counts.sum(1), counts.sum(0))), compute_uv=False)[1]
@@ -38,7 +39,7 @@ def test_relationship_stands_in_for_sex_on_adult():
     assert re.search(r"<div>Wife</div>\s*<svg[^>]*Female 100%. Male 0%", report.html)
 
 
-@pytest.mark.parametrize("shape", ["U", "codes", "holes"])
+@pytest.mark.parametrize("shape", ["U", "codes", "missing values"])
 def test_a_proxy_that_a_correlation_misses_ranks_first(table, shape):
     random, sex = np.random.default_rng(1), table["sex"]
     noise, sign = random.normal(size=ROWS), random.choice([-1, 1], ROWS)
@@ -46,7 +47,7 @@ def test_a_proxy_that_a_correlation_misses_ranks_first(table, shape):
     planted = {
         "U": sign * (0.5 + 2 * mostly) + noise / 10,
         "codes": 3 * random.integers(10, size=ROWS) + sign * mostly,
-        "holes": np.where(mostly, np.nan, noise),
+        "missing values": np.where(mostly, np.nan, noise),
     }[shape]
     table["planted"] = planted
     assert abs(table["planted"].fillna(0).corr(sex)) < 0.08
@@ -74,7 +75,7 @@ def test_noise_reveals_nothing(table):
     assert "Nor are all the columns together." in str(report) and 'class="shape"' not in report.html
 
 
-def test_an_attribute_that_is_a_quantity(table):
+def test_an_attribute_that_is_continuous(table):
     age = np.random.default_rng(1).uniform(20, 70, ROWS)
     report, hgr = ranked(table.assign(age=age, distance=abs(age - 45)), "age")
     assert hgr.index[0] == "distance" and hgr.iloc[0] > 0.95

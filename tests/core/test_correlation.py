@@ -56,10 +56,7 @@ def test_conditioning_removes_a_common_cause_and_reveals_a_hidden_link():
     assert maximal_correlation(C + A, C + correlated(0.5), given=C).statistic == pytest.approx(0.5, abs=0.1)
 
 
-@pytest.mark.parametrize(
-    "design", ["continuous", "categories", pytest.param("conditional", marks=pytest.mark.slow)]
-)
-@pytest.mark.slow
+@pytest.mark.parametrize("design", ["continuous", "categories", "conditional"])
 def test_p_values_are_calibrated(design):
     results = []
     for seed in range(200):

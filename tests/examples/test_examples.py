@@ -89,7 +89,6 @@ def test_civil_comments(tmp_path, selective):
     assert results["accuracy", "mean"].min() > 0.6
 
 
-@pytest.mark.slow
 def test_the_autoencoders_penalty_hides_sex():
     main = runpy.run_path(str(EXAMPLES / "fair_vae.py"))["main"]
     before, after = (main(["--steps", "150", "--strength", strength]) for strength in ("0", "100"))

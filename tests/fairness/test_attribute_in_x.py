@@ -24,7 +24,7 @@ def recodings(d):
         "sex_Male": d,
         "scaled": (d - 0.4) / 0.49,
         "title": np.where(d, "Mr", "Ms"),
-        "with holes": np.where(np.arange(len(d)) % 7, d, np.nan),
+        "with missing values": np.where(np.arange(len(d)) % 7, d, np.nan),
     }
 
 
@@ -108,7 +108,7 @@ def test_a_classifier_leaves_the_column_out(small, model, column):
     assert (reading.predict_proba(flipped[usual]) != reading.predict_proba(given[usual])).any()
 
 
-def test_functions_of_a_quantity_and_of_a_crossing(small):
+def test_functions_of_a_continuous_attribute_and_of_an_intersection(small):
     X, y, d = small
     age = pd.Series(np.random.default_rng(0).uniform(20, 70, len(y)), name="age")
     more = {

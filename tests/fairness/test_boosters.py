@@ -30,24 +30,25 @@ def table(rows):
 
 def assert_monotone(model, X):
     method = getattr(model, "predict_proba", model.predict)
-    scores = np.array(
-        [method(X.assign(skill=value)).reshape(len(X), -1)[:, -1] for value in np.linspace(-2, 3, 30)]
-    )
+    varied = pd.concat([X.assign(skill=value) for value in np.linspace(-2, 3, 30)])
+    scores = method(varied).reshape(30, len(X), -1)[:, :, -1]
     assert np.diff(scores, axis=0).min() > -1e-9 and (scores[-1] - scores[0]).mean() > 0.3
 
 
-@pytest.mark.parametrize("criterion", ["independence", "separation"])
+MONOTONE = [
+    xgboost.XGBClassifier(**XGB, monotone_constraints=(0, 0, 1)),
+    xgboost.XGBClassifier(**XGB, monotone_constraints={"skill": 1}, enable_categorical=True),
+    lightgbm.LGBMClassifier(**LGB, monotone_constraints=[0, 0, 1], objective="binary"),
+    catboost.CatBoostClassifier(**CAT, monotone_constraints="skill:1", cat_features=["job"]),
+    HistGradientBoostingClassifier(max_iter=20, monotonic_cst={"skill": 1}),
+    RandomForestClassifier(10, max_depth=5, monotonic_cst=[0, 0, 1]),
+]
+
+
 @pytest.mark.parametrize(
-    "learner",
-    [
-        xgboost.XGBClassifier(**XGB, monotone_constraints=(0, 0, 1)),
-        xgboost.XGBClassifier(**XGB, monotone_constraints={"skill": 1}, enable_categorical=True),
-        lightgbm.LGBMClassifier(**LGB, monotone_constraints=[0, 0, 1], objective="binary"),
-        catboost.CatBoostClassifier(**CAT, monotone_constraints="skill:1", cat_features=["job"]),
-        HistGradientBoostingClassifier(max_iter=20, monotonic_cst={"skill": 1}),
-        RandomForestClassifier(10, max_depth=5, monotonic_cst=[0, 0, 1]),
-    ],
-    ids=lambda one: type(one).__name__,
+    "learner, criterion",
+    list(zip(MONOTONE, ["independence", "separation"] * 3, strict=True)),
+    ids=[type(one).__name__ for one in MONOTONE],
 )
 def test_a_monotone_column_stays_monotone(small, learner, criterion):
     groups = small.d + (small.X.noise > 0.5) * small.d

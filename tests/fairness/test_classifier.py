@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import norm
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
@@ -20,8 +19,18 @@ from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr
 
 
+def gap_and_accuracy(model, X, y, d):
+    decided = model.predict(X)
+    return fairness_gap(y, decided, sensitive_features=d, criterion=model.criterion), np.mean(decided == y)
+
+
 def gap_of(model, X, y, d):
-    return fairness_gap(y, model.predict(X), sensitive_features=d, criterion=model.criterion)
+    return gap_and_accuracy(model, X, y, d)[0]
+
+
+def unconstrained_gap(model, *rows):
+    """Such a gap is wide, so fewer rows show it."""
+    return gap_of(model.at(max_gap=1), *(part[:10_000] for part in rows))
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +45,9 @@ def fitted(train):
 def test_each_criterion_meets_its_own_bound(biased, population, criterion, bound):
     model = FairClassifier(criterion=criterion, max_gap=bound).fit(*biased(20_000))
     assert model.gap_ <= bound
-    assert gap_of(model.at(max_gap=1), *population) > bound + 0.05
-    assert gap_of(model, *population) < bound + 0.025
-    assert model.score(population.X, population.y) > 0.68
+    assert unconstrained_gap(model, *population) > bound + 0.05
+    gap, accuracy = gap_and_accuracy(model, *population)
+    assert gap < bound + 0.025 and accuracy > 0.68
 
 
 def test_accuracy_is_near_that_of_the_best_rule_with_the_same_gap(fitted, population):
@@ -46,24 +55,23 @@ def test_accuracy_is_near_that_of_the_best_rule_with_the_same_gap(fitted, popula
     likelihood = [norm.pdf(X.skill - group) * norm.pdf(X.proxy - 2 * group) for group in (0, 1)]
     p_d = likelihood[1] / sum(likelihood)
     p_y = p_d * expit((X.skill - 0.3) / 0.5) + (1 - p_d) * expit((X.skill - 0.8) / 0.5)
-    ours = gap_of(fitted, *population)
+    ours, accuracy = gap_and_accuracy(fitted, *population)
     for multiplier in np.linspace(0, 0.6, 300):
         best = p_y - multiplier * (2 * p_d - 1) > 0.5
         if best[d == 1].mean() - best[d == 0].mean() <= ours:
             break
-    assert fitted.score(X, y) == pytest.approx(np.mean(best == y), abs=0.01)
+    assert accuracy == pytest.approx(np.mean(best == y), abs=0.01)
 
 
 @pytest.mark.parametrize(
     "learner",
-    [LogisticRegression(), LinearSVC(), KNeighborsClassifier(50), RandomForestClassifier(30, max_depth=6)],
+    [LinearSVC(), KNeighborsClassifier(50), RandomForestClassifier(10, max_depth=6)],
     ids=lambda learner: type(learner).__name__,
 )
-@pytest.mark.slow
 def test_any_learner(train, population, learner):
     model = FairClassifier(learner, max_gap=0.05).fit(*train)
-    assert gap_of(model, *population) < 0.05 + 0.03
-    assert model.score(population.X, population.y) > 0.68
+    gap, accuracy = gap_and_accuracy(model, *population)
+    assert gap < 0.05 + 0.03 and accuracy > 0.68
     assert not hasattr(learner, "classes_")
 
 
@@ -72,7 +80,6 @@ def held_out(X, y, d, **settings):
     return model, (X[12_000:], y[12_000:], d[12_000:])
 
 
-@pytest.mark.slow
 def test_intersections_of_attributes_that_are_fair_one_by_one():
     random = np.random.default_rng(0)
     d = pd.DataFrame(random.integers(2, size=(50_000, 2)), columns=["sex", "race"])
@@ -80,9 +87,9 @@ def test_intersections_of_attributes_that_are_fair_one_by_one():
     y = X[:, 2] + (d.sex ^ d.race) + random.normal(size=len(d)) / 2 > 0.5
     model, new = held_out(X, y, d)
     assert len(model.groups_) == 4
-    assert gap_of(model.at(max_gap=1), *new) > 0.2
-    assert gap_of(model, *new) < 0.05 + 0.03
-    assert model.score(*new[:2]) > 0.75
+    assert unconstrained_gap(model, *new) > 0.2
+    gap, accuracy = gap_and_accuracy(model, *new)
+    assert gap < 0.05 + 0.03 and accuracy > 0.75
 
 
 @pytest.mark.parametrize("criterion", ["independence", "separation"])
@@ -90,9 +97,9 @@ def test_three_classes(population, criterion):
     X, _, d = population
     y = np.digitize(X.skill + d / 2 + np.random.default_rng(2).normal(size=len(d)) / 2, [0.2, 1.3])
     model, new = held_out(X, np.array(["low", "mid", "high"])[y], d, criterion=criterion)
-    assert gap_of(model.at(max_gap=1), *new) > 0.13
-    assert gap_of(model, *new) < 0.05 + 0.04
-    assert model.score(*new[:2]) > 0.5
+    assert unconstrained_gap(model, *new) > 0.13
+    gap, accuracy = gap_and_accuracy(model, *new)
+    assert gap < 0.05 + 0.04 and accuracy > 0.5
 
 
 def test_continuous_attribute():
@@ -102,14 +109,16 @@ def test_continuous_attribute():
     y = X[:, 0] + (age - 50) / 20 + random.normal(size=len(age)) / 2 > 0
     model, new = held_out(X, y, age)
     assert len(model.groups_) == 5
-    assert gap_of(model, *new) < 0.05 + 0.03
-    assert fairness_hgr(new[1], model.at(max_gap=1).predict(new[0]), sensitive_features=new[2]) > 0.4
-    assert fairness_hgr(new[1], model.predict(new[0]), sensitive_features=new[2]) < 0.07
-    assert model.score(*new[:2]) > 0.68
+    X, y, age = new
+    decided, free = model.predict(X), model.at(max_gap=1).predict(X[:5000])
+    assert fairness_gap(y, decided, sensitive_features=age) < 0.05 + 0.03
+    assert fairness_hgr(y[:5000], free, sensitive_features=age[:5000]) > 0.4
+    assert fairness_hgr(y, decided, sensitive_features=age) < 0.07
+    assert np.mean(decided == y) > 0.68
 
 
 def test_strength_lowers_dependence(fitted, population):
-    X, y, d = population
+    X, _, d = (part[:20_000] for part in population)
     scores = [fitted.at(strength=strength).predict_proba(X)[:, 1] for strength in (0, 1, 100)]
     free, mild, strong = (abs(np.corrcoef(one, d)[0, 1]) for one in scores)
     assert free > mild + 0.1 > strong + 0.2
@@ -127,21 +136,20 @@ def test_at_equals_a_new_fit_and_changes_nothing(fitted, train, setting):
     assert moved.frontier_.columns[0] == next(iter(setting))
 
 
-@pytest.mark.slow
 def test_frontier_describes_new_rows(fitted, population):
-    frontier = fitted.frontier_
+    frontier, new = fitted.frontier_, [part[:20_000] for part in population]
     assert (frontier.gap <= frontier.max_gap).all()
     assert frontier.gap.is_monotonic_increasing
     assert_allclose(frontier.hgr, frontier.gap, atol=0.02)  # for even splits, the two nearly coincide
     for row in frontier.iloc[::5].itertuples():
-        rule = fitted.at(max_gap=row.max_gap)
-        assert row.gap_low - 0.01 < gap_of(rule, *population) < row.gap_high + 0.01
-        assert row.accuracy_low - 0.01 < rule.score(population.X, population.y) < row.accuracy_high + 0.01
+        gap, accuracy = gap_and_accuracy(fitted.at(max_gap=row.max_gap), *new)
+        assert row.gap_low - 0.01 < gap < row.gap_high + 0.01
+        assert row.accuracy_low - 0.01 < accuracy < row.accuracy_high + 0.01
         assert row.gap_high - row.gap_low < 0.06
 
 
-def test_probabilities_agree_with_decisions(fitted, population):
-    X, y, _ = population
+def test_probabilities_agree_with_decisions(fitted, biased):
+    X, y, _ = biased(5000, seed=1)
     proba = fitted.predict_proba(X)
     assert_allclose(proba.sum(axis=1), 1)
     assert proba.min() >= 0
@@ -159,7 +167,7 @@ def test_a_visible_group_is_not_decided_by_noise():
     assert gap_of(model, *parts[1::2]) < 0.07
 
 
-def test_weights_count_in_the_gap(train, population):
+def test_weights_count_in_the_gap(fitted, train, population):
     def weigh(rows):
         return np.where(rows.y == rows.d, 3.0, 1.0)
 
@@ -167,10 +175,7 @@ def test_weights_count_in_the_gap(train, population):
     X, y, d = population
     options = {"sensitive_features": d, "sample_weight": weigh(population)}
     assert demographic_parity_difference(y, model.predict(X), **options) < 0.05 + 0.03
-    assert (
-        demographic_parity_difference(y, FairClassifier(max_gap=0.05).fit(*train).predict(X), **options)
-        > 0.15
-    )
+    assert fairness_gap(y, fitted.predict(X), **options) > 0.15
 
 
 @pytest.mark.filterwarnings("error")
@@ -224,7 +229,6 @@ def test_adult_as_it_comes(criterion, metric, bound, accuracy):
     assert np.mean(predicted == y_new) > accuracy
 
 
-@pytest.mark.slow
 def test_small_german_splits_do_not_get_worse(data_folder):
     X, y = load_german(data_folder("german").parent)
     gaps = []

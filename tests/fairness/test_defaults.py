@@ -98,14 +98,15 @@ def with_small_group(rows, marked):
 
 def test_three_stray_values_cannot_drive_the_rule(train, population):
     X, y, d = with_small_group(train, train.X.skill.rank() <= 3)
+    new = population.X[:20_000], population.y[:20_000]
     clean, model = (FairClassifier(LogisticRegression(), max_gap=0.05).fit(X, y, one) for one in (train.d, d))
-    assert model.score(*population[:2]) > clean.score(*population[:2]) - 0.01
+    assert model.score(*new) > clean.score(*new) - 0.01
     with pytest.raises(ValueError, match="smallest group has 3 row"):
         model.at(confidence=0.95)
     clean, model = (
         FairRegressor().fit(X, y, one) for one in (train.d, np.where(np.arange(6000) < 3, "?", train.d))
     )
-    assert model.score(*population[:2]) > clean.score(*population[:2]) - 0.01
+    assert model.score(*new) > clean.score(*new) - 0.01
     assert fairness_distance(None, model.predict(population.X), sensitive_features=population.d) < 0.085
 
 

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -19,9 +20,11 @@ from sklearn.preprocessing import OneHotEncoder
 from hgr_plugins import DiscreteFairClassifier, FairClassifier, FairnessWarning
 
 
-@pytest.fixture(params=[FairClassifier, DiscreteFairClassifier])
+@pytest.fixture(
+    params=[FairClassifier(n_folds=2), DiscreteFairClassifier()], ids=lambda model: type(model).__name__
+)
 def model(request):
-    return request.param()
+    return clone(request.param)
 
 
 @pytest.fixture(scope="module")

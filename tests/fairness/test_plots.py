@@ -26,7 +26,7 @@ def test_frontier_out_of_fold_and_on_new_rows(small, biased):
         FrontierDisplay.from_estimator(model, X, y)
 
 
-def test_functions_of_quantities():
+def test_functions_of_continuous_variables():
     x, noise = np.random.default_rng(0).normal(size=(2, 2000))
     display = CorrelationFunctionsDisplay.from_data(pd.Series(np.exp(x), name="dose"), x + noise)
     values, f = display.axes_[0].lines[0].get_data()

@@ -1,4 +1,4 @@
-"""Times, holes, names and groups as real tables have them."""
+"""Times, missing values, names and groups as real tables have them."""
 
 import datetime
 
@@ -25,7 +25,7 @@ TIMES = {
 
 
 @pytest.mark.parametrize("kind", TIMES)
-def test_times_are_quantities_on_the_scale_of_the_rest(small, kind):
+def test_times_are_numbers_on_the_scale_of_the_rest(small, kind):
     if "pyarrow" in kind:
         pytest.importorskip("pyarrow", reason="needs the dev extra")
     X, y, d = small

@@ -127,7 +127,6 @@ def test_a_noisy_learner_is_counted_as_it_is_used(train, population):
     assert distance(model.predict(population.X[:10_000]), population.d[:10_000]) < 0.1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("learner, least_auc", [(None, 0.89), (DecisionTreeClassifier(max_depth=6), 0.8)])
 def test_adults_risk_score(learner, least_auc):
     X, y = load_adult()

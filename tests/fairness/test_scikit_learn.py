@@ -36,7 +36,7 @@ REPEATED = {
 
 @parametrize_with_checks(
     [
-        constrained(FairClassifier)(LogisticRegression(), criterion="separation", max_gap=0.3),
+        constrained(FairClassifier)(LogisticRegression(), criterion="separation", max_gap=0.3, n_folds=2),
         constrained(DiscreteFairClassifier)(strength=0.1),
     ],
     expected_failed_checks=lambda _: REPEATED,

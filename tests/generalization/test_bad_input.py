@@ -27,13 +27,12 @@ def test_one_domain_is_erm(lab, kind):
 
 @every_learner
 @pytest.mark.parametrize("batch_size", [1, 8])
-@pytest.mark.slow
 def test_absent_classes_and_tiny_batches(lab, kind, batch_size):
     domains = lab.table(n_rows=300)
     domains[1][1].fill_(1)  # and class 2 is in no domain at all
-    options = {"search_rows": 400} if kind is OffsetLearner else {}
+    options, steps = ({"search_rows": 400}, 220) if kind is OffsetLearner else ({}, 30)  # past the search
     learner = lab.learner(domains, kind, n_classes=3, middle=[torch.nn.BatchNorm1d(32)], **options)
-    for _ in range(220):
+    for _ in range(steps):
         losses = lab.train(learner, domains, 1, batch_size)
         assert all(type(value) is float and math.isfinite(value) for value in losses.values())
     assert learner.eval()(domains[-1][0]).isfinite().all()

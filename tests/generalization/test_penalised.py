@@ -20,7 +20,6 @@ def settled_penalty(lab, kind, flips):
     return learner.update(domains[:-1])["penalty"]
 
 
-@pytest.mark.slow
 def test_three_terms_have_their_known_value(lab):
     # The cue says nothing of Y or of D alone, and its correlation with their product is 0.8.
     assert settled_penalty(lab, SoftHGRLearner, (0.1, 0.9)) == pytest.approx(0.8**2 / 2, abs=0.02)
@@ -48,7 +47,6 @@ def test_no_penalty_where_sufficiency_holds(lab, kind):
 
 # The three-term min-max swings, so it is held to less.
 @pytest.mark.parametrize("kind, share", [(SoftHGRLearner, 0.75), (TRAINED_HEADS, 0.5)])
-@pytest.mark.slow
 def test_strength_lowers_the_dependence_that_another_estimator_finds(lab, kind, share):
     domains = lab.table((0.05, 0.6, 0.9))
     x, y = (torch.cat(part) for part in zip(*lab.table((0.05, 0.6), 5000), strict=True))

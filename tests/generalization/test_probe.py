@@ -153,7 +153,6 @@ def test_large_inputs_are_searched_on_after_the_validation_rows_are_full(lab, mo
 
 
 @pytest.mark.parametrize("flips, phase", [((0.5, 0.5), "no_shortcut"), ((0.05, 0.25), "offset")])
-@pytest.mark.slow
 def test_the_network_takes_over_where_the_signal_is_not_linear(lab, flips, phase):
     *domains, test = features((*flips, 0.9), 2000, signal=0.3)
     for x, y in (*domains, test):

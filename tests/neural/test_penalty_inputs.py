@@ -50,7 +50,7 @@ def test_spelling_and_scale_change_nothing(normal):
     assert penalty(u, a.exp()).item() == pytest.approx(penalty(u, a).item())
 
 
-def test_integer_ages_are_a_quantity_unless_the_user_says_otherwise(normal):
+def test_integer_ages_are_continuous_unless_the_user_says_otherwise(normal):
     ages, u = torch.arange(400) % 60 + 18, normal(400)
     assert (
         HGRPenalty()(u, ages) == HGRPenalty()(u, ages + 0.5) < HGRPenalty(d_type="categorical")(u, ages) / 3

@@ -3,6 +3,7 @@
 Each must keep its text, because the files that it wrote are never replaced.
 """
 
+from functools import cache
 from importlib import import_module
 from typing import NamedTuple
 
@@ -71,7 +72,8 @@ def reloaded(module, state):
     return module
 
 
-def namespace():
+@cache
+def shared_names():
     random = np.random.default_rng(0)
     d, age = random.integers(2, size=120), random.uniform(20, 70, size=120)
     X = pd.DataFrame({"a": random.normal(size=120) + d, "b": random.normal(size=120) + age / 30})
@@ -96,8 +98,13 @@ def namespace():
     for package in PACKAGES:
         module = import_module(f"hgr_plugins.{package}")
         names |= {name: getattr(module, name) for name in module.__all__}
+    return names
+
+
+def namespace():
+    names = globals() | shared_names()
     torch.manual_seed(0)
-    return globals() | names
+    return names
 
 
 # Later releases add columns to a frontier, at its end.

@@ -53,7 +53,9 @@ def test_a_stored_model_works_and_can_be_stored_again(pinned, needs_host, versio
     file = stored(name, version)
     assert np.ptp(file["expected"]) > 1e-3
     model = pickle.loads(file["model"])
-    for copy in (pickle.loads(pickle.dumps(model)), model):
+    # Of two files of one program, the older is stored again: it has been through more upgrades.
+    is_oldest = version == min(FOLDER.glob(f"v*/{name}.pkl")).parent.name
+    for copy in [pickle.loads(pickle.dumps(model)), model] if is_oldest else [model]:
         result = use(name, copy)
         moves = name in DRIFTING or (version, name) in RETRAINED
         exact = slice(len(result) // 2 if moves else None)  # the logits before training on

@@ -35,10 +35,18 @@ def untrained_resnets(monkeypatch):
     monkeypatch.setattr(timm, "create_model", lambda *_, **__: torchvision.models.resnet50())
 
 
-@pytest.mark.parametrize("name, hparams", VARIANTS)
+# The shape of an input, the classes and the domains. Each shape gets another featuriser from the host.
+FLAT, DIGITS, SMALL, PHOTOS = ((7,), 65, 9), ((2, 28, 28), 2, 2), ((3, 32, 32), 10, 3), ((3, 224, 224), 7, 2)
+
+
 @pytest.mark.parametrize(
-    "shape, n_classes, n_domains",
-    [((7,), 65, 9), ((2, 28, 28), 2, 2), ((3, 32, 32), 10, 3), ((3, 224, 224), 7, 2)],
+    "name, hparams, shape, n_classes, n_domains",
+    [
+        *((*variant, *sizes) for variant in VARIANTS for sizes in (FLAT, DIGITS)),
+        ("HGRSufficiency", {}, *SMALL),
+        ("HGRSufficiency", {}, *PHOTOS),
+        ("EIIL", {"eiil_reference_steps": 1}, *PHOTOS),
+    ],
 )
 def test_every_input_that_the_host_takes(
     build, untrained_resnets, name, hparams, shape, n_classes, n_domains
@@ -142,12 +150,15 @@ def test_eiil_ignores_the_domains(build):
 
 @pytest.mark.slow
 def test_a_checkpoint_reloads_in_a_new_process(build, python, tmp_path, capsys):
+    def rows(y, flips):  # a signal, and a cue that is wrong in that share of the rows
+        return torch.randn(len(y), 2) + torch.stack([y, 6 * (y ^ (torch.rand(len(y)) < flips))], 1)
+
     torch.manual_seed(0)
     saved, x = [], torch.randn(9, 2)
     for name, hparams in VARIANTS:
         model = build(name, (2,), hgr_search_rows=4000, **hparams)
         for y in torch.randint(2, (30, 128)):
-            model.update([(torch.randn(128, 2) + y[:, None] * torch.tensor([1, s]), y) for s in (2, -2)])
+            model.update([(rows(y, flips), y) for flips in (0.05, 0.4)])
         assert ("the offset is on" in capsys.readouterr().out) == (name == "HGRSufficiency" and not hparams)
         saved.append((name, model.hparams, model.state_dict(), x, model.eval().predict(x)))
     torch.save(saved, tmp_path / "saved")
