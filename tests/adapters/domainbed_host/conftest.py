@@ -13,6 +13,14 @@ import pytest
 import hgr_domainbed
 from hgr_plugins.datasets import data_directory
 
+# The host would start eight workers for each of its loaders, which takes minutes on two cores.
+TRAIN = """
+import runpy
+from domainbed import datasets
+datasets.MultipleDomainDataset.N_WORKERS = 0
+runpy.run_module("domainbed.scripts.train", run_name="__main__")
+"""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def host():
@@ -38,9 +46,8 @@ def script(python, tmp_path_factory):
     """Run one of the host's scripts as ``python -m`` does, away from its checkout."""
 
     def run(name, flags, **environment):
-        if name == "train":  # it leaves its loaders' workers running; the others can save a start of Python
-            code = "import runpy; runpy.run_module('domainbed.scripts.train', run_name='__main__')"
-            return python(code, *flags, **environment).stdout
+        if name == "train":  # it replaces the standard streams; the others can save a start of Python
+            return python(TRAIN, *flags, **environment).stdout
         printed = io.StringIO()
         with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
             patch.chdir(tmp_path_factory.mktemp("elsewhere"))
