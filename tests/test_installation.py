@@ -26,7 +26,7 @@ print(pandas.__version__[0])
 
 
 def test_a_wheel_holds_the_reports_templates(tmp_path):
-    templates = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("hgr_plugins/audit/templates/*")}
+    templates = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("hgr_plugins/**/templates/*")}
     with ZipFile(
         next(WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"]))
     ) as wheel:
