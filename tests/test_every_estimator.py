@@ -24,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 QUICK = {"estimator": GaussianNB(var_smoothing=0.01), "n_folds": 3}
 LINEAR = {"estimator": LogisticRegression()}
+REACHABLE = {"max_gap": 0.2}  # for one model of 90 rows; the groups' rates differ by a third
 TINY = {"epochs": 3, "lr": 0.05, "hidden_layer_sizes": (4,)}
 
 
@@ -56,8 +57,8 @@ CASES = {
     for case in [
         Case("hgr_plugins.FairClassifier", QUICK),
         Case("hgr_plugins.fairness.FairRegressor", {"n_folds": 1}, "predict"),
-        Case("hgr_plugins.fairness.FairReduction", LINEAR, mixed=False),
-        Case("hgr_plugins.fairness.FairReduction", {}, times=False, variant="-boosting"),
+        Case("hgr_plugins.fairness.FairReduction", LINEAR | REACHABLE, mixed=False),
+        Case("hgr_plugins.fairness.FairReduction", REACHABLE, times=False, variant="-boosting"),
         Case("hgr_plugins.DiscreteFairClassifier", {}),
         Case("hgr_plugins.ModalDecomposition", {}, attribute=None, mixed=False),
         Case("hgr_plugins.MCWClassifier", {}, attribute=None, mixed=False),
@@ -73,7 +74,7 @@ CASES = {
         Case("hgr_aif360.sklearn.HGRIndependence", QUICK | {"strength": 1}),  # the other solver
         Case("hgr_aif360.sklearn.HGRSeparation", QUICK),
         Case("hgr_aif360.sklearn.HGRSufficiency", QUICK | {"max_gap": 0.35}),  # 0.02 is out of reach
-        Case("hgr_aif360.sklearn.HGRReduction", LINEAR, mixed=False),
+        Case("hgr_aif360.sklearn.HGRReduction", LINEAR | REACHABLE, mixed=False),
         Case("hgr_aif360.sklearn.HGRNetwork", {}),
     ]
 }
@@ -109,10 +110,7 @@ def test_the_bound_binds_on_these_rows(name):
 
 
 @every
-def test_any_librarys_table_gives_the_same_result(name, request):
-    if name == "FairReduction-boosting":
-        reason = "the default learner refuses pandas.NA in a column of numbers beside text"
-        request.applymarker(pytest.mark.xfail(strict=True, raises=ValueError, reason=reason))
+def test_any_librarys_table_gives_the_same_result(name):
     case = CASES[name]
     columns, y, d = rows(case.mixed, case.times)
     frame = pd.DataFrame(columns)

@@ -75,6 +75,18 @@ def test_the_bound_holds_on_new_rows(criterion, n_groups):
     assert balanced_accuracy_score(truth, model.predict(new)) > 0.7
 
 
+def test_a_small_table_is_not_overcorrected():
+    lightgbm = pytest.importorskip("lightgbm", reason="needs the dev extra")
+    training, (new, _, sex) = adult()
+    model, leads = FairReduction(lightgbm.LGBMClassifier(verbose=-1, n_jobs=1), max_gap=0.02), []
+    for start in range(0, 4000, 1000):
+        selected = model.fit(*(part[start : start + 1000] for part in training)).predict(new)
+        leads.append(selected[sex == "Male"].mean() - selected[sex == "Female"].mean())
+    assert abs(np.mean(leads)) < 0.02 + 2 * 0.024 / np.sqrt(
+        4
+    )  # 0.024 is the standard error of one table's gap
+
+
 def test_it_is_as_accurate_as_exponentiated_gradient_at_the_same_gap():
     (X, y, d), (new, truth, groups) = people(20_000), people(200_000, 1)
     peer = ExponentiatedGradient(LINEAR, DemographicParity(difference_bound=0.025)).fit(

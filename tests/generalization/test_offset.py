@@ -159,14 +159,12 @@ def test_double_precision_images(lab):
     assert lab.accuracy(learner, domains[-1]) > 0.68
 
 
-@pytest.mark.xfail(
-    strict=True, reason="the random filters mix the cue with the signal, which looks like style"
-)
-def test_a_cue_that_reverses_in_images_is_found(lab):
-    domains = [(x.view(-1, 6, 1, 1), y) for x, y in lab.table((0.1, 0.9, 0.5), 2000)]
-    learner = lab.learner(domains, search_rows=4000)
-    lab.train(learner, domains, 25)
-    assert learner.phase == "offset"
+def test_a_cue_that_reverses_in_images_is_not_used(lab):
+    """The random filters mix it with the signal, so the search may take it for style. That does no harm."""
+    images = [(x.view(-1, 6, 1, 1), y) for x, y in lab.table((0.1, 0.9, 0, 1), 2000)]
+    learner = lab.learner(images[:3], search_rows=4000)
+    lab.train(learner, images[:3], 200)
+    assert min(lab.accuracy(learner, domain) for domain in images[2:]) > 0.68
 
 
 @pytest.mark.parametrize("flips, phase", [((0.05, 0.25, 0.9), "offset"), ((0.5,) * 3, "no_shortcut")])

@@ -26,9 +26,10 @@ ALTERNATIVE = "FairClassifier has no such limit."
 # The weights of a large table are found on a sixth of its rows, within these limits. That measures a gap
 # between two large groups to about .003, and a fit takes about twice as long as the learner's own.
 _SEARCHED_SHARE, _FEWEST_SEARCHED, _MOST_SEARCHED = 1 / 6, 100_000, 300_000
-# Where the effective sample size is under this share of the rows, a model of half of them is so much noisier
-# than the final one that their gaps differ: by .03 on HMDA. The search then ends with more folds.
-_UNEVEN_WEIGHTS, _MORE_FOLDS = 0.25, 5
+# The gap is counted on models of half the rows, unless those differ too much from the final one. They do in a
+# small table, by .08 for LightGBM on 1,000 rows of Adult, and where the effective sample size is a small
+# share of the rows, by .03 on HMDA. More folds are then used.
+_SMALL_TABLE, _UNEVEN_WEIGHTS, _MORE_FOLDS = 10_000, 0.25, 5
 # Rules of thumb for the default costs, as shares of the way from equal costs to balanced ones.
 _MOST_BALANCED = 0.9  # wholly balanced costs would not prefer selecting few rows to selecting nearly all
 _FINEST_MOVE = 0.06  # at which the bisection stops
@@ -57,7 +58,8 @@ def find_gains(learner: PlainLearner, training: Training, settings: Mapping[str,
         return Found(unconstrained_gains(costs, sample), costs, learner, learner, 0.0, no_gap, pd.DataFrame())
 
     rows = _searched_rows(training)
-    searched = learner.subset(rows, policy.criterion.is_within_classes).in_folds(2, training.random)
+    n_folds = _MORE_FOLDS if rows.sum() < _SMALL_TABLE else 2
+    searched = learner.subset(rows, policy.criterion.is_within_classes).in_folds(n_folds, training.random)
     surrogate = Surrogate.fit(training.X, sample, training.random)
     if has_tradeoff:  # a plain fit shows it, whether it comes from class weights or from a threshold
         decisions = searched.decide(unconstrained_gains(1 - np.eye(2), sample))
@@ -68,8 +70,9 @@ def find_gains(learner: PlainLearner, training: Training, settings: Mapping[str,
     for costs in _costs_to_try(policy, searched.sample, partial(new_search, searched.decide)):
         search = new_search(searched.decide, costs)
         best = search.run()
-        if search.is_acceptable(best.table) and searched.effective_share(best.gains) < _UNEVEN_WEIGHTS:
-            searched = searched.in_folds(_MORE_FOLDS, training.random)
+        is_uneven = searched.effective_share(best.gains) < _UNEVEN_WEIGHTS
+        if n_folds < _MORE_FOLDS and is_uneven and search.is_acceptable(best.table):
+            searched = searched.in_folds(n_folds := _MORE_FOLDS, training.random)
             search = new_search(searched.decide, costs)
             best = search.run(start=best.gains)
         if search.is_acceptable(best.table):

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.compose import ColumnTransformer
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.cleaning import column_labels, hide_columns
@@ -121,9 +121,8 @@ def plain_default_learner(X: Any, dropped: dict[Any, str], subjects: Codes | Non
     codes = OrdinalEncoder(
         categories=list(categories.values()), handle_unknown="use_encoded_value", unknown_value=np.nan
     )
-    columns = ColumnTransformer(
-        [("categories", codes, list(categories)), ("numbers", "passthrough", numbers)]
-    )
+    floats = StandardScaler(with_mean=False, with_std=False)  # unlike "passthrough", it reads pandas.NA
+    columns = ColumnTransformer([("categories", codes, list(categories)), ("numbers", floats, numbers)])
     return make_pipeline(
         columns, boosting.set_params(categorical_features=list(range(len(categories))) or None)
     )
