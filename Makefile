@@ -16,13 +16,16 @@ define install
 	touch $@ $(@D)/.installed
 endef
 
-.PHONY: demo test test-all lint docs notebooks first-notebook
+.PHONY: demo test test-end-to-end test-all lint docs notebooks first-notebook
 
 demo: $(VENV)/.installed
 	$(BIN)/hgr leaderboard $(or $(ARGS),--seeds 1)
 
 test: $(VENV)/.installed-dev
-	$(PYTEST) -m 'not slow' $(ARGS)
+	$(PYTEST) -m 'not slow and not end_to_end' $(ARGS)
+
+test-end-to-end: $(VENV)/.installed-dev
+	$(PYTEST) -m 'end_to_end and not slow' $(ARGS)
 
 test-all: $(VENV)/.installed-dev
 	$(PYTEST) $(ARGS)

@@ -20,6 +20,8 @@ import hgr_cli
 import hgr_plugins.datasets
 from hgr_plugins import FairnessWarning
 
+pytestmark = pytest.mark.end_to_end
+
 ROOT = Path(__file__).parents[1]
 OPTIONAL = {"lightgbm", "shap", "torch", "pytorch_ood", "domainbed"}
 BLOCK = r"^(<!-- not run[^\n]*\n)?```(python|sh)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?"

@@ -12,6 +12,8 @@ from packaging.requirements import Requirement
 
 import hgr_autoregister
 
+pytestmark = pytest.mark.end_to_end
+
 FIT_ALL = """
 import json, logging, random, sys, warnings
 import numpy as np, pandas as pd, sklearn

@@ -8,6 +8,8 @@ import pytest
 from hgr_cli import main
 from hgr_plugins.audit import audit
 
+pytestmark = pytest.mark.end_to_end
+
 ROLES = ["--decision", "approved", "--positive", "yes", "--attribute", "sex"]
 
 

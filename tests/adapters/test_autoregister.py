@@ -11,6 +11,8 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from packaging.requirements import Requirement
 
+pytestmark = pytest.mark.end_to_end
+
 ROOT = Path(__file__).parents[2]
 BOTH_APIS = """
 from aif360.algorithms.inprocessing import HGRIndependence, HGRSeparation, HGRSufficiency

@@ -20,6 +20,8 @@ import hgr_plugins.datasets
 from hgr_cli import main, unconstrained
 from hgr_cli._leaderboard._tasks import load_task
 
+pytestmark = pytest.mark.end_to_end
+
 
 def leaderboard(folder, *options):
     return main(

@@ -15,6 +15,8 @@ from PIL import Image
 
 from hgr_plugins.audit import audit
 
+pytestmark = pytest.mark.end_to_end
+
 GROUPS = [
     "<script>alert(1)</script>",
     '"><img src=x onerror=alert(2)>',

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+pytestmark = pytest.mark.end_to_end
+
 pytest.importorskip("torch", reason="needs the torch extra")
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

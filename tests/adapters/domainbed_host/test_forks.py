@@ -7,6 +7,8 @@ import pytest
 
 import hgr_domainbed
 
+pytestmark = pytest.mark.end_to_end
+
 # The layout of SWAD's and MIRO's: no __init__.py, packages for modules, and no lists of names.
 REWRITTEN = {
     "algorithms/__init__.py": "from .algorithms import *",

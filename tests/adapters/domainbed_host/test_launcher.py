@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.end_to_end
+
 # The jobs run only when the launcher asks after them, so that no test depends on timing. Each question to
 # squeue or sacct takes one word from the file "events"; without any, the queued jobs run to their end.
 STAND_IN = r"""#!/bin/sh

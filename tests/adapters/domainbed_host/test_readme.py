@@ -14,6 +14,8 @@ import pytest
 
 import hgr_domainbed
 
+pytestmark = pytest.mark.end_to_end
+
 OURS = r"HGRSufficiency|HGRSeparation|MISufficiency|EIIL|MCW"
 # Later flags override the README's own.
 ADDED = {

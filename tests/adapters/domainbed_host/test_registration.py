@@ -4,6 +4,8 @@ import pytest
 
 import hgr_cli
 
+pytestmark = pytest.mark.end_to_end
+
 REGISTERED = """
 from domainbed import algorithms, command_launchers, datasets, hparams_registry
 import hgr_domainbed

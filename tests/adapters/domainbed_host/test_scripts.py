@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.end_to_end
+
 SMALL = ["--steps", 2, "--hparams", '{"batch_size": 8, "hgr_search_rows": 16}']
 
 
