@@ -2,7 +2,8 @@
 
 ERM is logistic regression with a cross-validated ridge. JTT repeats it with more weight on the rows that it
 gets wrong out of fold. EIIL is ``EIILClassifier``. No group labels exist to tune those two by, so each is
-given the best of three settings **on the test rows**. Ours has its defaults.
+given the best of three settings **on the test rows**. Ours has its defaults. ERM and ours are also
+scored with classes that count equally, which suits the worst group.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import pandas as pd
 from image_data import packed_images
 from image_networks import backbone_features
 from real_shortcuts import RIDGES
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -70,14 +72,17 @@ def compare(task: Task, seed: int) -> dict[str, Any]:
 
     erm = GridSearchCV(LogisticRegression(max_iter=300), {"C": 1 / RIDGES[:7]}, scoring="neg_log_loss")
     row: dict[str, Any] = {"case": task.name, "ERM": score(erm, Z)}
+    row["ERM, equal priors"] = score(clone(erm).set_params(estimator__class_weight="balanced"), Z)
     wrong = cross_val_predict(erm.best_estimator_, Z[task.train], y) != y
     weights = [np.where(wrong, weight, 1) for weight in JTT_WEIGHTS]
     row["JTT"] = max(score(erm.best_estimator_, Z, sample_weight=one / one.mean()) for one in weights)
     row["EIIL"] = max(score(EIILClassifier(random_state=seed, **one), task.X) for one in EIIL_LEARNERS)
     for name, given in ({"guess": None} | task.known).items():
         model = ShortcutFreeClassifier(guess=given is None)
-        row[name] = score(model, task.X, **({} if given is None else {name: given[task.train]}))
+        known = {} if given is None else {name: given[task.train]}
+        row[name] = score(model, task.X, **known)
         row[f"{name}: removed"] = model.shortcut_.status in ("found", "guessed", "given")
+        row[f"{name}, equal priors"] = score(model.set_params(priors="equal"), task.X, **known)
     return row
 
 

@@ -1,6 +1,7 @@
 """One ordinary model: the bound on new rows, the model's independence of this package, and the refusals."""
 
 import pickle
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -21,9 +22,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from hgr_plugins.datasets import load_adult, load_hmda
+from hgr_plugins.exceptions import UnreachableBoundError
 from hgr_plugins.fairness import FairReduction, fairness_gap
 
 LINEAR = LogisticRegression()
@@ -85,6 +88,20 @@ def test_a_small_table_is_not_overcorrected():
     assert abs(np.mean(leads)) < 0.02 + 2 * 0.024 / np.sqrt(
         4
     )  # 0.024 is the standard error of one table's gap
+
+
+def test_a_shallow_trees_own_gap_is_within_the_bound(recwarn):
+    """Its gap jumps from fit to fit, so that of the folds says little about the final tree's."""
+    (X, y, d), (new, truth, groups) = adult()
+    X, new = (one.apply(lambda c: c.cat.codes if c.dtype == "category" else c) for one in (X, new))
+    model, gaps = FairReduction(DecisionTreeClassifier(max_depth=7), max_gap=0.03), []
+    for seed in range(6):
+        rows = np.random.default_rng(seed).permutation(len(X))[:25_000]
+        with suppress(UnreachableBoundError):
+            decisions = model.fit(X.iloc[rows], y.iloc[rows], d.iloc[rows]).predict(new)
+            gaps.append(demographic_parity_difference(truth, decisions, sensitive_features=groups))
+    assert len(gaps) >= 4 and np.mean(gaps) < 0.03 + 2 * 0.009  # the standard error on the validation rows
+    assert any("its own gap is counted on the other 8," in str(one.message) for one in recwarn)
 
 
 def test_it_is_as_accurate_as_exponentiated_gradient_at_the_same_gap():

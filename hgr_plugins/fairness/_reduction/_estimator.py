@@ -27,7 +27,7 @@ from hgr_plugins.fairness._posteriors._encoders import reads_words
 from hgr_plugins.fairness._posteriors._inspection import check_learner, library
 from hgr_plugins.fairness._posteriors._learners import FitParameters, takes_weights
 from hgr_plugins.fairness._posteriors._models import MAX_SEED
-from hgr_plugins.fairness._reduction._fitting import ALTERNATIVE, find_gains
+from hgr_plugins.fairness._reduction._fitting import ALTERNATIVE, fit_within_bounds
 from hgr_plugins.fairness._reduction._learner import (
     PlainLearner,
     as_given,
@@ -47,10 +47,13 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
     """Train one ordinary model, of your learner's own class, whose gap between groups is within a bound.
 
-    Each row gets a label and a weight that depend only on its class and its group. A few fits to halves of
+    Each row gets a label and a weight that depend only on its class and its group. A few fits to folds of
     the rows find those, and the learner is then fitted once to all rows. The result, ``estimator_``, needs
     neither the attribute nor this package. It still uses proxies of the attribute. Its ``predict_proba``
     ranks the rows, but is not calibrated.
+
+    If the final model's gap strays from that of the folds, as a shallow tree's can, the search is repeated
+    on validation rows. A warning then says that ``estimator_`` is fitted to the other rows alone.
 
     Parameters
     ----------
@@ -140,7 +143,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         subjects: Any = None,
         **fit_params: Any,
     ) -> np.ndarray:
-        """Fit, and return the out-of-fold predictions of these rows, for which ``gap_`` holds."""
+        """Fit, and return the out-of-fold predictions of these rows, for which the bound holds."""
         return fit_out_of_fold(
             self, predictions, X, y, sensitive_features, sample_weight, subjects, **fit_params
         )
@@ -200,8 +203,8 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
             FitParameters.read(self.estimator, fit_params, training.positions, len(sample.kept), lambda X: X),
             training.random.randint(MAX_SEED),
         )
-        found = find_gains(learner, training, settings)
-        self.estimator_ = found.learner.fit(found.gains)
+        found = fit_within_bounds(learner, training, settings)
+        self.estimator_ = found.model
         if dropped:
             check_ignores_dropped(self.estimator_, as_given(table, X), learner.X, dropped)
         self._cell_weights = CellWeights(sample, coded, *found.learner.cell_weights(found.gains))
@@ -212,7 +215,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         self.costs_ = found.costs[np.ix_(self._class_order, self._class_order)]
 
         def out_of_fold(method: Callable[[Any, Any], Any]) -> Any:
-            results = found.searched.out_of_fold(found.gains, method)
+            results = found.out_of_fold(method)
             return training.for_all_rows(results, sample.kept, lambda: method(self, X))
 
         return out_of_fold

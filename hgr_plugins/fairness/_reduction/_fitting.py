@@ -1,4 +1,4 @@
-"""From a learner and the user's settings to the gains: choose the rows and the costs, search, and check."""
+"""From a learner and the user's settings to a model: choose the rows and the costs, search, and check."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hgr_plugins._utils.types import Floats
+from hgr_plugins._utils import warn
+from hgr_plugins._utils.types import Codes, Floats
 from hgr_plugins.core import ConfidenceInterval
-from hgr_plugins.exceptions import UnreachableBoundError
+from hgr_plugins.exceptions import FairnessWarning, UnreachableBoundError
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import ClassSummary, Policy, as_disparity
+from hgr_plugins.fairness._posteriors._folds import held_out_masks
 from hgr_plugins.fairness._posteriors._inspection import states_tradeoff
 from hgr_plugins.fairness._reduction._learner import PlainLearner
 from hgr_plugins.fairness._reduction._search import GainSearch, Round, unconstrained_gains
+from hgr_plugins.fairness._reduction._stability import strays_from_folds
 from hgr_plugins.fairness._reduction._surrogate import Surrogate
 from hgr_plugins.fairness._rules._diagnostics import warn_if_no_better_than_constant
 from hgr_plugins.fairness._rules._measures import Counts, gap_interval, list_rates
@@ -37,25 +40,27 @@ _FALLBACKS = (1, 0.8, 0.6)  # the parts of the chosen move that are tried in tur
 
 
 class Found(NamedTuple):
-    """The gains, and what they do out of fold."""
+    """The final model, the gains that it was fitted to, and what it does on held-out rows."""
 
+    model: Any
     gains: Floats
     costs: Floats
     learner: PlainLearner  # with all rows
-    searched: PlainLearner  # with the rows of the search, and their folds
+    out_of_fold: Callable[..., np.ndarray]  # gives ``method(model, X)`` for each row of the search
     gap: float
     gap_interval: ConfidenceInterval
     rates: pd.DataFrame
 
 
-def find_gains(learner: PlainLearner, training: Training, settings: Mapping[str, Any]) -> Found:
+def fit_within_bounds(learner: PlainLearner, training: Training, settings: Mapping[str, Any]) -> Found:
     sample, has_tradeoff = training.sample, states_tradeoff(learner.learner)
     classes = ClassSummary(sample.labels, sample.class_shares, training.with_oversampling(None))
     policy = Policy.read(settings, classes)
     policy.check(sample)
     if sample.n_groups == 1 and not (training.every_row or (has_tradeoff and policy.costs)):
-        costs, no_gap = policy.cost_table(2), ConfidenceInterval(0.0, 0.0)
-        return Found(unconstrained_gains(costs, sample), costs, learner, learner, 0.0, no_gap, pd.DataFrame())
+        costs, no_gap = policy.cost_table(2), (0.0, ConfidenceInterval(0.0, 0.0), pd.DataFrame())
+        gains = unconstrained_gains(costs, sample)
+        return Found(learner.fit(gains), gains, costs, learner, partial(learner.out_of_fold, gains), *no_gap)
 
     rows = _searched_rows(training)
     n_folds = _MORE_FOLDS if rows.sum() < _SMALL_TABLE else 2
@@ -79,11 +84,36 @@ def find_gains(learner: PlainLearner, training: Training, settings: Mapping[str,
             break
     _check(search, best)
 
-    counts = Counts.of(best.decisions, searched.sample)
+    model, out_of_fold = learner.fit(best.gains), partial(searched.out_of_fold, best.gains)
+    if strays_from_folds(model, searched, search, best):
+        model, search, best = _search_one_model(learner, search, best, costs, training.random)
+
+    counts = Counts.of(best.decisions, search.sample)
     warn_if_no_better_than_constant(counts, policy, "Loosen that, or add features.")
-    gap, *interval = gap_interval(counts, searched.sample, policy)
-    rates = list_rates(counts, searched.sample, policy)
-    return Found(best.gains, costs, learner, searched, gap, ConfidenceInterval(*interval), rates)
+    gap, *interval = gap_interval(counts, search.sample, policy)
+    rates = list_rates(counts, search.sample, policy)
+    return Found(model, best.gains, costs, learner, out_of_fold, gap, ConfidenceInterval(*interval), rates)
+
+
+def _search_one_model(
+    learner: PlainLearner, earlier: GainSearch, start: Round, costs: Floats, random: np.random.RandomState
+) -> tuple[Any, GainSearch, Round]:
+    """Search again on validation rows, and return the very model whose gap was counted there."""
+    held = held_out_masks(learner.sample, 1, random)[0]
+    validation = learner.subset(held, earlier.sample.by_class)
+
+    def decide(gains: Floats) -> Codes:
+        return validation.decisions_of(learner.fit(gains, ~held))
+
+    search = GainSearch(earlier.surrogate, validation.sample, earlier.policy, decide, costs)
+    best = search.run(start=start.gains)
+    _check(search, best)
+    warn(
+        f"This estimator's gap changes much from one fit to the next, so estimator_ is fitted to "
+        f"{np.sum(~held):,} rows, and its own gap is counted on the other {held.sum():,}.",
+        FairnessWarning,
+    )
+    return learner.fit(best.gains, ~held), search, best
 
 
 def _costs_to_try(

@@ -87,6 +87,10 @@ class PlainLearner(NamedTuple):
         """Return the number of each row's class, as it is predicted out of fold."""
         return (self.out_of_fold(gains, predictions) == self.sample.labels[1]).astype(np.intp)
 
+    def decisions_of(self, model: Any) -> Codes:
+        """Return the number of each row's class, as one fitted model predicts it."""
+        return (predictions(model, self.X) == self.sample.labels[1]).astype(np.intp)
+
 
 def as_given(table: Any, X: Any) -> Any:
     """Return a table as an array if the user's X was one, since a learner would remember a frame's names."""

@@ -116,6 +116,11 @@ class GainSearch:
         squares = self._squares_of(table)
         return all(one.comparison.excess_beyond_error(table, squares) <= one.most for one in self.bounds)
 
+    def is_clearly_worse(self, rates: Floats, best: Round) -> bool:
+        """Tell whether rates by ``[class, group]`` miss a bound, and trail a round by a standard error."""
+        spreads = zip(self.spreads(self._table_of(rates)), self.spreads(best.table), self.bounds, strict=True)
+        return any(own > max(other, one.most) + self._error(one, best.table) for own, other, one in spreads)
+
     def expected_table(self) -> Floats:
         """Return the surrogate's decisions within the bounds, by ``[decision, class]``."""
         return self._solve(self.unconstrained)[1].sum(axis=2)
@@ -129,6 +134,13 @@ class GainSearch:
 
     def _overshoot(self, table: Floats) -> float:
         return max(spread - one.most for spread, one in zip(self.spreads(table), self.bounds, strict=True))
+
+    def _table_of(self, rates: Floats) -> Floats:
+        return np.array([1 - rates, rates]) * self.sizes
+
+    def _error(self, bound: Bound, table: Floats) -> float:
+        """Return the standard error of what a bound limits."""
+        return bound.comparison.uncertainty(table, self._squares_of(table), 0.68)[2]
 
     def _squares_of(self, table: Floats) -> Floats:
         """Return the table of squared weights, if each cell's decisions do not depend on the weights."""
@@ -167,7 +179,7 @@ class GainSearch:
         for _ in range(_NEWTON_STEPS):
             shares, slopes, reach = self.surrogate.respond(gains, start)
             shares = np.clip(self.offsets + self.responsiveness * shares, 0, 1).reshape(self.sizes.shape)
-            table = np.array([1 - shares, shares]) * self.sizes
+            table = self._table_of(shares)
             aims = aims or [self._aim(one, table) for one in self.bounds]
             noise = np.diag(slopes.sum(axis=1)) - slopes
             curvature = slopes + min(_NOISE_CHARGE * 2**self.misses, 1) * noise + 1e-9 * identity
@@ -184,7 +196,7 @@ class GainSearch:
         return gains, table
 
     def _aim(self, bound: Bound, table: Floats) -> float:
-        error = bound.comparison.uncertainty(table, self._squares_of(table), 0.68)[2]
+        error = self._error(bound, table)
         return bound.most - min(_MARGIN_ERRORS * error, _MARGIN_SHARE * bound.most) * (1 + self.misses / 2)
 
     def _constraints(
