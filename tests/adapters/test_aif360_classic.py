@@ -32,13 +32,13 @@ def dataset(rows, favourable=1, unfavourable=0, **attributes):
         (HGRSufficiency, 0.13, ["false_discovery_rate_difference", "false_omission_rate_difference"]),
     ],
 )
-def test_the_hosts_metric_shows_the_bound(train, population, algorithm, bound, metrics):
-    fitted, test = algorithm(**GROUPS, max_gap=bound).fit(dataset(train)), dataset(population)
+def test_the_hosts_metric_shows_the_bound(large, population, algorithm, bound, metrics):
+    fitted, test = algorithm(**GROUPS, max_gap=bound).fit(dataset(large)), dataset(population)
     few = test.subset(range(10_000))  # enough for the wide gap of the unconstrained model
     fair = ClassificationMetric(test, fitted.predict(test), **GROUPS)
     free = ClassificationMetric(few, fitted.at(max_gap=1).predict(few), **GROUPS)
     gaps = [max(abs(getattr(one, name)()) for name in metrics) for one in (fair, free)]
-    assert gaps[0] < bound + 0.04 < gaps[1]
+    assert gaps[0] < bound + 0.015 and gaps[1] > bound + 0.05
     assert fair.accuracy() > 0.68
     assert fitted.max_gap == bound and bound in set(fitted.frontier_.max_gap)
 
@@ -87,15 +87,15 @@ def test_chain_with_reweighing_and_reject_option(train, biased):
     assert metrics[2].accuracy() > 0.65
 
 
-def test_every_listed_group_is_bounded(biased, population):
+def test_every_listed_group_is_bounded(large, population):
     def with_race(rows):
         return dataset(rows, race=(rows.X.proxy + rows.X.noise > 1).astype(int))
 
     listed = [{"sex": sex, "race": race} for sex in (0, 1) for race in (0, 1)]
-    fitted = HGRIndependence(listed[:3], listed[3:], max_gap=0.05).fit(with_race(biased(12_000)))
+    fitted = HGRIndependence(listed[:3], listed[3:], max_gap=0.05).fit(with_race(large))
     table = fitted.predict(with_race(population)).convert_to_dataframe()[0]
     rates = table.groupby(["sex", "race"])["label"].mean()
-    assert np.ptp(rates) < 0.05 + 0.04
+    assert np.ptp(rates) < 0.05 + 0.015
     assert 0.2 < rates.mean() < 0.8
 
 

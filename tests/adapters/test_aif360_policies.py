@@ -27,13 +27,13 @@ def dataset(rows):
     return BinaryLabelDataset(1, 2, df=table, label_names=["label"], protected_attribute_names=["sex"])
 
 
-def test_the_hosts_metrics_show_the_policies(train, population):
+def test_the_hosts_metrics_show_the_policies(train, large, population):
     test = dataset(population)
-    model = HGREqualOpportunity(**GROUPS, max_gap=0.04, estimator=LogisticRegression()).fit(dataset(train))
+    model = HGREqualOpportunity(**GROUPS, max_gap=0.04, estimator=LogisticRegression()).fit(dataset(large))
     fair, free = (
         ClassificationMetric(test, one.predict(test), **GROUPS) for one in (model, model.at(max_gap=1))
     )
-    assert abs(fair.equal_opportunity_difference()) < 0.08 < 0.2 < abs(free.equal_opportunity_difference())
+    assert abs(fair.equal_opportunity_difference()) < 0.06 < 0.2 < abs(free.equal_opportunity_difference())
     model = HGRIndependence(**GROUPS, estimator=LogisticRegression()).fit(dataset(train))
     metric = ClassificationMetric(test, model.at(min_ratio=0.8, selection_rate=0.3).predict(test), **GROUPS)
     assert metric.disparate_impact() == pytest.approx(0.8, abs=0.06)

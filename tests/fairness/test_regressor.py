@@ -50,7 +50,7 @@ def test_a_loose_bound_gives_the_regressors_own_predictions(fitted, train, small
     assert_allclose(fitted.at(max_gap=0.9).predict(small.X), own.predict(small.X.to_numpy()))
     frozen = FairRegressor(FrozenEstimator(own), max_gap=1).fit(small.X.to_numpy(), price(small.X), small.d)
     assert_array_equal(frozen.predict(train.X.to_numpy()), own.predict(train.X.to_numpy()))
-    assert distance(frozen.at(max_gap=0.05).predict(train.X.to_numpy()), train.d) < 0.15
+    assert distance(frozen.at(max_gap=0.05).predict(train.X.to_numpy()), train.d) < 0.1  # from 600 rows
 
 
 def test_where_the_group_shows_it_is_the_barycentre():
@@ -66,7 +66,7 @@ def test_a_risk_score(train, population):
     X, y, d = population
     model = FairRegressor().fit(*train)
     risk = model.predict(X)
-    assert 0 <= risk.min() < risk.max() <= 1 and distance(risk, d) < 0.085 and roc_auc_score(y, risk) > 0.75
+    assert 0 <= risk.min() < risk.max() <= 1 and distance(risk, d) < 0.07 and roc_auc_score(y, risk) > 0.75
     assert risk.mean() == pytest.approx(y.mean(), abs=0.02)
 
 
@@ -103,20 +103,20 @@ def test_several_attributes_partly_known(train, biased):
     model.fit(train.X, price(train.X), partly)
     crossed, single = (one.predict(new.X) for one in (model, model.at(intersections=False)))
     groups = attributes(new)
-    assert distance(crossed, 2 * groups.sex + groups.old) < 0.16
-    assert max(distance(single, groups[name]) for name in groups) < 0.15
+    assert distance(crossed, 2 * groups.sex + groups.old) < 0.13
+    assert max(distance(single, groups[name]) for name in groups) < 0.12
     assert np.var(single - price(new.X)) < np.var(crossed - price(new.X))
 
 
-def test_the_bound_is_kept_where_rows_cannot_be_moved_apart(train, population):
+def test_the_bound_is_kept_where_rows_cannot_be_moved_apart(train, large, population):
     def coarse(rows):
         return rows.X[["skill", "proxy"]].round().clip(0, 1)
 
     with pytest.warns(FairnessWarning, match="constant: .* of the rows get one value"):
         model = FairRegressor(Ridge()).fit(coarse(train), price(train.X), train.d)
-    assert distance(model.predict(coarse(population)), population.d) < 0.085
-    steps = FairRegressor(DecisionTreeRegressor(max_depth=2)).fit(train.X, price(train.X), train.d)
-    assert distance(steps.predict(population.X), population.d) < 0.085
+    assert distance(model.predict(coarse(population)), population.d) < 0.05
+    steps = FairRegressor(DecisionTreeRegressor(max_depth=2)).fit(large.X, price(large.X), large.d)
+    assert distance(steps.predict(population.X), population.d) < 0.065
 
 
 def test_a_noisy_learner_is_counted_as_it_is_used(train, population):
@@ -124,7 +124,7 @@ def test_a_noisy_learner_is_counted_as_it_is_used(train, population):
     model = FairRegressor(DecisionTreeRegressor(), n_folds=4).fit(
         train.X[:3000], price(train.X[:3000]), train.d[:3000]
     )
-    assert distance(model.predict(population.X[:10_000]), population.d[:10_000]) < 0.1
+    assert distance(model.predict(population.X[:10_000]), population.d[:10_000]) < 0.075
 
 
 @pytest.mark.parametrize("learner, least_auc", [(None, 0.89), (DecisionTreeClassifier(max_depth=6), 0.8)])
