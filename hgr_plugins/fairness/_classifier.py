@@ -95,9 +95,9 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
     n_bins : int, default=5
         A continuous attribute is cut at its quantiles into this many groups.
     n_folds : int, optional
-        The base learner is fitted to each pair of folds, or with 2 to each. The default is 4, or for two
-        groups 3, and 2 beside a frozen model. With 1, the default from 200,000 rows, it is fitted once and
-        the rule is chosen on rows held out.
+        The base learner is fitted to each pair of folds, or with 2 to each. The default is 4 for several
+        groups or a forest of under 50 trees, and otherwise 3, or 2 beside a frozen model. With 1, the default
+        from 200,000 rows, it is fitted once and the rule is chosen on rows held out.
     n_jobs : int, optional
         How many of the base learner's fits run at once.
     encode : bool or "auto", default="auto"

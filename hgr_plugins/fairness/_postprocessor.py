@@ -19,7 +19,7 @@ from hgr_plugins.fairness._posteriors._encoders import reads_words
 from hgr_plugins.fairness._posteriors._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._posteriors._frozen import refuse_frozen_parts
 from hgr_plugins.fairness._posteriors._inputs import EncodesForLearners
-from hgr_plugins.fairness._posteriors._inspection import check_learner, parts_with_rows
+from hgr_plugins.fairness._posteriors._inspection import check_learner, is_small_forest, parts_with_rows
 from hgr_plugins.fairness._posteriors._models import Predictor
 
 _Self = TypeVar("_Self", bound="BasePostProcessor")
@@ -215,6 +215,7 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
 
     def _fitting(self, training: Training) -> Fitting:
         """Split the rows into folds."""
-        n_folds = self.n_folds or default_folds(training.sample, self._is_frozen(), training.every_row)
+        noisy = self._learner() is not None and is_small_forest(self._learner())
+        n_folds = self.n_folds or default_folds(training.sample, self._is_frozen(), noisy, training.every_row)
         masks = held_out_masks(training.sample, n_folds, training.random)
         return Fitting(training.sample.weights, masks, training.random, self.n_jobs, self.verbose)

@@ -18,6 +18,8 @@ from hgr_plugins.datasets import load_adult, load_german
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr
 
+ERROR = 0.015  # two standard errors of a gap in selection rates, on 20,000 rows
+
 
 def gap_and_accuracy(model, X, y, d):
     decided = model.predict(X)
@@ -47,7 +49,7 @@ def test_each_criterion_meets_its_own_bound(biased, population, criterion, bound
     assert model.gap_ <= bound
     assert unconstrained_gap(model, *population) > bound + 0.05
     gap, accuracy = gap_and_accuracy(model, *population)
-    assert gap < bound + 0.025 and accuracy > 0.68
+    assert gap < bound + ERROR and accuracy > 0.68
 
 
 def test_accuracy_is_near_that_of_the_best_rule_with_the_same_gap(fitted, population):
@@ -68,50 +70,58 @@ def test_accuracy_is_near_that_of_the_best_rule_with_the_same_gap(fitted, popula
     [LinearSVC(), KNeighborsClassifier(50), RandomForestClassifier(10, max_depth=6)],
     ids=lambda learner: type(learner).__name__,
 )
-def test_any_learner(train, population, learner):
-    model = FairClassifier(learner, max_gap=0.05).fit(*train)
+def test_any_learner(biased, population, learner):
+    model = FairClassifier(learner, max_gap=0.05).fit(*biased(20_000))
     gap, accuracy = gap_and_accuracy(model, *population)
-    assert gap < 0.05 + 0.03 and accuracy > 0.68
+    assert gap < 0.05 + ERROR and accuracy > 0.68
     assert not hasattr(learner, "classes_")
 
 
+def test_a_small_forests_gap_in_use_is_the_counted_one(biased, population):
+    """With three folds, the mean of the folds' forests has a gap that is .025 larger."""
+    forest = RandomForestClassifier(10, max_depth=6)
+    models = [FairClassifier(forest, max_gap=0.05).fit(*biased(10_000, seed=seed)) for seed in range(2, 7)]
+    assert np.mean([gap_of(model, *population) - model.gap_ for model in models]) < 0.01
+
+
 def held_out(X, y, d, **settings):
-    model = FairClassifier(max_gap=0.05, **settings).fit(X[:12_000], y[:12_000], d[:12_000])
-    return model, (X[12_000:], y[12_000:], d[12_000:])
+    model = FairClassifier(max_gap=0.05, **settings).fit(X[:30_000], y[:30_000], d[:30_000])
+    return model, (X[30_000:], y[30_000:], d[30_000:])
 
 
 def test_intersections_of_attributes_that_are_fair_one_by_one():
     random = np.random.default_rng(0)
-    d = pd.DataFrame(random.integers(2, size=(50_000, 2)), columns=["sex", "race"])
+    d = pd.DataFrame(random.integers(2, size=(90_000, 2)), columns=["sex", "race"])
     X = np.column_stack([d + random.normal(size=d.shape) / 3, random.normal(size=len(d))])
     y = X[:, 2] + (d.sex ^ d.race) + random.normal(size=len(d)) / 2 > 0.5
     model, new = held_out(X, y, d)
     assert len(model.groups_) == 4
     assert unconstrained_gap(model, *new) > 0.2
     gap, accuracy = gap_and_accuracy(model, *new)
-    assert gap < 0.05 + 0.03 and accuracy > 0.75
+    assert gap < 0.05 + ERROR and accuracy > 0.75
 
 
-@pytest.mark.parametrize("criterion", ["independence", "separation"])
-def test_three_classes(population, criterion):
-    X, _, d = population
+# Separation compares rates within a class, which has a third of the rows.
+@pytest.mark.parametrize("criterion, error", [("independence", ERROR), ("separation", ERROR * 3**0.5)])
+def test_three_classes(biased, criterion, error):
+    X, _, d = biased(120_000, seed=1)
     y = np.digitize(X.skill + d / 2 + np.random.default_rng(2).normal(size=len(d)) / 2, [0.2, 1.3])
     model, new = held_out(X, np.array(["low", "mid", "high"])[y], d, criterion=criterion)
     assert unconstrained_gap(model, *new) > 0.13
     gap, accuracy = gap_and_accuracy(model, *new)
-    assert gap < 0.05 + 0.04 and accuracy > 0.5
+    assert gap < 0.05 + error and accuracy > 0.6
 
 
 def test_continuous_attribute():
     random = np.random.default_rng(0)
-    age = random.integers(18, 80, size=50_000)
+    age = random.integers(18, 80, size=90_000)
     X = random.normal(size=(len(age), 2)) + np.outer(age, [0, 0.1])
     y = X[:, 0] + (age - 50) / 20 + random.normal(size=len(age)) / 2 > 0
     model, new = held_out(X, y, age)
     assert len(model.groups_) == 5
     X, y, age = new
     decided, free = model.predict(X), model.at(max_gap=1).predict(X[:5000])
-    assert fairness_gap(y, decided, sensitive_features=age) < 0.05 + 0.03
+    assert fairness_gap(y, decided, sensitive_features=age) < 0.05 + ERROR
     assert fairness_hgr(y[:5000], free, sensitive_features=age[:5000]) > 0.4
     assert fairness_hgr(y, decided, sensitive_features=age) < 0.07
     assert np.mean(decided == y) > 0.68
@@ -167,14 +177,14 @@ def test_a_visible_group_is_not_decided_by_noise():
     assert gap_of(model, *parts[1::2]) < 0.07
 
 
-def test_weights_count_in_the_gap(fitted, train, population):
+def test_weights_count_in_the_gap(fitted, large, population):
     def weigh(rows):
         return np.where(rows.y == rows.d, 3.0, 1.0)
 
-    model = FairClassifier(max_gap=0.05).fit(*train, sample_weight=weigh(train))
+    model = FairClassifier(max_gap=0.05).fit(*large, sample_weight=weigh(large))
     X, y, d = population
     options = {"sensitive_features": d, "sample_weight": weigh(population)}
-    assert demographic_parity_difference(y, model.predict(X), **options) < 0.05 + 0.03
+    assert demographic_parity_difference(y, model.predict(X), **options) < 0.05 + ERROR
     assert fairness_gap(y, fitted.predict(X), **options) > 0.15
 
 

@@ -11,14 +11,15 @@ _LARGE = 200_000  # rows of known group, from which one fit is made and a third 
 _MOST_HELD_OUT = 100_000  # rows, roughly
 
 
-def default_folds(sample: CodedSample, frozen: bool, every_row: bool) -> int:
+def default_folds(sample: CodedSample, frozen: bool, noisy: bool, every_row: bool) -> int:
     """Beside a frozen model only the groups are learned, and they need fewer rows than the class does.
 
-    With ``every_row``, each must be held out from some fit.
+    A ``noisy`` learner needs four folds, as ``held_out_masks`` explains. With ``every_row``, each row must be
+    held out from some fit.
     """
     if sample.known.sum() >= _LARGE and not every_row:
         return 1
-    if sample.n_groups > 2:
+    if sample.n_groups > 2 or noisy:
         return 4
     return 2 if frozen else 3
 

@@ -26,6 +26,9 @@ _BY_COLUMN |= {"categorical_feature", "categorical_features", "categorical_colum
 # The attributes in which scikit-learn's estimators keep training rows, or a value for each of them.
 _STORED_ROWS = {"_fit_X", "support_vectors_", "X_train_", "X_fit_", "X_", "component_indices_", "oob_score_"}
 _PROBED_ROWS = 5000  # that are shuffled to trace a column; a limit on time
+# Fewer randomised trees are noisy. With three folds, the gap in use exceeded the counted one by .025 for ten
+# trees and .007 for sixty, on made-up rows with a strong proxy. With four it did so by .008 for ten.
+_FEW_TREES = 50
 _FEWEST_ROWS = 50  # below which an array may be as long as the table by coincidence; a rule of thumb
 
 
@@ -72,6 +75,12 @@ def states_tradeoff(learner: Any) -> bool:
         if name in _CLASS_WEIGHTS and value is not None and not (np.isscalar(value) and value == neutral):
             return True
     return False
+
+
+def is_small_forest(learner: Any) -> bool:
+    """Tell whether a learner holds a forest, or another bagged ensemble, of few members."""
+    bagged = [one for one in parts_of(learner) if hasattr(one, "bootstrap")]
+    return any(getattr(one, "n_estimators", _FEW_TREES) < _FEW_TREES for one in bagged)
 
 
 def names_columns(learner: Any) -> bool:
