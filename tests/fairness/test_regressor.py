@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import ks_2samp
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -125,6 +126,24 @@ def test_a_noisy_learner_is_counted_as_it_is_used(train, population):
         train.X[:3000], price(train.X[:3000]), train.d[:3000]
     )
     assert distance(model.predict(population.X[:10_000]), population.d[:10_000]) < 0.075
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [DecisionTreeRegressor(max_depth=6), RandomForestRegressor(10, max_depth=6)],
+    ids=["tree", "forest"],
+)
+def test_a_final_model_unlike_those_of_the_folds_keeps_its_bound_and_its_stated_error(learner):
+    """A rule that is chosen on the folds' scores has gaps of .11 to .12 here."""
+    X, y = load_adult()
+    d, y, gaps, errors = X.pop("sex").to_numpy(), (y == ">50K").to_numpy(float), [], []
+    for seed in range(3):
+        seen, new = np.split(np.random.default_rng(seed).permutation(len(y)), [8000])
+        model = FairRegressor(learner).fit(X.iloc[seen], y[seen], d[seen])
+        predicted, stated = model.predict(X.iloc[new]), model.frontier_.set_index("max_gap").mse[0.05]
+        gaps.append(distance(predicted, d[new]))
+        errors.append(np.mean((predicted - y[new]) ** 2) / stated)
+    assert np.mean(gaps) < 0.07 and np.mean(errors) == pytest.approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize("learner, least_auc", [(None, 0.89), (DecisionTreeClassifier(max_depth=6), 0.8)])

@@ -81,7 +81,9 @@ class Fitting:
             held_out[mask] = part
         if stepped:
             in_use, truth = model.scores(X), np.eye(len(target.labels))[target.codes]
-            held_out = steps_in_use(in_use, held_out, lambda one: np.abs(np.exp(one) - truth).mean())
+            seen, unseen = (np.abs(np.exp(one) - truth).mean() for one in (in_use, held_out))
+            # Each fold has other steps, and a rule that is set between them would miss those in use.
+            held_out = in_use if seen >= _OVERFITTED * unseen else held_out
         return [model], held_out
 
     def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
@@ -103,14 +105,6 @@ class Fitting:
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] += part
         return held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
-
-
-def steps_in_use(in_use: Floats, out_of_fold: Floats, error: Callable[[Floats], float]) -> Floats:
-    """Return the scores that will be used, unless they overfit these rows.
-
-    Each fold has other steps, and a rule that is set between them would miss those in use.
-    """
-    return in_use if error(in_use) >= _OVERFITTED * error(out_of_fold) else out_of_fold
 
 
 def _are_unsteady(models: list[Model], X: Any) -> bool:

@@ -4,17 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import ks_2samp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.columns import is_time
 from hgr_plugins._input.labels import read_classes
 from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._policy._policy import find_positive
-from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, steps_in_use
+from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses, check_frozen
 from hgr_plugins.fairness._posteriors._learners import FitParameters, default_learner
 from hgr_plugins.fairness._posteriors._models import Model, Predictor, Target, fit_learner, plain_fit
@@ -24,6 +24,9 @@ from hgr_plugins.fairness._posteriors._posteriors import Posteriors
 _EXTREME = 0.001  # of the rows; y is heavy-tailed if they hold most of its variance
 _ENOUGH_FOR_A_TAIL = 100  # rows
 _FEW_SCORES = 0.05  # distinct scores for each row, below which a model is stepped, as a tree is
+# See ``_strays``. Without that check, a tree of depth 6 on Adult had a gap of .12 on new rows for a bound of
+# .05. The distance is 0.1 to 0.2 of the overfitting for boosting and neighbours, and above 0.3 for trees.
+_MOST_OVERFITTING, _DISTANCE_FROM_OVERFITTING = 0.15, 0.3
 
 
 class Response(NamedTuple):
@@ -122,6 +125,18 @@ def _as_scores(predicted: Any, n_rows: int) -> Floats:
     return scores
 
 
+def _strays(in_use: Floats, out_of_fold: Floats, y: Floats) -> bool:
+    """Tell whether two models' scores are distributed more differently than chance and overfitting explain.
+
+    Overfitting is the share by which the error on seen rows is too low. With much of it, no score on a seen
+    row says anything about new ones.
+    """
+    overfitting = 1 - np.abs(in_use - y).mean() / (np.abs(out_of_fold - y).mean() or 1)
+    explained = max(len(y) ** -0.5, _DISTANCE_FROM_OVERFITTING * overfitting)
+    distance = ks_2samp(in_use, out_of_fold, method="asymp").statistic
+    return overfitting < _MOST_OVERFITTING and distance > explained
+
+
 class FrozenScores:
     """A model that the user has fitted already. A classifier gives the mean of its two classes."""
 
@@ -162,20 +177,23 @@ class Regression:
 
     def cross_fit(
         self, X: Any, response: Response, learner: Any, parameters: FitParameters, fitting: Fitting
-    ) -> Floats:
-        """Fit y, and return the scores on which to choose a rule. They are out of fold, unless they are few.
+    ) -> tuple[Floats, Floats]:
+        """Fit y. Return the counted rows' scores on which to choose a rule, and their out-of-fold scores.
 
-        A user's learner is then fitted to all rows, so that a loose bound gives its own predictions.
+        A user's learner is then fitted to all rows, so that a loose bound gives its own predictions. The two
+        results are the same, unless that model's scores are distributed unlike the folds', as a shallow
+        tree's are. A rule that is chosen on the folds' scores would then have another gap in use.
         """
         kind, target = self._task(response, learner, parameters, fitting.weights)
         self.of_target, held_out = next(fitting.run([(kind, target, X)]))
-        if learner is not None and len(fitting.masks) > 1:
-            self.fit_plain(X, response, learner, parameters, fitting)
         scores = self.offset + self.scale * held_out[:, 0]
-        if len(np.unique(scores)) >= _FEW_SCORES * len(scores):
-            return scores
-        in_use, y = self.scores(_safe_indexing(X, fitting.counted)), response.values[fitting.counted]
-        return steps_in_use(in_use, scores, lambda one: np.abs(one - y).mean())
+        stepped = len(np.unique(scores)) < _FEW_SCORES * len(scores)
+        if len(fitting.masks) == 1 or (learner is None and not stepped):
+            return scores, scores
+        if learner is not None:
+            self.fit_plain(X, response, learner, parameters, fitting)
+        in_use = self.scores(X)
+        return in_use if _strays(in_use, scores, response.values) else scores, scores
 
     def _task(
         self, response: Response, learner: Any, parameters: FitParameters, weights: Floats

@@ -51,6 +51,16 @@ class ScoreRows(NamedTuple):
     # Where many scores are tied, the posteriors that prediction will use. Their last digits then decide the
     # order of those rows, and differ from those out of fold.
     deployed: Floats | None
+    # If the scores are those of a model that has seen the rows, by how much their squared error is too low.
+    optimism: float = 0.0
+
+    def with_errors_of(self, held_out: Floats) -> "ScoreRows":
+        """Return the rows with the optimism that these out-of-fold scores show."""
+        excess = (self.scores - held_out) * (2 * self.y - self.scores - held_out)
+        return self._replace(optimism=float(np.average(excess, weights=self.sample.weights)))
+
+    def squared_errors(self, predicted: Floats) -> Floats:
+        return (predicted - self.y) ** 2 + self.optimism
 
 
 class ScoreFrontier(Stored):
@@ -131,7 +141,8 @@ class ScoreFrontier(Stored):
             message = f"At {setting} the rule is {extent}constant: {pooled:.1%} of the rows get one value."
             warn(f"{message} {LOOSEN_THE_BOUND}", ConstantModelWarning)
         elif np.ptp(y):
-            warn_if_no_better((moved - y) ** 2, (weights @ y - y) ** 2, weights, setting, LOOSEN_THE_BOUND)
+            errors = self.rows.squared_errors(moved)
+            warn_if_no_better(errors, (weights @ y - y) ** 2, weights, setting, LOOSEN_THE_BOUND)
         return rule, measures
 
     def table(self, max_gap: float) -> pd.DataFrame:
@@ -148,7 +159,7 @@ class ScoreFrontier(Stored):
         rule = self.rule(max_gap)
         groups, moved = self._groups(), rule.apply(self.rows.scores, self.rows.posteriors)
         (gap, widest), margin = Distributions(moved, groups).distances(), groups.margin(LEVEL)
-        losses, subjects = (moved - self.rows.y) ** 2, self.rows.sample.subjects
+        losses, subjects = self.rows.squared_errors(moved), self.rows.sample.subjects
         mse = groups.weights @ losses
         deviations = groups.weights * (losses - mse)
         error = Z * np.linalg.norm(deviations if subjects is None else np.bincount(subjects, deviations))
