@@ -119,3 +119,10 @@ def test_text_labels_need_their_positive_label():
     assert discrimination(labels, labels, sensitive_features=d, pos_label="yes") == 1
     with pytest.raises(ValueError, match="pos_label=1"):
         discrimination(labels, labels, sensitive_features=d)
+
+
+def test_dependence_for_equal_opportunity_is_the_correlation_in_the_favourable_class(train):
+    X, y, d = train
+    decided = (X.skill > 0.5).astype(int)
+    found = fairness_hgr(y, decided, sensitive_features=d, criterion="equal_opportunity")
+    assert found == pytest.approx(abs(np.corrcoef(decided[y == 1], d[y == 1])[0, 1]))

@@ -409,3 +409,14 @@ def test_more_classes_a_regressor_and_a_bound_met_only_by_a_constant_are_refused
 )
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_the_default_learner_takes_a_sparse_table_and_ignores_the_attribute_in_it(large, population):
+    def with_attribute(rows, d):
+        return sparse.csr_array(rows.X.assign(d=d).to_numpy())
+
+    model = FairReduction(max_gap=0.05).fit(with_attribute(large, large.d), large.y, large.d)
+    decided = model.predict(with_attribute(population, population.d))
+    assert fairness_gap(population.y, decided, sensitive_features=population.d) < 0.05 + 0.015
+    assert np.mean(decided == population.y) > 0.68
+    assert_array_equal(decided, model.predict(with_attribute(population, 1 - population.d)))
