@@ -66,7 +66,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
     gap_ : float
         The out-of-fold distance of the rule in use, between the groups that hold the stated bound. If your
         learner overfits little but changes much between fits, as a shallow tree does, the distance is counted
-        on the final model's own scores. ``fit_predict`` then returns those too.
+        on the final model's own scores.
     gap_interval_, dropped_columns_, merged_spellings_, n_copies_, groups_, n_features_in_, feature_names_in_
         As in ``FairClassifier``.
 
@@ -169,12 +169,12 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
             if self._frozen:
                 scores = self._frozen.predict(training.as_given, n_given)[training.positions]
                 refuse_memorised_rows(training.X, response.values[:, None], scores[:, None])
-                scores = held_out = scores[fitting.counted]
+                scores, held_out = scores[fitting.counted], None
             else:
                 scores, held_out = self._model.cross_fit(*task, self._fitting_of_target(fitting, training))
             self._fit_group_encoder(training, None if self._frozen else self._model.of_target[0].fitted)
             rows = self._fit_groups(training, response.values, scores, fitting)
-            self._frontier = ScoreFrontier(rows.with_errors_of(held_out), parts, self.verbose)
+            self._frontier = ScoreFrontier(rows._replace(held_out=held_out), parts, self.verbose)
         elif not self._frozen:
             self._model.fit_plain(*task, fitting)
         is_risk = response.labels.dtype.kind == "U" or self.pos_label is not None
@@ -182,7 +182,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
         self._choose()
 
     def _out_of_fold(self) -> Floats:
-        return self._rule.apply(self._frontier.rows.scores, self._frontier.rows.posteriors)
+        return self._frontier.out_of_fold(self._bound)
 
     def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
         of_group = self._model.of_group

@@ -146,6 +146,14 @@ def test_a_final_model_unlike_those_of_the_folds_keeps_its_bound_and_its_stated_
     assert np.mean(gaps) < 0.07 and np.mean(errors) == pytest.approx(1, abs=0.04)
 
 
+def test_fit_predict_of_a_shallow_tree_has_not_seen_the_rows(train):
+    """On its own rows, such a tree has a correlation of about 0.2 with pure noise."""
+    noise = np.random.default_rng(3).normal(size=len(train.d))
+    model = FairRegressor(DecisionTreeRegressor(max_depth=6))
+    assert abs(np.corrcoef(model.fit_predict(train.X, noise, train.d), noise)[0, 1]) < 0.04
+    assert distance(model.fit_predict(train.X, price(train.X), train.d), train.d) <= 0.05 + 1e-9
+
+
 @pytest.mark.parametrize("learner, least_auc", [(None, 0.89), (DecisionTreeClassifier(max_depth=6), 0.8)])
 def test_adults_risk_score(learner, least_auc):
     X, y = load_adult()

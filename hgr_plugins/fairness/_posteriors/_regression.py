@@ -177,11 +177,11 @@ class Regression:
 
     def cross_fit(
         self, X: Any, response: Response, learner: Any, parameters: FitParameters, fitting: Fitting
-    ) -> tuple[Floats, Floats]:
-        """Fit y. Return the counted rows' scores on which to choose a rule, and their out-of-fold scores.
+    ) -> tuple[Floats, Floats | None]:
+        """Fit y. Return the counted rows' scores on which to choose a rule, and any other, out-of-fold ones.
 
-        A user's learner is then fitted to all rows, so that a loose bound gives its own predictions. The two
-        results are the same, unless that model's scores are distributed unlike the folds', as a shallow
+        A user's learner is then fitted to all rows, so that a loose bound gives its own predictions. The rule
+        is chosen out of fold, unless that model's scores are distributed unlike the folds', as a shallow
         tree's are. A rule that is chosen on the folds' scores would then have another gap in use.
         """
         kind, target = self._task(response, learner, parameters, fitting.weights)
@@ -189,11 +189,11 @@ class Regression:
         scores = self.offset + self.scale * held_out[:, 0]
         stepped = len(np.unique(scores)) < _FEW_SCORES * len(scores)
         if len(fitting.masks) == 1 or (learner is None and not stepped):
-            return scores, scores
+            return scores, None
         if learner is not None:
             self.fit_plain(X, response, learner, parameters, fitting)
         in_use = self.scores(X)
-        return in_use if _strays(in_use, scores, response.values) else scores, scores
+        return (in_use, scores) if _strays(in_use, scores, response.values) else (scores, None)
 
     def _task(
         self, response: Response, learner: Any, parameters: FitParameters, weights: Floats

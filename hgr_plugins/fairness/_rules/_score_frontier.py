@@ -51,16 +51,15 @@ class ScoreRows(NamedTuple):
     # Where many scores are tied, the posteriors that prediction will use. Their last digits then decide the
     # order of those rows, and differ from those out of fold.
     deployed: Floats | None
-    # If the scores are those of a model that has seen the rows, by how much their squared error is too low.
-    optimism: float = 0.0
-
-    def with_errors_of(self, held_out: Floats) -> "ScoreRows":
-        """Return the rows with the optimism that these out-of-fold scores show."""
-        excess = (self.scores - held_out) * (2 * self.y - self.scores - held_out)
-        return self._replace(optimism=float(np.average(excess, weights=self.sample.weights)))
+    held_out: Floats | None = None  # the out-of-fold scores, if ``scores`` are the final model's own
 
     def squared_errors(self, predicted: Floats) -> Floats:
-        return (predicted - self.y) ** 2 + self.optimism
+        """Return them, raised by as much as ``scores`` fit these rows better than out-of-fold ones do."""
+        errors = (predicted - self.y) ** 2
+        if self.held_out is None:
+            return errors
+        excess = (self.held_out - self.y) ** 2 - (self.scores - self.y) ** 2
+        return errors + np.average(excess, weights=self.sample.weights)
 
 
 class ScoreFrontier(Stored):
@@ -114,6 +113,13 @@ class ScoreFrontier(Stored):
             return rule
         in_use = Distributions(rule.apply(scores, self.rows.deployed), groups)
         return rule._replace(pools=(*rule.pools, in_use.pools(max_gap + groups.margin(LEVEL) / 4)))
+
+    def out_of_fold(self, max_gap: float) -> Floats:
+        """Return the rows' out-of-fold scores, moved to within the bound."""
+        if self.rows.held_out is None:
+            return self.rule(max_gap).apply(self.rows.scores, self.rows.posteriors)
+        rows = self.rows._replace(scores=self.rows.held_out, held_out=None, deployed=None)
+        return ScoreFrontier(rows, self.parts, False, self.widens).out_of_fold(max_gap)
 
     def _near(self, max_gap: float) -> Iterator[Transport]:
         """Yield the maps that aimed at the bound or below, up to the first that meets it."""
