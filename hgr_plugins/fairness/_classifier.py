@@ -303,7 +303,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         """Fit the posteriors, and keep their out-of-fold values in a frontier."""
         sample, fitting = training.sample, self._fitting(training)
         by_class = policy.criterion.given is not None
-        given = scaling = fitted = None
+        given = scaling = fitted = held_out = None
         if self._frozen:
             given = self._frozen.probabilities(training.as_given)[training.positions]
             refuse_memorised_rows(training.X, np.eye(sample.n_classes)[sample.y], given)
@@ -311,7 +311,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
             ensembles, classes = [], classes[fitting.counted]
         else:
             target = class_target(self._learner(), sample, parameters)
-            ensemble, classes, weights = fit_classes(X, target, fitting)
+            ensemble, classes, held_out, weights = fit_classes(X, target, fitting)
             ensembles, fitted = [ensemble], ensemble.models[0].fitted
         self._classes = self._classes._replace(weights=training.with_oversampling(weights))
 
@@ -328,6 +328,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
 
         sample = replace(sample.subset(fitting.counted), by_class=policy.criterion.is_within_classes)
         frontier = self._frontier = Frontier(joint(classes, groups), sample, self._read_policy())
+        frontier.held_out = None if held_out is None else joint(held_out, groups)
         frontier.quick, frontier.verbose = fitting.quick, self.verbose
         frontier.monotone, frontier.by_class = monotone and sample.n_classes == 2, by_class
         frontier.deployed = where_rows_repeat(
@@ -370,7 +371,12 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         return self.classes_[self._out_of_fold_probabilities().argmax(axis=1)]
 
     def _out_of_fold_probabilities(self) -> Floats:
-        return cast(Rule, self._rule).probabilities(self._frontier.in_use)[:, self._class_order]
+        frontier, rule = self._frontier, cast(Rule, self._rule)
+        if frontier.held_out is not None:
+            frontier = frontier.out_of_fold()
+            matrix = checked_rule(frontier)
+            rule = Rule(matrix, frontier.counts(matrix).softness)
+        return rule.probabilities(frontier.in_use)[:, self._class_order]
 
     def _learners(self) -> tuple[list[Predictor], list[Predictor]]:
         if isinstance(self._model, Posteriors):

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_adult, load_german
@@ -82,6 +83,17 @@ def test_a_small_forests_gap_in_use_is_the_counted_one(biased, population):
     forest = RandomForestClassifier(10, max_depth=6)
     models = [FairClassifier(forest, max_gap=0.05).fit(*biased(10_000, seed=seed)) for seed in range(2, 7)]
     assert np.mean([gap_of(model, *population) - model.gap_ for model in models]) < 0.01
+
+
+@pytest.mark.parametrize("depth", [4, 6])
+def test_fit_predict_of_a_shallow_tree_has_not_seen_the_rows(train, depth):
+    """On its own rows, such a tree gets 53 to 54% of random labels right."""
+    noise = np.random.default_rng(3).integers(2, size=len(train.y))
+    model = FairClassifier(DecisionTreeClassifier(max_depth=depth), max_gap=0.05)
+    assert np.mean(model.fit_predict(train.X, noise, train.d) == noise) < 0.5 + ERROR
+    decided = model.fit_predict(*train)
+    assert fairness_gap(train.y, decided, sensitive_features=train.d) <= 0.05
+    assert np.mean(decided == train.y) > 0.66
 
 
 def held_out(X, y, d, **settings):

@@ -65,16 +65,17 @@ class Fitting:
         for models, scores in self._fits(tasks):
             yield models, self._mean(scores)
 
-    def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats]:
+    def run_users_learner(self, kind: Any, target: Target, X: Any) -> tuple[list[Any], Floats, Floats | None]:
         """Return the same for a user's learner, or where the folds' models will not do, one fit on all rows.
 
         A ``DecidingModel`` needs that to give its own decisions. So do noisy or stepped models, such as
         trees: their mean is so unlike each of them that a rule chosen on their scores has another gap in use.
+        If the scores are that one fit's own, the third result holds the out-of-fold ones.
         """
         models, scores = next(self._fits([(kind, target, X)]))
         stepped = np.unique(scores[0][:, 0], return_counts=True)[1].max() > _STEP * len(scores[0])
         if len(models) == 1 or not (kind.deciding or stepped or _are_unsteady(models, X)):
-            return models, self._mean(scores)
+            return models, self._mean(scores), None
         model = kind(target, X, self.weights, self.seed)
         held_out = np.zeros((len(self.weights), scores[0].shape[1]))
         for mask, part in zip(self.masks, scores, strict=True):
@@ -83,8 +84,9 @@ class Fitting:
             in_use, truth = model.scores(X), np.eye(len(target.labels))[target.codes]
             seen, unseen = (np.abs(np.exp(one) - truth).mean() for one in (in_use, held_out))
             # Each fold has other steps, and a rule that is set between them would miss those in use.
-            held_out = in_use if seen >= _OVERFITTED * unseen else held_out
-        return [model], held_out
+            if seen >= _OVERFITTED * unseen:
+                return [model], in_use, held_out
+        return [model], held_out, None
 
     def _fits(self, tasks: list[tuple[Any, Target, Any]]) -> Iterator[tuple[list[Any], list[Floats]]]:
         """For each task, yield every fold's model and its scores on the rows that it did not see."""

@@ -1,6 +1,6 @@
 """Estimate P(class, group | x) with any classifier: cross-fitted, then calibrated on the held-out rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -75,19 +75,29 @@ def joint(classes: Floats, groups: list[Floats]) -> Floats:
     return (classes[:, :, None] * np.stack(groups, axis=1)).reshape(len(classes), -1)
 
 
-def fit_classes(X: Any, target: Target, fitting: Fitting) -> tuple[_Ensemble, Floats, Floats | None]:
-    """Return the model of P(class | x), its out-of-fold values, and the learner's own trade-off if any."""
+class FittedClasses(NamedTuple):
+    """The model of P(class | x), and its values on the counted rows."""
+
+    ensemble: _Ensemble
+    values: Floats
+    held_out: Floats | None  # the out-of-fold values, if ``values`` are the final model's own
+    weights: Floats | None  # the learner's own trade-off, if it has one
+
+
+def fit_classes(X: Any, target: Target, fitting: Fitting) -> FittedClasses:
     deciding = target.learner is not None and states_tradeoff(target.learner)
     if target.learner is None:
-        models, scores = next(fitting.run([(Model, target, X)]))
+        (models, scores), held_out = next(fitting.run([(Model, target, X)])), None
     else:
-        models, scores = fitting.run_users_learner(DecidingModel if deciding else Model, target, X)
+        models, scores, held_out = fitting.run_users_learner(DecidingModel if deciding else Model, target, X)
     keeps_order = deciding or (target.learner is not None and len(target.labels) == 2)
     ensemble, weights = _Ensemble(models, target, scores, fitting, keeps_order=keeps_order), None
     if deciding and isinstance(ensemble.calibration, Scaling):
         weights = np.ones(len(target.labels))
         weights[ensemble.seen] = ensemble.calibration.class_weights
-    return ensemble, ensemble.calibrate(scores), weights
+    if held_out is not None:
+        held_out = _Ensemble(models, target, held_out, fitting, keeps_order).calibrate(held_out)
+    return FittedClasses(ensemble, ensemble.calibrate(scores), held_out, weights)
 
 
 def fit_groups(

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -55,6 +55,7 @@ class Frontier(Stored):
     # Where rows repeat, the posteriors that prediction will use. Each fold has a slightly different value for
     # the same row, so a threshold can split rows out of fold that prediction cannot tell apart.
     deployed: Floats | None = None
+    held_out: Floats | None = None  # the out-of-fold posteriors, if ``posteriors`` are the final model's own
     saved: tuple[Floats, list[Any]] | None = None  # in place of the rows: some rules and their stacked counts
     quick = verbose = False
     monotone = by_class = False  # as in ``Search``
@@ -72,9 +73,19 @@ class Frontier(Stored):
                 raise RowsNotKeptError.needed_by(f"at() for anything but another {self.policy.varied}")
             other.sample = replace(self.sample, by_class=policy.criterion.is_within_classes)
         if policy.family != self.policy.family:
-            for cached in ("_candidates", "_eigenproblem"):
-                vars(other).pop(cached, None)
+            other._forget_rules()
         return other
+
+    def out_of_fold(self) -> "Frontier":
+        """Return the frontier of the ``held_out`` posteriors."""
+        other = copy.copy(self)
+        other.posteriors, other.deployed, other.held_out = cast(Floats, self.held_out), None, None
+        other._forget_rules()
+        return other
+
+    def _forget_rules(self) -> None:
+        for cached in ("_candidates", "_eigenproblem"):
+            vars(self).pop(cached, None)
 
     def without_rows(self) -> "Frontier":
         """Return what serves every value of the first bound, or each strength that the table lists."""
@@ -87,7 +98,7 @@ class Frontier(Stored):
             rules += map(self.matrix, _STRENGTHS)
         other = copy.copy(self)
         other.saved = np.array(rules), [np.array(part) for part in zip(*map(self.counts, rules), strict=True)]
-        other.posteriors, other.deployed = self.posteriors[:0].copy(), None
+        other.posteriors, other.deployed, other.held_out = self.posteriors[:0].copy(), None, None
         other.sample = self.sample.without_rows()
         return other
 
