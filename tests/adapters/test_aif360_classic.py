@@ -10,6 +10,8 @@ from sklearn.exceptions import NotFittedError
 
 from hgr_aif360 import HGRIndependence, HGRSeparation, HGRSufficiency
 
+from sampling import ERROR
+
 GROUPS = {"unprivileged_groups": [{"sex": 0}], "privileged_groups": [{"sex": 1}]}
 
 
@@ -38,7 +40,7 @@ def test_the_hosts_metric_shows_the_bound(large, population, algorithm, bound, m
     fair = ClassificationMetric(test, fitted.predict(test), **GROUPS)
     free = ClassificationMetric(few, fitted.at(max_gap=1).predict(few), **GROUPS)
     gaps = [max(abs(getattr(one, name)()) for name in metrics) for one in (fair, free)]
-    assert gaps[0] < bound + 0.015 and gaps[1] > bound + 0.05
+    assert gaps[0] < bound + ERROR and gaps[1] > bound + 0.05
     assert fair.accuracy() > 0.68
     assert fitted.max_gap == bound and bound in set(fitted.frontier_.max_gap)
 
@@ -95,7 +97,7 @@ def test_every_listed_group_is_bounded(large, population):
     fitted = HGRIndependence(listed[:3], listed[3:], max_gap=0.05).fit(with_race(large))
     table = fitted.predict(with_race(population)).convert_to_dataframe()[0]
     rates = table.groupby(["sex", "race"])["label"].mean()
-    assert np.ptp(rates) < 0.05 + 0.015
+    assert np.ptp(rates) < 0.05 + ERROR
     assert 0.2 < rates.mean() < 0.8
 
 

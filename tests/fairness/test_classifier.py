@@ -19,7 +19,7 @@ from hgr_plugins.datasets import load_adult, load_german
 from hgr_plugins.exceptions import ConstantModelWarning
 from hgr_plugins.fairness import fairness_gap, fairness_hgr
 
-ERROR = 0.015  # two standard errors of a gap in selection rates, on 20,000 rows
+from sampling import ERROR
 
 
 def gap_and_accuracy(model, X, y, d):

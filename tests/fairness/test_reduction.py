@@ -29,6 +29,8 @@ from hgr_plugins.datasets import load_adult, load_hmda
 from hgr_plugins.exceptions import UnreachableBoundError
 from hgr_plugins.fairness import FairReduction, fairness_gap
 
+from sampling import ERROR
+
 LINEAR = LogisticRegression()
 
 
@@ -417,6 +419,6 @@ def test_the_default_learner_takes_a_sparse_table_and_ignores_the_attribute_in_i
 
     model = FairReduction(max_gap=0.05).fit(with_attribute(large, large.d), large.y, large.d)
     decided = model.predict(with_attribute(population, population.d))
-    assert fairness_gap(population.y, decided, sensitive_features=population.d) < 0.05 + 0.015
+    assert fairness_gap(population.y, decided, sensitive_features=population.d) < 0.05 + ERROR
     assert np.mean(decided == population.y) > 0.68
     assert_array_equal(decided, model.predict(with_attribute(population, 1 - population.d)))

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+ERROR = 0.015  # two standard errors of a gap in selection rates, on 20,000 rows
+
 
 def gap_tolerance(decided, groups, fitted_on):
     """Return two standard errors of the gap between two groups' rates of these decisions on new rows.

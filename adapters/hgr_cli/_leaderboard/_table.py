@@ -6,6 +6,7 @@ import pandas as pd
 
 from hgr_cli._leaderboard._comparison import accuracy_at, compare
 from hgr_cli._leaderboard._report import Report
+from hgr_cli._leaderboard._tasks import TEST_SHARE
 
 _SWEEP_GAPS = (0.02, 0.05, 0.1)  # at which a sweep's table compares the methods' accuracies
 _ACCURACIES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy"}
@@ -93,7 +94,8 @@ def _difference(compared: pd.Series) -> str:
 
 def _key(reports: list[Report]) -> str:
     splits = reports[0].rows["seed"].nunique()
-    key = f"Mean test scores over {splits} random 70/30 split(s). "
+    tested = round(100 * TEST_SHARE)
+    key = f"Mean test scores over {splits} random {100 - tested}/{tested} split(s). "
     if reports[0].max_gap is None:
         key += (
             "Accuracy is that of the best mixture of a method's strengths and the unconstrained learner "

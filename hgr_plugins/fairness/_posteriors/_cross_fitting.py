@@ -20,9 +20,9 @@ _STEP = 0.1  # a model that gives more rows one and the same score is stepped
 # and linear models on Adult, and over 0.1 for one deep tree or five neighbours.
 _UNSTEADY = 0.08
 _PROBED_ROWS = 400  # on which that share is estimated
-# The error on the training rows, as a share of that out of fold. At 0.9, a tree of depth 6 on 4,000 rows of
-# Adult overstated its accuracy by up to .023.
-_OVERFITTED = 0.96
+# For a stepped model's own scores to count. At 0.1, a tree of depth 6 on 4,000 rows of Adult overstated its
+# accuracy by up to .023.
+_MOST_OVERFITTING = 0.04
 
 
 def where_rows_repeat(
@@ -82,9 +82,8 @@ class Fitting:
             held_out[mask] = part
         if stepped:
             in_use, truth = model.scores(X), np.eye(len(target.labels))[target.codes]
-            seen, unseen = (np.abs(np.exp(one) - truth).mean() for one in (in_use, held_out))
             # Each fold has other steps, and a rule that is set between them would miss those in use.
-            if seen >= _OVERFITTED * unseen:
+            if overfitting(np.exp(in_use), np.exp(held_out), truth) <= _MOST_OVERFITTING:
                 return [model], in_use, held_out
         return [model], held_out, None
 
@@ -107,6 +106,11 @@ class Fitting:
         for mask, part in zip(self.masks, scores, strict=True):
             held_out[mask] += part
         return held_out[self.counted] / np.sum(self.masks, axis=0)[self.counted, None]
+
+
+def overfitting(in_use: Floats, out_of_fold: Floats, truth: Floats) -> float:
+    """Return the share by which a model's error on the rows that it has seen is below that out of fold."""
+    return 1 - np.abs(in_use - truth).mean() / (np.abs(out_of_fold - truth).mean() or 1)
 
 
 def _are_unsteady(models: list[Model], X: Any) -> bool:

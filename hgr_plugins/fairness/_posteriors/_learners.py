@@ -78,14 +78,15 @@ def seeded_clone(learner: Any, seed: Any) -> Any:
 
 def fit_with_weights(learner: Any, X: Any, y: np.ndarray, weights: Floats | None, **arguments: Any) -> Any:
     """Fit a learner, with the weights for each of its parts that takes them."""
-    keyword, routed = _weight_keyword(learner), False
-    if weights is not None and keyword is None:
-        if arguments and takes_weights(learner):
-            raise ValueError(
-                f"estimator cannot get weights together with the fit parameter {next(iter(arguments))!r}, "
-                "since they reach its parts only by scikit-learn's routing. Leave that parameter out."
-            )
-        keyword, routed = ("sample_weight", True) if not arguments else (None, False)
+    keyword = _weight_keyword(learner)
+    needs_routing = weights is not None and keyword is None
+    if needs_routing and arguments and takes_weights(learner):
+        raise ValueError(
+            f"estimator cannot get weights together with the fit parameter {next(iter(arguments))!r}, "
+            "since they reach its parts only by scikit-learn's routing. Leave that parameter out."
+        )
+    if routed := needs_routing and not arguments:
+        keyword = "sample_weight"
     with config_context(enable_metadata_routing=routed):
         if weights is not None and keyword and (not routed or _request_weights(learner)):
             arguments[keyword] = weights

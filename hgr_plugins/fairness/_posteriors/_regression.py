@@ -14,7 +14,7 @@ from hgr_plugins._input.labels import read_classes
 from hgr_plugins._utils import Codes, Floats, warn
 from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._policy._policy import find_positive
-from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
+from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, overfitting
 from hgr_plugins.fairness._posteriors._frozen import FrozenClasses, check_frozen
 from hgr_plugins.fairness._posteriors._learners import FitParameters, default_learner
 from hgr_plugins.fairness._posteriors._models import Model, Predictor, Target, fit_learner, plain_fit
@@ -128,13 +128,11 @@ def _as_scores(predicted: Any, n_rows: int) -> Floats:
 def _strays(in_use: Floats, out_of_fold: Floats, y: Floats) -> bool:
     """Tell whether two models' scores are distributed more differently than chance and overfitting explain.
 
-    Overfitting is the share by which the error on seen rows is too low. With much of it, no score on a seen
-    row says anything about new ones.
+    With much overfitting, no score on a seen row says anything about new ones.
     """
-    overfitting = 1 - np.abs(in_use - y).mean() / (np.abs(out_of_fold - y).mean() or 1)
-    explained = max(len(y) ** -0.5, _DISTANCE_FROM_OVERFITTING * overfitting)
-    distance = ks_2samp(in_use, out_of_fold, method="asymp").statistic
-    return overfitting < _MOST_OVERFITTING and distance > explained
+    overfit = overfitting(in_use, out_of_fold, y)
+    explained = max(len(y) ** -0.5, _DISTANCE_FROM_OVERFITTING * overfit)
+    return overfit < _MOST_OVERFITTING and ks_2samp(in_use, out_of_fold, method="asymp").statistic > explained
 
 
 class FrozenScores:

@@ -30,7 +30,6 @@ def strays_from_folds(model: Any, searched: PlainLearner, search: GainSearch, be
 
 def _rates(searched: PlainLearner, decisions: Codes, rows: np.ndarray) -> Floats:
     """Return the share of some marked rows that get the second class, by ``[class, group]``."""
-    sample = searched.sample
-    weights, n_cells = sample.weights * rows, 2 * sample.n_groups
-    selected, sizes = (np.bincount(sample.cells, one, n_cells) for one in (weights * decisions, weights))
-    return (selected / np.where(sizes > 0, sizes, 1)).reshape(2, -1)
+    table = searched.sample.subset(rows).table(decisions[rows])
+    sizes = table.sum(axis=0)
+    return table[1] / np.where(sizes > 0, sizes, 1)
