@@ -8,9 +8,10 @@ import pandas as pd
 
 from hgr_plugins._input.cleaning import TableCleaner
 from hgr_plugins._stored._format import add, new_attributes, rename, upgrades
+from hgr_plugins._stored._old_rules import OldFrontier, OldPolicy, OldScoreFrontier
 from hgr_plugins.fairness._discrete import symbol_hashes
 from hgr_plugins.fairness._policy._criteria import read_criterion
-from hgr_plugins.fairness._policy._policy import ClassSummary, Policy
+from hgr_plugins.fairness._policy._policy import ClassSummary
 
 # An upgrade that only adds attributes is a line here. Any other is a function below.
 new_attributes("TableEncoder", version=1, time_scales={})
@@ -19,8 +20,6 @@ new_attributes("SavedWithoutRows", "_HGRTransformer", version=2, keep_rows=True)
 new_attributes("TableEncoder", version=2, one_hot=(), rare_shares=())
 new_attributes("InputEncoder", version=2, cleaner=TableCleaner())
 new_attributes("ConceptEraser", version=2, _cleaner=TableCleaner())
-new_attributes("Policy", version=2, format_version=2)
-new_attributes("ScoreFrontier", version=2, widens=False)
 new_attributes("FrozenClasses", version=2, deciding=False)
 new_attributes("Predictor", version=2, n_rows=None)
 new_attributes("Posteriors", version=2, scaling=None)
@@ -31,13 +30,13 @@ new_attributes("MCWClassifier", version=2, priors="observed", _unit_rooted=())
 @upgrades("Frontier", version=1)
 def _frontier_1(frontier: Any) -> None:
     if criterion := vars(frontier).pop("criterion", None):
-        frontier.policy = Policy(read_criterion(criterion), max_gap=0, format_version=2)
+        frontier.policy = OldPolicy(read_criterion(criterion), max_gap=0)
 
 
 @upgrades("FairClassifier", version=1)
 def _fair_classifier_1(model: Any) -> None:
     if bound := vars(model).pop("_chosen", None):
-        model._policy = Policy(read_criterion(model.criterion), format_version=2).at(*bound)
+        model._policy = OldPolicy(read_criterion(model.criterion)).at(*bound)
         model._frontier = model._frontier and model._frontier.under(model._policy)
         model._frozen, model._blanks, model._group_encoder = None, {}, model._encoder
         model._group_names = model._frontier.sample.grouping.values() if model._frontier else [0]
@@ -47,6 +46,12 @@ def _fair_classifier_1(model: Any) -> None:
 def _new_settings_2(model: Any) -> None:
     """Give each setting that was added after the estimator was saved its default."""
     add(model, **{name: one.default for name, one in inspect.signature(type(model)).parameters.items()})
+
+
+@upgrades("Policy", "Frontier", "ScoreFrontier", version=2)
+def _old_rules_2(part: Any) -> None:
+    (old_class,) = (one for one in (OldPolicy, OldFrontier, OldScoreFrontier) if issubclass(one, type(part)))
+    object.__setattr__(part, "__class__", old_class)  # a policy is frozen
 
 
 @upgrades("Frontier", version=2)

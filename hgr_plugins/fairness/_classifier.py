@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._stored import FORMAT_VERSION
 from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._base import BaseFairClassifier
@@ -210,7 +209,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         if not changes:
             raise ValueError("at() needs max_gap or strength, or another part of the policy.")
         other = copy.copy(self).set_params(**changes)
-        other._choose(other._read_policy(self._policy.format_version))
+        other._choose(other._read_policy(type(self._policy)))
         return other
 
     @property
@@ -337,9 +336,8 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         evidence = np.c_[frontier.posteriors, np.eye(sample.n_classes)[sample.y]]
         frontier.missing_at_random = check_missing_at_random(evidence, sample.known)
 
-    def _read_policy(self, format_version: int = FORMAT_VERSION) -> Policy:
-        settings = {name: getattr(self, name) for name in POLICY_SETTINGS}
-        return Policy.read(settings, self._classes, format_version)
+    def _read_policy(self, kind: type[Policy] = Policy) -> Policy:
+        return kind.read({name: getattr(self, name) for name in POLICY_SETTINGS}, self._classes)
 
     def _choose(self, policy: Policy) -> None:
         """Set the rule for this policy, and the attributes that describe it."""

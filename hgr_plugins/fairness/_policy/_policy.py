@@ -7,18 +7,17 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import numpy as np
 
 from hgr_plugins._input.spellings import match_spelling
-from hgr_plugins._stored import FORMAT_VERSION, Stored
+from hgr_plugins._stored import Stored
 from hgr_plugins._utils import Floats, check_non_negative, check_share
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._comparisons import Comparison, Partition, partitions
-from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, read_costs
+from hgr_plugins.fairness._policy._costs import as_gains, costs_of_weights, gain_scale, read_costs
 from hgr_plugins.fairness._policy._criteria import Criterion, read_criterion
 
 DEFAULT_MAX_GAP, FOUR_FIFTHS = 0.02, 0.8  # a choice of ours, and the rule of thumb of US employment law
 # Classes² × groups, where each class or decision has rates of its own. On 5,000 rows and two groups, 20
 # classes take 11 seconds, 25 take 46, and 30 take minutes.
 _MAX_RATES = 1250
-_LAST_WITH_OLD_DEFAULTS = 2  # a format version
 BOUNDS = ("max_gap", "min_ratio", "strength")
 _GROUPING = ("intersections", "min_group_size")
 POLICY_SETTINGS = (*BOUNDS, *_GROUPING, "criterion", "pos_label", "costs", "selection_rate", "confidence")
@@ -50,14 +49,11 @@ class Policy(Stored):
     # accuracy (see ``Floor``): "useful" with equal costs, and "learner" with the learner's own.
     objective: Literal["costs", "useful", "learner"] = "costs"
     is_default: bool = False  # whether no bound was given
-    format_version: int = FORMAT_VERSION  # of the release that fitted the model; see ``has_old_defaults``
 
     @classmethod
-    def read(
-        cls, settings: Mapping[str, Any], classes: ClassSummary, format_version: int = FORMAT_VERSION
-    ) -> "Policy":
+    def read(cls, settings: Mapping[str, Any], classes: ClassSummary) -> "Policy":
         """Check the settings, and that they can hold together."""
-        labels, is_old = classes.labels, format_version <= _LAST_WITH_OLD_DEFAULTS
+        labels = classes.labels
         checks = {
             "max_gap": check_gap,
             "min_ratio": _check_ratio,
@@ -87,16 +83,13 @@ class Policy(Stored):
             if settings["min_group_size"]:
                 _refuse_with_strength("min_group_size")
         elif not given.keys() & BOUNDS:
-            given |= {"max_gap": DEFAULT_MAX_GAP, "is_default": not is_old}
-        if settings["costs"] is None and not is_old:
+            given |= {"max_gap": DEFAULT_MAX_GAP, "is_default": True}
+        if settings["costs"] is None:
             given["objective"] = "useful" if classes.weights is None else "learner"
             if classes.weights is not None:
                 given["costs"] = _as_tuples(costs_of_weights(classes.weights))
         if about_one_class or settings["pos_label"] is not None:
-            guessed = is_old and settings["pos_label"] is None and len(labels) == 2
-            pos_label = np.sort(labels).tolist()[-1] if guessed else settings["pos_label"]
-            given["positive"] = find_positive(pos_label, labels.tolist(), about_one_class)
-        given["format_version"] = format_version
+            given["positive"] = find_positive(settings["pos_label"], labels.tolist(), about_one_class)
         return cls(criterion, **given, **{name: settings[name] for name in _GROUPING})
 
     @property
@@ -107,17 +100,6 @@ class Policy(Stored):
     @property
     def varied(self) -> str:
         return next(iter(self.bounds))
-
-    @property
-    def has_old_defaults(self) -> bool:
-        """Whether the model was stored in format 1 or 2, so that ``at`` must choose rules as it did then."""
-        return self.format_version <= _LAST_WITH_OLD_DEFAULTS
-
-    @property
-    def gives_nearest(self) -> bool:
-        """Whether a bound out of reach gives the smallest gap found: a plain ``max_gap`` on an old model."""
-        others = self.min_ratio, self.selection_rate, self.confidence
-        return self.has_old_defaults and all(one is None for one in others)
 
     @property
     def family(self) -> "Policy":
@@ -139,13 +121,17 @@ class Policy(Stored):
     def gains(self, n_classes: int) -> Floats:
         return as_gains(self.cost_table(n_classes))
 
+    def gain_unit(self, costs: Floats) -> float:
+        """The solver's constants are set for equal costs, so it works in units of what a near tie risks."""
+        return gain_scale(costs)
+
     def partitions(self, sample: CodedSample) -> list[Partition]:
         return partitions(sample.group_table, sample.group_rows, self.intersections, self.min_group_size)
 
     def comparison(self, sample: CodedSample, name: str = "max_gap") -> Comparison:
         """Return what the bound of this name limits."""
         positive = np.arange(sample.n_classes) == self.positive
-        widens = not self.has_old_defaults and self.confidence is None and self.strength is None
+        widens = self.confidence is None and self.strength is None
         relative = name == "min_ratio"
         return Comparison.of(self.criterion, self.partitions(sample), (positive, positive), relative, widens)
 
@@ -161,7 +147,7 @@ class Policy(Stored):
 
         They are those of both decisions out of two, and else that of the favourable one.
         """
-        if self.criterion.given or list(self.bounds) != ["max_gap"] or self.has_old_defaults:
+        if self.criterion.given or list(self.bounds) != ["max_gap"]:
             return []
         decisions = [0, 1] if sample.n_classes == 2 else [] if self.positive is None else [self.positive]
         return [replace(self, positive=one).comparison(sample, "min_ratio") for one in decisions]
@@ -169,20 +155,22 @@ class Policy(Stored):
     def check(self, sample: CodedSample) -> None:
         """Raise if these rows cannot serve the policy, whatever is learned from them."""
         self.partitions(sample)
-        is_limited = self.strength is None and not self.has_old_defaults
-        has_many_rates = self.criterion.given in ("class", "decision")
-        if is_limited and has_many_rates and sample.n_classes**2 * sample.n_groups > _MAX_RATES:
-            raise ValueError(
-                f"y has {sample.n_classes} classes and sensitive_features {sample.n_groups} groups, but with "
-                f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "
-                "rare classes, or pass criterion='equal_opportunity' with the pos_label that matters."
-            )
+        self._check_size(sample)
         if sample.shares is not None and self.strength is not None:
             _refuse_with_strength("An attribute that is partly unknown, or given as probabilities,")
         if self.confidence and sample.shares is not None and (sample.shares.round(9) % 1).any():
             raise ValueError(
                 "confidence cannot be given with group_probabilities, which do not show the true groups' "
                 "gap. Pass the attribute where you know it, with missing_attribute='infer'."
+            )
+
+    def _check_size(self, sample: CodedSample) -> None:
+        has_many_rates = self.criterion.given in ("class", "decision")
+        if self.strength is None and has_many_rates and sample.n_classes**2 * sample.n_groups > _MAX_RATES:
+            raise ValueError(
+                f"y has {sample.n_classes} classes and sensitive_features {sample.n_groups} groups, but with "
+                f"criterion={self.criterion.name!r}, classes² × groups must not exceed {_MAX_RATES}. Merge "
+                "rare classes, or pass criterion='equal_opportunity' with the pos_label that matters."
             )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hgr_plugins._utils import Floats, warn
-from hgr_plugins.exceptions import ConstantModelWarning, UnmetBoundWarning, UnsuitableDataWarning
+from hgr_plugins.exceptions import ConstantModelWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._metrics._constant_model import LOOSEN_THE_BOUND, warn_if_no_better
 from hgr_plugins.fairness._policy._costs import balanced_weights, costs_of_weights
 from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, Policy, as_disparity
@@ -27,9 +27,7 @@ def checked_rule(frontier: Frontier) -> Floats:
             "it is known, for a bound on people like them, or leave confidence out."
         )
     if not frontier.is_met:
-        if not policy.gives_nearest:
-            raise ValueError(_why_not(frontier))
-        warn(f"{_why_not(frontier)} This model has that gap.", UnmetBoundWarning)
+        frontier.refuse(_why_not(frontier))
     if not policy.selection_rate:  # which no constant rule could meet
         _warn_if_useless(frontier)
         if policy.confidence and frontier.has_rows:

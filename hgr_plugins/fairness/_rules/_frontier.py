@@ -112,13 +112,18 @@ class Frontier(Stored):
 
     @property
     def _counted(self) -> Floats:
-        """The posteriors on which rules are chosen and measured. Old models used the out-of-fold ones."""
-        return self.posteriors if self.policy.gives_nearest else self.in_use
+        """The posteriors on which rules are chosen and measured."""
+        return self.in_use
+
+    @property
+    def _is_coarse(self) -> bool:
+        return self.deployed is not None
 
     @cached_property
     def _candidates(self) -> Candidates:
-        coarse = self.deployed is not None and not self.policy.has_old_defaults
-        search = Search(self._counted, self.sample, self.policy, self.monotone, self.by_class, coarse)
+        search = Search(
+            self._counted, self.sample, self.policy, self.monotone, self.by_class, self._is_coarse
+        )
         return search.run(self.quick, self.verbose)
 
     @cached_property
@@ -138,6 +143,12 @@ class Frontier(Stored):
             return self._candidates.default is not None
         name = self.policy.varied
         return self.tightest <= as_disparity(name, self.policy.bounds[name]) + 1e-12
+
+    def refuse(self, cause: str) -> None:
+        raise ValueError(cause)
+
+    def _within_reach(self, spreads: Floats) -> Floats:
+        return spreads[(spreads >= self.tightest) & (spreads < 1)]
 
     @property
     def _keeps_four_fifths(self) -> bool:
@@ -174,9 +185,7 @@ class Frontier(Stored):
         """Measure the policy's first bound and a range of others, from the tightest to the unconstrained."""
         name, others = self.policy.varied, _STRENGTHS
         if name != "strength":
-            spreads = listed_bounds(self._candidates.gaps[-1])
-            if not self.policy.gives_nearest:
-                spreads = spreads[(spreads >= self.tightest) & (spreads < 1)]
+            spreads = self._within_reach(listed_bounds(self._candidates.gaps[-1]))
             others = as_disparity(name, spreads).round(4)
         own = self.policy.bounds[name]
         rows = []

@@ -66,9 +66,10 @@ class ScoreFrontier(Stored):
     """The rules for every bound on the distance between the groups of some partitions."""
 
     saved: tuple[list[ScoreRule], pd.DataFrame] | None = None  # in place of the rows: rules and measures
+    widens = True  # as in ``ComparedGroups``
 
-    def __init__(self, rows: ScoreRows, parts: list[Partition], verbose: bool, widens: bool = True) -> None:
-        self.rows, self.parts, self.widens = rows, parts, widens
+    def __init__(self, rows: ScoreRows, parts: list[Partition], verbose: bool) -> None:
+        self.rows, self.parts = rows, parts
         groups, unmixing = self._groups(), rows.sample.unmixing
         members = groups.members if unmixing is None else unmixing @ groups.members
         self.to_contrasts = members / np.maximum(groups.weights @ rows.posteriors @ members, 1e-12) - 1
@@ -79,7 +80,7 @@ class ScoreFrontier(Stored):
         """Return the frontier of the same rows for other sets of groups."""
         if self.saved:
             raise RowsNotKeptError.needed_by("at() for anything but another max_gap")
-        return ScoreFrontier(self.rows, split(self.rows.sample), verbose, self.widens)
+        return type(self)(self.rows, split(self.rows.sample), verbose)
 
     def without_rows(self, max_gap: float) -> "ScoreFrontier":
         """Keep the rules for this bound, for those that the table lists, and for round ones between."""
@@ -119,7 +120,7 @@ class ScoreFrontier(Stored):
         if self.rows.held_out is None:
             return self.rule(max_gap).apply(self.rows.scores, self.rows.posteriors)
         rows = self.rows._replace(scores=self.rows.held_out, held_out=None, deployed=None)
-        return ScoreFrontier(rows, self.parts, False, self.widens).out_of_fold(max_gap)
+        return type(self)(rows, self.parts, False).out_of_fold(max_gap)
 
     def _near(self, max_gap: float) -> Iterator[Transport]:
         """Yield the maps that aimed at the bound or below, up to the first that meets it."""

@@ -18,7 +18,6 @@ from hgr_plugins.fairness._policy._costs import (
     as_gains,
     balanced_weights,
     costs_of_weights,
-    gain_scale,
     steps_between,
 )
 from hgr_plugins.fairness._policy._policy import DEFAULT_MAX_GAP, FOUR_FIFTHS, Policy, as_disparity
@@ -185,8 +184,7 @@ class Search:
     def _try(self, costs: Floats, quick: bool) -> Iterator[tuple[Floats, _Tried]]:
         """Yield each rule of the path for these costs, and what its thresholds do."""
         sample, policy, gains = self.sample, self.policy, as_gains(costs)
-        # The solver's constants are set for equal costs, so it works in units of what a near tie risks.
-        unit = 1.0 if policy.has_old_defaults else gain_scale(costs)
+        unit = policy.gain_unit(costs)
         free, rate = np.repeat(gains, sample.n_groups, axis=0) / unit, policy.selection_rate
         # A scan ends at the best constant rule, unless the selection rate leaves it just one threshold.
         moved = policy.positive if rate and policy.positive is not None else self._commonest()
