@@ -15,9 +15,10 @@ from hgr_aif360._shared import is_fair_network
 from hgr_plugins._input.cleaning import column_labels
 from hgr_plugins._input.columns import as_array
 from hgr_plugins._input.sample import Sample
+from hgr_plugins._stored import SavedWithoutRows
 
 
-class TakesProtAttr:
+class TakesProtAttr(SavedWithoutRows):
     """Finds the attributes, and keeps them out of X."""
 
     prot_attr: Any
@@ -38,30 +39,47 @@ class TakesProtAttr:
         )
         return attributes
 
-    def _describe(self, *fitted_on: Any) -> None:
-        """Add the attributes' columns to the ``dropped_columns_`` of a fair estimator."""
-        super()._describe(*fitted_on)  # type: ignore[misc]
-        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
-
     def _dropped_columns(self) -> dict[Any, str]:
         return {label: "attribute" for label in self._dropped if label in self._given_labels}
 
-    def _without_values(self) -> dict[str, Any]:
+    def _without_rows(self) -> dict[str, Any]:
         """Leave out a ``prot_attr`` that holds the training rows' own values, rather than names."""
         items = self.prot_attr if isinstance(self.prot_attr, list | tuple) else [self.prot_attr]
         by_name = len(items) == self._n_attributes and not any(is_list_like(as_array(item)) for item in items)
-        return {} if by_name or not self._n_attributes else {"prot_attr": None}
+        return super()._without_rows() | ({} if by_name or not self._n_attributes else {"prot_attr": None})
 
     def _without_attributes(self, table: Any) -> Any:
         return drop_columns(table, self._dropped, self._given_labels)
 
 
-class AdjustsByProtAttr(TakesProtAttr):
-    """Adds ``prot_attr`` to ``FairClassifier`` or ``FairRegressor``. List it first among the base classes."""
+class FitsByProtAttr(TakesProtAttr):
+    """Adds ``prot_attr`` to an estimator of ``hgr_plugins.fairness``. List it as the first base class."""
 
     estimator: Any
     missing_attribute: str
-    adjustment_excludes: Any
+
+    def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:
+        """Fit as ``fit`` does, and return the out-of-fold predictions, for which ``gap_`` holds."""
+        return super().fit_predict(X, y, **arguments)  # type: ignore[misc]
+
+    def _read_sample(self, given: Any) -> Sample:
+        table, attributes, self._dropped = super()._as_table(given.X), given.attribute, []  # type: ignore[misc]
+        if given.group_probabilities is None or attributes is not None or self.prot_attr is not None:
+            infers = self.missing_attribute == "infer"
+            attributes = self._find(given.X, table, attributes, infers, self.estimator)
+        given = given._replace(attribute=attributes)
+        return super()._read_sample(given, self._without_attributes(table))  # type: ignore[misc]
+
+    def _as_table(self, X: Any) -> Any:
+        return self._without_attributes(super()._as_table(X))  # type: ignore[misc]
+
+    def _describe(self, *fitted_on: Any) -> None:
+        super()._describe(*fitted_on)  # type: ignore[misc]
+        self.dropped_columns_: dict[Any, str] = self._dropped_columns() | self.dropped_columns_
+
+
+class AdjustsByProtAttr(FitsByProtAttr):
+    """The same for ``FairClassifier`` and ``FairRegressor``."""
 
     def fit(
         self,
@@ -78,41 +96,21 @@ class AdjustsByProtAttr(TakesProtAttr):
         more = {"subjects": subjects, "group_probabilities": group_probabilities, **fit_params}
         return super().fit(X, y, sensitive_features, sample_weight, **more)  # type: ignore[misc]
 
-    def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:
-        """Fit as ``fit`` does, and return the out-of-fold predictions, for which ``gap_`` holds."""
-        return super().fit_predict(X, y, **arguments)  # type: ignore[misc]
-
     def deployable(self) -> Any:
         """Return a copy that predicts the same and holds no training rows, as in ``FairClassifier``."""
         small = super().deployable()  # type: ignore[misc]
         small.prot_attr = None  # it may be the rows' own values
         return small
 
-    def _without_rows(self) -> dict[str, Any]:
-        return super()._without_rows() | self._without_values()  # type: ignore[misc]
-
     def _check_settings(self) -> None:
         if is_fair_network(self.estimator):
             raise ValueError("estimator has a penalty of its own. Use hgr_aif360.sklearn.HGRNetwork for it.")
         super()._check_settings()  # type: ignore[misc]
 
-    def _read_sample(
-        self, X: Any, y: Any, attributes: Any, sample_weight: Any, subjects: Any, probabilities: Any
-    ) -> Sample:
-        table = super()._as_table(X)  # type: ignore[misc]
-        self._dropped = []
-        if probabilities is None or attributes is not None or self.prot_attr is not None:
-            attributes = self._find(X, table, attributes, self.missing_attribute == "infer", self.estimator)
-        arguments = X, y, attributes, sample_weight, subjects, probabilities
-        return super()._read_sample(*arguments, read_X=lambda _: self._without_attributes(table))  # type: ignore[misc]
-
     def _own_positions(self, given: Any, positions: list[int]) -> list[int]:
         """Turn positions in the user's X into positions among the columns that are kept."""
         kept = [at for at, label in enumerate(column_labels(given)) if label not in self._dropped]
         return [kept.index(position) for position in positions if position in kept]
-
-    def _as_table(self, X: Any) -> Any:
-        return self._without_attributes(super()._as_table(X))  # type: ignore[misc]
 
     def _excluded(self) -> list[Any]:
         """Return ``adjustment_excludes`` without the dropped columns. Positions in an array are shifted."""

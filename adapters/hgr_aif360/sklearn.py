@@ -11,14 +11,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_aif360._examples import SKLEARN_EXAMPLE
-from hgr_aif360._indexed import AdjustsByProtAttr, TakesProtAttr
-from hgr_aif360._shared import constructor_arguments, is_fair_network
+from hgr_aif360._indexed import AdjustsByProtAttr, FitsByProtAttr, TakesProtAttr
+from hgr_aif360._shared import is_fair_network
 from hgr_plugins import fairness
 from hgr_plugins._input.columns import check_same_order, is_tensor
 from hgr_plugins._input.encoding import as_table
-from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils import Kinds, with_example
+from hgr_plugins._utils import with_example
 from hgr_plugins.fairness import EQUAL_OPPORTUNITY, INDEPENDENCE, SEPARATION, SUFFICIENCY, FairClassifier
 
 __all__ = [
@@ -32,51 +30,23 @@ __all__ = [
 ]
 
 
+@dataclass(eq=False, repr=False)
 class _HGREstimator(AdjustsByProtAttr, FairClassifier):  # type: ignore[misc]
-    def __init__(
-        self,
-        prot_attr: Any = None,
-        *,
-        estimator: BaseEstimator | None = None,
-        max_gap: float | None = None,
-        strength: float | None = None,
-        random_state: Any = 0,
-        drop_prot_attr: bool = True,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        n_folds: int | None = None,
-        n_jobs: int | None = None,
-        encode: bool | str = "auto",
-        min_ratio: float | None = None,
-        pos_label: Any = None,
-        costs: str | ArrayLike | None = None,
-        selection_rate: float | None = None,
-        confidence: float | None = None,
-        intersections: bool = True,
-        min_group_size: float = 0,
-        missing_attribute: str = "raise",
-        adjustment_excludes: Any = None,
-        verbose: bool = False,
-        keep_rows: bool = False,
-    ) -> None:
-        """The parameters not listed here, the attributes and the methods are those of ``FairClassifier``.
-
-        Parameters
-        ----------
-        prot_attr : label, array, or list of them, optional
-            Levels of the index of X, columns of X, or the values themselves. By default, the whole index.
-        drop_prot_attr : bool, default=True
-            Whether to leave out the columns of X that have a protected attribute's name, or merely recode
-            one.
-        """
-        settings = constructor_arguments(locals())
-        self.prot_attr = settings.pop("prot_attr")
-        super().__init__(criterion=self.criterion, **settings)
+    prot_attr: Any = None
+    estimator: BaseEstimator | None = field(default=None, kw_only=True)
+    criterion: str = field(default="independence", init=False)  # each subclass has its own
 
 
 @with_example(SKLEARN_EXAMPLE, max_gap=0.05)
 class HGRIndependence(_HGREstimator):
-    """A classifier whose selection rates, P(Ŷ = 1), differ between groups by at most ``max_gap``."""
+    """A classifier whose selection rates, P(Ŷ = 1), differ between groups by at most ``max_gap``.
+
+    Parameters
+    ----------
+    prot_attr : label, array, or list of them, optional
+        Levels of the index of X, columns of X, or the values themselves. By default, the whole index. The
+        other parameters, the attributes and the methods are those of ``FairClassifier``.
+    """
 
     criterion = INDEPENDENCE.name
 
@@ -85,7 +55,7 @@ class HGRIndependence(_HGREstimator):
 class HGRSeparation(_HGREstimator):
     """A classifier whose error rates differ between groups by at most ``max_gap``.
 
-    The error rates are P(Ŷ = 0 | Y = 1) and P(Ŷ = 1 | Y = 0).
+    Those are P(Ŷ = 0 | Y = 1) and P(Ŷ = 1 | Y = 0). The parameters are as in ``HGRIndependence``.
     """
 
     criterion = SEPARATION.name
@@ -95,7 +65,7 @@ class HGRSeparation(_HGREstimator):
 class HGREqualOpportunity(_HGREstimator):
     """A classifier whose true positive rates differ between groups by at most ``max_gap``.
 
-    The true positive rate is P(Ŷ = 1 | Y = 1), where 1 stands for ``pos_label``.
+    That is P(Ŷ = 1 | Y = 1), where 1 stands for ``pos_label``. The parameters are as in ``HGRIndependence``.
     """
 
     criterion = EQUAL_OPPORTUNITY.name
@@ -105,7 +75,7 @@ class HGREqualOpportunity(_HGREstimator):
 class HGRSufficiency(_HGREstimator):
     """A classifier whose predictive values differ between groups by at most ``max_gap``.
 
-    The predictive values are P(Y = 1 | Ŷ = 1) and P(Y = 0 | Ŷ = 0).
+    Those are P(Y = 1 | Ŷ = 1) and P(Y = 0 | Ŷ = 0). The parameters are as in ``HGRIndependence``.
     """
 
     criterion = SUFFICIENCY.name
@@ -113,13 +83,11 @@ class HGRSufficiency(_HGREstimator):
 
 @with_example(SKLEARN_EXAMPLE, max_gap=0.05)
 @dataclass(eq=False, repr=False)
-class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
+class HGRReduction(FitsByProtAttr, fairness.FairReduction):  # type: ignore[misc]
     """``FairReduction``, with the ``prot_attr`` of ``HGRIndependence``.
 
     Its ``estimator_`` takes X without the columns that ``drop_prot_attr`` leaves out.
     """
-
-    keep_rows = False  # a prot_attr of values serves only the fit
 
     prot_attr: Any = None
     estimator: BaseEstimator | None = field(default=None, kw_only=True)
@@ -137,25 +105,11 @@ class HGRReduction(TakesProtAttr, SavedWithoutRows, fairness.FairReduction):
         """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
         return super().fit(X, y, sensitive_features, sample_weight, subjects=subjects, **fit_params)
 
-    def fit_predict(self, X: Any, y: Any, **arguments: Any) -> np.ndarray:  # type: ignore[override]
-        """Fit as ``fit`` does, and return the out-of-fold predictions, for which ``gap_`` holds."""
-        return super().fit_predict(X, y, **arguments)
-
-    def _read_sample(self, X: Any, y: Any, attribute: Any, *by_row: Any) -> Any:  # type: ignore[override]
-        table = as_table(X, keep_sparse=True)
-        attribute = self._find(X, table, attribute, learner=self.estimator)
-        return super()._read_sample(
-            X, y, attribute, *by_row, read_X=lambda _: self._without_attributes(table)
-        )
-
     def _call(self, method: str, X: Any) -> Any:
-        table = self._without_attributes(as_table(X, keep_sparse=True))
-        return super()._call(method, fairness.as_given(table, X))
-
-    def _without_rows(self) -> dict[str, Any]:
-        return self._without_values()
+        return super()._call(method, fairness.as_given(self._as_table(X), X))
 
 
+@dataclass(eq=False, repr=False)
 class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[misc]
     """``hgr_plugins.fairness.FairRegressor``, with the ``prot_attr`` of ``HGRIndependence``.
 
@@ -171,31 +125,12 @@ class FairRegressor(AdjustsByProtAttr, fairness.FairRegressor):  # type: ignore[
     (True, ['skill', 'proxy'])
     """
 
-    def __init__(
-        self,
-        prot_attr: Any = None,
-        *,
-        estimator: BaseEstimator | None = None,
-        max_gap: float = 0.05,
-        intersections: bool = True,
-        min_group_size: float = 0,
-        missing_attribute: str = "raise",
-        adjustment_excludes: Any = None,
-        drop_prot_attr: bool = True,
-        random_state: Any = 0,
-        sensitive_type: Kinds = None,
-        n_bins: int = DEFAULT_BINS,
-        n_folds: int | None = None,
-        n_jobs: int | None = None,
-        encode: bool | str = "auto",
-        verbose: bool = False,
-        pos_label: Any = None,
-        keep_rows: bool = False,
-    ) -> None:
-        self.__dict__.update(constructor_arguments(locals()))
+    prot_attr: Any = None
+    estimator: BaseEstimator | None = field(default=None, kw_only=True)
 
 
-class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
     """A ``NeuralFairClassifier`` or ``NeuralFairRegressor`` that takes AIF360's ``prot_attr``.
 
     ``prot_attr`` and ``drop_prot_attr`` are as in ``HGRIndependence``. The fitted clone is ``estimator_``.
@@ -212,12 +147,10 @@ class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstima
     """
 
     __metadata_request__fit = {"sensitive_features": True}
-    keep_rows = False  # a network holds none, and a prot_attr of values serves only the fit
 
-    def __init__(self, estimator: Any, prot_attr: Any = None, *, drop_prot_attr: bool = True) -> None:
-        self.estimator = estimator
-        self.prot_attr = prot_attr
-        self.drop_prot_attr = drop_prot_attr
+    estimator: Any
+    prot_attr: Any = None
+    drop_prot_attr: bool = field(default=True, kw_only=True)
 
     def fit(
         self, X: Any, y: Any, *, sample_weight: ArrayLike | None = None, sensitive_features: Any = None
@@ -248,9 +181,6 @@ class HGRNetwork(TakesProtAttr, SavedWithoutRows, MetaEstimatorMixin, BaseEstima
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         return self._call("score", X, y, sample_weight)
-
-    def _without_rows(self) -> dict[str, Any]:
-        return self._without_values()
 
     def _call(self, method: str, X: Any, *more: Any) -> Any:
         check_is_fitted(self, "estimator_")

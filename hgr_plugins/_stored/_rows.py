@@ -12,11 +12,11 @@ class SavedWithoutRows(Stored):
     It goes before ``BaseEstimator``.
     """
 
-    keep_rows: bool
+    keep_rows = False
 
     def _without_rows(self) -> dict[str, Any]:
         """Return what takes the place of each attribute that holds rows. An unfitted model has none."""
-        raise NotImplementedError
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -3,25 +3,27 @@
 import copy
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from hgr_plugins._input.cleaning import record_cleaning
+from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import Sample
 from hgr_plugins._stored import Stored
 from hgr_plugins._torch.batches import InputEncoder, as_inputs
 from hgr_plugins._torch.calling import outputs
 from hgr_plugins._torch.seeding import SeededLayers, seeded
 from hgr_plugins._torch.training import train
-from hgr_plugins._utils import check_count
+from hgr_plugins._utils import Floats, check_count
 
 # The default weight decay: AdamW's own for a user's module, and else a rule of thumb for small tables.
 _MODULE_DECAY, _MAX_DECAY, _DECAY_ROWS = 0.01, 3, 4000
@@ -38,22 +40,25 @@ def perceptron(n_inputs: int, hidden_layer_sizes: Sequence[int], n_outputs: int)
         return nn.Sequential(*layers, nn.Linear(n_inputs, n_outputs))
 
 
+@dataclass(eq=False, repr=False)
 class BaseNetwork(Stored, BaseEstimator):
     """Subclasses build a module and its objective inside ``_seeded``, then ``_train`` and ``_set_fitted``."""
 
-    module: nn.Module | None
-    hidden_layer_sizes: Sequence[int]
-    random_state: Any
-    device: str | torch.device | None
-    epochs: int | None
-    batch_size: int
-    lr: float
-    weight_decay: float | None
-    verbose: bool
+    module: nn.Module | None = field(default=None, init=False)  # a parameter only where a subclass says so
+    _: KW_ONLY
+    hidden_layer_sizes: Sequence[int] = (80,)
+    epochs: int | None = None
+    batch_size: int = 256
+    lr: float = 0.003
+    weight_decay: float | None = None
+    device: str | torch.device | None = None
+    verbose: bool = False
+    random_state: Any = 0
+
     _ramp = 0.0  # the share of the steps over which the penalty rises to full strength
 
     def _own_module(self) -> bool:
-        return getattr(self, "module", None) is not None
+        return self.module is not None
 
     def _as_inputs(self, X: Any) -> Any:
         return as_inputs(X, self._own_module())
@@ -102,8 +107,7 @@ class BaseNetwork(Stored, BaseEstimator):
     ) -> None:
         """Set the fitted attributes, once nothing more can fail."""
         for name in ("n_features_in_", "feature_names_in_"):
-            if hasattr(self, name):
-                delattr(self, name)
+            self.__dict__.pop(name, None)
         if not isinstance(sample.X, Dataset):
             validate_data(self, sample.X, skip_check_array=True)
         record_cleaning(self, encoder.cleaner, sample)
@@ -135,3 +139,25 @@ class BaseNetwork(Stored, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+
+class PredictingNetwork(BaseNetwork):
+    """A network whose fitted ``_target`` turns its output into predictions."""
+
+    _target: Any
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's prediction. This is deterministic, and needs X alone."""
+        output = self._output(X)
+        return self._target.predictions(output)
+
+
+class ClassifyingNetwork(ScoresAnyLabels, ClassifierMixin, PredictingNetwork):
+    @property
+    def classes_(self) -> np.ndarray:
+        return np.sort(self._target.labels)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return a probability for each of ``classes_``."""
+        output = self._output(X)
+        return self._target.probabilities(output)

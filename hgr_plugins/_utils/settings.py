@@ -1,34 +1,42 @@
-"""Check the settings that are a single value.
-
-scikit-learn's ``check_scalar`` would let NaN and booleans pass, and raises ``TypeError`` for a wrong type.
-"""
+"""Check the settings that are a single value."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_scalar
+
+_SHARES = {
+    "neither": "must lie between 0 and 1",
+    "right": "is a share, so above 0 and at most 1",
+    "both": "must be at least 0 and at most 1",
+}
+
+
+def _check_number(value: Any, name: str, kind: type, wanted: str, **limits: Any) -> Any:
+    """``check_scalar`` alone would let booleans and NaN pass, and raise ``TypeError`` for a wrong type."""
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, bool) and not np.isnan(float(check_scalar(value, name, kind, **limits))):
+            return value
+    raise ValueError(f"{name} {wanted}; got {value!r}.")
 
 
 def check_count(value: Any, name: str, minimum: int) -> int:
-    """Return an integer setting of at least ``minimum``."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
-    return int(value)
+    wanted = f"must be an integer of at least {minimum}"
+    return int(_check_number(value, name, Integral, wanted, min_val=minimum))
 
 
 def check_non_negative(value: Any, name: str) -> float:
-    """Return a finite setting that is zero or more."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < np.inf:
-        raise ValueError(f"{name} must be a finite number that is not negative; got {value!r}.")
-    return float(value)
+    limits = {"min_val": 0, "max_val": np.inf, "include_boundaries": "left"}
+    return float(_check_number(value, name, Real, "must be a finite number that is not negative", **limits))
 
 
-def check_share(value: Any, name: str) -> float:
-    """Return a setting strictly between 0 and 1."""
-    if not 0 < check_non_negative(value, name) < 1:
-        raise ValueError(f"{name} must lie between 0 and 1; got {value!r}.")
-    return value
+def check_share(value: Any, name: str, ends: str = "neither") -> float:
+    """``ends`` says which of 0 and 1 are allowed too."""
+    limits = {"min_val": 0, "max_val": 1, "include_boundaries": ends}
+    return float(_check_number(value, name, Real, _SHARES[ends], **limits))
 
 
 def check_level(confidence_level: float) -> float:

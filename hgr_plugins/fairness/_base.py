@@ -1,20 +1,23 @@
 """What the fair estimators share as scikit-learn estimators."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hgr_plugins._input.cleaning import TableCleaner, record_cleaning
+from hgr_plugins._input.columns import check_same_order
 from hgr_plugins._input.encoding import as_table
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.repeats import Repeats
-from hgr_plugins._input.sample import Sample
+from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._utils import Floats, Kinds, check_flag
-from hgr_plugins.fairness._coded_sample import CodedSample
+from hgr_plugins.fairness._coded_sample import CodedSample, Training
+from hgr_plugins.fairness._posteriors._encoders import reads_words
 
 
 class BaseFairEstimator(BaseEstimator):
@@ -56,6 +59,54 @@ class BaseFairEstimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
         return tags
+
+
+class FitArguments(NamedTuple):
+    """What ``fit`` was given for each row, not yet checked."""
+
+    X: Any
+    y: Any
+    attribute: Any
+    weights: Any
+    subjects: Any
+    group_probabilities: Any = None
+
+
+class WrapsLearner(BaseFairEstimator):
+    """An estimator that fits the user's ``estimator``, or else a learner of our own."""
+
+    estimator: Any
+    n_bins: int
+    random_state: Any
+    missing_attribute = "raise"  # a parameter only where a subclass says so
+
+    def _check_settings(self) -> None:
+        raise NotImplementedError
+
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator)
+
+    def _read_sample(self, given: FitArguments, table: Any = None) -> Sample:
+        """``table`` takes the place of X, for a subclass that has read it already."""
+        check_same_order(X=given.X, group_probabilities=given.group_probabilities)
+        read_X, infers = (
+            self._as_table if table is None else lambda _: table,
+            self.missing_attribute == "infer",
+        )
+        return read_fit(
+            *given[:4], self.sensitive_type, subjects=given.subjects, partly_known=infers, read_X=read_X
+        )
+
+    def _start_fit(self, given: FitArguments, every_row: bool) -> tuple[Sample, CodedSample, Training]:
+        """Return the rows of positive weight, their numbers, and those of them that are no copies."""
+        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
+        self._check_settings()
+        sample = self._read_sample(given)
+        coded = CodedSample.of(sample, self.n_bins, given.group_probabilities, classes=is_classifier(self))
+        self._labels = getattr(sample.X, "columns", None)
+        learner = self.estimator.estimator if self._is_frozen() else self.estimator
+        table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
+        return sample, coded, Training.of(sample, coded, table, repeats, self.random_state, every_row)
 
 
 class BaseFairClassifier(ScoresAnyLabels, ClassifierMixin, BaseFairEstimator):

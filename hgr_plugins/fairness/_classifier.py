@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._utils import Codes, Floats, Kinds
 from hgr_plugins.core import ConfidenceInterval
-from hgr_plugins.fairness._base import BaseFairClassifier
+from hgr_plugins.fairness._base import BaseFairClassifier, FitArguments
 from hgr_plugins.fairness._coded_sample import Training
 from hgr_plugins.fairness._explanation import explanation
 from hgr_plugins.fairness._membership import check_missing_at_random
@@ -399,16 +399,7 @@ class FairClassifier(BaseFairClassifier, BasePostProcessor):
         return posteriors if self._rule is None else self._rule.probabilities(posteriors)
 
 
-def out_of_fold_probabilities(
-    model: FairClassifier,
-    X: Any,
-    y: Any,
-    groups: Any,
-    weights: Any,
-    *,
-    subjects: Any,
-    group_probabilities: Any,
-) -> Floats:
-    """Fit as ``fit_predict`` does, and return the probabilities behind its decisions."""
-    arguments: tuple[Any, ...] = X, y, groups, weights, subjects, group_probabilities, {}
-    return model._fit_out_of_fold(arguments, model._out_of_fold_probabilities, model.predict_proba)
+def out_of_fold_probabilities(model: FairClassifier, *by_row: Any, **more: Any) -> Floats:
+    """Fit to ``FitArguments`` as ``fit_predict`` does, and return the probabilities behind its decisions."""
+    given = FitArguments(*by_row, **more)
+    return model._fit_out_of_fold(given, {}, model._out_of_fold_probabilities, model.predict_proba)

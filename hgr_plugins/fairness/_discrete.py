@@ -13,7 +13,7 @@ from hgr_plugins._input.repeats import row_hashes
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import SavedWithoutRows
-from hgr_plugins._utils import Floats, Kinds, check_non_negative, count_table, warn
+from hgr_plugins._utils import Floats, Kinds, check_non_negative, count_table, first_rows, warn
 from hgr_plugins.core import clip_to_probabilities
 from hgr_plugins.exceptions import ConstantModelWarning, UnseenCategoryWarning, UnsuitableDataWarning
 from hgr_plugins.fairness._base import BaseFairClassifier
@@ -105,7 +105,7 @@ class DiscreteFairClassifier(SavedWithoutRows, BaseFairClassifier):
         posteriors = counts / counts.sum(axis=1, keepdims=True)
         features, rule = Eigenproblem(posteriors[symbols], coded, criterion).solve(strength)
         self._table = clip_to_probabilities(posteriors @ rule)
-        index = pd.MultiIndex.from_frame(X.iloc[np.unique(symbols, return_index=True)[1]])
+        index = pd.MultiIndex.from_frame(X.iloc[first_rows(symbols)])
         self.x_functions_ = pd.DataFrame(posteriors[:-1] @ features, index=index)
         decisions, setting = self._table.argmax(axis=1)[symbols], f"strength={strength:g}"
         if len(np.unique(decisions)) == 1:

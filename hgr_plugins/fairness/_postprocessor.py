@@ -9,13 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from hgr_plugins._input.columns import check_same_order
-from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._stored import SavedWithoutRows
 from hgr_plugins._utils import check_choice, check_count, check_flag
-from hgr_plugins.fairness._coded_sample import CodedSample, Training
+from hgr_plugins.fairness._base import FitArguments
+from hgr_plugins.fairness._coded_sample import Training
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting
-from hgr_plugins.fairness._posteriors._encoders import reads_words
 from hgr_plugins.fairness._posteriors._folds import default_folds, held_out_masks
 from hgr_plugins.fairness._posteriors._frozen import refuse_frozen_parts
 from hgr_plugins.fairness._posteriors._inputs import EncodesForLearners
@@ -30,11 +28,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
     """A fit leaves ``_model``, which predicts, and ``_frontier``, which holds the out-of-fold rows."""
 
     __metadata_request__fit = {"sensitive_features": True, "group_probabilities": True, "subjects": True}
-    random_state: Any
-    n_bins: int
     n_folds: int | None
     n_jobs: int | None
-    missing_attribute: str
     verbose: bool
     _model: Any
     _frontier: Any
@@ -70,7 +65,8 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         **fit_params
             For every fit of your learner, such as an ``eval_set``, which is encoded as X is.
         """
-        self._fit(False, X, y, sensitive_features, sample_weight, subjects, group_probabilities, fit_params)
+        given = FitArguments(X, y, sensitive_features, sample_weight, subjects, group_probabilities)
+        self._fit(given, fit_params, every_row=False)
         return self
 
     def fit_predict(
@@ -88,19 +84,19 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
 
         It does not hold for ``predict`` on the training rows, since the models have seen their labels.
         """
-        arguments = X, y, sensitive_features, sample_weight, subjects, group_probabilities, fit_params
-        return self._fit_out_of_fold(arguments, self._out_of_fold, self.predict)
+        given = FitArguments(X, y, sensitive_features, sample_weight, subjects, group_probabilities)
+        return self._fit_out_of_fold(given, fit_params, self._out_of_fold, self.predict)
 
     def _fit_out_of_fold(
-        self, arguments: tuple[Any, ...], of_rows: Callable[[], Any], of_others: Callable[[Any], Any]
+        self, given: FitArguments, fit_params: dict[str, Any], of_rows: Callable, of_others: Callable
     ) -> Any:
         """Fit, and return ``of_rows()`` for the rows of the fit, and ``of_others(X)`` for the rest."""
         if self.n_folds == 1:
             raise ValueError(
                 "fit_predict must hold out every row, and n_folds=1 does not. Pass n_folds=2 or more."
             )
-        kept, training = self._fit(True, *arguments)
-        return training.for_all_rows(of_rows(), kept, lambda: of_others(arguments[0]))
+        kept, training = self._fit(given, fit_params, every_row=True)
+        return training.for_all_rows(of_rows(), kept, lambda: of_others(given.X))
 
     def deployable(self: _Self) -> _Self:
         """Return a copy that predicts the same, and holds only what prediction needs.
@@ -143,28 +139,11 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         """Return the fits to y, and those to the groups."""
         raise NotImplementedError
 
-    def _fit(
-        self,
-        every_row: bool,
-        X: Any,
-        y: Any,
-        attribute: Any,
-        sample_weight: Any,
-        subjects: Any,
-        probabilities: Any,
-        fit_params: dict[str, Any],
-    ) -> tuple[np.ndarray, Training]:
+    def _fit(self, given: FitArguments, fit_params: dict[str, Any], every_row: bool) -> tuple[Any, Training]:
         """Fit, holding out ``every_row`` or not. Return which rows have weight, and those rows."""
-        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
-        self._check_settings()
-        sample = self._read_sample(X, y, attribute, sample_weight, subjects, probabilities)
-        coded = CodedSample.of(sample, self.n_bins, probabilities, classes=is_classifier(self))
-        self._labels = getattr(sample.X, "columns", None)
-        learner = self.estimator.estimator if self._is_frozen() else self.estimator
-        table, repeats = self._clean(sample, keep_prose=learner is not None and reads_words(learner))
-        training = Training.of(sample, coded, table, repeats, self.random_state, every_row)
+        sample, _, training = self._start_fit(given, every_row)
         if self._is_frozen():
-            training = training._replace(as_given=self._cleaner.with_usual_spellings(X))
+            training = training._replace(as_given=self._cleaner.with_usual_spellings(given.X))
         coded = training.sample
         self._model = self._frontier = None
         self._fit_models(training, fit_params, len(sample.kept))
@@ -172,20 +151,6 @@ class BasePostProcessor(SavedWithoutRows, EncodesForLearners):
         self._group_names, self._is_deployable = coded.grouping.values(), False
         self.n_copies_ = training.n_copies
         return sample.kept, training
-
-    def _read_sample(
-        self,
-        X: Any,
-        y: Any,
-        attribute: Any,
-        sample_weight: Any,
-        subjects: Any,
-        probabilities: Any,
-        **how: Any,
-    ) -> Sample:
-        check_same_order(X=X, group_probabilities=probabilities)
-        how = {"read_X": self._as_table, "partly_known": self.missing_attribute == "infer", **how}
-        return read_fit(X, y, attribute, sample_weight, self.sensitive_type, subjects=subjects, **how)
 
     def _fitted_frontier(self) -> Any:
         """Return the frontier, which is None after a fit to one group. Raise for a deployable model."""

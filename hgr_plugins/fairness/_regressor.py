@@ -14,12 +14,11 @@ from hgr_plugins._input.cleaning import hide_columns
 from hgr_plugins._input.columns import as_column, as_numbers
 from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.variable import DEFAULT_BINS
-from hgr_plugins._utils import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, check_share
 from hgr_plugins.core import ConfidenceInterval
 from hgr_plugins.fairness._coded_sample import CodedSample, Training
 from hgr_plugins.fairness._membership import check_missing_at_random
 from hgr_plugins.fairness._policy._comparisons import Partition, partitions
-from hgr_plugins.fairness._policy._policy import check_gap
 from hgr_plugins.fairness._posteriors._cross_fitting import Fitting, where_rows_repeat
 from hgr_plugins.fairness._posteriors._folds import held_out_masks
 from hgr_plugins.fairness._posteriors._memorised import refuse_memorised_rows
@@ -159,7 +158,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
 
     def _fit_models(self, training: Training, fit_params: dict[str, Any], n_given: int) -> None:
         sample, learner = training.sample, self._learner()
-        check_gap(self.max_gap, "max_gap")
+        check_share(self.max_gap, "max_gap", "both")
         parts = self._partitions(sample)
         response = Response.read(training.y, sample.weights, self.estimator, self.pos_label)
         self._frozen = FrozenScores(self.estimator, response) if self._is_frozen() else None
@@ -228,7 +227,7 @@ class FairRegressor(ScoresAnyLabels, RegressorMixin, BasePostProcessor):
 
     def _choose(self) -> None:
         """Set the rule for ``max_gap``, and its ``gap_``."""
-        self._bound = check_gap(self.max_gap, "max_gap")
+        self._bound = check_share(self.max_gap, "max_gap", "both")
         self._rule: Any = None
         self.gap_ = 0.0
         if self._frontier:

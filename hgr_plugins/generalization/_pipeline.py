@@ -2,23 +2,20 @@
 
 import copy
 import math
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import RowsNotKeptError, SavedWithoutRows
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import outputs
-from hgr_plugins._torch.estimator import BaseNetwork
+from hgr_plugins._torch.estimator import ClassifyingNetwork
 from hgr_plugins._torch.seeding import generator
 from hgr_plugins._torch.target_types import ClassTarget
 from hgr_plugins._torch.tensors import group_means
@@ -32,7 +29,7 @@ _MIN_HELD_OUT = 20  # rows of each environment, below which they cannot choose a
 
 
 @dataclass(eq=False, repr=False)
-class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNetwork):
+class EIILClassifier(SavedWithoutRows, ClassifyingNetwork):
     """Train a reference model, infer two environments from it, and learn a network that does well in both.
 
     Parameters
@@ -92,14 +89,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
     reference: Any = None
     reference_epochs: int | None = None
     validation_fraction: float | None = 0.1
-    hidden_layer_sizes: Sequence[int] = (80,)
-    epochs: int | None = None
-    batch_size: int = 256
     lr: float = 0.001
-    weight_decay: float | None = None
-    device: str | torch.device | None = None
-    verbose: bool = False
-    random_state: Any = 0
     keep_rows: bool = False
 
     def fit(self, X: Any, y: Any, environments: Any = None) -> "EIILClassifier":
@@ -125,7 +115,7 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
             module = self._new_module(inputs, target.width)
             history = self._learn(module, inputs, codes, torch.tensor(known), target, objective)
         self._set_fitted(sample, encoder, module, history)
-        self._target, self.classes_, self._environments = target, np.sort(target.labels), known
+        self._target, self._environments = target, known
         return self
 
     @property
@@ -137,16 +127,6 @@ class EIILClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseNet
 
     def _without_rows(self) -> dict[str, Any]:
         return {"_environments": None} if hasattr(self, "_environments") else {}
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return a probability for each of ``classes_``."""
-        output = self._output(X)
-        return self._target.probabilities(output)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's class."""
-        output = self._output(X)
-        return self._target.predictions(output)
 
     def _reference_logits(self, X: Any, inputs: Any, y: Tensor, target: ClassTarget, seed: int) -> Floats:
         """Fit the reference model, and return its logits on the same rows."""

@@ -1,15 +1,14 @@
 """Fair networks as scikit-learn estimators."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 import torch
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 from torch import Tensor, nn
 
 from hgr_plugins._input.columns import as_numbers
@@ -17,7 +16,7 @@ from hgr_plugins._input.labels import ScoresAnyLabels
 from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._torch.batches import CleanInputs, InputEncoder, take
 from hgr_plugins._torch.calling import last_linear
-from hgr_plugins._torch.estimator import BaseNetwork
+from hgr_plugins._torch.estimator import ClassifyingNetwork, PredictingNetwork
 from hgr_plugins._torch.target_types import ClassTarget, ContinuousTarget
 from hgr_plugins._torch.tensors import row_codes
 from hgr_plugins._torch.training import balanced
@@ -27,14 +26,14 @@ from hgr_plugins.fairness import constant_errors, read_criterion, warn_if_no_bet
 from hgr_plugins.neural._few_shot import clipped_steps, infer_attribute
 from hgr_plugins.neural._group_dro import GroupDRO
 from hgr_plugins.neural._penalties import PenaltyLike, is_users_own, make_penalty, needs_groups
-from hgr_plugins.neural._sweep import sweep_strengths
+from hgr_plugins.neural._sweep import SweepsStrengths
 from hgr_plugins.neural._variables import AttributeTensor
 
 _Self = TypeVar("_Self", bound="_FairNetwork")
 
 
 @dataclass(eq=False, repr=False)
-class _FairNetwork(BaseNetwork):
+class _FairNetwork(SweepsStrengths, PredictingNetwork):
     """What the classifier and the regressor share. ``NeuralFairClassifier`` describes the parameters."""
 
     __metadata_request__fit = {"sensitive_features": True}
@@ -47,17 +46,9 @@ class _FairNetwork(BaseNetwork):
     _: KW_ONLY
     criterion: str = "independence"
     strength: float = 1.0
-    random_state: Any = 0
     penalty: PenaltyLike = "hgr"
     penalize: str = "output"
     sensitive_type: Kinds = None
-    hidden_layer_sizes: Sequence[int] = (80,)
-    epochs: int | None = None
-    batch_size: int = 256
-    lr: float = 0.003
-    weight_decay: float | None = None
-    device: str | torch.device | None = None
-    verbose: bool = False
     drop_prot_attr: bool = True
 
     def fit(
@@ -84,11 +75,6 @@ class _FairNetwork(BaseNetwork):
         if d and strength:
             self._warn_if_useless(target.predictions(self._apply(inputs)), sample)
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Return each row's prediction. This is deterministic, and needs no protected attribute."""
-        output = self._output(X)
-        return self._target.predictions(output)
 
     def adapt(
         self: _Self,
@@ -132,25 +118,6 @@ class _FairNetwork(BaseNetwork):
             objective, weights = self._objective(module, many, sample, d, self._target, strength, seed)
             other.history_ = self._train(module, objective, weights, strength)
         return other
-
-    def sweep(
-        self,
-        X: Any,
-        y: Any,
-        sensitive_features: Any,
-        *,
-        strengths: Sequence[float] = (0, 0.1, 0.3, 1, 3, 10),
-        cv: Any = 3,
-        n_jobs: int | None = None,
-        subjects: Any = None,
-    ) -> pd.DataFrame:
-        """Cross-validate a clone at each strength, and return the frontier for ``FrontierDisplay``.
-
-        A classifier's has ``accuracy``, ``gap`` with its 95% interval, and ``hgr``; a regressor's has ``mse``
-        and ``hgr``. All are measured on out-of-fold rows, and the rows of one of the ``subjects`` stay in one
-        fold.
-        """
-        return sweep_strengths(self, X, y, sensitive_features, strengths, cv, n_jobs, self._seed(), subjects)
 
     def _objective(
         self,
@@ -214,7 +181,7 @@ def _output_and_features(module: nn.Module, x: Tensor) -> tuple[Tensor, Tensor]:
     return output, last[0]
 
 
-class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
+class NeuralFairClassifier(ClassifyingNetwork, _FairNetwork):
     """A network trained on cross-entropy plus ``strength`` × a penalty, such as :class:`HGRPenalty`.
 
     Parameters
@@ -272,15 +239,6 @@ class NeuralFairClassifier(ScoresAnyLabels, ClassifierMixin, _FairNetwork):
     >>> bool(abs(selected[group == 1].mean() - selected[group == 0].mean()) < 0.1)
     True
     """
-
-    @property
-    def classes_(self) -> np.ndarray:
-        return np.sort(self._target.labels)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Return a probability for each of ``classes_``."""
-        output = self._output(X)
-        return self._target.probabilities(output)
 
     def _make_target(self, sample: Sample) -> ClassTarget:
         return ClassTarget.of(sample.y, sort=self._own_module())

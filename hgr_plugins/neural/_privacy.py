@@ -1,6 +1,5 @@
 """Transformers that keep what a task needs and drop the rest."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -27,12 +26,15 @@ from hgr_plugins.neural._variables import AttributeTensor
 _EMBEDDING_WIDTH = 32  # this many columns of fractions look like an embedding; it only decides a warning
 
 
+@dataclass(eq=False, repr=False)
 class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNetwork):
     """An encoder that is trained on a decoder's loss plus the penalty that a subclass gives."""
 
-    n_components: int
+    n_components: int = 2
+    _: KW_ONLY
     strength: float
-    y_type: str | None
+    y_type: str | None = None
+    batch_size: int = 512
 
     def transform(self, X: Any) -> Floats:
         """Return the representation U. This is deterministic, and needs neither y nor the attribute."""
@@ -104,7 +106,7 @@ class _Representation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseNet
         return tags
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class PrivacyFunnel(_Representation):
     """A representation U that keeps y or X, and says little about an attribute D.
 
@@ -147,21 +149,10 @@ class PrivacyFunnel(_Representation):
 
     __metadata_request__fit = {"sensitive_features": True}
 
-    n_components: int = 2
-    _: KW_ONLY
     keep: str = "auto"
     strength: float = 10.0
-    random_state: Any = 0
     penalty: PenaltyLike = "hgr"
     sensitive_type: Kinds = None
-    y_type: str | None = None
-    hidden_layer_sizes: Sequence[int] = (80,)
-    epochs: int | None = None
-    batch_size: int = 512
-    lr: float = 0.003
-    weight_decay: float | None = None
-    device: str | torch.device | None = None
-    verbose: bool = False
 
     def fit(self, X: Any, y: Any = None, sensitive_features: Any = None) -> "PrivacyFunnel":
         """Train the encoder. X is any table; rows are matched by position."""
@@ -195,7 +186,7 @@ def _is_embedding(X: pd.DataFrame) -> bool:
     return sum(is_fractional(column) for _, column in X.items()) >= _EMBEDDING_WIDTH
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class InformationBottleneck(_Representation):
     """A representation that keeps what predicts y and as little else of X as it can. It needs no attribute.
 
@@ -213,18 +204,7 @@ class InformationBottleneck(_Representation):
     [1.0, 0.0, 0.0]
     """
 
-    n_components: int = 2
-    _: KW_ONLY
     strength: float = 0.01
-    random_state: Any = 0
-    y_type: str | None = None
-    hidden_layer_sizes: Sequence[int] = (80,)
-    epochs: int | None = None
-    batch_size: int = 512
-    lr: float = 0.003
-    weight_decay: float | None = None
-    device: str | torch.device | None = None
-    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> "InformationBottleneck":
         """Train the encoder."""

@@ -92,13 +92,8 @@ class HGROutlierDetector(OutlierMixin, BaseNetwork):
     outlier_term: str = "exposure"
     exposure: float = 0.5
     hidden_layer_sizes: Sequence[int] = (128,)
-    epochs: int | None = None
     batch_size: int = 128
     lr: float = 1e-3
-    weight_decay: float | None = None
-    device: str | torch.device | None = None
-    verbose: bool = False
-    random_state: Any = 0
 
     def fit(
         self, X: Any, y: Any = None, outliers: Any = None, *, subjects: Any = None

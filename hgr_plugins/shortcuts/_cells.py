@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from hgr_plugins._input.features import indicators, principal_axes
-from hgr_plugins._utils import Codes, Floats, joint_codes
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
 
 class Cells:
@@ -18,7 +18,7 @@ class Cells:
         self.codes, self.weights = joint_codes(y, domains), weights
         # The rows of one subject in one cell are one unit of evidence.
         self.units = np.arange(len(y)) if subjects is None else joint_codes(subjects, self.codes)
-        first = np.unique(self.codes, return_index=True)[1]
+        first = first_rows(self.codes)
         self.y, self.domains = y[first], domains[first]
         self.roots = np.sqrt(np.bincount(self.codes, weights))[:, None]
         self.summing = sparse.csr_array(

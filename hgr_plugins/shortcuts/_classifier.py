@@ -1,5 +1,6 @@
 """A linear classifier that does without a shortcut."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from hgr_plugins.shortcuts._head import fit_head, log_shares
 from hgr_plugins.shortcuts._sample import FeatureSample
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin, BaseEstimator):
     """Logistic regression that leaves out a shortcut. It predicts from X alone.
 
@@ -79,13 +81,10 @@ class ShortcutFreeClassifier(SavedWithoutRows, ScoresAnyLabels, ClassifierMixin,
 
     __metadata_request__fit = {"domains": True, "cues": True, "subjects": True}
 
-    def __init__(
-        self, *, guess: bool = False, priors: str = "observed", random_state: Any = 0, keep_rows: bool = False
-    ) -> None:
-        self.guess = guess
-        self.priors = priors
-        self.random_state = random_state
-        self.keep_rows = keep_rows
+    guess: bool = False
+    priors: str = "observed"
+    random_state: Any = 0
+    keep_rows: bool = False
 
     def fit(
         self,

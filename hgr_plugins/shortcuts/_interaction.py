@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hgr_plugins._utils import Floats
+from hgr_plugins._utils import Floats, first_rows
 from hgr_plugins.shortcuts._cells import Cells
 
 _DRAWS = 999  # conventional; it makes the smallest p-value 0.001
@@ -33,7 +33,7 @@ class InteractionTest:
         factors = cells.summing.sum(axis=0) / np.sqrt(np.maximum(1 - leverage, 1e-9))
         residuals = (z - cells.fitted(z)) * factors[:, None]
         residuals = sparse.csr_array((np.ones(n_rows), (cells.units, np.arange(n_rows)))) @ residuals
-        codes = cells.codes[np.unique(cells.units, return_index=True)[1]]  # each unit's cell
+        codes = cells.codes[first_rows(cells.units)]  # each unit's cell
         parts = np.split(residuals[np.argsort(codes)], np.cumsum(np.bincount(codes))[:-1])
         additive = cells.additive(cells.profile(z))
         n_batches = min(_DRAWS, 1 + _DRAWS * max(additive.size, n_rows // 4) // _ENTRIES)

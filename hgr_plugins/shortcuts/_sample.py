@@ -9,7 +9,7 @@ from hgr_plugins._input.cleaning import TableCleaner
 from hgr_plugins._input.features import feature_values, rescale
 from hgr_plugins._input.labels import number_classes
 from hgr_plugins._input.sample import Sample, discrete_groups
-from hgr_plugins._utils import Codes, Floats, joint_codes
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class FeatureSample:
         (labels, classes), grouping = number_classes(sample.y), discrete_groups(sample)
         table, repeats = cleaner.fit_transform(sample, drop_attribute=False)
         x, copies = feature_values(table), repeats.index_among_originals
-        first = np.unique(copies, return_index=True)[1]
+        first = first_rows(copies)
         # Sorted along an arbitrary fixed direction, the rows lose the order in which they came.
         order = np.argsort(np.einsum("ij,j->i", x, np.cos(np.arange(x.shape[1])))[first], kind="stable")
         kept, positions = first[order], np.argsort(order)[copies]

@@ -1,5 +1,6 @@
 """Pictures of a frontier and of maximal correlation functions, after scikit-learn's Display classes."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,6 +42,7 @@ def _measures(estimator: Any, sample: Sample, predicted: np.ndarray) -> dict[str
     return gaps | {"accuracy": accuracy_score(y, predicted, sample_weight=sample.weights)}
 
 
+@dataclass(eq=False, repr=False)
 class FrontierDisplay:
     """Accuracy against gap. Make one with ``from_estimator``, or from a table.
 
@@ -66,12 +68,10 @@ class FrontierDisplay:
     'Independence gap'
     """
 
-    def __init__(
-        self, frontier: pd.DataFrame, *, criterion: str | None = None, name: str | None = None
-    ) -> None:
-        self.frontier = frontier
-        self.criterion = criterion
-        self.name = name
+    frontier: pd.DataFrame
+    _: KW_ONLY
+    criterion: str | None = None
+    name: str | None = None
 
     @classmethod
     def from_estimator(
@@ -132,6 +132,7 @@ class FrontierDisplay:
         return self
 
 
+@dataclass(eq=False, repr=False)
 class CorrelationFunctionsDisplay:
     """The functions f(x) and g(y) that carry the maximal correlation, side by side.
 
@@ -157,10 +158,9 @@ class CorrelationFunctionsDisplay:
     (1.0, 500, 2)
     """
 
-    def __init__(self, f: pd.Series, g: pd.Series, *, correlation: float | None = None) -> None:
-        self.f = f
-        self.g = g
-        self.correlation = correlation
+    f: pd.Series
+    g: pd.Series
+    correlation: float | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_data(

@@ -14,7 +14,7 @@ from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._input.repeats import find_repeats, folds_by_subject
 from hgr_plugins._input.sample import read_sample
 from hgr_plugins._input.variable import Variable
-from hgr_plugins._utils import Codes, Floats, Kinds
+from hgr_plugins._utils import Codes, Floats, Kinds, first_rows
 from hgr_plugins.core import mutual_information
 
 _FOLDS = 3  # few, for speed
@@ -104,7 +104,7 @@ def _attack(
     features: Floats, values: np.ndarray, scoring: str, name: str, subjects: Codes, random_state: Any
 ) -> float:
     """Return the cross-validated score with which boosting predicts ``values`` from the features."""
-    one_each = values[np.unique(subjects, return_index=True)[1]]
+    one_each = values[first_rows(subjects)]
     if scoring == "r2":
         learner, folds, fewest = HistGradientBoostingRegressor, KFold, len(one_each) // 2
     else:

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.stats import norm
 
 from hgr_plugins._input.variable import Grouping
-from hgr_plugins._utils import Floats, check_flag, check_non_negative, joint_codes
+from hgr_plugins._utils import Floats, check_flag, check_non_negative, first_rows, joint_codes
 from hgr_plugins.fairness._metrics._rates import (
     effective_rows,
     exact_limits,
@@ -51,7 +51,7 @@ def partitions(
     found = []
     for part in [table] if crossed else [table.iloc[:, [i]] for i in range(table.shape[1])]:
         codes = joint_codes(*(column for _, column in part.items()))
-        grouping = Grouping(codes, part.iloc[np.unique(codes, return_index=True)[1]])
+        grouping = Grouping(codes, part.iloc[first_rows(codes)])
         sizes, name = np.bincount(codes, rows), " × ".join(map(str, part.columns))
         bounded = sizes >= (least * rows.sum() if least < 1 else least) - 1e-9
         if bounded.sum() < min(len(sizes), 2):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
@@ -54,9 +55,9 @@ class Policy(Stored):
     def read(cls, settings: Mapping[str, Any], classes: ClassSummary) -> "Policy":
         """Check the settings, and that they can hold together."""
         labels = classes.labels
-        checks = {
-            "max_gap": check_gap,
-            "min_ratio": _check_ratio,
+        checks: dict[str, Any] = {
+            "max_gap": partial(check_share, ends="both"),
+            "min_ratio": partial(check_share, ends="right"),
             "strength": check_non_negative,
             "selection_rate": check_share,
             "confidence": check_share,
@@ -185,20 +186,6 @@ def as_disparity(name: str, value: Any) -> Any:
 
 def _refuse_with_strength(setting: str) -> NoReturn:
     raise ValueError(f"{setting} cannot be met by strength, which weighs information. Give max_gap instead.")
-
-
-def check_gap(value: Any, name: str) -> float:
-    if check_non_negative(value, name) > 1:
-        raise ValueError(f"{name} is a difference of rates, so at most 1; got {value!r}.")
-    return float(value)
-
-
-def _check_ratio(value: Any, name: str) -> float:
-    if not 0 < check_non_negative(value, name) <= 1:
-        raise ValueError(
-            f"{name} is the lower rate over the higher, so above 0 and at most 1; got {value!r}."
-        )
-    return float(value)
 
 
 def is_zero_or_one(labels: list[Any]) -> bool:

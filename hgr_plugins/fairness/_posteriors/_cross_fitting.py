@@ -10,7 +10,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from hgr_plugins._input.repeats import row_hashes
-from hgr_plugins._utils import Codes, Floats, joint_codes
+from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 from hgr_plugins.fairness._posteriors._models import MAX_SEED, Model, Target
 
 # Rules of thumb, as shares of the rows. Both detect scores with many ties.
@@ -41,7 +41,7 @@ def where_rows_repeat(
     kinds = kinds if given is None else joint_codes(kinds, *given.T)
     if kinds.max() >= _FEW_DISTINCT * len(kinds):
         return None
-    return in_use(np.unique(kinds, return_index=True)[1])[kinds]
+    return in_use(first_rows(kinds))[kinds]
 
 
 class Fitting:

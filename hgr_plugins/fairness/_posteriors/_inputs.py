@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 from scipy import sparse
-from sklearn.frozen import FrozenEstimator
 
 from hgr_plugins._input.cleaning import HiddenColumns, column_labels, fill_value, hide_columns
 from hgr_plugins._input.encoding import as_table
-from hgr_plugins.fairness._base import BaseFairEstimator
+from hgr_plugins.fairness._base import WrapsLearner
 from hgr_plugins.fairness._coded_sample import Training
 from hgr_plugins.fairness._posteriors._encoders import (
     RareValueMerger,
@@ -24,16 +23,12 @@ from hgr_plugins.fairness._posteriors._inspection import monotone_columns
 from hgr_plugins.fairness._posteriors._learners import FitParameters
 
 
-class EncodesForLearners(BaseFairEstimator):
+class EncodesForLearners(WrapsLearner):
     """A fit leaves an encoder for each of the two learners, and the columns that the second may not read."""
 
-    estimator: Any
     encode: bool | str
     adjustment_excludes: Any
     _frozen: Any
-
-    def _is_frozen(self) -> bool:
-        return isinstance(self.estimator, FrozenEstimator)
 
     def _learner(self) -> Any:
         """Return what there is to train. None stands for the default learner."""

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import _safe_indexing
 
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils import Codes, Floats, count_table, joint_codes
+from hgr_plugins._utils import Codes, Floats, count_table, first_rows, joint_codes
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._posteriors._calibration import logarithms
 from hgr_plugins.fairness._posteriors._frozen import class_scores, deciding_scores
@@ -128,7 +128,7 @@ def plain_fit(kind: Any, target: Target, X: Any, weights: Floats, seed: int) -> 
     if target.learner is None:
         # Boosting counts rows when it sizes a leaf. Merging repeats makes a weight of k equal to k rows.
         rows = joint_codes(target.codes, *(column for _, column in X.items()))
-        first = np.unique(rows, return_index=True)[1]
+        first = first_rows(rows)
         X, weights = X.iloc[first], count_table((rows,), first.shape, weights)
         target = replace(target, codes=target.codes[first], rows=target.rows[first])
     return kind(target, X, weights, seed)

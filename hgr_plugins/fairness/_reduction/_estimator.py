@@ -2,28 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from hgr_plugins._input.columns import as_array
 from hgr_plugins._input.encoding import as_table
-from hgr_plugins._input.sample import Sample, read_fit
 from hgr_plugins._input.variable import DEFAULT_BINS
 from hgr_plugins._stored import Stored
 from hgr_plugins._utils.types import Floats, Kinds
-from hgr_plugins.fairness._base import BaseFairClassifier
-from hgr_plugins.fairness._coded_sample import CodedSample, Training
+from hgr_plugins.fairness._base import BaseFairClassifier, FitArguments, WrapsLearner
 from hgr_plugins.fairness._policy._criteria import read_criterion
 from hgr_plugins.fairness._policy._policy import POLICY_SETTINGS
-from hgr_plugins.fairness._posteriors._encoders import reads_words
 from hgr_plugins.fairness._posteriors._inspection import check_learner, library
 from hgr_plugins.fairness._posteriors._learners import FitParameters, takes_weights
 from hgr_plugins.fairness._posteriors._models import MAX_SEED
@@ -44,7 +39,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
 
 
 @dataclass(eq=False, repr=False)
-class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
+class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier, WrapsLearner):
     """Train one ordinary model, of your learner's own class, whose gap between groups is within a bound.
 
     Each row gets a label and a weight that depend only on its class and its group. A few fits to folds of
@@ -130,7 +125,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         **fit_params: Any,
     ) -> "FairReduction":
         """Find the weights, and fit the model. The arguments are those of ``FairClassifier.fit``."""
-        self._fit(X, y, sensitive_features, sample_weight, subjects, fit_params=fit_params, every_row=False)
+        self._fit(FitArguments(X, y, sensitive_features, sample_weight, subjects), fit_params, False)
         return self
 
     def fit_predict(
@@ -144,9 +139,8 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         **fit_params: Any,
     ) -> np.ndarray:
         """Fit, and return the out-of-fold predictions of these rows, for which the bound holds."""
-        return fit_out_of_fold(
-            self, predictions, X, y, sensitive_features, sample_weight, subjects, **fit_params
-        )
+        given = FitArguments(X, y, sensitive_features, sample_weight, subjects)
+        return self._fit(given, fit_params, every_row=True)(predictions)
 
     def reweigh(self, y: Any, sensitive_features: Any) -> tuple[np.ndarray, Floats]:
         """Return the label and the weight of each row, for a fit of your own to more rows like the fit's."""
@@ -170,28 +164,16 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         check_is_fitted(self, "groups_")
         return getattr(self.estimator_, method)(as_array(X))
 
-    def _read_sample(
-        self, X: Any, y: Any, attribute: Any, sample_weight: Any, subjects: Any, **how: Any
-    ) -> Sample:
-        how = {"read_X": partial(as_table, keep_sparse=True), **how}
-        return read_fit(X, y, attribute, sample_weight, self.sensitive_type, subjects=subjects, **how)
+    def _as_table(self, X: Any) -> Any:
+        return as_table(X, keep_sparse=True)
 
-    def _fit(
-        self, X: Any, y: Any, *by_row: Any, fit_params: dict[str, Any], every_row: bool
-    ) -> Callable[[Callable[[Any, Any], Any]], Any]:
+    def _fit(self, given: FitArguments, fit_params: dict[str, Any], every_row: bool) -> Callable[..., Any]:
         """Fit. Return a function that gives ``method(model, X)`` for each row, out of fold."""
-        self.__dict__.pop("groups_", None)  # so that a fit which fails leaves no mixture of two models
-        self._check_settings()
-        sample = self._read_sample(X, y, *by_row)
-        coded = CodedSample.of(sample, self.n_bins)
+        (sample, coded, training), X = self._start_fit(given, every_row), given.X
         if coded.n_classes > 2:
             raise ValueError(
                 f"Only binary classification is supported, and y has {coded.n_classes} classes. {ALTERNATIVE}"
             )
-        clean, repeats = self._clean(
-            sample, keep_prose=self.estimator is not None and reads_words(self.estimator)
-        )
-        training = Training.of(sample, coded, clean, repeats, self.random_state, every_row)
         settings = {name: getattr(self, name, None) for name in POLICY_SETTINGS}
         table, dropped = training.without_copies(sample.X), self._cleaner.dropped
         learner = PlainLearner(
@@ -228,7 +210,7 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
             )
         if self.estimator is not None:
             check_learner(self.estimator, classifier=True)
-            if isinstance(self.estimator, FrozenEstimator) or not takes_weights(self.estimator):
+            if self._is_frozen() or not takes_weights(self.estimator):
                 raise ValueError(
                     f"estimator must be fitted with sample_weight, and {self.estimator!r:.80} cannot be. "
                     f"{ALTERNATIVE}"
@@ -242,8 +224,6 @@ class FairReduction(Stored, MetaEstimatorMixin, BaseFairClassifier):
         return tags
 
 
-def fit_out_of_fold(
-    model: FairReduction, method: Callable[[Any, Any], Any], *by_row: Any, **fit_params: Any
-) -> Any:
-    """Fit to X, y, the attribute, the weights and the subjects. Return ``method(learner, X)`` out of fold."""
-    return model._fit(*by_row, fit_params=fit_params, every_row=True)(method)
+def fit_out_of_fold(model: FairReduction, method: Callable[[Any, Any], Any], *by_row: Any) -> Any:
+    """Fit to ``FitArguments``, and return ``method(learner, X)`` out of fold."""
+    return model._fit(FitArguments(*by_row), {}, every_row=True)(method)

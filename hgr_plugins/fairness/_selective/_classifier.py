@@ -1,5 +1,6 @@
 """A classifier that decides only the rows on which it is confident."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any
 
@@ -17,11 +18,12 @@ from hgr_plugins._input.labels import ScoresAnyLabels, read_classes
 from hgr_plugins._input.repeats import find_repeats, folds_by_subject
 from hgr_plugins._input.sample import read_fit
 from hgr_plugins._stored import Stored
-from hgr_plugins._utils import Floats, ignoring_warnings
+from hgr_plugins._utils import Floats, check_share, ignoring_warnings
 from hgr_plugins.exceptions import FairnessWarning
-from hgr_plugins.fairness._selective._curves import check_coverage, confidence, thresholds_for
+from hgr_plugins.fairness._selective._curves import confidence, thresholds_for
 
 
+@dataclass(eq=False, repr=False)
 class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """A classifier that abstains on its least confident rows.
 
@@ -56,17 +58,17 @@ class SelectiveClassifier(Stored, ScoresAnyLabels, ClassifierMixin, MetaEstimato
     [False, None, True]
     """
 
-    def __init__(self, estimator: Any, *, coverage: float = 0.8, cv: Any = 3) -> None:
-        self.estimator = estimator
-        self.coverage = coverage
-        self.cv = cv
+    estimator: Any
+    _: KW_ONLY
+    coverage: float = 0.8
+    cv: Any = 3
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> "SelectiveClassifier":
         """Fit. Other keywords, such as ``sensitive_features``, go to the estimator.
 
         So do ``subjects``, if it takes them. A subject's rows stay in one fold, and so do copies.
         """
-        coverage = check_coverage(self.coverage, "coverage")
+        coverage = check_share(self.coverage, "coverage", "right")
         check_same_order(X=X, y=y, **fit_params)
         given = {name: as_array(value) for name, value in fit_params.items()}
         subjects = given.get("subjects")

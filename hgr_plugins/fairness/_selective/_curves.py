@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hgr_plugins._input.columns import as_column, as_columns
 from hgr_plugins._input.labels import refuse_continuous_labels
 from hgr_plugins._input.sample import read_sample
-from hgr_plugins._utils import Codes, Floats, Kinds, check_non_negative
+from hgr_plugins._utils import Codes, Floats, Kinds, check_share
 from hgr_plugins.fairness._policy._policy import find_positive
 
 _EPSILON = np.finfo(float).eps
@@ -50,12 +50,6 @@ def thresholds_for(kappa: Floats, coverage: ArrayLike) -> Floats:
     """Return the highest thresholds that keep at least these shares of the rows."""
     kept = np.ceil(np.multiply(coverage, len(kappa)) - 1e-9).astype(int)
     return np.sort(kappa)[-np.maximum(kept, 1)]
-
-
-def check_coverage(value: float, name: str) -> float:
-    if not 0 < check_non_negative(value, name) <= 1:
-        raise ValueError(f"{name} is a share of the rows, so above 0 and at most 1; got {value!r}.")
-    return value
 
 
 class Decisions(NamedTuple):
@@ -140,7 +134,7 @@ def coverage_curves(
     rows = Decisions.read(y_true, proba, labels, sensitive_type, sensitive_features=sensitive_features)
     groups = rows.groups
     positive = rows.predicted == find_positive(pos_label, rows.labels, ["The precision"])
-    coverage = np.unique(np.linspace(check_coverage(min_coverage, "min_coverage"), 1, _POINTS))
+    coverage = np.unique(np.linspace(check_share(min_coverage, "min_coverage", "right"), 1, _POINTS))
     thresholds = thresholds_for(rows.kappa, coverage)
     tables = []
     for group in pd.unique(groups):
