@@ -69,4 +69,4 @@ class AuditWarning(FairnessWarning):
 
 
 class UnreachableBoundError(ValueError):
-    """``FairReduction`` found no weights with which its learner meets the bound."""
+    """No rule, or for ``FairReduction`` no weights, were found that meet the bound."""

@@ -66,6 +66,7 @@ class TableEncoder(Stored):
     Categories become codes for a learner with ``native`` support, such as histogram boosting, and otherwise
     indicators. With ``impute``, a missing number becomes the median and an indicator. Times are standardised.
     With ``join_one_hot``, a native learner gets one-hot columns as one column of categories, which is faster.
+    A ``ColumnTransformer`` would reorder the columns, and takes two to four times as long on Adult.
     """
 
     _as_frame = True

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from hgr_plugins import FairClassifier
 from hgr_plugins.datasets import load_adult, load_german
-from hgr_plugins.exceptions import ConstantModelWarning
+from hgr_plugins.exceptions import ConstantModelWarning, UnreachableBoundError
 from hgr_plugins.fairness import fairness_gap, fairness_hgr
 
 from sampling import ERROR
@@ -214,7 +214,7 @@ def test_is_silent_when_all_is_well(train):
 
 def test_a_bound_that_no_rule_meets_is_refused(train):
     X, y, d = train
-    with pytest.raises(ValueError, match="No rule was found.*nearest request") as refusal:
+    with pytest.raises(UnreachableBoundError, match="No rule was found.*nearest request") as refusal:
         FairClassifier(criterion="sufficiency", max_gap=0.1).fit(X[["noise"]], y, d)
     nearest = float(str(refusal.value).rpartition("=")[2][:-1])
     assert (

@@ -32,10 +32,11 @@ def test_a_rare_outcome_keeps_its_lead_and_four_fifths(shift):
     model = FairClassifier(LogisticRegression()).fit(*rare(30_000, 0, shift)[:3])
     X, y, d, p, q = rare(100_000, 1, shift)
     to_gap, to_lead = (one / one.sum() - (1 - one) / (1 - one).sum() for one in (d, p))
-    rules = (
-        p > p.mean() * (low + rise * q) for low in np.arange(0, 1.5, 0.05) for rise in np.arange(0, 3, 0.05)
-    )
-    best = max(to_lead @ rule for rule in rules if abs(to_gap @ rule) <= 0.02) / 2
+    best, thresholds = 0, np.arange(0, 1.5, 0.05)
+    for rise in np.arange(0, 3, 0.05):
+        passed = thresholds.searchsorted(p / p.mean() - rise * q)  # how many thresholds each row is above
+        gaps, leads = (np.bincount(passed, one, 31)[:0:-1].cumsum() for one in (to_gap, to_lead))
+        best = max(best, leads[np.abs(gaps) <= 0.02].max(initial=0) / 2)
     decided = model.predict(X)
     assert to_lead @ decided / 2 > 2 / 3 * best and decided.mean() < 0.25
     assert np.ptp(model.rates_.selection_rate) <= min(0.02, 0.2 * model.rates_.selection_rate.max())

@@ -45,7 +45,7 @@ def run_all(
     """Return each job's ``rows``, ``frontier`` and ``notes``.
 
     Each finished job leaves a file in the folder ``saved``. This process writes it, since Dask's workers may
-    have other disks.
+    have other disks, to which ``joblib.Memory`` would write.
     """
     context = joblib.hash([metadata.version("hgr-plugins"), task.fingerprint()])
     files = {
@@ -168,6 +168,6 @@ def _at_bounds(fitted: Any, bounds: Iterable[float]) -> dict[float, Any]:
     """Return HGR's rule at each of the bounds that some rule meets."""
     models = {}
     for bound in bounds:
-        with suppress(ValueError):
+        with suppress(UnreachableBoundError):
             models[bound] = fitted.at(max_gap=bound)
     return models

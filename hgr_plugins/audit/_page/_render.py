@@ -1,6 +1,6 @@
 """Fill in the page's template, which escapes all that it is given."""
 
-from functools import partial
+from functools import cache, partial
 from importlib import metadata
 from typing import Any
 
@@ -16,9 +16,8 @@ from hgr_plugins.audit._table._columns import FEWEST_SHOWN, listed
 from hgr_plugins.audit._table._sample import AuditSample
 
 
-def render_page(
-    sample: AuditSample, sections: list[Section], findings: list[Findings], facts: dict[str, Any]
-) -> str:
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -28,12 +27,19 @@ def render_page(
     )
     environment.filters |= {"figure": _figure, "points": points, "pvalue": _pvalue}
     environment.filters["rows"] = lambda table: table.to_dict("records")
+    return environment
+
+
+def render_page(
+    sample: AuditSample, sections: list[Section], findings: list[Findings], facts: dict[str, Any]
+) -> str:
     drawings = {name: one for name, one in vars(_pictures).items() if name.startswith("draw_")}
     cases, roles = sections[0].cases, sample.roles
     selected = f"{roles.get('score')!r} is at least {as_text(cases.threshold)}"
     if sample.decision:
         selected = f"{roles['decision']!r} is {listed(sample.decision.positive)}"
-    return environment.get_template("report.html").render(
+    template = _environment().get_template("report.html")
+    return template.render(
         facts | {name: partial(_pictures.picture, draw) for name, draw in drawings.items()},
         parts=list(zip(sections, findings, strict=True)),
         question=sections[0].question,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from hgr_plugins._stored import RowsNotKeptError, Stored
 from hgr_plugins._utils import Floats
+from hgr_plugins.exceptions import UnreachableBoundError
 from hgr_plugins.fairness._coded_sample import CodedSample
 from hgr_plugins.fairness._policy._policy import Policy, as_disparity
 from hgr_plugins.fairness._rules._eigen import Eigenproblem
@@ -145,7 +146,7 @@ class Frontier(Stored):
         return self.tightest <= as_disparity(name, self.policy.bounds[name]) + 1e-12
 
     def refuse(self, cause: str) -> None:
-        raise ValueError(cause)
+        raise UnreachableBoundError(cause)
 
     def _within_reach(self, spreads: Floats) -> Floats:
         return spreads[(spreads >= self.tightest) & (spreads < 1)]

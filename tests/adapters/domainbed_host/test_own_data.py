@@ -179,6 +179,7 @@ def test_noise_reaches_training_domains_alone(tmp_path):
     assert spreads == pytest.approx([0.5, 0], abs=0.03)
 
 
+@pytest.mark.end_to_end
 def test_a_forked_sweep_reports_the_cue_and_a_failed_run(python, records, tmp_path):
     code = """
 import shlex, sys
