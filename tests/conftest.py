@@ -20,7 +20,7 @@ STUBS = str(Path(__file__).with_name("stubs"))
 sys.path.insert(0, STUBS)
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [STUBS, os.environ.get("PYTHONPATH")]))
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # for torch, and for the processes that tests start
-gc.set_threshold(50_000)  # by default, collections of the hosts' many objects take half a minute in all
+gc.set_threshold(50_000)  # otherwise each worker spends some 15 seconds on the hosts' many objects
 # Shrinking a failure would fit hundreds of models.
 settings.register_profile(
     "quick",

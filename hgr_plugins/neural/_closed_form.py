@@ -84,12 +84,12 @@ def _gram_root(features: Tensor, ridge: float, n_rows: int) -> Tensor:
     return factor.masked_fill(failed > 0, torch.nan)
 
 
-def _ridge(features: Tensor, prior_rows: float = _PRIOR_ROWS) -> float:
+def _ridge(features: Tensor, prior_rows: float) -> float:
     return max(prior_rows / len(features), _MIN_RIDGE * features.shape[1])
 
 
 def _whiten(basis: Tensor) -> Tensor:
-    factor = _gram_root(basis, _ridge(basis), len(basis))
+    factor = _gram_root(basis, _ridge(basis, _PRIOR_ROWS), len(basis))
     return torch.linalg.solve_triangular(factor.T, basis, upper=True, left=False) * math.sqrt(len(basis))
 
 

@@ -140,12 +140,12 @@ class Store(Stored):
     summarised: Summary
     rooted: np.ndarray
     n_domains: int
-    tail: float = _TAIL
+    tail: float
 
     @classmethod
     def empty(cls, n_features: int, n_domains: int = 1) -> "Store":
         x, y = np.empty((0, n_features), np.float32), np.empty(0, np.intp)
-        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains)
+        return cls(x, y, Summary.of(x.astype(float), y, 0), np.zeros(n_features, bool), n_domains, _TAIL)
 
     def renumbered(self, codes: Codes, n_classes: int) -> "Store":
         """Make room for more classes. ``codes`` holds the new number of each class so far."""

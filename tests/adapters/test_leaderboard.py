@@ -22,6 +22,8 @@ from hgr_cli._leaderboard._formats import as_latex
 from hgr_cli._leaderboard._learner import shared_learner
 from hgr_cli._leaderboard._table import Cell, Table
 
+pytestmark = pytest.mark.end_to_end
+
 
 @pytest.fixture(scope="module")
 def data(small):

@@ -24,6 +24,7 @@ from hgr_cli._leaderboard._tasks import Task
 from hgr_plugins import FairClassifier
 from hgr_plugins.fairness import INDEPENDENCE, ConceptEraser
 
+pytestmark = pytest.mark.end_to_end
 LEARNER = LogisticRegression()
 GROUPS = {"unprivileged_groups": [{"sex": 0}], "privileged_groups": [{"sex": 1}]}
 FAIR = {
