@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -75,3 +77,15 @@ def test_a_public_name_has_an_example_that_runs(path, monkeypatch, tmp_path, dat
     finally:
         plt.close("all")
     assert "\nExamples\n--------\n" in text
+
+
+def test_the_table_of_constants_has_todays_values():
+    """After a change, run examples/benchmarks/constants.py with the constant's name."""
+    pytest.importorskip("torch", reason="needs the torch extra")
+    table = pd.read_csv(ROOT / "docs/results/constants.csv", dtype=str).query("constant != 'seed'")
+    recorded, actual = dict(zip(table["constant"], table["value"], strict=True)), {}
+    for constant in recorded:
+        module, _, name = constant.rpartition(".")
+        value = getattr(import_module(f"hgr_plugins.{module}"), name)
+        actual[constant] = f"{len(value)} points" if isinstance(value, np.ndarray) else str(value)
+    assert len(recorded) > 200 and actual == recorded

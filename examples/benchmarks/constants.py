@@ -4,7 +4,7 @@ A *case* is a small task, mostly on real data, with scores from 0 to 100 such as
 the cases that read a constant are run for it. A share of a half or more has its odds halved and doubled, and
 a factor between 1 and 2 its excess over 1. A tuple or dictionary is scaled as a whole, and a grid keeps every
 other point. The results replace their rows in ``docs/results/constants.csv``, where the rows named "seed"
-show how far another seed moves each case. All of it takes about 40 minutes on two cores.
+show how far another seed moves each case. All of it takes about an hour on two cores.
 """
 
 import argparse

@@ -6,8 +6,8 @@ import pandas as pd
 from hgr_plugins._input.columns import as_numbers, is_fractional, is_text, is_time
 from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
-# These are rules of thumb, which tests/test_repeats.py checks. They decide which columns no model reads,
-# and ``dropped_columns_`` reports the outcome.
+# Rules of thumb that decide which columns no model reads. Halved or doubled, each of the first five changed
+# that on some tables with a planted identifier, mostly of 60 rows. The others changed nothing.
 _FEWEST_VALUES = 20  # of an identifier; fewer are categories
 _COMMON = 5  # rows with one text value, from which it is a category that can be learned
 _EXPECTED = 8  # a test needs chance to predict this many events; then it gives none once in 3,000 times

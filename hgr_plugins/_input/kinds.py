@@ -16,7 +16,8 @@ KINDS = ("categorical", "continuous")
 # Rules of thumb that docs/input.md states. Up to this many distinct numbers are categories, or classes.
 MAX_GUESSED_CATEGORIES = 20
 _MAX_NUMBERED_CLASSES = 30
-# The rest are for the test of whether more whole numbers than that are codes.
+# The rest are for the test of whether more whole numbers than that are codes. Halving _ROWS_PER_CODE or
+# _LEAST_SHARE, or doubling _UNORDERED, changed the kind of some column of Adult or ACSIncome.
 _ROWS_PER_CODE = 3  # a value with fewer rows has no mean worth comparing
 _MOST_ROWS, _MOST_COLUMNS = 50_000, 200  # of the evidence, which keeps the test to a fraction of a second
 _LEAST_SHARE = 0.05  # of the rows, for a category as evidence: the means of rarer ones are far from normal

@@ -10,7 +10,8 @@ from hgr_plugins._input.columns import as_numbers, is_numeric
 from hgr_plugins._input.kinds import MAX_GUESSED_CATEGORIES, is_continuous
 from hgr_plugins._utils import Codes, Floats, joint_codes
 
-# Rules of thumb against chance: with more groups or fewer rows, any column could look like a recoding.
+# Rules of thumb against chance: with more groups or fewer rows, any column could look like a recoding. Halved
+# or doubled, they changed nothing on real tables.
 _MOST_VALUES, _ROWS_PER_VALUE = 200, 5
 _LEAST_ROWS = 10  # outside a column's commonest value, if the attribute is continuous
 _SCREENED_ROWS = 500  # it only affects speed

@@ -20,8 +20,9 @@ from hgr_plugins._input.one_hot import find_one_hot
 from hgr_plugins._input.spellings import merge_spellings
 from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 
-# Unless a comment gives a measurement, these are rules of thumb, which tests/test_repeats.py checks.
-# A row is isolated if it is unlikely to equal another by chance. A measurement is a column of fractions.
+# Rules of thumb, unless a comment gives a measurement. Halved or doubled, _SHELL and _EMPTY decided whether
+# noisy copies of faces were found, and the others moved the share of independent rows by 12 points at most. A
+# row is isolated if it is unlikely to equal another by chance. A measurement is a column of fractions.
 _FEWEST_ROWS = 20  # with fewer distinct rows, equal ones may just be people who share a few categories
 _FEWEST_MEASURED = 5  # the same, for a table with measurements
 _FEWEST_COPIED = 10  # isolated rows that must repeat before a table is taken to hold copies

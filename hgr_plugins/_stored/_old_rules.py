@@ -24,10 +24,8 @@ class OldPolicy(Policy):
     @classmethod
     def read(cls, settings: Mapping[str, Any], classes: ClassSummary) -> Policy:
         defaults: dict[str, Any] = {"costs": "equal"}
-        needs_positive = read_criterion(settings["criterion"]).needs_positive
-        if len(classes.labels) == 2 and (
-            needs_positive or settings["min_ratio"] or settings["selection_rate"]
-        ):
+        has_rate = settings["min_ratio"] or settings["selection_rate"]
+        if len(classes.labels) == 2 and (has_rate or read_criterion(settings["criterion"]).needs_positive):
             defaults["pos_label"] = np.sort(classes.labels).tolist()[-1]
         missing = {name: value for name, value in defaults.items() if settings[name] is None}
         return replace(super().read({**settings, **missing}, classes), is_default=False)
@@ -50,9 +48,8 @@ class OldFrontier(Frontier):
 
     @property
     def _gives_nearest(self) -> bool:
-        return all(
-            one is None for one in (self.policy.min_ratio, self.policy.selection_rate, self.policy.confidence)
-        )
+        others = self.policy.min_ratio, self.policy.selection_rate, self.policy.confidence
+        return all(one is None for one in others)
 
     @property
     def _counted(self) -> Floats:

@@ -11,7 +11,7 @@ from hgr_plugins._input.columns import as_numbers
 from hgr_plugins._utils import Floats, joint_codes
 
 _CHUNK_ROWS = 4096  # it only affects speed
-# Rules of thumb for a conditioning variable. docs/results/fairness.md measures the estimate that they give.
+# Rules of thumb for a conditioning variable. Halved or doubled, the first moved estimates by up to 0.1.
 _INTERACTION_DEGREE = 4  # how many of its functions may multiply those of x or y
 _TREND_ROWS = 20_000  # the most rows on which its trend is fitted
 

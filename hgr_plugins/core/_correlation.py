@@ -14,6 +14,8 @@ from hgr_plugins._utils import Codes, Floats, Kinds, check_level, joint_codes
 from hgr_plugins.core._bases import Factor, detrend, first_order_size
 from hgr_plugins.core._pairs import BasisPairs, TablePairs
 
+# Halved or doubled, on 1,000 rows _MAX_FOLDS and _PIECES moved an interval's end by up to 0.12 and 0.18, and
+# _WIDE by 0.02. Another seed moves it by up to 0.07.
 _MIN_ROWS = 8  # for two folds of four
 _MAX_FOLDS = 5  # the usual choice; more folds cost time
 _MAX_WIDTH = 1000  # a size limit, in categories and continuous columns

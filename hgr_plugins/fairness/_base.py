@@ -89,13 +89,10 @@ class WrapsLearner(BaseFairEstimator):
     def _read_sample(self, given: FitArguments, table: Any = None) -> Sample:
         """``table`` takes the place of X, for a subclass that has read it already."""
         check_same_order(X=given.X, group_probabilities=given.group_probabilities)
-        read_X, infers = (
-            self._as_table if table is None else lambda _: table,
-            self.missing_attribute == "infer",
-        )
-        return read_fit(
-            *given[:4], self.sensitive_type, subjects=given.subjects, partly_known=infers, read_X=read_X
-        )
+        read_X = self._as_table if table is None else lambda _: table
+        infers = self.missing_attribute == "infer"
+        how: dict[str, Any] = {"subjects": given.subjects, "partly_known": infers, "read_X": read_X}
+        return read_fit(given.X, given.y, given.attribute, given.weights, self.sensitive_type, **how)
 
     def _start_fit(self, given: FitArguments, every_row: bool) -> tuple[Sample, CodedSample, Training]:
         """Return the rows of positive weight, their numbers, and those of them that are no copies."""

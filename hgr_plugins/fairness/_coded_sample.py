@@ -18,7 +18,8 @@ from hgr_plugins._utils import Codes, Floats, count_table
 from hgr_plugins.fairness._membership import read_membership
 
 _MAX_TABLE_ENTRIES = 2000  # classes² × groups
-_OVERSAMPLED = 1.25  # a class copied this many times as often as another is oversampled; a rule of thumb
+# A class copied this many times as often as another is oversampled. A rule of thumb; 1.5 does alike.
+_OVERSAMPLED = 1.25
 _BY_ROW = ("weights", "y", "groups", "fine_groups", "shares", "subjects")
 
 

@@ -12,6 +12,7 @@ from hgr_plugins.exceptions import MissingAttributeWarning
 
 _ROUNDING = 0.011  # by which probabilities that were published to two places may miss a sum of one
 # Rules of thumb. The first affects only the frontier's ``hgr``, and the others when a fit warns or refuses.
+# Halved or doubled, those two changed nothing on Adult.
 _FINE_BINS = 20
 _NOT_BY_CHANCE = 4  # standard errors
 _LEAST_EXPLAINED = 1e-3  # the share of a group indicator's variance that the probabilities must explain

@@ -29,7 +29,8 @@ from hgr_plugins.fairness._postprocessor import BasePostProcessor
 from hgr_plugins.fairness._rules._score_frontier import SCORE_MEASURES, ScoreFrontier, ScoreRows
 
 _SINGLE_FOLDS = 3  # the most at which each row is held out from just one model
-_TIED = 0.02  # the share of rows with one score, from which ties are allowed for; a rule of thumb
+# The share of rows with one score, from which ties are allowed for. A rule of thumb; 0.01 to 0.04 do alike.
+_TIED = 0.02
 _GROUPING = ("intersections", "min_group_size")
 
 

@@ -10,6 +10,8 @@ from hgr_plugins._utils import check_choice, check_non_negative
 from hgr_plugins.fairness import SEPARATION, scale_derivatives
 from hgr_plugins.neural import GroupDRO, make_penalty
 
+# Halved or doubled, the strengths moved accuracy under a reversed cue by up to 6 points, and the ridge by
+# 1.5.
 _STRENGTHS = {"irm": 10.0, "group_dro": 1.0, "hgr": 1.0}  # for IRM's, see docs/results/environments.md
 _HEAD_RIDGE = 0.1  # for logits of total variance one; a rule of thumb
 

@@ -17,6 +17,7 @@ from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._variables import BatchVariable
 
 # The bases were chosen on Communities and Crime (docs/results/neural.md). They set the penalty's values.
+# Halved or doubled, they moved a network's scores by a point at most.
 _PRIOR_ROWS = 4  # the ridge, as a number of rows
 _MIN_RIDGE = 1e-5  # for each feature; below it a single-precision Gram matrix may not factorise
 _NARROW, _MAX_DIRECTIONS = 8, 32  # the most columns that get waves of their own; the most oblique waves

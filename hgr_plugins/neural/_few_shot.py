@@ -15,7 +15,7 @@ from hgr_plugins._torch.training import descend_and_log
 from hgr_plugins._utils import check_count, check_non_negative
 from hgr_plugins.neural._variables import AttributeTensor
 
-_RIDGE = 0.1  # for each standardised column; a rule of thumb
+_RIDGE = 0.1  # for each standardised column; a rule of thumb, which moves scores by about a point
 
 
 def clipped_steps(module: nn.Module, loss: Callable[[], Tensor], steps: int, lr: float) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from hgr_plugins._torch.tensors import group_means
 
-_DRO_STEP = 0.01  # the step of the groups' weights at strength 1
+_DRO_STEP = 0.01  # the step of the groups' weights at strength 1; halved, it cost EIIL 6 points
 
 
 class GroupDRO:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hgr_plugins._input.encoding import FEWEST_PEOPLE
 
-_MIN_ROWS = 5  # to a cluster, on average; a rule of thumb that only matters for small tables
+_MIN_ROWS = 5  # to a cluster, on average; a rule of thumb that moved nothing on 1,000 rows
 
 
 def find_centres(features: Tensor, n_clusters: int, seed: int) -> Tensor:

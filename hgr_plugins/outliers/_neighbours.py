@@ -13,8 +13,10 @@ from hgr_plugins.outliers._clusters import ClusterDistance
 
 _BLOCK = 1024  # rows that are compared at a time, to limit memory
 # These were set by trial on the embeddings of docs/results/transfer.md. The shrinkage is high, because the
-# directions of large variance also tell which rows are neighbours.
+# directions of large variance also tell which rows are neighbours. Halved or doubled, they moved the AUROC by
+# up to 1.3 points.
 _NEIGHBOURS, _SHRINKAGE = 10, 2
+# With half the width, the score is also used on 8 × 8 digits, whose AUROC then rose by up to 7 points.
 _LEAST_WIDTH, _SCALE_RATIO = 100, 10  # rules of thumb that decide whether this score is used at all
 
 

@@ -14,11 +14,12 @@ from hgr_plugins.outliers._neighbours import NeighbourAngle
 
 SCORES = ("auto", "softmax", "energy", "cluster")
 # The neighbours' handicap, in standard deviations, is linear in their correlation with the energy times the
-# energy's share. The line was chosen on PACS, CIFAR-10, Amazon and CelebA embeddings.
+# energy's share. The line was chosen on PACS, CIFAR-10, Amazon and CelebA embeddings. Halved or doubled, they
+# moved the AUROC by up to 2.6 points.
 _HANDICAP, _HANDICAP_SLOPE = -0.4, 3
 _LEAST_SPREAD = 1e-9  # avoids a division by zero
-# These were set by trial on the tasks that docs/results/transfer.md names. After a change, run
-# examples/benchmarks/outliers.py.
+# These were set by trial on the tasks that docs/results/transfer.md names. Halved or doubled, _LOG_WIDTHS
+# moved the AUROC by up to 7 points and the others by 1.3, where another seed moves it by up to 5.
 _SHRINKAGE = 0.4  # of the clusters' covariance
 _ENERGY_SHARE = 2 / 3  # after training on classes but on no known outliers
 # The margin on the inputs' distance, in standard deviations, rises with log₂ of the number of columns.

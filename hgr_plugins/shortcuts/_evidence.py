@@ -14,7 +14,9 @@ from hgr_plugins._utils import Floats, joint_codes
 from hgr_plugins.shortcuts._cells import Cells
 from hgr_plugins.shortcuts._mixture import CueFit, floored_covariance
 
-# Distances between a cue's values, in standard deviations. Below 2 an even mixture has a single peak.
+# These were set on the tasks of docs/results/shortcuts.md. Doubling _CLEAR cost 5 points for a cue of four
+# values. Halved or doubled, the others moved nothing. The first three are distances between a cue's values,
+# in standard deviations. Below 2 an even mixture has a single peak.
 MIN_SEPARATION, _DISTINCT, _CLEAR = 1.25, 2.1, 3
 _UNEVEN = 0.7  # cues that were added to features reached 0.1, tints 0.5, and false cues mostly more than 1
 _SIGNIFICANT = 2  # a z-score

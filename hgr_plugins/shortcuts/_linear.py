@@ -11,7 +11,7 @@ from hgr_plugins.shortcuts._cue_search import CueSearch
 from hgr_plugins.shortcuts._head import class_offsets, fit_head
 from hgr_plugins.shortcuts._sample import FeatureSample
 
-_ROWS_TO_RULE_OUT = 3000  # a cue at 90% and 80% then shows at about eight standard errors
+_ROWS_TO_RULE_OUT = 3000  # a cue at 90% and 80% then shows at about eight standard errors; half does alike
 _ABSENT = -30.0  # the logit of a class that no row has
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from hgr_plugins._input.features import indicators
 from hgr_plugins._utils import Codes, Floats
 
+# Halved or doubled, the constants here moved accuracy by under 2 points.
 _STARTS, _ITERATIONS, _MAX_ROWS = 64, 20, 10_000  # rules of thumb that bound the time
 # In standard deviations. Counter-examples lie at 1.5 if they are 30% of the rows, and at 3 if they are 10%.
 _APART = 1.3

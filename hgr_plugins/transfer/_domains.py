@@ -9,7 +9,8 @@ from hgr_plugins.transfer._nearest_mean import domain_rule
 from hgr_plugins.transfer._statistics import Summary
 from hgr_plugins.transfer._weighting import standardiser
 
-_FEWEST_FEATURES = 64  # a rule of thumb; with fewer, scaling a row to length one loses too much
+# With fewer, scaling a row to length one loses too much. A rule of thumb; 32 to 128 did alike.
+_FEWEST_FEATURES = 64
 _TINY = 1e-30  # avoids a division by zero, or its logarithm
 
 

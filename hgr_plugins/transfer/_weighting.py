@@ -10,8 +10,8 @@ from hgr_plugins._utils import Floats
 from hgr_plugins.core import clip_to_probabilities, inverse_root, modal_scores
 from hgr_plugins.transfer._statistics import Summary
 
-# These were set by trial on the tasks that docs/results/transfer.md names. Only _POWER_PER_ROW has
-# an effect of its own on record. After a change, run examples/benchmarks/transfer.py.
+# These were set by trial on the tasks that docs/results/transfer.md names. Halved or doubled, _POWER moved
+# accuracy by up to 1.8 points and the others by 0.6. After a change, run examples/benchmarks/transfer.py.
 _PRIOR_ROWS = 40  # how many rows a source's median variance is worth, as a prior for each of its features
 # A source's weight is its relative score to this power, which halves at this many rows a class: with many,
 # the whitening finds the good features by itself.

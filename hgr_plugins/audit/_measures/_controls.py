@@ -31,7 +31,8 @@ from hgr_plugins.audit._table._sample import AuditSample
 from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import default_learner, effective_rows
 
-# These are rules of thumb that move the adjusted rates. docs/results/fairness.md measures the false alarms.
+# Rules of thumb. Halved or doubled, _FOLDS moved the adjusted figures by up to 3 points, and the others by
+# under half a point. docs/results/fairness.md measures the false alarms.
 _ROWS_PER_STRATUM = 20  # on average, below which exact matches on several columns would leave many people out
 _MOST_ROWS, _FOLDS = 50_000, 3  # for each model; they bound the time
 _LARGE_STRATUM, _MOST_PEOPLE = 100, 0.9  # rows, and the share of all that must lie in such strata

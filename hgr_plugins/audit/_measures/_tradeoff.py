@@ -20,7 +20,8 @@ from hgr_plugins.audit._table._sample import AuditSample
 from hgr_plugins.exceptions import FairnessWarning
 from hgr_plugins.fairness import FairClassifier, fairness_gap
 
-# These are rules of thumb. They decide whether a model is offered and on which rows, and change no rate.
+# Rules of thumb that decide whether a model is offered, and change no rate. Halved or doubled, they left the
+# offer for Adult standing, but for _USELESS at 0.68.
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS, _MOST_GROUPS = 100, 10, 10
 _USELESS, _LEAKING = 0.52, 0.99  # balanced accuracies that are hardly above chance, and too good to be true
 _FOLDS = 3

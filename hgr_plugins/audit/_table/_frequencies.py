@@ -14,7 +14,7 @@ from hgr_plugins._utils import Codes, Floats
 _COUNT_NAME = r"n|num|number|counts?|cnt|freq|frequency|total|people|persons|cases|applicants|headcount"
 _MOST_PEOPLE = 10**12  # a size limit, below which sums of counts are exact
 _EXPANDED_ROWS = 200_000  # the most rows that counts are expanded to; it bounds the time
-# Rules of thumb for recognising a table of counts. They only decide whether the user is asked for count=.
+# Rules of thumb that decide whether the user is asked for count=. With _FILLED at 0.89, some tables pass.
 _MOST_CELLS = 100_000  # rows of such a table
 _FILLED = 0.8  # of the combinations. People's rows would repeat long before they filled so many.
 _FILLED_IF_NAMED = 0.6  # since empty cells may be omitted, and a name such as "Freq" is evidence too

@@ -18,6 +18,7 @@ from hgr_plugins.audit._table._columns import FEWEST_SHOWN, MIN_ROWS
 from hgr_plugins.audit._table._sample import AuditSample
 
 UNKNOWN = "(unknown)"
+# This decides which groups are compared, so it matters: doubled, it moved an interval's end by 23 points.
 SMALL_SHARE = 0.02  # of the rows, under which a group is small by default; a rule of thumb
 _ENOUGH_ROWS = 100  # give a rate to within ten points at 95%, so such a group is never small by default
 _MAX_CROSSED = 2000  # groups; a size limit

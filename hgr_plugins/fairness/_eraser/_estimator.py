@@ -20,7 +20,8 @@ from hgr_plugins.exceptions import UnsuitableDataWarning
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 from hgr_plugins.fairness._eraser._quadratic import QuadraticErasure
 
-# Rules of thumb against overfitting, developed on the embeddings of docs/results/neural.md.
+# Rules of thumb against overfitting, developed on the embeddings of docs/results/neural.md. Halved or
+# doubled, they moved an attacker's AUC by up to 1.4 points.
 _ROWS_A_COMPONENT = 4  # for each component that the linear erasure reads
 _CLUES, _ROWS_A_CLUE = 256, 12  # "clues" are the principal components from which a row's group is inferred
 _FEW_VALUES = 10  # in a column that looks categorical; it only decides a warning

@@ -8,6 +8,7 @@ from hgr_plugins.fairness._eraser._gaussians import Discriminant, Moments, own_s
 from hgr_plugins.fairness._eraser._linear import LinearErasure
 
 # Rules of thumb, developed on the embeddings of docs/results/neural.md, whose table varies the directions.
+# Doubling _FEWEST raised an attacker's AUC by 3 points, and the others moved it by under 2.
 _DIRECTIONS = 1.35  # for each root of a group's rows; the error of a covariance grows with directions² / rows
 _FEWEST = 32  # directions
 _MINOR = 0.75  # a direction with more than this share of the usual variance is always kept

@@ -25,6 +25,7 @@ from hgr_plugins.fairness._metrics._rates import (
 from hgr_plugins.fairness._policy._criteria import Criterion
 from hgr_plugins.fairness._policy._small_groups import allowance
 
+# Halved or doubled, this moved accuracy by under a point.
 _PADDING = 0.05  # of the pooled rate, added to keep the logarithm of a group's rate finite; a rule of thumb
 
 

@@ -5,7 +5,7 @@ from scipy.special import ndtri
 
 from hgr_plugins._utils import Floats
 
-# Rules of thumb. They decide which groups get a wider bound, and by how much.
+# Rules of thumb. Halved or doubled, they moved the gap between Adult's races by up to 2 points.
 _LARGE = 500  # rows, from which a group holds the stated bound: its rate is then known to about ±.04
 _FEWEST = 30  # rows, below which no group does
 _LEVEL = 0.05  # the chance that noise alone takes some small group past its bound

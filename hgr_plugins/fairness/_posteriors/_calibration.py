@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from hgr_plugins._utils import Codes, Floats
 from hgr_plugins.fairness._posteriors._frozen import as_probabilities
 
-# The first three are small guards, not tuned.
+# The first three are small guards, not tuned. Halved or doubled, the last two changed nothing.
 _FLOOR = 1e-5  # keeps the logarithm finite where a learner is certain
 _LEAST_SLOPE = 1e-3  # a positive slope keeps the learner's ranking, and so its monotone columns
 _SHIFT_RIDGE = 0.01  # keeps the shift of a class with one row finite

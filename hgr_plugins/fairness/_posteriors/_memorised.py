@@ -18,7 +18,7 @@ from hgr_plugins.fairness._posteriors._learners import default_learner
 
 # Rules of thumb. A model is refused if it leaves under 0.2 of the variance of y unexplained, while our
 # learners leave 3 times as much and 0.15 more. On its own rows a random forest leaves a seventh of what it
-# does on new ones.
+# does on new ones. Halved or doubled, they refused the same models on Adult.
 _NEARLY_PERFECT, _TIMES, _MARGIN = 0.2, 3, 0.15
 _FEWEST_ROWS, _MOST_ROWS = 200, 10_000  # fewer teach our own learners too little for a comparison
 

@@ -33,7 +33,8 @@ _SEARCHED_SHARE, _FEWEST_SEARCHED, _MOST_SEARCHED = 1 / 6, 100_000, 300_000
 # small table, by .08 for LightGBM on 1,000 rows of Adult, and where the effective sample size is a small
 # share of the rows, by .03 on HMDA. More folds are then used.
 _SMALL_TABLE, _UNEVEN_WEIGHTS, _MORE_FOLDS = 10_000, 0.25, 5
-# Rules of thumb for the default costs, as shares of the way from equal costs to balanced ones.
+# Rules of thumb for the default costs, as shares of the way from equal costs to balanced ones. They matter
+# only for a rare outcome. On HMDA, doubling _FINEST_MOVE cost 9 points of accuracy.
 _MOST_BALANCED = 0.9  # wholly balanced costs would not prefer selecting few rows to selecting nearly all
 _FINEST_MOVE = 0.06  # at which the bisection stops
 _FALLBACKS = (1, 0.8, 0.6)  # the parts of the chosen move that are tried in turn

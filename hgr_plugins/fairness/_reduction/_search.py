@@ -24,13 +24,11 @@ from hgr_plugins.fairness._reduction._surrogate import Surrogate
 from hgr_plugins.fairness._rules._multipliers import newton_step
 
 # All these were set by hand on Adult, COMPAS, HMDA and samples of ACSIncome, with their test rows in view.
-# The first five only decide how many steps and rounds are taken.
+# Halved or doubled, none moved accuracy or the gap by 2 points.
 _NEWTON_STEPS, _SETTLED = 30, 0.1  # at most; and the share of the longest step below which they stop
 _ROUNDS = 15
 _MOST_CHANGE = 0.4  # of any group's gains, in one round
-_PRIOR = (
-    2.0  # squared standard errors: how firmly the learner is first taken to respond as the surrogate does
-)
+_PRIOR = 2.0  # squared standard errors: how firmly the learner is first taken to respond like the surrogate
 # The aim is below the bound by a share of the sampling error or of the bound, whichever is less. Each round
 # that misses widens that margin by half. On Adult the first margin costs under .001 in accuracy.
 _MARGIN_ERRORS, _MARGIN_SHARE = 0.4, 0.2

@@ -14,7 +14,9 @@ from hgr_plugins.fairness._posteriors._encoders import default_encoder
 from hgr_plugins.fairness._posteriors._learners import default_learner, sparse_learner
 from hgr_plugins.fairness._posteriors._models import Model, Target
 
-# These are rules of thumb. A poor surrogate costs further fits of the learner, but cannot bias the gap.
+# Rules of thumb. A poor surrogate cannot bias the counted gap. Halved or doubled, they moved scores by up to
+# 2.2 points, but on HMDA's rare outcome half the rows moved accuracy by 5, and half the boosting led to a
+# refusal.
 _ROWS = 6000  # half are drawn evenly from the table, and half evenly from its cells, so that rare ones show
 _BOOSTING = {"max_iter": 15, "learning_rate": 0.3, "max_leaf_nodes": 8}
 _BLUR = 0.1  # how near a tie a row's decision turns, as a share of the gain that is at stake for the row

@@ -20,7 +20,7 @@ from hgr_plugins.fairness._rules._measures import LEVEL, Z
 from hgr_plugins.fairness._rules._transport import SHARES, Transport, transports
 
 SCORE_MEASURES = ["gap", "gap_low", "gap_high", "mse", "mse_low", "mse_high"]
-# Rules of thumb. The first two decide which rule is chosen; each candidate meets the bound by pooling.
+# Rules of thumb. The first two choose among rules that all meet the bound, and move R² by .005 at most.
 _POOLING_COST = 0.2  # the charge for a pooled row, as a share of the scores' variance
 _CAUTION = 0.9  # shortens an interpolation between two steps, since the distance is only nearly linear
 _NOTABLE_POOL = 0.25  # the share of rows with one value, beyond which a fit warns

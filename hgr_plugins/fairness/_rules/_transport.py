@@ -18,6 +18,7 @@ from hgr_plugins.fairness._metrics._distributions import ComparedGroups, Distrib
 from hgr_plugins.fairness._rules._dual import multipliers_for
 
 # Rules of thumb, set on the tables of docs/results/policies.md. They affect error and time, not the bound.
+# With half the knots R² fell by up to .028. Halved or doubled, the others moved scores by under .01.
 SHARES = np.r_[np.linspace(1, 0, 25)[1:] ** 1.5, np.zeros(4)]  # of the first distance, for each step's bound
 _QUANTILES = np.r_[0.005, 0.02, np.linspace(0, 1, 21)[1:-1], 0.98, 0.995]  # at which the knots lie
 _RESPONDING_ROWS = 4000  # which estimate a step; all rows count its outcome

@@ -22,6 +22,8 @@ from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.transfer import cell_numbers
 
 # Rules of thumb, but for the last. Loose matching merges distinct rows; strict matching counts copies twice.
+# Halved or doubled, they moved accuracy by up to 10 points on augmented digits, where another seed moves it
+# by 8.
 _COMPONENTS, _ROWS_PER_COMPONENT = 128, 4
 _FALSE_MATCHES = 0.1  # the share of draws whose closest match in another cell passes the threshold
 _LOOSER = 0.7  # an original's draws are less alike on average than at their closest

@@ -42,7 +42,8 @@ _BLEND_INTERVAL = 4000  # the same in rows, at least, where there is no cue and 
 _LATEST_SEARCH = 1000  # steps; the smallest batches that DomainBed draws bring half of search_rows by then
 _AVERAGE_STEPS = 100  # a rule of thumb; average_steps overrides it
 # The average spans at most the steps so far divided by these, which are rules of thumb too. A new network's
-# first weights are useless, but a pretrained one's are not.
+# first weights are useless, but a pretrained one's are not. Halved or doubled, the last moved accuracy by up
+# to 7 points; the first, and the intervals above, by about 2.
 _HORIZON_FROM_SCRATCH, _HORIZON_IN_FINE_TUNING = 10, 2
 _PHASES = {"found": Phase.OFFSET, "not searched": Phase.NOT_SEARCHED}
 

@@ -12,7 +12,8 @@ from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.generalization._offset._critic import Critic, fit_in_memory, pick
 from hgr_plugins.generalization._offset._extractors import make_extractor
 
-# Rules of thumb. The first two decide whether a cue is found, and the others how closely the offset fits it.
+# Rules of thumb. Doubling _SIGNIFICANT lost a cue, and with it 55 points. Halved or doubled, the others moved
+# accuracy by a point at most.
 _MIN_ROWS = 32
 _SIGNIFICANT = 2.5  # standard errors
 _WEAKEST_MODE = 0.25  # as a share of the strongest mode's standard deviation
