@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from hgr_plugins.fairness import Criterion
 from hgr_plugins.neural._soft_hgr import unchecked_soft_hgr
 
-# Rules of thumb. Halved or doubled, they moved a network's gap on Adult by up to 1.4 points.
+# Rules of thumb. A critic that is too small or too slow underestimates the dependence. Halved or doubled,
+# they moved a network's gap on Adult by up to 1.4 points.
 CRITIC_RATE = 0.01
 _WIDTH, _MAX_MODES = 32, 10
 _LIKELIHOOD_WEIGHT = 0.1  # see Adversary.forward

@@ -19,7 +19,8 @@ SCORES = ("auto", "softmax", "energy", "cluster")
 _HANDICAP, _HANDICAP_SLOPE = -0.4, 3
 _LEAST_SPREAD = 1e-9  # avoids a division by zero
 # These were set by trial on the tasks that docs/results/transfer.md names. Halved or doubled, _LOG_WIDTHS
-# moved the AUROC by up to 7 points and the others by 1.3, where another seed moves it by up to 5.
+# moved the AUROC by up to 7 points and the others by 1.3, where another seed moves it by up to 5. After a
+# change, run examples/benchmarks/outliers.py.
 _SHRINKAGE = 0.4  # of the clusters' covariance
 _ENERGY_SHARE = 2 / 3  # after training on classes but on no known outliers
 # The margin on the inputs' distance, in standard deviations, rises with log₂ of the number of columns.

@@ -21,7 +21,8 @@ from hgr_plugins.core import MaximalCorrelationResult
 from hgr_plugins.fairness import default_learner
 
 PROXY_COLUMNS = ["attribute", "column", "hgr", "hgr_low", "hgr_high", "pvalue", "kind", "rows"]
-# Rules of thumb. More rows take longer. Halved or doubled, the next two changed no column's figure on Adult.
+# Rules of thumb. More rows or trees take longer, and may find a little more dependence. Halved or doubled,
+# the next two changed no column's figure on Adult.
 LEARNER_ROWS = 10_000
 _TREES = 150  # in all, for a learner that grows one a round for each group
 _ROWS_PER_CODE = 5  # on average, from which whole numbers are also tried as categories

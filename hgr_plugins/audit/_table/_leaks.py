@@ -10,7 +10,8 @@ from hgr_plugins._input.kinds import is_continuous
 from hgr_plugins._utils import Codes, Floats, quantile_bins
 
 # Rules of thumb that decide which columns new models leave out. Halved or doubled, _RESTATES and _EXPECTED
-# changed that for planted leaks in tables of 150 rows, and the others changed nothing.
+# changed that for planted leaks in tables of 150 rows, and the others changed nothing. ``keep`` overrides
+# them.
 _MOST_ROWS, _ROWS_PER_BIN, _MOST_BINS = 20_000, 10, 255
 # Shares of the label's variance that one column explains. The best column of Adult explains 0.21.
 _RESTATES, _SUSPECT = 0.8, 0.5

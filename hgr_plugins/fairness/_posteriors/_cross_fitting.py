@@ -13,9 +13,9 @@ from hgr_plugins._input.repeats import row_hashes
 from hgr_plugins._utils import Codes, Floats, first_rows, joint_codes
 from hgr_plugins.fairness._posteriors._models import MAX_SEED, Model, Target
 
-# Rules of thumb, as shares of the rows. Both detect scores with many ties. Halved or doubled, _FEW_DISTINCT
-# moved a coarse table's scores by 2 points, _MOST_OVERFITTING a shallow tree's gap by 4, and the others under
-# 0.5.
+# Rules of thumb; the first two are shares of the rows, and detect scores with many ties. Halved or doubled,
+# _FEW_DISTINCT moved a coarse table's scores by 2 points, _MOST_OVERFITTING a shallow tree's gap by 4, and
+# the others moved scores by under half a point.
 _FEW_DISTINCT = 0.05  # a table with fewer distinct rows is coarse
 _STEP = 0.1  # a model that gives more rows one and the same score is stepped
 # Of the variance of the scores, the share that lies between the folds' models. It is under 0.05 for boosting

@@ -24,7 +24,8 @@ from hgr_plugins.fairness._reduction._surrogate import Surrogate
 from hgr_plugins.fairness._rules._multipliers import newton_step
 
 # All these were set by hand on Adult, COMPAS, HMDA and samples of ACSIncome, with their test rows in view.
-# Halved or doubled, none moved accuracy or the gap by 2 points.
+# Halved or doubled, none moved accuracy or the gap by 2 points. The first five only decide how many steps are
+# taken.
 _NEWTON_STEPS, _SETTLED = 30, 0.1  # at most; and the share of the longest step below which they stop
 _ROUNDS = 15
 _MOST_CHANGE = 0.4  # of any group's gains, in one round

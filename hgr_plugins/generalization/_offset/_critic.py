@@ -14,7 +14,7 @@ from hgr_plugins.generalization._learner import Batch
 from hgr_plugins.neural import conditional_soft_hgr
 
 # Rules of thumb. Halved or doubled, _SPARSITY moved accuracy by up to 5.5 points and the others by 2.4, where
-# another seed moves it by up to 6.
+# another seed moves it by up to 6. The validation rows must still confirm a cue.
 _STEPS, _CHECK_EVERY, _BATCH, _RATE = 600, 50, 256, 0.01
 _WEIGHT_DECAY = 0.003
 _SPARSITY, _GUIDANCE = 0.003, 0.05  # the weights of the two terms of Critic._prior
