@@ -42,11 +42,11 @@ class TakesProtAttr(SavedWithoutRows):
     def _dropped_columns(self) -> dict[Any, str]:
         return {label: "attribute" for label in self._dropped if label in self._given_labels}
 
-    def _without_rows(self) -> dict[str, Any]:
+    def _without_values(self) -> dict[str, Any]:
         """Leave out a ``prot_attr`` that holds the training rows' own values, rather than names."""
         items = self.prot_attr if isinstance(self.prot_attr, list | tuple) else [self.prot_attr]
         by_name = len(items) == self._n_attributes and not any(is_list_like(as_array(item)) for item in items)
-        return super()._without_rows() | ({} if by_name or not self._n_attributes else {"prot_attr": None})
+        return {} if by_name or not self._n_attributes else {"prot_attr": None}
 
     def _without_attributes(self, table: Any) -> Any:
         return drop_columns(table, self._dropped, self._given_labels)
@@ -101,6 +101,9 @@ class AdjustsByProtAttr(FitsByProtAttr):
         small = super().deployable()  # type: ignore[misc]
         small.prot_attr = None  # it may be the rows' own values
         return small
+
+    def _without_rows(self) -> dict[str, Any]:
+        return super()._without_rows() | self._without_values()
 
     def _check_settings(self) -> None:
         if is_fair_network(self.estimator):

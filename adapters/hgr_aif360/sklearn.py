@@ -105,6 +105,9 @@ class HGRReduction(FitsByProtAttr, fairness.FairReduction):  # type: ignore[misc
         """Fit. ``sensitive_features``, if given, takes the place of ``prot_attr``."""
         return super().fit(X, y, sensitive_features, sample_weight, subjects=subjects, **fit_params)
 
+    def _without_rows(self) -> dict[str, Any]:
+        return self._without_values()
+
     def _call(self, method: str, X: Any) -> Any:
         return super()._call(method, fairness.as_given(self._as_table(X), X))
 
@@ -181,6 +184,9 @@ class HGRNetwork(TakesProtAttr, MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
         return self._call("score", X, y, sample_weight)
+
+    def _without_rows(self) -> dict[str, Any]:
+        return self._without_values()
 
     def _call(self, method: str, X: Any, *more: Any) -> Any:
         check_is_fitted(self, "estimator_")

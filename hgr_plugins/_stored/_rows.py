@@ -16,7 +16,7 @@ class SavedWithoutRows(Stored):
 
     def _without_rows(self) -> dict[str, Any]:
         """Return what takes the place of each attribute that holds rows. An unfitted model has none."""
-        return {}
+        raise NotImplementedError
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
